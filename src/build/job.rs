@@ -1,0 +1,220 @@
+//! Takes one package from its sources to the store.
+
+use super::{
+    check, failure, fixup, forecast, jobserver::Slots, libraries::Libraries, log::Log,
+    sandbox::Site, systems, workspace::Workspace,
+};
+use crate::{
+    digest::Digest,
+    files,
+    plan::{Package, Plan},
+    report,
+    root::Area,
+    source,
+    store::{
+        History, Output, Record, Store,
+        manifest::{Isolation, Manifest},
+    },
+    toolchain::Toolchain,
+};
+use anyhow::Result;
+use std::{collections::BTreeSet, path::PathBuf};
+
+pub struct Job<'a> {
+    pub plan: &'a Plan,
+    pub index: usize,
+    pub store: Store<'a>,
+    pub site: &'a Site<'a>,
+    /// By node; every dependency that is not external has one.
+    pub outputs: &'a [Option<Digest>],
+}
+
+impl<'a> Job<'a> {
+    pub fn package(&self) -> &'a Package {
+        &self.plan.nodes[self.index].package
+    }
+
+    pub fn packages(&self, indices: &BTreeSet<usize>) -> Vec<&'a Package> {
+        indices.iter().map(|index| &self.plan.nodes[*index].package).collect()
+    }
+
+    /// The outputs of those nodes that have one, with their packages' names.
+    pub fn outputs_of(&self, indices: &BTreeSet<usize>) -> Result<Vec<(&'a str, Output)>> {
+        let built = indices.iter().filter_map(|index| Some((*index, self.outputs[*index]?)));
+        built
+            .map(|(index, output)| {
+                Ok((&*self.plan.nodes[index].package.name, self.store.output(output)?))
+            })
+            .collect()
+    }
+
+    /// Returns the package's output, and whether it had to be built.
+    pub fn realize(&self, archives: &[PathBuf], slots: &Slots) -> Result<(Digest, bool)> {
+        let (package, key) = (self.package(), self.plan.nodes[self.index].key);
+        let holder = format!("another process's build of {package}");
+        let _lock = self.store.root.lock_item(&key.to_string(), &holder)?;
+        let mut keys = vec![key];
+        let mut known = self.store.find(key)?;
+        if known.is_none() {
+            keys.push(
+                self.plan.build_key(self.index, |other| self.outputs[other].expect("built first")),
+            );
+            known = self.store.find(keys[1])?;
+            if known.is_some() {
+                report::line(format_args!(
+                    "kept {package}: all that its build would see is unchanged"
+                ));
+            }
+        }
+        let checks = forecast::checks_digest(package);
+        let output = match &known {
+            Some(record) if record.checks == checks => record.output,
+            Some(record) => self.attempt("checking", |workspace, log| {
+                self.check(workspace, log, &self.store.output(record.output)?)
+                    .map(|()| record.output)
+            })?,
+            None => self.attempt("building", |workspace, log| {
+                self.build(workspace, log, archives, slots)
+            })?,
+        };
+        let record = Record {
+            name: package.name.clone(),
+            version: package.version.to_string(),
+            output,
+            checks,
+        };
+        keys.iter().rev().try_for_each(|key| self.store.register(*key, &record))?;
+        self.store.remember(
+            &package.name,
+            &History { inputs: forecast::inputs(self.plan, self.index) },
+        )?;
+        Ok((output, known.is_none()))
+    }
+
+    /// Runs `work` with a fresh workspace and a log, and explains it if it fails.
+    fn attempt(
+        &self,
+        verb: &str,
+        work: impl FnOnce(&Workspace, &mut Log) -> Result<Digest>,
+    ) -> Result<Digest> {
+        let (root, package) = (self.store.root, self.package());
+        let kept = root.area(Area::Failed).join(&package.name);
+        let scratch = root.scratch()?;
+        let mut log = Log::start(root, &self.plan.nodes[self.index], verb)?;
+        let outcome = work(&Workspace { job: self, folder: scratch.path() }, &mut log);
+        // Only the latest failure is kept, and only as a convenience.
+        let _ = files::remove(&kept);
+        outcome.map_err(|error| {
+            let explained = failure::explain(package, &log, error);
+            if log.has_run_commands() && !failure::is_disk_full(&explained) {
+                let _ =
+                    files::create_parent(&kept).map(|()| std::fs::rename(scratch.path(), &kept));
+            }
+            explained
+        })
+    }
+
+    fn build(
+        &self,
+        workspace: &Workspace,
+        log: &mut Log,
+        archives: &[PathBuf],
+        slots: &Slots,
+    ) -> Result<Digest> {
+        self.prepare_source(workspace, log, archives)?;
+        self.run_steps(workspace, log, slots)?;
+        let output = self.finish(workspace, log)?;
+        log.phase("store")?;
+        let digest = self.store.publish(&output)?;
+        report::line(format_args!(
+            "built {} in {}",
+            self.package(),
+            report::duration(log.elapsed())
+        ));
+        Ok(digest)
+    }
+
+    pub fn prepare_source(
+        &self,
+        workspace: &Workspace,
+        log: &mut Log,
+        archives: &[PathBuf],
+    ) -> Result<()> {
+        let (package, folder) = (self.package(), workspace.source());
+        fs_err::create_dir_all(&folder)?;
+        log.phase("unpack")?;
+        source::unpack_all(package, archives, &folder)?;
+        log.phase("patch")?;
+        source::adapt(package, &folder, &|template| self.site.layout.render(template, package))?;
+        if let Some(subdir) =
+            package.steps.subdir.as_ref().filter(|subdir| !folder.join(subdir).is_dir())
+        {
+            anyhow::bail!(
+                "the source has no folder `{subdir}`\nhint: correct `subdir` in the recipe"
+            );
+        }
+        source::level_times(&folder)
+    }
+
+    pub fn run_steps(&self, workspace: &Workspace, log: &mut Log, slots: &Slots) -> Result<()> {
+        let (package, layout) = (self.package(), &self.site.layout);
+        log.phase("set-up")?;
+        let mut sandbox = workspace.build_sandbox(slots.count)?;
+        let shares_jobs = systems::shares_jobs(self.site, package);
+        if shares_jobs {
+            sandbox.share(&slots.server.path, &layout.jobserver);
+            let flags = format!(
+                "-j{} --jobserver-auth=fifo:{}",
+                slots.server.jobs,
+                layout.jobserver.display()
+            );
+            sandbox.set(&[("MAKEFLAGS".to_owned(), flags)].into());
+        }
+        let steps = systems::steps(self.site, package, (!shares_jobs).then_some(slots.count));
+        steps.iter().try_for_each(|step| log.run(&sandbox, &layout.project(package), step))
+    }
+
+    /// Fixes up, seals and checks what the steps installed.
+    pub fn finish(&self, workspace: &Workspace, log: &mut Log) -> Result<Output> {
+        let tree = workspace.installed();
+        log.phase("fix-up")?;
+        self.with_libraries(&tree, |libraries| fixup::apply(workspace, libraries))?;
+        let manifest = Manifest::seal(&tree, &self.site.layout.prefix, Isolation::Namespaces)?;
+        let output = Output { tree, manifest };
+        self.check(workspace, log, &output)?;
+        Ok(output)
+    }
+
+    fn check(&self, workspace: &Workspace, log: &mut Log, output: &Output) -> Result<()> {
+        let (package, layout) = (self.package(), &self.site.layout);
+        log.phase("check")?;
+        self.with_libraries(&output.tree, |libraries| check::files(package, output, libraries))?;
+        if package.checks.commands.is_empty() {
+            return Ok(());
+        }
+        let sandbox = workspace.check_sandbox(output)?;
+        package.checks.commands.iter().try_for_each(|command| {
+            log.run(
+                &sandbox,
+                &layout.prefix,
+                &systems::shell("check", layout.render(command, package)),
+            )
+        })
+    }
+
+    fn with_libraries(
+        &self,
+        own: &std::path::Path,
+        work: impl FnOnce(&Libraries) -> Result<()>,
+    ) -> Result<()> {
+        let loaded = self.plan.loaded_by(self.index);
+        let trees: Vec<_> =
+            loaded.iter().filter_map(|i| Some(self.store.tree(self.outputs[*i]?))).collect();
+        work(&Libraries {
+            layout: &self.site.layout,
+            trees: trees.iter().map(PathBuf::as_path).chain([own]).collect(),
+            packages: self.packages(&loaded).into_iter().chain([self.package()]).collect(),
+            host_toolchain: matches!(self.site.toolchain, Toolchain::Host),
+        })
+    }
+}

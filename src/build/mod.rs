@@ -1,0 +1,77 @@
+//! Building: from a plan to outputs in the store.
+
+mod check;
+mod failure;
+mod fixup;
+pub mod forecast;
+mod job;
+mod jobserver;
+pub mod layout;
+mod libraries;
+pub mod log;
+pub mod sandbox;
+mod scheduler;
+mod systems;
+mod variables;
+mod workspace;
+
+pub use systems::PYTHON_FOLDER;
+
+use crate::{
+    digest::Digest,
+    host::{Machine, rocm::InstalledRocm},
+    plan::Plan,
+    recipe::Catalog,
+    source::Fetcher,
+    store::Store,
+    toolchain::Toolchain,
+};
+use anyhow::Result;
+use forecast::{Action, Forecast};
+use sandbox::Site;
+
+/// All that building needs, apart from the plan.
+pub struct Builder<'a> {
+    pub machine: &'a Machine,
+    pub catalog: &'a Catalog,
+    pub toolchain: &'a Toolchain,
+    pub rocm: Option<&'a InstalledRocm>,
+    pub fetcher: Fetcher<'a>,
+    pub jobs: usize,
+}
+
+/// What became of each node of a plan.
+pub struct Realized {
+    /// Absent for externals, and for packages that nothing needed.
+    pub outputs: Vec<Option<Digest>>,
+    /// The nodes that were really built.
+    pub built: Vec<usize>,
+}
+
+impl Builder<'_> {
+    /// Makes sure that the store has the `wanted` nodes. The caller holds the root's lock.
+    pub fn realize(
+        &self,
+        plan: &Plan,
+        wanted: impl IntoIterator<Item = usize>,
+    ) -> Result<Realized> {
+        let store = Store { root: self.fetcher.root };
+        let forecast = Forecast::new(plan, store, wanted)?;
+        let realized = Realized { outputs: forecast.outputs(), built: Vec::new() };
+        let mut work = std::collections::BTreeMap::new();
+        // Every source first: a missing one should stop the run now, not after an hour.
+        for (index, action) in forecast.actions() {
+            match action {
+                Action::Build(_) => {
+                    work.insert(index, self.fetcher.package(&plan.nodes[index].package)?)
+                }
+                Action::Recheck(_) => work.insert(index, Vec::new()),
+                Action::Reuse(_) | Action::External => None,
+            };
+        }
+        if work.is_empty() {
+            return Ok(realized);
+        }
+        scheduler::run(plan, store, &Site::prepare(self)?, self.jobs, work, realized)
+    }
+}

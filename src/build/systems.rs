@@ -1,0 +1,151 @@
+//! The commands that each build system runs.
+
+use super::{layout::Layout, sandbox::Site};
+use crate::{
+    plan::Package,
+    recipe::{Template, schema::System},
+    toolchain::{Toolchain, host_tool},
+};
+use std::path::Path;
+
+/// Where Python packages go in the prefix, whatever the interpreter's version.
+pub const PYTHON_FOLDER: &str = "lib/python";
+
+pub struct Step {
+    pub phase: &'static str,
+    pub command: Vec<String>,
+}
+
+/// Whether the package's build tool takes its jobs from the jobserver.
+pub fn shares_jobs(site: &Site, package: &Package) -> bool {
+    // The pinned Ninja and Make are new enough; the host's may not be.
+    matches!(site.toolchain, Toolchain::Pinned(_))
+        && matches!(package.steps.system, System::Cmake | System::Autotools | System::Meson)
+}
+
+/// The steps in order. `jobs` is absent when the jobserver hands them out.
+pub fn steps(site: &Site, package: &Package, jobs: Option<usize>) -> Vec<Step> {
+    let (layout, own) = (&site.layout, &package.steps);
+    let scripts = |phase, scripts: &[Template]| {
+        scripts
+            .iter()
+            .map(|script| shell(phase, layout.render(script, package)))
+            .collect::<Vec<_>>()
+    };
+    let setup = Setup {
+        layout,
+        project: text(&layout.project(package)),
+        build: text(&layout.build),
+        prefix: text(&layout.prefix),
+        flags: own.flags.iter().map(|flag| layout.render(flag, package)).collect(),
+        jobs: jobs.map(|jobs| format!("-j{jobs}")).into_iter().collect(),
+    };
+    let main = match own.system {
+        System::Cmake => {
+            let has_ninja =
+                matches!(site.toolchain, Toolchain::Pinned(_)) || host_tool("ninja").is_some();
+            setup.cmake(package, if has_ninja { "Ninja" } else { "Unix Makefiles" })
+        }
+        System::Autotools => setup.autotools(),
+        System::Meson => setup.meson(),
+        System::Python => setup.python(),
+        System::Script => scripts("build", &own.script),
+        System::Bundle => Vec::new(),
+    };
+    scripts("prepare", &own.before)
+        .into_iter()
+        .chain(main)
+        .chain(scripts("finish", &own.after))
+        .collect()
+}
+
+pub fn shell(phase: &'static str, script: String) -> Step {
+    step(phase, &["sh", "-e", "-c"], &[script])
+}
+
+fn step(phase: &'static str, start: &[&str], rest: &[String]) -> Step {
+    Step {
+        phase,
+        command: start.iter().map(|word| word.to_string()).chain(rest.iter().cloned()).collect(),
+    }
+}
+
+fn text(path: &Path) -> String {
+    path.display().to_string()
+}
+
+struct Setup<'a> {
+    layout: &'a Layout,
+    project: String,
+    build: String,
+    prefix: String,
+    flags: Vec<String>,
+    jobs: Vec<String>,
+}
+
+impl Setup<'_> {
+    fn cmake(&self, package: &Package, generator: &str) -> Vec<Step> {
+        let mut flags = vec![
+            "-DCMAKE_BUILD_TYPE=Release".into(),
+            format!("-DCMAKE_INSTALL_PREFIX={}", self.prefix),
+            "-DCMAKE_INSTALL_LIBDIR=lib".into(),
+            "-DFETCHCONTENT_FULLY_DISCONNECTED=ON".into(),
+        ];
+        if let Some(targets) = &package.gpu_targets {
+            // Releases differ in which name they read, and build every target if theirs is unset.
+            flags.extend(
+                ["GPU_TARGETS", "AMDGPU_TARGETS"]
+                    .map(|name| format!("-D{name}={}", targets.joined(";"))),
+            );
+        }
+        flags.extend(self.flags.iter().cloned());
+        let configure = [
+            "cmake",
+            "--no-warn-unused-cli",
+            "-S",
+            &self.project,
+            "-B",
+            &self.build,
+            "-G",
+            generator,
+        ];
+        vec![
+            step("configure", &configure, &flags),
+            step("build", &["cmake", "--build", &self.build], &self.jobs),
+            step("install", &["cmake", "--install", &self.build], &[]),
+        ]
+    }
+
+    fn autotools(&self) -> Vec<Step> {
+        let (prefix, libdir) =
+            (format!("--prefix={}", self.prefix), format!("--libdir={}/lib", self.prefix));
+        let destination = format!("DESTDIR={}", self.layout.destination.display());
+        vec![
+            shell("configure", "test -f configure || autoreconf -fi".into()),
+            step("configure", &["./configure", &prefix, &libdir], &self.flags),
+            step("build", &["make"], &self.jobs),
+            step("install", &["make", "-j1", "install", &destination], &[]),
+            // They name the build's paths, and the linker does without them.
+            shell("install", r#"find "$DESTDIR" -name '*.la' -delete"#.into()),
+        ]
+    }
+
+    fn meson(&self) -> Vec<Step> {
+        let prefix = format!("--prefix={}", self.prefix);
+        let setup = ["meson", "setup", &self.build, &self.project, &prefix, "--libdir=lib"];
+        let setup = [&setup[..], &["--buildtype=release", "--wrap-mode=nodownload"]].concat();
+        vec![
+            step("configure", &setup, &self.flags),
+            step("build", &["ninja", "-C", &self.build], &self.jobs),
+            step("install", &["meson", "install", "--no-rebuild", "-C", &self.build], &[]),
+        ]
+    }
+
+    fn python(&self) -> Vec<Step> {
+        let target =
+            format!("{}{}/{PYTHON_FOLDER}", self.layout.destination.display(), self.prefix);
+        let pip = "python3 -m pip install --no-index --no-deps --no-build-isolation --no-compile --no-cache-dir";
+        let pip: Vec<_> = pip.split(' ').chain(["--target", &target, "."]).collect();
+        vec![step("build", &pip, &self.flags)]
+    }
+}

@@ -1,0 +1,102 @@
+//! The real folders behind one package's sandboxes.
+
+use super::{
+    job::Job,
+    sandbox::{ETC, Sandbox},
+    variables,
+};
+use crate::{
+    files,
+    plan::Package,
+    store::{self, Output},
+};
+use anyhow::Result;
+use fs_err as fs;
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+
+pub struct Workspace<'a> {
+    pub job: &'a Job<'a>,
+    pub folder: &'a Path,
+}
+
+impl<'a> Workspace<'a> {
+    pub fn source(&self) -> PathBuf {
+        self.folder.join("source")
+    }
+
+    pub fn destination(&self) -> PathBuf {
+        self.folder.join("dest")
+    }
+
+    /// Where the package's files are once it has installed them.
+    pub fn installed(&self) -> PathBuf {
+        let prefix = &self.job.site.layout.prefix;
+        self.destination().join(prefix.strip_prefix("/").unwrap_or(prefix))
+    }
+
+    /// The sandbox that the package is built in, for a build of `jobs` jobs.
+    pub fn build_sandbox(&self, jobs: usize) -> Result<Sandbox<'a>> {
+        let (job, layout) = (self.job, &self.job.site.layout);
+        let present = job.plan.present_in_build(job.index);
+        let mut sandbox = self.sandbox("build", &present, None)?;
+        fs::create_dir_all(self.installed())?;
+        for (real, seen_at) in [
+            (self.source(), &layout.source),
+            (self.folder.join("build"), &layout.build),
+            (self.destination(), &layout.destination),
+        ] {
+            fs::create_dir_all(&real)?;
+            sandbox.share(&real, seen_at);
+        }
+        sandbox.set(&variables::for_steps(job.site, job.package(), &job.packages(&present), jobs));
+        Ok(sandbox)
+    }
+
+    /// A sandbox with only `output` and what is installed with it.
+    pub fn check_sandbox(&self, output: &Output) -> Result<Sandbox<'a>> {
+        let (job, package) = (self.job, self.job.package());
+        let others = job.plan.installed_with(job.index);
+        let mut sandbox = self.sandbox("check", &others, Some(output))?;
+        let present: Vec<&Package> = job.packages(&others).into_iter().chain([package]).collect();
+        let mut variables = variables::common(job.site, package, &present);
+        let options = package.steps.env.iter().filter(|(name, _)| name.starts_with("OPTION_"));
+        variables.extend(
+            options.map(|(name, value)| (name.clone(), job.site.layout.render(value, package))),
+        );
+        sandbox.set(&variables);
+        Ok(sandbox)
+    }
+
+    fn sandbox(
+        &self,
+        purpose: &str,
+        others: &BTreeSet<usize>,
+        own: Option<&Output>,
+    ) -> Result<Sandbox<'a>> {
+        let job = self.job;
+        let [etc, tmp, prefix] =
+            ["etc", "tmp", "prefix"].map(|name| self.folder.join(format!("{purpose}-{name}")));
+        fs::create_dir_all(&etc)?;
+        fs::create_dir_all(&tmp)?;
+        for (name, text) in ETC {
+            fs::write(etc.join(name), text)?;
+        }
+        let outputs = job.outputs_of(others)?;
+        let outputs = outputs.iter().map(|(name, output)| (*name, output));
+        let own = own.map(|output| (job.package().name.as_str(), output));
+        files::remove(&prefix)?;
+        store::merge(&outputs.chain(own).collect::<Vec<_>>(), &prefix, None)?;
+
+        let mut sandbox = Sandbox::new(job.site, job.package(), &etc, &tmp);
+        sandbox.show(&prefix, &job.site.layout.prefix);
+        let externals =
+            job.packages(others).into_iter().filter_map(|package| package.external.as_ref());
+        for prefix in externals.map(|external| &external.prefix).collect::<BTreeSet<_>>() {
+            sandbox.show_external(prefix)?;
+        }
+        Ok(sandbox)
+    }
+}

@@ -1,0 +1,42 @@
+use super::{Session, options::Packages, output};
+use crate::{
+    build::layout::Layout,
+    plan::package::Location,
+    source,
+    toolchain::{self, Toolchain},
+};
+use anyhow::Result;
+use serde_json::json;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    packages: Packages,
+    /// Leave the pinned toolchain out
+    #[arg(long)]
+    no_toolchain: bool,
+}
+
+pub fn run(session: &Session, args: Args) -> Result<()> {
+    session.work_on(&args.packages.request(), |plan| {
+        let fetcher = session.fetcher()?;
+        let (mut rows, mut sources) = (Vec::new(), Vec::new());
+        for package in plan.nodes.iter().map(|node| &node.package) {
+            for (source, path) in package.sources.iter().zip(fetcher.package(package)?) {
+                let tree = match &source.location {
+                    Location::Commit { commit, .. } => source::tree_hash(fetcher.root, commit)?,
+                    _ => None,
+                };
+                let path = path.display().to_string();
+                sources.push(json!({ "name": package.name, "version": package.version, "path": path, "tree_sha256": tree }));
+                let tree = tree.map(|hash| format!("tree_sha256 = \"{hash}\"")).unwrap_or_default();
+                rows.push([package.to_string(), path, tree]);
+            }
+        }
+        let toolchain = &session.setup()?.toolchain;
+        if let (Toolchain::Pinned(pinned), false) = (toolchain, args.no_toolchain) {
+            toolchain::install(pinned, &Layout::fixed(toolchain.kind()).toolchain, &session.machine, &fetcher)?;
+        }
+        output::either(session, &json!({ "sources": sources }), output::table(rows))
+    })
+}

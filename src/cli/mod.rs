@@ -1,0 +1,120 @@
+//! The command line: one file a verb.
+
+mod completions;
+mod doctor;
+mod env;
+mod fetch;
+mod gc;
+mod graph;
+mod install;
+mod list;
+mod log;
+mod man;
+mod options;
+mod output;
+mod path;
+mod plan;
+mod rollback;
+mod run;
+mod session;
+mod show;
+mod uninstall;
+
+use crate::report;
+use anyhow::Result;
+use clap::{Args, FromArgMatches, Subcommand};
+use options::Globals;
+use session::Session;
+use std::process::ExitCode;
+
+#[derive(Subcommand)]
+enum Verb {
+    /// Build what is missing, and put packages and their run dependencies in an environment
+    Install(install::Args),
+    /// Say what `install` would do, and why
+    Plan(plan::Args),
+    /// Download and verify the sources and the toolchain that a plan needs
+    Fetch(fetch::Args),
+    /// Take packages out of an environment
+    Uninstall(uninstall::Args),
+    /// Switch an environment to an earlier generation
+    Rollback(rollback::Args),
+    /// Delete what no environment needs
+    Gc(gc::Args),
+    /// Print shell commands that put an environment to use
+    Env(env::Args),
+    /// Run a command with an environment's variables
+    Run(run::Args),
+    /// Print the store folder that holds a package's files
+    Path(path::Args),
+    /// List recipes, profiles, installed packages or generations
+    List(list::Args),
+    /// Describe a package as it would be built
+    Show(show::Args),
+    /// Draw the dependency graph
+    Graph(graph::Args),
+    /// Print a package's latest build log
+    Log(log::Args),
+    /// Check this machine's GPUs, memory, sandbox and tools
+    Doctor,
+    /// Print a shell's completion script
+    Completions(completions::Args),
+    /// Print the manual page
+    Man(man::Args),
+}
+
+impl Verb {
+    fn run(self, session: &Session) -> Result<()> {
+        match self {
+            Self::Install(args) => install::run(session, args),
+            Self::Plan(args) => plan::run(session, args),
+            Self::Fetch(args) => fetch::run(session, args),
+            Self::Uninstall(args) => uninstall::run(session, args),
+            Self::Rollback(args) => rollback::run(session, args),
+            Self::Gc(args) => gc::run(session, args),
+            Self::Env(args) => env::run(session, args),
+            Self::Run(args) => run::run(session, args),
+            Self::Path(args) => path::run(session, args),
+            Self::List(args) => list::run(session, args),
+            Self::Show(args) => show::run(session, args),
+            Self::Graph(args) => graph::run(session, args),
+            Self::Log(args) => log::run(session, args),
+            Self::Doctor => doctor::run(session),
+            Self::Completions(args) => completions::run(args),
+            Self::Man(args) => man::run(args),
+        }
+    }
+}
+
+/// Each level gets its own copy of the global options: with clap's `global`, a repeatable one
+/// given after the verb would drop those given before it.
+fn command() -> clap::Command {
+    Globals::augment_args(Verb::augment_subcommands(clap::Command::new("rocbuild")))
+        .mut_subcommands(Globals::augment_args)
+        .about(env!("CARGO_PKG_DESCRIPTION"))
+        .version(env!("CARGO_PKG_VERSION"))
+        .after_help("Exit status: 0 done, 1 failed, 2 bad usage. Data goes to stdout, progress and errors to stderr.")
+        .args_override_self(true)
+        .subcommand_required(true)
+        .arg_required_else_help(true)
+}
+
+fn parse() -> Result<(Globals, Verb), clap::Error> {
+    let matches = command().try_get_matches()?;
+    let (_, after_verb) = matches.subcommand().expect("required");
+    let globals = Globals::from_arg_matches(&matches)?.then(Globals::from_arg_matches(after_verb)?);
+    Ok((globals, Verb::from_arg_matches(&matches)?))
+}
+
+/// Runs the `rocbuild` command with the process's arguments.
+pub fn main() -> ExitCode {
+    let (globals, verb) = parse().unwrap_or_else(|error| error.exit());
+    match verb.run(&Session::new(globals)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if error.is::<output::Closed>() => ExitCode::SUCCESS,
+        Err(error) => {
+            report::error(&error);
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! All that goes to standard output.
+
+use super::Session;
+use anyhow::{Error, Result};
+use serde::Serialize;
+use std::{
+    fmt,
+    io::{ErrorKind, Write},
+};
+
+/// The reader has gone, as `head` does. That is no failure.
+#[derive(Debug)]
+pub struct Closed;
+
+impl fmt::Display for Closed {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("standard output is closed")
+    }
+}
+
+pub fn bytes(content: impl AsRef<[u8]>) -> Result<()> {
+    let mut stdout = std::io::stdout().lock();
+    match stdout.write_all(content.as_ref()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(Error::msg(Closed)),
+        outcome => Ok(outcome?),
+    }
+}
+
+/// Prints `data` with `--json`, and `text` without.
+pub fn either(session: &Session, data: &impl Serialize, text: impl AsRef<str>) -> Result<()> {
+    if session.options.json {
+        return bytes(serde_json::to_string_pretty(data)? + "\n");
+    }
+    bytes(text.as_ref())
+}
+
+/// Rows with their columns lined up.
+pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<_> = rows.into_iter().collect();
+    let width =
+        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: [usize; N] = std::array::from_fn(width);
+    let line = |row: &[String; N]| {
+        let cells = row.iter().zip(widths).filter(|(_, width)| *width > 0);
+        let cells: String = cells.map(|(cell, width)| format!("{cell:width$}  ")).collect();
+        format!("{}\n", cells.trim_end())
+    };
+    rows.iter().map(line).collect()
+}

@@ -1,0 +1,160 @@
+//! Turns the global options into what the library needs. Each part is made when first used.
+
+use super::options::Globals;
+use crate::{
+    build::Builder,
+    host::{Machine, rocm::InstalledRocm},
+    plan::{Context, Plan, Request},
+    profile::{Profile, Profiles, schema::ToolchainKind},
+    recipe::Catalog,
+    report,
+    root::{Origin, Root},
+    source::{Fetcher, debian},
+    toolchain::Toolchain,
+};
+use anyhow::{Result, ensure};
+use std::cell::{Cell, OnceCell};
+
+pub struct Session {
+    pub options: Globals,
+    pub machine: Machine,
+    root: OnceCell<Root>,
+    catalog: OnceCell<Catalog>,
+    setup: OnceCell<Setup>,
+    origin: Cell<Option<Origin>>,
+}
+
+/// The profiles with the command line on top.
+pub struct Setup {
+    pub profiles: Profiles,
+    pub profile: Profile,
+    pub toolchain: Toolchain,
+    pub rocm: Option<InstalledRocm>,
+}
+
+fn once<T>(cell: &OnceCell<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(value) => Ok(value),
+        None => make().map(|value| cell.get_or_init(|| value)),
+    }
+}
+
+impl Session {
+    pub fn new(options: Globals) -> Self {
+        let (root, catalog, setup) = Default::default();
+        let origin = Cell::new(options.sources);
+        Self { options, machine: Machine::current(), root, catalog, setup, origin }
+    }
+
+    pub fn root(&self) -> Result<&Root> {
+        once(&self.root, || match &self.options.root {
+            Some(path) => Root::open(path),
+            None => Root::open(&self.machine.default_root()?),
+        })
+    }
+
+    pub fn catalog(&self) -> Result<&Catalog> {
+        once(&self.catalog, || Catalog::new(&self.options.recipes))
+    }
+
+    pub fn setup(&self) -> Result<&Setup> {
+        once(&self.setup, || {
+            let profiles = Profiles::new(&self.options.profiles)?;
+            let mut profile = profiles.layer(&self.options.profile)?;
+            profile.gpu = self.options.gpu.clone().unwrap_or(profile.gpu);
+            profile.toolchain = self.options.toolchain.unwrap_or(profile.toolchain);
+            let rocm =
+                self.options.rocm.as_deref().map(|path| self.installed_rocm(path)).transpose()?;
+            if rocm.is_some() {
+                profile.toolchain = ToolchainKind::Host;
+            }
+            Ok(Setup { toolchain: Toolchain::new(profile.toolchain), profiles, profile, rocm })
+        })
+    }
+
+    fn installed_rocm(&self, path: &std::path::Path) -> Result<InstalledRocm> {
+        ensure!(
+            self.options.toolchain != Some(ToolchainKind::Pinned),
+            "an installed ROCm works with the host's tools\nhint: leave out `--toolchain pinned`"
+        );
+        let rocm = match path.to_str() {
+            Some("auto") => InstalledRocm::find(&self.machine, self.catalog()?)?,
+            _ => InstalledRocm::at(path, self.catalog()?)?,
+        };
+        report::note(format_args!("using ROCm {} in {}", rocm.version, rocm.path.display()));
+        Ok(rocm)
+    }
+
+    pub fn origin(&self) -> Origin {
+        let origin = self.origin.get().or_else(|| self.root().ok()?.origin().ok()?);
+        let origin = origin.unwrap_or_else(|| match debian::archive_url(&self.machine) {
+            Some(_) => Origin::Debian,
+            None => Origin::Upstream,
+        });
+        self.origin.set(Some(origin));
+        origin
+    }
+
+    pub fn plan(&self, request: &Request) -> Result<Plan> {
+        self.with_context(|context| Plan::new(context, request))
+    }
+
+    pub fn describe(&self, request: &Request) -> Result<Plan> {
+        self.with_context(|context| Plan::without_gpu_targets(context, request))
+    }
+
+    fn with_context(&self, make: impl FnOnce(&Context) -> Result<Plan>) -> Result<Plan> {
+        let setup = self.setup()?;
+        make(&Context {
+            catalog: self.catalog()?,
+            profiles: &setup.profiles,
+            profile: &setup.profile,
+            machine: &self.machine,
+            toolchain: &setup.toolchain,
+            rocm: setup.rocm.as_ref(),
+            preferred_origin: &|| self.origin(),
+        })
+    }
+
+    pub fn fetcher(&self) -> Result<Fetcher<'_>> {
+        Fetcher::new(self.root()?, &self.machine, &self.options.mirror, self.options.offline)
+    }
+
+    pub fn builder(&self) -> Result<Builder<'_>> {
+        let setup = self.setup()?;
+        Ok(Builder {
+            machine: &self.machine,
+            catalog: self.catalog()?,
+            toolchain: &setup.toolchain,
+            rocm: setup.rocm.as_ref(),
+            fetcher: self.fetcher()?,
+            jobs: self.options.jobs.map_or_else(|| self.machine.default_jobs(), usize::from),
+        })
+    }
+
+    /// Plans, and does `work` with the root locked. If Debian has dropped a source and the user
+    /// did not insist on Debian, it moves the root to upstream's sources and starts again.
+    pub fn work_on<T>(&self, request: &Request, work: impl Fn(&Plan) -> Result<T>) -> Result<T> {
+        let (plan, root) = (self.plan(request)?, self.root()?);
+        let _lock = root.begin_work()?;
+        let Some(origin) = self.origin.get().filter(|_| self.options.sources.is_none()) else {
+            return work(&plan);
+        };
+        if root.origin()?.is_none() {
+            root.remember_origin(origin)?;
+        }
+        match work(&plan) {
+            Err(error) if origin == Origin::Debian && Fetcher::is_withdrawn(&error) => {
+                let cause = error.root_cause().to_string();
+                let cause = cause.lines().next().unwrap_or_default();
+                report::note(format_args!(
+                    "{cause}, so this root takes upstream's sources from now on"
+                ));
+                root.remember_origin(Origin::Upstream)?;
+                self.origin.set(Some(Origin::Upstream));
+                work(&self.plan(request)?)
+            }
+            outcome => outcome,
+        }
+    }
+}

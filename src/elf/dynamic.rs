@@ -1,0 +1,63 @@
+//! The libraries that an ELF file needs, and where it looks for them.
+
+use super::{ENDIAN, host_header};
+use anyhow::Result;
+use object::{
+    elf,
+    read::elf::{FileHeader, SectionHeader, Sym},
+};
+
+#[derive(Default)]
+pub struct Dynamic {
+    pub needed: Vec<String>,
+    pub run_path: Option<RunPath>,
+    /// Each symbol version that it asks for, with the library that is to have it.
+    pub versions: Vec<(String, String)>,
+}
+
+pub struct RunPath {
+    pub text: String,
+    /// Where the text is in the file.
+    pub offset: u64,
+    /// How many bytes there may be overwritten, the final NUL included.
+    pub room: usize,
+}
+
+/// `None` unless `data` is a dynamically linked file for the host.
+pub fn read(data: &[u8]) -> Result<Option<Dynamic>> {
+    let Some(header) = host_header(data) else { return Ok(None) };
+    let sections = header.sections(ENDIAN, data)?;
+    let Some((_, strings_index)) = sections.dynamic(ENDIAN, data)? else { return Ok(None) };
+    let table = sections.dynamic_table(ENDIAN, data)?;
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    let mut dynamic = Dynamic::default();
+    for entry in table.iter().filter(|entry| entry.tag == elf::DT_NEEDED) {
+        dynamic.needed.push(text(table.string(entry)?));
+    }
+
+    if let Some((mut needs, link)) = sections.gnu_verneed(ENDIAN, data)? {
+        let strings = sections.strings(ENDIAN, data, link)?;
+        while let Some((need, mut versions)) = needs.next()? {
+            let library = text(need.file(ENDIAN, strings)?);
+            while let Some(version) = versions.next()? {
+                dynamic.versions.push((library.clone(), text(version.name(ENDIAN, strings)?)));
+            }
+        }
+    }
+
+    let tagged = |tag| table.iter().find(|entry| entry.tag == tag);
+    if let Some(entry) = tagged(elf::DT_RUNPATH).or(tagged(elf::DT_RPATH)) {
+        let bytes = table.string(entry)?;
+        // A linker may let another name share the end of this string.
+        let symbols = sections.symbols(ENDIAN, data, elf::SHT_DYNSYM)?;
+        let names = symbols.iter().map(|symbol| u64::from(symbol.st_name(ENDIAN)));
+        let others = names.chain(table.iter().filter(|e| e.is_string()).map(|e| e.val));
+        let shared = others.filter(|at| *at > entry.val).map(|at| (at - entry.val) as usize).min();
+        dynamic.run_path = Some(RunPath {
+            text: text(bytes),
+            offset: sections.section(strings_index)?.sh_offset(ENDIAN) + entry.val,
+            room: shared.unwrap_or(usize::MAX).min(bytes.len() + 1),
+        });
+    }
+    Ok(Some(dynamic))
+}

@@ -1,0 +1,153 @@
+//! What one generation of an environment holds.
+
+use crate::{
+    digest::Digest,
+    plan::{DependencyKind, Plan, package::Exports},
+    recipe::template::Part,
+    suggest,
+};
+use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Generation {
+    /// The path that its text files name.
+    pub prefix: std::path::PathBuf,
+    /// The packages that the user asked for; the rest are here for their sake.
+    pub requested: BTreeSet<String>,
+    pub packages: BTreeMap<String, Member>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Member {
+    pub version: String,
+    /// Absent for an external.
+    pub output: Option<Digest>,
+    pub gpu_targets: Vec<String>,
+    /// The packages that it may load.
+    pub run: Vec<String>,
+    /// The packages that are here for those who compile against it.
+    pub dev: Vec<String>,
+    pub exports: Exports,
+}
+
+impl Member {
+    fn needs(&self) -> impl Iterator<Item = &String> {
+        self.run.iter().chain(&self.dev)
+    }
+}
+
+/// The variables that make a shell use an environment.
+#[derive(Default, Serialize)]
+pub struct Activation {
+    pub vars: BTreeMap<String, String>,
+    /// Entries to put in front of colon-separated lists.
+    pub paths: BTreeMap<String, Vec<String>>,
+}
+
+impl Generation {
+    /// Adds a plan's packages in place of those with their names. Returns each package that stays
+    /// although one that it loads was replaced, with that one.
+    pub fn add(&mut self, plan: &Plan, outputs: &[Option<Digest>]) -> Vec<(String, String)> {
+        let (mut added, mut replaced) = (BTreeSet::new(), BTreeSet::new());
+        for index in plan.installed() {
+            let package = &plan.nodes[index].package;
+            let named = |wanted| {
+                let of_kind = package.depends.iter().filter(move |(_, kind)| *kind == wanted);
+                of_kind.map(|(name, _)| name.clone()).collect()
+            };
+            let targets = package.gpu_targets.iter().flat_map(|targets| targets.iter());
+            let member = Member {
+                version: package.version.to_string(),
+                output: outputs[index],
+                gpu_targets: targets.map(ToString::to_string).collect(),
+                run: named(DependencyKind::Run),
+                dev: named(DependencyKind::Dev),
+                exports: package.exports.clone(),
+            };
+            if self
+                .packages
+                .insert(package.name.clone(), member)
+                .is_some_and(|old| old.output != outputs[index])
+            {
+                replaced.insert(&package.name);
+            }
+            added.insert(&package.name);
+        }
+        self.requested
+            .extend(plan.requested.iter().map(|index| plan.nodes[*index].package.name.clone()));
+        self.drop_unneeded();
+        let kept = self.packages.iter().filter(|(name, _)| !added.contains(name));
+        let stale = |(name, member): (&String, &Member)| {
+            Some((name.clone(), member.run.iter().find(|other| replaced.contains(other))?.clone()))
+        };
+        kept.filter_map(stale).collect()
+    }
+
+    pub fn remove(&mut self, names: &[String]) -> Result<()> {
+        for name in names.iter().filter(|name| !self.packages.contains_key(*name)) {
+            let otherwise = format!("it has: {}", suggest::listed(&self.requested));
+            bail!(
+                "{name} is not in this environment\n{}",
+                suggest::hint(name, self.packages.keys(), &otherwise)
+            );
+        }
+        let before = self.requested.len();
+        self.requested.retain(|name| !names.contains(name));
+        self.drop_unneeded();
+        for name in names.iter().filter(|name| self.packages.contains_key(*name)) {
+            let users = self
+                .packages
+                .iter()
+                .filter(|(_, member)| member.needs().any(|other| other == name));
+            let users = suggest::listed(users.map(|(user, _)| user));
+            if self.requested.len() == before {
+                bail!("{name} is needed by {users}\nhint: uninstall that instead");
+            }
+            crate::report::note(format_args!("{name} stays, since it is needed by {users}"));
+        }
+        Ok(())
+    }
+
+    fn drop_unneeded(&mut self) {
+        let (mut needed, mut pending) = (BTreeSet::new(), Vec::from_iter(self.requested.clone()));
+        while let Some(name) = pending.pop() {
+            if let Some(member) = self.packages.get(&name).filter(|_| needed.insert(name.clone())) {
+                pending.extend(member.needs().cloned());
+            }
+        }
+        self.packages.retain(|name, _| needed.contains(name));
+    }
+
+    pub fn activation(&self, prefix: &Path) -> Activation {
+        let text = |path: &Path| path.display().to_string();
+        let mut activation = Activation::default();
+        let mut prepend = |name: &str, value: String| {
+            let list = activation.paths.entry(name.to_owned()).or_default();
+            list.extend(Some(value).filter(|value| !list.contains(value)));
+        };
+        prepend("PATH", text(&prefix.join("bin")));
+        prepend("CMAKE_PREFIX_PATH", text(prefix));
+        for (name, folder) in [
+            ("PKG_CONFIG_PATH", "lib/pkgconfig"),
+            ("PKG_CONFIG_PATH", "share/pkgconfig"),
+            ("PYTHONPATH", crate::build::PYTHON_FOLDER),
+        ] {
+            if prefix.join(folder).is_dir() {
+                prepend(name, text(&prefix.join(folder)));
+            }
+        }
+        let exports = || self.packages.values().map(|member| &member.exports);
+        let render = |value: &crate::recipe::Template| value.render(|_: &Part| text(prefix));
+        for (name, value) in exports().flat_map(|exports| &exports.paths) {
+            prepend(name, render(value));
+        }
+        let vars = exports().flat_map(|exports| &exports.vars);
+        activation.vars = vars.map(|(name, value)| (name.clone(), render(value))).collect();
+        activation
+    }
+}

@@ -1,0 +1,132 @@
+//! File operations that hold up against crashes, read-only trees and symbolic links.
+
+use anyhow::{Context, Result, bail};
+use fs_err as fs;
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, utimensat};
+use std::{
+    fs::Permissions,
+    io::{ErrorKind, Write},
+    os::unix::fs::PermissionsExt,
+    path::{Component, Path, PathBuf},
+};
+use walkdir::WalkDir;
+
+/// The time of every source and output file: 1980-01-02, which zip can hold in any time zone.
+pub const EPOCH: i64 = 315_619_200;
+
+pub fn set_mode(path: &Path, mode: u32) -> Result<()> {
+    Ok(fs::set_permissions(path, Permissions::from_mode(mode))?)
+}
+
+pub fn set_time_to_epoch(path: &Path) -> Result<()> {
+    let time = Timespec { tv_sec: EPOCH, tv_nsec: 0 };
+    let times = Timestamps { last_access: time, last_modification: time };
+    utimensat(CWD, path, &times, AtFlags::SYMLINK_NOFOLLOW)
+        .with_context(|| format!("cannot set the time of {}", path.display()))
+}
+
+pub fn create_parent(path: &Path) -> Result<()> {
+    Ok(path.parent().map_or(Ok(()), fs::create_dir_all)?)
+}
+
+/// Writes a file so that readers see all of it or none.
+pub fn write_atomically(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    create_parent(path)?;
+    let write = || -> Result<()> {
+        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
+        file.write_all(content.as_ref())?;
+        set_mode(file.path(), 0o644)?;
+        file.persist(path)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Removes a file or a tree, read-only folders included. A missing one is no error.
+pub fn remove(path: &Path) -> Result<()> {
+    match fs::symlink_metadata(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        Err(error) => Err(error.into()),
+        Ok(metadata) if metadata.is_dir() => {
+            if metadata.permissions().mode() & 0o700 != 0o700 {
+                set_mode(path, 0o755)?;
+            }
+            children(path)?.iter().try_for_each(|child| remove(child))?;
+            Ok(fs::remove_dir(path)?)
+        }
+        Ok(_) => Ok(fs::remove_file(path)?),
+    }
+}
+
+/// The sorted entries of a folder; none if it is missing.
+pub fn children(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = match fs::read_dir(folder) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries?,
+    };
+    let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    paths.sort();
+    Ok(paths)
+}
+
+/// Everything below `top`, relative to it, sorted with parents first. Links are not followed.
+pub fn walk(top: &Path) -> Result<Vec<(PathBuf, walkdir::FileType)>> {
+    let entries = WalkDir::new(top).min_depth(1).sort_by_file_name().into_iter();
+    entries
+        .map(|entry| {
+            let entry = entry?;
+            Ok((entry.path().strip_prefix(top)?.to_owned(), entry.file_type()))
+        })
+        .collect()
+}
+
+/// The last part of a path, as text.
+pub fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// `top/relative`, refused if the way there leaves `top` or goes through a symbolic link.
+pub fn inside(top: &Path, relative: &Path) -> Result<PathBuf> {
+    let mut path = top.to_owned();
+    for component in relative.components() {
+        match component {
+            Component::CurDir => {}
+            Component::Normal(_) if path != top && path.is_symlink() => bail!(
+                "`{}` goes through the symbolic link `{}`",
+                relative.display(),
+                name_of(&path)
+            ),
+            Component::Normal(name) => path.push(name),
+            _ => bail!("`{}` leads outside its folder", relative.display()),
+        }
+    }
+    Ok(path)
+}
+
+/// An absolute path without `.` and `..`, worked out from its text alone.
+pub fn normalize(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => drop(normal.pop()),
+            other => normal.push(other),
+        }
+    }
+    normal
+}
+
+/// The way from folder `from` to `to`; both are normal and absolute.
+pub fn relative_path(from: &Path, to: &Path) -> PathBuf {
+    let pairs = from.components().zip(to.components());
+    let shared = pairs.take_while(|(a, b)| a == b).count();
+    let up = from.components().skip(shared).map(|_| Component::ParentDir);
+    up.chain(to.components().skip(shared)).collect()
+}
+
+/// Maps a file that nothing else is writing to.
+pub fn map(path: &Path) -> Result<memmap2::Mmap> {
+    let file = fs::File::open(path)?;
+    // SAFETY: callers map only finished outputs, and drop the map before they change one.
+    unsafe { memmap2::Mmap::map(file.file()) }
+        .with_context(|| format!("cannot read {}", path.display()))
+}

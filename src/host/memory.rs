@@ -1,0 +1,60 @@
+//! How much memory this process may use.
+
+use super::Machine;
+use std::{fs::read_to_string, path::Path};
+
+pub struct Limit {
+    pub bytes: u64,
+    pub set_by: &'static str,
+}
+
+/// The smaller of the machine's memory and the limits of this cgroup and its ancestors.
+pub fn limit(machine: &Machine) -> Option<Limit> {
+    let meminfo = read_to_string("/proc/meminfo").unwrap_or_default();
+    let total = meminfo.lines().find_map(|line| line.strip_prefix("MemTotal:"));
+    let kibibytes = total.and_then(|text| text.split_whitespace().next()?.parse::<u64>().ok());
+    let physical = kibibytes.map(|size| Limit { bytes: size << 10, set_by: "the machine" });
+    let membership = read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let cgroup = cgroup_limit(&machine.sysfs().join("fs/cgroup"), &membership);
+    let cgroup = cgroup.map(|bytes| Limit { bytes, set_by: "a cgroup" });
+    physical.into_iter().chain(cgroup).min_by_key(|limit| limit.bytes)
+}
+
+fn cgroup_limit(mount: &Path, membership: &str) -> Option<u64> {
+    let hierarchies = membership.lines().filter_map(|line| {
+        let (controllers, group) = line.split_once(':')?.1.split_once(":/")?;
+        match controllers {
+            "" => Some((mount.to_owned(), group, "memory.max")),
+            _ if controllers.split(',').any(|name| name == "memory") => {
+                Some((mount.join("memory"), group, "memory.limit_in_bytes"))
+            }
+            _ => None,
+        }
+    });
+    let files = hierarchies.flat_map(|(top, group, file)| {
+        Path::new(group).ancestors().map(move |ancestor| top.join(ancestor).join(file))
+    });
+    files.filter_map(|file| read_to_string(file).ok()?.trim().parse().ok()).min()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::files::write_atomically;
+
+    #[test]
+    fn an_ancestors_limit_counts_in_both_versions() {
+        let mount = tempfile::tempdir().unwrap();
+        for (file, text) in [
+            ("job/memory.max", "3000\n"),
+            ("job/step/memory.max", "max\n"),
+            ("memory/job/memory.limit_in_bytes", "2000\n"),
+            ("memory/job/step/memory.limit_in_bytes", "9223372036854771712\n"),
+        ] {
+            write_atomically(&mount.path().join(file), text).unwrap();
+        }
+        assert_eq!(cgroup_limit(mount.path(), "0::/job/step\n"), Some(3000));
+        assert_eq!(cgroup_limit(mount.path(), "5:cpu:/\n4:memory:/job/step\n"), Some(2000));
+        assert_eq!(cgroup_limit(mount.path(), "0::/other\n"), None);
+    }
+}

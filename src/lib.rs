@@ -1,0 +1,24 @@
+//! Builds AMD's ROCm stack from source. The interface is the command line; see `docs/`.
+
+mod build;
+mod child;
+mod cli;
+mod digest;
+mod doctor;
+mod document;
+mod elf;
+mod environment;
+mod files;
+mod host;
+mod plan;
+mod profile;
+mod recipe;
+mod report;
+mod root;
+mod source;
+mod store;
+mod suggest;
+mod target;
+mod toolchain;
+
+pub use cli::main;

@@ -1,0 +1,190 @@
+//! A resolved package: one version, with its options applied and no conditions left.
+
+use crate::{
+    digest::Digest,
+    document::Place,
+    recipe::{
+        Recipe, Template, Value, Version,
+        schema::{Status, System},
+    },
+    target::Targets,
+};
+use serde::Serialize;
+use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Arc};
+
+pub struct Package {
+    pub name: String,
+    pub version: Version,
+    /// Absent for an external that has none.
+    pub recipe: Option<Arc<Recipe>>,
+    pub status: Option<Status>,
+    /// Present if the host supplies the package; it then has no sources, steps or dependencies.
+    pub external: Option<External>,
+    pub options: BTreeMap<String, Value>,
+    pub sources: Vec<Source>,
+    pub depends: Vec<(String, DependencyKind)>,
+    /// Present for a package with device code.
+    pub gpu_targets: Option<Targets>,
+    pub patches: Vec<Patch>,
+    pub substitutions: Vec<Substitution>,
+    pub steps: Steps,
+    pub exports: Exports,
+    pub checks: Checks,
+}
+
+impl fmt::Display for Package {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} {}", self.name, self.version)
+    }
+}
+
+#[derive(Clone, Serialize)]
+pub struct External {
+    pub prefix: PathBuf,
+    pub libraries: Vec<String>,
+    pub fingerprint: Digest,
+}
+
+/// From the weakest bond to the strongest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum DependencyKind {
+    Build,
+    Dev,
+    Run,
+}
+
+impl DependencyKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Build => "build",
+            Self::Dev => "dev",
+            Self::Run => "run",
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Source {
+    #[serde(flatten)]
+    pub location: Location,
+    pub from: Option<String>,
+    pub into: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum Location {
+    Url {
+        url: String,
+        sha256: Digest,
+    },
+    Debian {
+        package: String,
+        binary: bool,
+        suite: String,
+        sha256: Digest,
+    },
+    Commit {
+        url: String,
+        commit: String,
+        tree_sha256: Option<Digest>,
+    },
+    /// Not pinned, so it cannot be fetched.
+    Branch {
+        url: String,
+        branch: String,
+    },
+}
+
+impl Location {
+    /// What names the content, wherever it comes from.
+    pub fn identity(&self) -> String {
+        match self {
+            Self::Url { sha256, .. } | Self::Debian { sha256, .. } => sha256.to_string(),
+            Self::Commit { commit, .. } => commit.clone(),
+            Self::Branch { .. } => self.to_string(),
+        }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Url { url, .. } => f.write_str(url),
+            Self::Debian { package, suite, .. } => write!(f, "Debian's {package} ({suite})"),
+            Self::Commit { url, commit, .. } => write!(f, "{url} at {commit}"),
+            Self::Branch { url, branch } => write!(f, "{url} at branch {branch} (unpinned)"),
+        }
+    }
+}
+
+pub struct Patch {
+    pub name: String,
+    pub text: Vec<u8>,
+    pub why: Option<String>,
+    pub place: Place,
+}
+
+#[derive(Serialize)]
+pub struct Substitution {
+    pub files: Vec<String>,
+    pub pattern: Pattern,
+    pub replace: Template,
+    #[serde(skip)]
+    pub why: Option<String>,
+    #[serde(skip)]
+    pub place: Place,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Pattern {
+    Literal(String),
+    Regex(String),
+}
+
+/// Its templates hold only paths and GPU targets, which depend on where it is built.
+#[derive(Serialize)]
+pub struct Steps {
+    pub system: System,
+    pub subdir: Option<String>,
+    pub flags: Vec<Template>,
+    pub compiler: Option<Template>,
+    pub env: BTreeMap<String, Template>,
+    pub before: Vec<Template>,
+    pub script: Vec<Template>,
+    pub after: Vec<Template>,
+}
+
+impl Default for Steps {
+    fn default() -> Self {
+        Self {
+            system: System::Bundle,
+            subdir: None,
+            flags: Vec::new(),
+            compiler: None,
+            env: BTreeMap::new(),
+            before: Vec::new(),
+            script: Vec::new(),
+            after: Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, serde::Deserialize)]
+pub struct Exports {
+    pub vars: BTreeMap<String, Template>,
+    pub paths: BTreeMap<String, Template>,
+    pub prefixes: Vec<String>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Checks {
+    pub files: Vec<String>,
+    pub commands: Vec<Template>,
+    pub device_code: Vec<String>,
+    pub host_libraries: Vec<String>,
+    pub foreign: Vec<String>,
+    pub max_glibcxx: Option<Version>,
+}

@@ -1,0 +1,89 @@
+//! A profile as it is written. The doc comments here become the JSON Schema's descriptions.
+
+use crate::{
+    document::shorthand::{Entry, List, Shorthand},
+    recipe::{Value, Version},
+    root::Origin,
+    target::Target,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::{collections::BTreeMap, path::PathBuf};
+
+/// A rocbuild profile: a layer of choices. Later layers win.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProfileFile {
+    pub summary: Option<String>,
+    /// Profiles to lay down first.
+    pub inherits: List<String>,
+    pub toolchain: Option<ToolchainKind>,
+    /// Target ids or product names, or `auto`.
+    pub gpu: Option<List<String>>,
+    /// The targets when no GPU is found and none is named.
+    pub fallback_gpu: Option<List<Target>>,
+    /// The most that an output may ask of the host's libstdc++.
+    pub max_glibcxx: Option<Version>,
+    pub versions: BTreeMap<String, Entry<VersionChoice>>,
+    pub options: BTreeMap<String, BTreeMap<String, Value>>,
+    /// Whoever depends on the key gets the value's recipe.
+    pub replace: BTreeMap<String, String>,
+    /// Commits for sources that name only a branch.
+    pub pins: BTreeMap<String, String>,
+    /// Packages that the site supplies.
+    pub externals: BTreeMap<String, External>,
+}
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum ToolchainKind {
+    /// LLVM, CMake and a sysroot from conda-forge, the same on every machine
+    #[default]
+    Pinned,
+    /// The machine's own /usr
+    Host,
+}
+
+impl ToolchainKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pinned => "pinned",
+            Self::Host => "host",
+        }
+    }
+}
+
+/// A version for each source origin.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct VersionChoice {
+    pub debian: Version,
+    pub upstream: Version,
+}
+
+impl VersionChoice {
+    pub fn for_origin(&self, origin: Origin) -> &Version {
+        match origin {
+            Origin::Debian => &self.debian,
+            Origin::Upstream => &self.upstream,
+        }
+    }
+}
+
+impl Shorthand for VersionChoice {
+    fn expand(text: &str) -> Result<Self, String> {
+        Ok(Self { debian: text.parse()?, upstream: text.parse()? })
+    }
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct External {
+    pub prefix: PathBuf,
+    pub version: Version,
+    /// Sonames that may come from elsewhere on the host.
+    #[serde(default)]
+    pub libraries: Vec<String>,
+}

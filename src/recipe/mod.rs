@@ -1,0 +1,66 @@
+//! Recipes: reading them, and what they may say.
+
+mod catalog;
+pub mod condition;
+mod inherit;
+pub mod schema;
+pub mod template;
+mod validate;
+mod value;
+mod version;
+
+pub use catalog::{Catalog, read_patch};
+pub use condition::{Condition, Requirement};
+pub use template::Template;
+pub use validate::{glob, is_commit};
+pub use value::Value;
+pub use version::Version;
+
+use crate::{document::Document, target::Target};
+use anyhow::Error;
+use schema::RecipeFile;
+use std::{fmt::Display, ops::Deref, sync::Arc};
+
+/// A valid recipe, with what it inherits merged in.
+#[derive(Debug)]
+pub struct Recipe {
+    file: RecipeFile,
+    /// Its own file, then its ancestors'.
+    documents: Vec<Arc<Document>>,
+}
+
+impl Deref for Recipe {
+    type Target = RecipeFile;
+
+    fn deref(&self) -> &RecipeFile {
+        &self.file
+    }
+}
+
+impl Recipe {
+    pub fn name(&self) -> &str {
+        &self.package.name
+    }
+
+    pub fn document(&self) -> &Arc<Document> {
+        &self.documents[0]
+    }
+
+    /// An error that points at the string `text`, in whichever file has it.
+    pub fn error_on(&self, text: &str, message: impl Display) -> Error {
+        let found = self.documents.iter().find_map(|document| document.error_on(text, &message));
+        found.unwrap_or_else(|| self.document().error_at(&["package", "name"], &message))
+    }
+
+    /// The processors that a version supports, if the recipe limits them.
+    pub fn supported_targets(&self, version: &Version) -> Option<&[Target]> {
+        let own = self.versions.get(version).and_then(|release| release.gpu_targets.as_deref());
+        own.or(self.gpu.as_ref().and_then(|gpu| gpu.targets.as_deref()))
+    }
+}
+
+/// Whether `text` may name a package or an option. Such names are safe in paths and scripts.
+pub fn is_name(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.+".contains(c))
+}

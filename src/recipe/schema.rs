@@ -1,0 +1,280 @@
+//! A recipe as it is written. The doc comments here become the JSON Schema's descriptions.
+
+use super::{Condition, Requirement, Template, Value, Version};
+use crate::{
+    digest::Digest,
+    document::{
+        Place,
+        shorthand::{Entry, List, Shorthand},
+    },
+    target::Target,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// A rocbuild recipe: how to build one package, for all its versions.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RecipeFile {
+    pub package: About,
+    #[serde(default)]
+    pub versions: BTreeMap<Version, Release>,
+    #[serde(default)]
+    pub options: BTreeMap<String, OptionSpec>,
+    #[serde(default)]
+    pub depends: Depends,
+    /// Marks a package with device code.
+    pub gpu: Option<Gpu>,
+    #[serde(default)]
+    pub build: Build,
+    #[serde(default)]
+    pub patch: Vec<Patch>,
+    #[serde(default)]
+    pub substitute: Vec<Substitute>,
+    #[serde(default)]
+    pub export: Export,
+    #[serde(default)]
+    pub check: Check,
+    /// How to recognise the package in an installed ROCm.
+    pub external: Option<External>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct About {
+    /// The file's name without `.toml`.
+    pub name: String,
+    pub summary: Option<String>,
+    /// An SPDX expression.
+    pub license: Option<String>,
+    pub description: Option<String>,
+    pub homepage: Option<String>,
+    /// Another recipe to start from.
+    pub inherits: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Release {
+    #[serde(default)]
+    pub sources: Vec<Source>,
+    pub status: Option<Status>,
+    /// The processors that this version supports.
+    pub gpu_targets: Option<Vec<Target>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    /// The project's own checks build it.
+    Built,
+    /// It was written from upstream facts and never built.
+    Written,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Source {
+    pub url: Option<String>,
+    pub sha256: Option<Digest>,
+    /// A repository, to be given with `commit` or `branch`.
+    pub git: Option<String>,
+    pub commit: Option<String>,
+    /// A moving branch, which leaves the package unpinned.
+    pub branch: Option<String>,
+    /// The NAR hash of the checked-out commit.
+    pub tree_sha256: Option<Digest>,
+    /// Take only this folder of the archive.
+    pub from: Option<String>,
+    /// Put it in this subfolder of the source folder.
+    pub into: Option<String>,
+    pub debian: Option<DebianFile>,
+    pub when: Option<Condition>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DebianFile {
+    /// The source package that has this `.orig` archive.
+    pub source: Option<String>,
+    /// The binary package that is this `.deb`.
+    pub binary: Option<String>,
+    pub suite: String,
+    pub sha256: Digest,
+    pub from: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct OptionSpec {
+    pub help: Option<String>,
+    /// Its type is the option's type.
+    pub default: Value,
+    pub values: Option<Vec<Value>>,
+    /// Where this does not hold, only the default is accepted.
+    pub when: Option<Condition>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Depends {
+    /// Present while building.
+    pub build: Vec<Entry<Dependency>>,
+    /// Present while building, installed with the package, and loaded by it.
+    pub run: Vec<Entry<Dependency>>,
+    /// Present while building, and installed for those who compile against the package.
+    pub dev: Vec<Entry<Dependency>>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Dependency {
+    pub name: String,
+    pub version: Option<Requirement>,
+    #[serde(default)]
+    pub options: BTreeMap<String, Value>,
+    pub when: Option<Condition>,
+}
+
+impl Shorthand for Dependency {
+    fn expand(name: &str) -> Result<Self, String> {
+        Ok(Self { name: name.trim().into(), version: None, options: BTreeMap::new(), when: None })
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Gpu {
+    /// The supported processors; any, if absent.
+    pub targets: Option<Vec<Target>>,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum System {
+    Cmake,
+    Autotools,
+    Meson,
+    Python,
+    Script,
+    Bundle,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Build {
+    pub system: Option<System>,
+    /// The folder of the source that holds the build files.
+    pub subdir: Option<String>,
+    /// Arguments to the configure step.
+    pub flags: Vec<Entry<Flags>>,
+    /// The C++ compiler, in place of the toolchain's.
+    pub compiler: Option<Template>,
+    pub env: BTreeMap<String, Entry<Variable>>,
+    pub before: List<Entry<Script>>,
+    pub script: List<Entry<Script>>,
+    pub after: List<Entry<Script>>,
+}
+
+/// Defines `{ KEY = …, when = "…" }`, for which a bare string is short.
+macro_rules! conditional {
+    ($name:ident, $key:ident: $type:ty, $expand:expr) => {
+        #[derive(Clone, Debug, Deserialize, JsonSchema)]
+        #[serde(deny_unknown_fields)]
+        pub struct $name {
+            pub $key: $type,
+            pub when: Option<Condition>,
+        }
+
+        impl Shorthand for $name {
+            fn expand(text: &str) -> Result<Self, String> {
+                Ok(Self { $key: $expand(text), when: None })
+            }
+        }
+    };
+}
+
+conditional!(Flags, flags: List<Template>, |text| List(vec![Template::parse(text)]));
+conditional!(Variable, value: Template, Template::parse);
+conditional!(Script, run: Template, Template::parse);
+conditional!(Files, files: List<String>, |text| List(vec![String::from(text)]));
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Patch {
+    /// A unified diff in `patches/`.
+    pub file: String,
+    pub why: Option<String>,
+    pub when: Option<Condition>,
+    #[serde(skip)]
+    pub place: Option<Place>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Substitute {
+    /// Globs, each of which must match a file.
+    pub files: List<String>,
+    /// Literal text.
+    pub find: Option<String>,
+    /// A regular expression, applied to each line.
+    pub regex: Option<String>,
+    pub replace: Template,
+    pub why: Option<String>,
+    pub when: Option<Condition>,
+    #[serde(skip)]
+    pub place: Option<Place>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Export {
+    /// Variables for dependents' builds and for environments.
+    pub vars: BTreeMap<String, Entry<Variable>>,
+    /// The same, put in front of a colon-separated list.
+    pub paths: BTreeMap<String, Entry<Variable>>,
+    /// More places in the tree where dependents' builds find headers and libraries.
+    pub prefixes: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Check {
+    /// Paths that the package must install.
+    pub files: Vec<Entry<Files>>,
+    /// Shell commands that must succeed.
+    pub commands: List<Entry<Script>>,
+    /// Globs of the files that must hold code for exactly the requested GPU targets.
+    pub device_code: Vec<Entry<Files>>,
+    /// Sonames that the package may take from the host.
+    pub host_libraries: Vec<String>,
+    /// Globs of ELF files that are neither changed nor checked.
+    pub foreign: Vec<String>,
+    /// The host's libraries that the package opens at run time, for `doctor` to look for.
+    pub opens: Vec<Opened>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Opened {
+    /// The names that it tries.
+    pub names: List<String>,
+    /// What to do if the host has none of them.
+    pub remedy: String,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct External {
+    /// The package is there if any of these globs matches.
+    pub files: Vec<String>,
+    /// Whether a ROCm without the package is unusable.
+    #[serde(default)]
+    pub required: bool,
+    /// More globs to hide from builds that use another ROCm.
+    #[serde(default)]
+    pub hide: Vec<String>,
+}

@@ -1,0 +1,89 @@
+//! Version numbers and their order.
+
+use serde::{Deserialize, Serialize};
+use std::{cmp::Ordering, fmt, str::FromStr};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Version(String);
+
+/// In sorting order: `1.0rc1` comes before `1.0`, and that before `1.0.1`.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Part<'a> {
+    Word(&'a [u8]),
+    End,
+    Number { length: usize, digits: &'a [u8] },
+}
+
+impl Version {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    fn parts(&self) -> impl Iterator<Item = Part<'_>> {
+        let fields = self.0.as_bytes().split(|byte| !byte.is_ascii_alphanumeric());
+        let runs = fields.flat_map(|f| f.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()));
+        runs.map(|run| {
+            if !run[0].is_ascii_digit() {
+                return Part::Word(run);
+            }
+            let digits = &run[run.iter().take_while(|digit| **digit == b'0').count()..];
+            Part::Number { length: digits.len(), digits }
+        })
+    }
+
+    /// Compares only as many parts as `pattern` has, so 6.4.3 equals 6.4, and 6 equals 6.0.
+    pub fn compare_to_pattern(&self, pattern: &Self) -> Ordering {
+        let zeros = std::iter::repeat_with(|| Part::Number { length: 0, digits: &[] });
+        self.parts().chain(zeros).take(pattern.parts().count()).cmp(pattern.parts())
+    }
+}
+
+impl Ord for Version {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let by_parts = self.parts().chain([Part::End]).cmp(other.parts().chain([Part::End]));
+        by_parts.then_with(|| self.0.cmp(&other.0))
+    }
+}
+
+impl PartialOrd for Version {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl FromStr for Version {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        let allowed = |c: char| c.is_ascii_alphanumeric() || ".-_+~".contains(c);
+        if text.starts_with(|c: char| c.is_ascii_alphanumeric()) && text.chars().all(allowed) {
+            return Ok(Self(text.to_owned()));
+        }
+        Err(format!(
+            "`{text}` is not a version\nhint: use letters, digits and . - _ + ~, as in 6.4.1"
+        ))
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+crate::document::string_type!(Version);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn versions_sort_by_number() {
+        let sorted = ["git-30d", "1.0rc1", "1.0", "1.0.1", "1.9", "1.10", "10"];
+        let mut versions: Vec<Version> = sorted.iter().rev().map(|v| v.parse().unwrap()).collect();
+        versions.sort();
+        assert_eq!(versions.iter().map(Version::as_str).collect::<Vec<_>>(), sorted);
+    }
+}

@@ -1,0 +1,125 @@
+//! All that goes to standard error: bars on a terminal, plain lines elsewhere.
+
+use indicatif::{HumanBytes, MultiProgress, ProgressBar, ProgressStyle};
+use regex::Regex;
+use std::{
+    borrow::Cow,
+    cell::Cell,
+    fmt::Display,
+    io::Write,
+    sync::LazyLock,
+    time::{Duration, Instant},
+};
+
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+/// How long a task may stay silent when there is no terminal.
+const HEARTBEAT: Duration = Duration::from_secs(60);
+
+pub fn line(text: impl Display) {
+    let text = text.to_string();
+    // Progress that cannot be shown is no reason to stop a build.
+    BARS.suspend(|| drop(writeln!(std::io::stderr(), "{}", without_passwords(&text))));
+}
+
+pub fn note(text: impl Display) {
+    line(format_args!("note: {text}"));
+}
+
+pub fn warn(text: impl Display) {
+    line(format_args!("warning: {text}"));
+}
+
+/// Prints what failed, then its causes, then every `hint:` line among them.
+pub fn error(error: &anyhow::Error) {
+    let (mut lines, mut hints) = (Vec::new(), Vec::new());
+    for (depth, cause) in error.chain().enumerate() {
+        for (index, text) in cause.to_string().lines().enumerate() {
+            match (depth, index) {
+                _ if text.starts_with("hint: ") => hints.push(text.to_owned()),
+                (0, 0) => lines.push(format!("error: {text}")),
+                (_, 0) => lines.push(format!("  cause: {text}")),
+                _ => lines.push(format!("  {text}")),
+            }
+        }
+    }
+    lines.append(&mut hints);
+    line(lines.join("\n"));
+}
+
+/// Hides the credentials of every URL in `text`.
+pub fn without_passwords(text: &str) -> Cow<'_, str> {
+    static CREDENTIALS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"://[^/\s]*@").expect("valid"));
+    if !text.contains('@') {
+        return text.into();
+    }
+    CREDENTIALS.replace_all(text, "://***@")
+}
+
+pub fn duration(time: Duration) -> String {
+    match time.as_secs() {
+        0..60 => format!("{:.1} s", time.as_secs_f32()),
+        seconds => format!("{} min {:02} s", seconds / 60, seconds % 60),
+    }
+}
+
+/// Something slow that is under way.
+pub struct Task {
+    bar: ProgressBar,
+    label: String,
+    started: Instant,
+    last_line: Cell<Instant>,
+}
+
+impl Task {
+    pub fn start(label: impl Into<String>) -> Self {
+        let label = label.into();
+        let bar = BARS.add(ProgressBar::new_spinner().with_prefix(label.clone()));
+        bar.set_style(style("{spinner} {prefix} {elapsed} {wide_msg}"));
+        if bar.is_hidden() {
+            line(&label);
+        } else {
+            bar.enable_steady_tick(Duration::from_millis(200));
+        }
+        let started = Instant::now();
+        Self { bar, label, started, last_line: Cell::new(started) }
+    }
+
+    /// Says where the task is; `steps` is how many are done, and of how many.
+    pub fn update(&self, message: &str, steps: Option<(u64, u64)>) {
+        if self.bar.is_hidden() {
+            if self.last_line.get().elapsed() >= HEARTBEAT {
+                self.last_line.set(Instant::now());
+                line(format_args!("{}: {message} ({})", self.label, duration(self.elapsed())));
+            }
+            return;
+        }
+        if let Some((done, total)) = steps {
+            if self.bar.length().is_none() {
+                self.bar.set_style(style("{spinner} {prefix} [{bar:20}] {elapsed} {wide_msg}"));
+            }
+            self.bar.set_length(total);
+            self.bar.set_position(done);
+        }
+        self.bar.set_message(message.to_owned());
+    }
+
+    pub fn update_bytes(&self, done: u64, total: Option<u64>) {
+        self.update(&HumanBytes(done).to_string(), total.map(|total| (done, total)));
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.started.elapsed()
+    }
+}
+
+impl Drop for Task {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).expect("valid").progress_chars("=> ")
+}

@@ -1,0 +1,63 @@
+//! File locks. The kernel releases them when their process ends, so none is ever left behind.
+
+use crate::{files, report};
+use anyhow::{Context, Result};
+use std::{
+    fs::{File, TryLockError},
+    io,
+    path::Path,
+};
+
+pub struct Lock {
+    _file: File,
+}
+
+impl Lock {
+    pub fn exclusive(path: &Path, holder: &str) -> Result<Self> {
+        Self::wait(path, holder, File::try_lock, File::lock)
+    }
+
+    pub fn shared(path: &Path, holder: &str) -> Result<Self> {
+        Self::wait(path, holder, File::try_lock_shared, File::lock_shared)
+    }
+
+    pub fn try_exclusive(path: &Path) -> Result<Option<Self>> {
+        let file = open(path)?;
+        Ok(acquired(path, file.try_lock())?.then_some(Self { _file: file }))
+    }
+
+    fn wait(
+        path: &Path,
+        holder: &str,
+        attempt: fn(&File) -> Result<(), TryLockError>,
+        block: fn(&File) -> io::Result<()>,
+    ) -> Result<Self> {
+        let file = open(path)?;
+        if !acquired(path, attempt(&file))? {
+            report::note(format_args!("waiting for {holder}"));
+            block(&file).with_context(|| refusal(path))?;
+        }
+        Ok(Self { _file: file })
+    }
+}
+
+fn open(path: &Path) -> Result<File> {
+    files::create_parent(path)?;
+    let mut options = fs_err::OpenOptions::new();
+    Ok(options.read(true).write(true).create(true).truncate(false).open(path)?.into_file())
+}
+
+fn acquired(path: &Path, attempt: Result<(), TryLockError>) -> Result<bool> {
+    match attempt {
+        Ok(()) => Ok(true),
+        Err(TryLockError::WouldBlock) => Ok(false),
+        Err(TryLockError::Error(error)) => Err(error).with_context(|| refusal(path)),
+    }
+}
+
+fn refusal(path: &Path) -> String {
+    format!(
+        "cannot lock {}\nhint: writing needs a file system with locks; mount Lustre with `flock`, NFS without `nolock`",
+        path.display()
+    )
+}

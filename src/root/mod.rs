@@ -1,0 +1,175 @@
+//! The folder that holds all of rocbuild's state.
+
+pub mod lock;
+pub mod state;
+
+use crate::{digest::Digest, files};
+use anyhow::{Context, Result, ensure};
+use fs_err as fs;
+use lock::Lock;
+use serde::{Deserialize, Serialize};
+use std::path::{Path, PathBuf};
+
+const MARKER: &str = "rocbuild.json";
+
+/// Where a source with two origins is taken from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Origin {
+    Upstream,
+    Debian,
+}
+
+impl Origin {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Upstream => "upstream",
+            Self::Debian => "debian",
+        }
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Settings {
+    origin: Option<Origin>,
+}
+
+#[derive(Clone)]
+pub struct Root {
+    path: PathBuf,
+}
+
+/// Each kind of state has a folder of the root.
+#[derive(Clone, Copy)]
+pub enum Area {
+    Store,
+    Records,
+    History,
+    Downloads,
+    Toolchains,
+    Environments,
+    Prefixes,
+    Logs,
+    Failed,
+    Develop,
+    Apt,
+    Locks,
+    Scratch,
+}
+
+impl Area {
+    fn folder(self) -> &'static str {
+        match self {
+            Self::Store => "store",
+            Self::Records => "records",
+            Self::History => "history",
+            Self::Downloads => "downloads",
+            Self::Toolchains => "toolchains",
+            Self::Environments => "environments",
+            Self::Prefixes => "prefixes",
+            Self::Logs => "logs",
+            Self::Failed => "failed",
+            Self::Develop => "develop",
+            Self::Apt => "apt",
+            Self::Locks => "locks",
+            Self::Scratch => "scratch",
+        }
+    }
+}
+
+impl Root {
+    /// Opens a root for reading. It need not exist.
+    pub fn open(path: &Path) -> Result<Self> {
+        let root = Self { path: std::path::absolute(path)? };
+        root.settings()?;
+        Ok(root)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn area(&self, area: Area) -> PathBuf {
+        self.path.join(area.folder())
+    }
+
+    pub fn exists(&self) -> bool {
+        self.path.join(MARKER).exists()
+    }
+
+    fn settings(&self) -> Result<Settings> {
+        Ok(state::read(&self.path.join(MARKER))?.unwrap_or_default())
+    }
+
+    pub fn origin(&self) -> Result<Option<Origin>> {
+        Ok(self.settings()?.origin)
+    }
+
+    pub fn remember_origin(&self, origin: Origin) -> Result<()> {
+        state::write(&self.path.join(MARKER), &Settings { origin: Some(origin) })
+    }
+
+    /// Makes the root writable by this process, and keeps `gc` out until the lock is dropped.
+    pub fn begin_work(&self) -> Result<Lock> {
+        self.create().with_context(|| {
+            format!(
+                "cannot use {} as the root\nhint: name a writable folder with --root",
+                self.path.display()
+            )
+        })?;
+        let path = self.path.join("rocbuild.lck");
+        if let Some(_alone) = Lock::try_exclusive(&path)? {
+            // Whatever is here was left by a process that was killed.
+            files::remove(&self.area(Area::Scratch))?;
+        }
+        Lock::shared(&path, "garbage collection")
+    }
+
+    /// Waits until no other process works in the root.
+    pub fn lock_alone(&self) -> Result<Lock> {
+        Lock::exclusive(&self.path.join("rocbuild.lck"), "other rocbuild processes")
+    }
+
+    fn create(&self) -> Result<()> {
+        if self.exists() {
+            return Ok(());
+        }
+        // These are emptied without asking, so they must not be someone else's.
+        for area in [Area::Scratch, Area::Failed, Area::Store, Area::Locks] {
+            ensure!(
+                files::children(&self.area(area))?.is_empty() || self.exists(),
+                "it already has a `{}` folder that rocbuild did not make",
+                area.folder()
+            );
+        }
+        state::write(&self.path.join(MARKER), &Settings::default())
+    }
+
+    /// Waits until this process alone works on the thing called `name`.
+    pub fn lock_item(&self, name: &str, holder: &str) -> Result<Lock> {
+        Lock::exclusive(&self.area(Area::Locks).join(Digest::of(name).to_string()), holder)
+    }
+
+    /// An empty folder on the root's file system, removed when dropped.
+    pub fn scratch(&self) -> Result<Scratch> {
+        let area = self.area(Area::Scratch);
+        fs::create_dir_all(&area)?;
+        let folder = tempfile::Builder::new().prefix("work").tempdir_in(&area)?;
+        Ok(Scratch(folder.keep()))
+    }
+}
+
+pub struct Scratch(PathBuf);
+
+impl Scratch {
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        // What cannot be removed now is swept up by the next run.
+        let _ = files::remove(&self.0);
+    }
+}

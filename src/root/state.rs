@@ -1,0 +1,39 @@
+//! The JSON files that rocbuild keeps. Each carries the version of its format.
+
+use crate::files;
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use std::{io::ErrorKind, path::Path};
+
+const FORMAT: u32 = 1;
+
+#[derive(Deserialize)]
+struct Header {
+    format: u32,
+}
+
+#[derive(Serialize)]
+struct Versioned<'a, T> {
+    format: u32,
+    #[serde(flatten)]
+    content: &'a T,
+}
+
+pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let bytes = match fs_err::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        bytes => bytes?,
+    };
+    let damaged = || format!("{} is damaged", path.display());
+    let Header { format } = serde_json::from_slice(&bytes).with_context(damaged)?;
+    ensure!(
+        format <= FORMAT,
+        "{} has format {format}, and this rocbuild reads up to {FORMAT}\nhint: upgrade rocbuild",
+        path.display()
+    );
+    serde_json::from_slice(&bytes).map(Some).with_context(damaged)
+}
+
+pub fn write(path: &Path, content: &impl Serialize) -> Result<()> {
+    files::write_atomically(path, serde_json::to_vec(&Versioned { format: FORMAT, content })?)
+}

@@ -1,0 +1,188 @@
+//! Finds a source by its digest: in the download cache, then in mirrors, then at its origin.
+
+use super::{
+    debian::{Apt, Withdrawn},
+    git,
+    http::{self, Http},
+    mirror::Mirror,
+};
+use crate::{
+    digest::Digest,
+    files,
+    host::Machine,
+    plan::{Package, package::Location},
+    report,
+    root::{Area, Root, state},
+};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use fs_err as fs;
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+
+pub struct Fetcher<'a> {
+    pub root: &'a Root,
+    pub offline: bool,
+    mirrors: Vec<Mirror>,
+    http: Http,
+    apt: Apt<'a>,
+}
+
+/// Which package, version and URL a cached archive has been fetched for.
+#[derive(Default, Serialize, Deserialize)]
+struct Uses {
+    uses: BTreeSet<(String, String, String)>,
+}
+
+impl<'a> Fetcher<'a> {
+    pub fn new(
+        root: &'a Root,
+        machine: &'a Machine,
+        mirrors: &[String],
+        offline: bool,
+    ) -> Result<Self> {
+        let mut mirrors: Vec<_> =
+            mirrors.iter().map(|text| Mirror::new(text)).collect::<Result<_>>()?;
+        mirrors.retain(|mirror| !offline || mirror.is_local());
+        Ok(Self { root, offline, mirrors, http: Http::default(), apt: Apt::new(root, machine) })
+    }
+
+    /// A verified archive for each of a package's sources.
+    pub fn package(&self, package: &Package) -> Result<Vec<PathBuf>> {
+        let fetch = |location: &Location| match location {
+            Location::Url { url, sha256 } => self.release(package, url, *sha256),
+            Location::Debian { package, binary, suite, sha256 } => {
+                self.obtain(*sha256, package, true, |to| {
+                    self.apt.download(package, *binary, suite, *sha256, to)
+                })
+            }
+            Location::Commit { url, commit, tree_sha256 } => {
+                git::archive(self, url, commit, *tree_sha256)
+            }
+            Location::Branch { .. } => bail!(
+                "a branch moves, so the build could not be repeated\n\
+                 hint: pass `--pin {}=COMMIT`; `git ls-remote` shows the branch's commit",
+                package.name
+            ),
+        };
+        let locations = package.sources.iter().map(|source| &source.location);
+        locations
+            .map(|at| fetch(at).with_context(|| format!("cannot fetch {package} from {at}")))
+            .collect()
+    }
+
+    /// The file at `url`, which must have this digest.
+    pub fn url(&self, url: &str, digest: Digest) -> Result<PathBuf> {
+        let remote = !url.starts_with("file:");
+        self.obtain(digest, http::file_name(url), remote, |to| self.download(url, to))
+    }
+
+    /// Copies `url` to `to`, whatever it holds.
+    pub fn download(&self, url: &str, to: &Path) -> Result<()> {
+        ensure!(!self.offline || url.starts_with("file:"), "--offline forbids downloads");
+        self.http.download(url, to)
+    }
+
+    /// Like `url`, but a digest that is known from another version must prove itself at this URL.
+    fn release(&self, package: &Package, url: &str, digest: Digest) -> Result<PathBuf> {
+        let record = self.cached(digest).with_extension("json");
+        let Uses { mut uses } = state::read(&record)?.unwrap_or_default();
+        let (name, version) = (package.name.clone(), package.version.to_string());
+        let shown = report::without_passwords(url).into_owned();
+        let earlier = uses.iter().find(|(other, at, _)| *other == name && *at != version);
+        if let Some((_, old, _)) = earlier.filter(|_| !uses.iter().any(|(.., at)| *at == shown)) {
+            self.take(digest, |to| self.download(url, to)).with_context(|| {
+                format!(
+                    "its sha256 is that of {name} {old}\nhint: a new version needs its own digest; `rocbuild bump` computes it"
+                )
+            })?;
+        }
+        let path = self.url(url, digest)?;
+        if uses.insert((name, version, shown)) {
+            state::write(&record, &Uses { uses })?;
+        }
+        Ok(path)
+    }
+
+    fn obtain(
+        &self,
+        digest: Digest,
+        name: &str,
+        remote: bool,
+        origin: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<PathBuf> {
+        if let Some(path) = self.held(digest, name)? {
+            return Ok(path);
+        }
+        ensure!(
+            !(self.offline && remote),
+            "--offline was given, and neither the download cache nor a mirror has sha256 {digest}\n\
+             hint: run `rocbuild fetch` with a network first, or pass `--mirror DIR`"
+        );
+        self.take(digest, origin)
+    }
+
+    /// The file with this digest, if the download cache or a mirror has it. `name` is a guess.
+    pub fn held(&self, digest: Digest, name: &str) -> Result<Option<PathBuf>> {
+        let cached = self.cached(digest);
+        if cached.exists() {
+            if Digest::of_file(&cached)? == digest {
+                return Ok(Some(cached));
+            }
+            report::warn(format_args!("{} is damaged and will be fetched again", cached.display()));
+            files::remove(&cached)?;
+        }
+        for mirror in &self.mirrors {
+            for url in mirror.candidates(digest, name, self) {
+                match self.take(digest, |to| self.http.download(&url, to)) {
+                    Ok(path) => return Ok(Some(path)),
+                    Err(error) if error.is::<http::NotFound>() => {}
+                    Err(error) => {
+                        let cause = format!("{error:#}");
+                        let cause = cause.split("\nhint: ").next().unwrap_or_default();
+                        report::warn(format_args!("skipping {url}: {cause}"));
+                        if error.is::<http::Unreachable>() {
+                            mirror.give_up();
+                            break;
+                        }
+                    }
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn take(&self, digest: Digest, write: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+        let scratch = self.root.scratch()?;
+        let partial = scratch.path().join("download");
+        write(&partial)?;
+        self.adopt(&partial, digest)
+    }
+
+    /// Moves a file of the root into the download cache, if it has this digest.
+    pub fn adopt(&self, file: &Path, expected: Digest) -> Result<PathBuf> {
+        let actual = Digest::of_file(file)?;
+        if actual != expected {
+            return Err(anyhow!(
+                "the sha256 is wrong\nexpected {expected}\n     got {actual}\n\
+                 hint: if the recipe is right, the server sent an error page or another archive; try a `--mirror`"
+            ));
+        }
+        let cached = self.cached(expected);
+        files::create_parent(&cached)?;
+        files::set_mode(file, 0o444)?;
+        fs::rename(file, &cached)?;
+        Ok(cached)
+    }
+
+    fn cached(&self, digest: Digest) -> PathBuf {
+        self.root.area(Area::Downloads).join(digest.to_string())
+    }
+
+    /// Whether `error` means that Debian has dropped a file.
+    pub fn is_withdrawn(error: &anyhow::Error) -> bool {
+        error.is::<Withdrawn>()
+    }
+}

@@ -1,0 +1,105 @@
+//! Literal and regex substitutions in source files.
+
+use crate::{
+    files,
+    plan::package::{Pattern, Substitution},
+    recipe::{self, Template},
+};
+use anyhow::Result;
+use fs_err as fs;
+use regex::bytes::{Captures, Regex};
+use std::path::{Path, PathBuf};
+
+const STALE: &str =
+    "hint: the source may have changed; update the substitution, or limit it with `when`";
+
+pub fn apply_all(
+    substitutions: &[Substitution],
+    folder: &Path,
+    render: &dyn Fn(&Template) -> String,
+) -> Result<()> {
+    if substitutions.is_empty() {
+        return Ok(());
+    }
+    // Regular files only: a link could lead outside the folder.
+    let entries = files::walk(folder)?.into_iter().filter(|(_, kind)| kind.is_file());
+    let names: Vec<PathBuf> = entries.map(|(path, _)| path).collect();
+    substitutions.iter().try_for_each(|entry| apply(entry, folder, &names, &render(&entry.replace)))
+}
+
+fn apply(entry: &Substitution, folder: &Path, names: &[PathBuf], replacement: &str) -> Result<()> {
+    let mut chosen = std::collections::BTreeSet::new();
+    for pattern in &entry.files {
+        let glob = recipe::glob(pattern)?;
+        let matches: Vec<_> = names.iter().filter(|name| glob.is_match(name)).collect();
+        if matches.is_empty() {
+            let message = format!("a substitution's files `{pattern}` match nothing\n{STALE}");
+            return Err(entry.place.error("files", message));
+        }
+        chosen.extend(matches);
+    }
+    let (key, text, regex) = match &entry.pattern {
+        Pattern::Literal(text) => ("find", text, None),
+        Pattern::Regex(text) => ("regex", text, Some(Regex::new(text)?)),
+    };
+    let mut matched = false;
+    for name in chosen {
+        let path = folder.join(name);
+        let content = fs::read(&path)?;
+        let changed = match &regex {
+            Some(regex) => replace_in_lines(&content, regex, replacement),
+            None => replace_literal(&content, text.as_bytes(), replacement.as_bytes()),
+        };
+        if let Some(changed) = changed {
+            fs::write(path, changed)?;
+            matched = true;
+        }
+    }
+    if !matched {
+        let files = entry.files.join(", ");
+        let message = format!("a substitution matches nothing in {files}\n{STALE}");
+        return Err(entry.place.error(key, message));
+    }
+    Ok(())
+}
+
+/// `content` with every `find` replaced, if it has one.
+pub fn replace_literal(content: &[u8], find: &[u8], replacement: &[u8]) -> Option<Vec<u8>> {
+    let (mut result, mut copied) = (Vec::new(), 0);
+    for start in memchr::memmem::find_iter(content, find) {
+        result.extend_from_slice(&content[copied..start]);
+        result.extend_from_slice(replacement);
+        copied = start + find.len();
+    }
+    (copied > 0).then(|| [&result, &content[copied..]].concat())
+}
+
+fn replace_in_lines(content: &[u8], regex: &Regex, replacement: &str) -> Option<Vec<u8>> {
+    let (mut result, mut matched) = (Vec::new(), false);
+    for line in content.split_inclusive(|byte| *byte == b'\n') {
+        let text = line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(line);
+        result.extend_from_slice(&regex.replace_all(text, |groups: &Captures| {
+            matched = true;
+            expand(replacement.as_bytes(), groups)
+        }));
+        result.extend_from_slice(&line[text.len()..]);
+    }
+    matched.then_some(result)
+}
+
+/// Groups are `\1`, not `$1`, since replacements are full of CMake's and the shell's `$`.
+fn expand(mut replacement: &[u8], groups: &Captures) -> Vec<u8> {
+    let mut result = Vec::new();
+    loop {
+        let (piece, rest): (&[u8], _) = match replacement {
+            [] => return result,
+            [b'\\', b'\\', rest @ ..] => (b"\\", rest),
+            [b'\\', digit @ b'1'..=b'9', rest @ ..] => {
+                (groups.get(usize::from(digit - b'0')).map_or(b"", |group| group.as_bytes()), rest)
+            }
+            _ => replacement.split_at(1),
+        };
+        result.extend_from_slice(piece);
+        replacement = rest;
+    }
+}

@@ -1,0 +1,126 @@
+//! The store: immutable outputs, and the records that lead from keys to them.
+
+pub mod manifest;
+mod merge;
+
+pub use merge::merge;
+
+use crate::{
+    digest::Digest,
+    files,
+    root::{Area, Root, state},
+};
+use anyhow::{Context, Result};
+use fs_err as fs;
+use manifest::Manifest;
+use serde::{Deserialize, Serialize};
+use std::{collections::BTreeMap, path::PathBuf};
+
+/// A tree of files with its description.
+pub struct Output {
+    pub tree: PathBuf,
+    pub manifest: Manifest,
+}
+
+/// What a key was found to give. Records outlive the outputs they name.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Record {
+    pub name: String,
+    pub version: String,
+    pub output: Digest,
+    /// A digest of the checks that the output passed.
+    pub checks: Digest,
+}
+
+/// What the latest build of a package was made from, to explain the next one.
+#[derive(Serialize, Deserialize)]
+pub struct History {
+    pub inputs: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Store<'a> {
+    pub root: &'a Root,
+}
+
+impl Store<'_> {
+    pub fn tree(&self, output: Digest) -> PathBuf {
+        self.root.area(Area::Store).join(output.to_string())
+    }
+
+    fn manifest_path(&self, output: Digest) -> PathBuf {
+        self.tree(output).with_extension("json")
+    }
+
+    pub fn has(&self, output: Digest) -> bool {
+        self.tree(output).is_dir() && self.manifest_path(output).is_file()
+    }
+
+    pub fn output(&self, output: Digest) -> Result<Output> {
+        let tree = self.tree(output);
+        let manifest = state::read(&self.manifest_path(output))?.filter(|_| tree.is_dir());
+        let manifest = manifest.with_context(|| format!("the store has no {}", tree.display()))?;
+        Ok(Output { tree, manifest })
+    }
+
+    /// Moves a sealed tree into the store. It appears by one rename, after its manifest.
+    pub fn publish(&self, output: &Output) -> Result<Digest> {
+        let digest = output.manifest.digest();
+        let tree = self.tree(digest);
+        state::write(&self.manifest_path(digest), &output.manifest)?;
+        // A folder must be writable to be moved to another parent.
+        files::set_mode(&output.tree, 0o755)?;
+        match fs::rename(&output.tree, &tree) {
+            Ok(()) => files::set_mode(&tree, 0o555)?,
+            // The same files are there already.
+            Err(_) if tree.is_dir() => {}
+            Err(error) => return Err(error.into()),
+        }
+        Ok(digest)
+    }
+
+    /// Takes an output out of the store by one rename, then deletes it.
+    pub fn delete(&self, output: Digest) -> Result<()> {
+        let (tree, scratch) = (self.tree(output), self.root.scratch()?);
+        if tree.exists() {
+            files::set_mode(&tree, 0o755)?;
+            fs::rename(tree, scratch.path().join("deleted"))?;
+        }
+        files::remove(&self.manifest_path(output))
+    }
+
+    /// Every output that has a tree or a manifest.
+    pub fn outputs(&self) -> Result<std::collections::BTreeSet<Digest>> {
+        let paths = files::children(&self.root.area(Area::Store))?;
+        Ok(paths.iter().filter_map(|path| path.file_stem()?.to_str()?.parse().ok()).collect())
+    }
+
+    fn record_path(&self, key: Digest) -> PathBuf {
+        self.root.area(Area::Records).join(format!("{key}.json"))
+    }
+
+    pub fn record(&self, key: Digest) -> Result<Option<Record>> {
+        state::read(&self.record_path(key))
+    }
+
+    /// The key's record, if its output is still here.
+    pub fn find(&self, key: Digest) -> Result<Option<Record>> {
+        Ok(self.record(key)?.filter(|record| self.has(record.output)))
+    }
+
+    pub fn register(&self, key: Digest, record: &Record) -> Result<()> {
+        state::write(&self.record_path(key), record)
+    }
+
+    fn history_path(&self, name: &str) -> PathBuf {
+        self.root.area(Area::History).join(format!("{name}.json"))
+    }
+
+    pub fn history(&self, name: &str) -> Result<Option<History>> {
+        state::read(&self.history_path(name))
+    }
+
+    pub fn remember(&self, name: &str, history: &History) -> Result<()> {
+        state::write(&self.history_path(name), history)
+    }
+}

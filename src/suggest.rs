@@ -1,0 +1,35 @@
+//! "Did you mean" hints.
+
+/// The candidate that `wrong` is most likely a typo of.
+pub fn nearest<S: AsRef<str>>(wrong: &str, candidates: impl IntoIterator<Item = S>) -> Option<S> {
+    let wrong = wrong.to_lowercase();
+    let limit = (wrong.len() / 3).max(1) + 1;
+    candidates
+        .into_iter()
+        .filter(|name| name.as_ref().len().abs_diff(wrong.len()) <= limit)
+        .map(|name| (strsim::osa_distance(&wrong, name.as_ref()), name))
+        .filter(|(distance, _)| *distance <= limit && *distance < wrong.len())
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, name)| name)
+}
+
+/// A hint that names the nearest candidate, or else says `otherwise`.
+pub fn hint<S: AsRef<str>>(
+    wrong: &str,
+    candidates: impl IntoIterator<Item = S>,
+    otherwise: &str,
+) -> String {
+    match nearest(wrong, candidates) {
+        Some(name) => format!("hint: did you mean `{}`?", name.as_ref()),
+        None => format!("hint: {otherwise}"),
+    }
+}
+
+/// Items separated by commas, or "none".
+pub fn listed<S: ToString>(items: impl IntoIterator<Item = S>) -> String {
+    let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    if items.is_empty() {
+        return "none".into();
+    }
+    items.join(", ")
+}

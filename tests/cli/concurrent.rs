@@ -1,0 +1,91 @@
+//! Parallel builds, parallel processes, and processes that are killed.
+
+use crate::support::*;
+use rustix::process::{Pid, Signal, kill_process};
+use std::{fs, path::PathBuf, process::Stdio};
+
+/// The source folders of running builds that have made the file `started`.
+fn started(world: &World) -> Vec<PathBuf> {
+    let work = fs::read_dir(world.path("root/scratch")).into_iter().flatten().flatten();
+    work.map(|entry| entry.path().join("source"))
+        .filter(|source| source.join("started").exists())
+        .collect()
+}
+
+const WAIT_FOR_GO: &str = "touch started; until test -e go; do sleep 0.05; done";
+
+#[test]
+fn independent_packages_run_together_within_the_budget() {
+    let world = World::new();
+    for name in ["a", "b", "c"] {
+        world.recipe_from(name, "", &script(&format!("{WAIT_FOR_GO}; echo $JOBS > $OUT/{name}")));
+    }
+    let mut install = world.command(&["install", "a", "b", "c", "-j2", "--prefix", "p"]);
+    let child = install.stderr(Stdio::piped()).spawn().unwrap();
+    wait_until("two builds run", || started(&world).len() >= 2);
+    assert_eq!(fs::read_dir(world.path("root/logs")).unwrap().count(), 2);
+    wait_until("all are built", || {
+        started(&world).iter().for_each(|source| drop(fs::write(source.join("go"), "")));
+        world.has("p")
+    });
+    Run::from(child.wait_with_output().unwrap()).ok();
+    assert_eq!(world.read("p/a"), "1\n");
+}
+
+#[test]
+fn processes_that_want_the_same_package_build_it_once() {
+    let world = World::new();
+    world.recipe_from("shared", "", &script("sleep 0.3; touch $OUT/shared"));
+    let children: Vec<_> = (0..4)
+        .map(|number| {
+            let name = format!("user{number}");
+            world.simple(&name, "[depends]\nrun = ['shared']");
+            world.command(&["install", &name, "--prefix", "p"])
+        })
+        .collect();
+    let children: Vec<_> =
+        children.into_iter().map(|mut c| c.stderr(Stdio::piped()).spawn().unwrap()).collect();
+    let logs: String = children
+        .into_iter()
+        .map(|c| Run::from(c.wait_with_output().unwrap()).ok().stderr)
+        .collect();
+    assert_eq!(logs.matches("built shared").count(), 1, "{logs}");
+    assert_eq!(world.shell("ls p"), "shared\nuser0\nuser1\nuser2\nuser3\n");
+}
+
+#[test]
+fn a_killed_build_registers_nothing_and_leaves_no_process() {
+    for signal in [Signal::INT, Signal::TERM, Signal::KILL] {
+        let world = World::new();
+        world.simple("a", "");
+        world.install("a");
+        let marker = sha256(world.path("").to_str().unwrap().as_bytes());
+        let hang =
+            format!("echo new > $OUT/a; setsid sh -c 'sleep 600; : {marker}' & {WAIT_FOR_GO}");
+        world.recipe_from("a", "", &script(&hang));
+        let mut child = world
+            .command(&["install", "a", "--prefix", "p"])
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        wait_until("the build runs", || !started(&world).is_empty());
+        kill_process(Pid::from_child(&child), signal).unwrap();
+        assert!(!child.wait().unwrap().success());
+        wait_until("its descendants are gone", || {
+            let mut commands = fs::read_dir("/proc")
+                .unwrap()
+                .flatten()
+                .map(|p| fs::read(p.path().join("cmdline")));
+            !commands.any(|command| {
+                String::from_utf8_lossy(&command.unwrap_or_default()).contains(&marker)
+            })
+        });
+        assert_eq!(
+            (world.read("p/a"), world.plan("a")),
+            ("a\n".into(), vec!["a 1.0 build".into()])
+        );
+        world.simple("b", "");
+        assert_eq!(world.install("b"), ["b"]);
+        assert_eq!(world.shell("ls root/scratch"), "");
+    }
+}

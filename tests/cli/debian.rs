@@ -1,0 +1,72 @@
+//! The real apt, against an archive on loopback.
+
+use crate::support::*;
+
+fn orig() -> Vec<u8> {
+    tar(&[("origin", "debian")])
+}
+
+/// Like a package cache, it has the `.orig` archive but not the `.dsc`.
+fn archive() -> Server {
+    let (digest, size) = (sha256(&orig()), orig().len());
+    let sources = format!(
+        "Package: a\nBinary: a\nVersion: 1.0-1\nArchitecture: any\nDirectory: pool\nChecksums-Sha256:\n \
+         {digest} {size} a_1.0.orig.tar.gz\n {} 1 a_1.0-1.dsc\n",
+        sha256(b"x")
+    );
+    Server::new(move |url, _| match url {
+        "/debian/dists/forky/main/source/Sources" => (200, sources.clone().into()),
+        "/debian/pool/a_1.0.orig.tar.gz" => (200, orig()),
+        _ => (404, vec![]),
+    })
+}
+
+fn debian_machine(server: &Server, debian_digest: &str) -> World {
+    let mut world = World::new();
+    world.link_tool("apt-get");
+    world.link_tool("apt-cache");
+    world.link_tool("dpkg");
+    let list =
+        world.write("apt/sources.list", format!("deb {}/debian bookworm main\n", server.url));
+    let config = format!("Dir::Etc \"{}\";\n", list.parent().unwrap().display());
+    world.set("APT_CONFIG", world.write("apt.conf", config));
+    let upstream = world.archive(&tar(&[("origin", "upstream")]));
+    let debian =
+        format!("debian = {{ source = 'a', suite = 'forky', sha256 = '{debian_digest}' }}");
+    world.recipe_from("a", &format!("{{ {upstream}, {debian} }}"), &script("cp origin $OUT"));
+    world
+}
+
+#[test]
+fn a_debian_machine_prefers_debian_and_decides_without_the_network() {
+    let server = archive();
+    let world = debian_machine(&server, &sha256(&orig()));
+    world.run("show a").prints(&["Debian's a (forky)"]);
+    assert!(server.requests().is_empty());
+    world.install("a");
+    assert_eq!(world.read("p/origin"), "debian");
+    world.install("a --sources upstream");
+    assert_eq!(world.read("p/origin"), "upstream");
+}
+
+#[test]
+fn a_withdrawn_file_moves_the_root_to_upstream_unless_debian_was_demanded() {
+    let server = archive();
+    let world = debian_machine(&server, &sha256(b"an older archive"));
+    world.run("install a --sources debian").fails(&["Debian no longer serves a"]);
+    world
+        .run("install a --prefix p")
+        .ok()
+        .says(&["no longer serves", "upstream's sources from now on"]);
+    assert_eq!(world.read("p/origin"), "upstream");
+    assert_eq!(world.plan("a"), ["a 1.0 reuse"]);
+}
+
+#[test]
+fn another_machine_takes_upstream() {
+    let world = debian_machine(&archive(), &sha256(&orig()));
+    world.write("apt/sources.list", "deb http://127.0.0.1:9/ubuntu noble main\n");
+    world.install("a");
+    assert_eq!(world.read("p/origin"), "upstream");
+    world.run("install a --sources debian").fails(&["apt is not set up for Debian"]);
+}

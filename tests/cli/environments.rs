@@ -1,0 +1,140 @@
+//! Environments, their generations, and garbage collection.
+
+use crate::support::*;
+use std::os::unix::fs::PermissionsExt;
+
+fn stack() -> World {
+    let world = World::new();
+    for name in ["tool", "lib", "headers", "other"] {
+        world.simple(name, "");
+    }
+    world.simple("app", "[depends]\nbuild = ['tool']\nrun = ['lib']\ndev = ['headers']");
+    world
+}
+
+#[test]
+fn install_adds_uninstall_removes_and_rollback_returns() {
+    let world = stack();
+    world.install("app");
+    world.install("other");
+    assert_eq!(world.shell("ls p"), "app\nheaders\nlib\nother\n");
+    world.run("uninstall lib --prefix p").fails(&["lib is needed by app"]);
+    world.run("uninstall ap --prefix p").fails(&["did you mean `app`"]);
+    world.run("uninstall app --prefix p").ok();
+    assert_eq!(world.shell("ls p"), "other\n");
+    world.run("rollback --prefix p").ok();
+    world.run("rollback --prefix p").ok();
+    assert_eq!(world.shell("ls p"), "app\nheaders\nlib\n");
+    world.run("rollback --prefix p").fails(&["no generation before 1"]);
+    world.run("rollback --prefix p --to 3").ok();
+    world.run("list --kind generations --prefix p").prints(&["3  current  other 1.0"]);
+}
+
+#[test]
+fn the_same_install_makes_no_generation_and_a_failed_one_changes_nothing() {
+    let world = stack();
+    world.install("app");
+    world.run("install app --prefix p").ok().says(&["up to date", "generation 1"]);
+    world.recipe_from("lib", "", &script("echo broken > $OUT/lib; false"));
+    world.run("install app --prefix p").exits(1);
+    assert_eq!(world.read("p/lib"), "lib\n");
+}
+
+#[test]
+fn replacing_a_library_warns_about_those_that_load_it() {
+    let world = stack();
+    world.install("app");
+    world.recipe_from("lib", "", &script("echo new > $OUT/lib"));
+    world.run("install lib --prefix p").ok().says(&["app was built against another lib"]);
+}
+
+#[test]
+fn gc_keeps_what_any_generation_needs() {
+    let world = stack();
+    world.install("app");
+    world.install("other");
+    world.run("uninstall other --prefix p").ok();
+    world.run("gc --dry-run").prints(&["would delete 1 outputs"]);
+    world.run("path tool").ok();
+    world.run("gc").prints(&["deleted 1 outputs and 0 generations"]);
+    world.run("path tool").fails(&["has not been built"]);
+    assert_eq!(world.plan("app"), ["headers 1.0 reuse", "lib 1.0 reuse", "app 1.0 reuse"]);
+    world.run("gc --keep 1 --caches").prints(&["deleted 1 outputs and 2 generations"]);
+    world.run("plan other").prints(&["no longer in the store"]);
+    assert!(world.install("app").is_empty());
+    assert_eq!(world.read("p/app"), "app\n");
+}
+
+#[test]
+fn text_and_links_follow_the_prefix_and_all_is_read_only() {
+    let world = World::new();
+    let build = "mkdir $OUT/bin; echo data > $OUT/data; ln -s $PREFIX/data $OUT/bin/link
+        printf '#!/bin/sh\\ncat \"%s/bin/link\"' $PREFIX > $OUT/bin/show; chmod +x $OUT/bin/show";
+    world.recipe_from("a", "", &script(build));
+    let prefix = format!("{}/p", "long".repeat(50));
+    world.run(&format!("install a --prefix {prefix}")).ok();
+    assert_eq!(world.shell(&format!("{prefix}/bin/show")), "data\n");
+    let stored = world.run("path a").ok().stdout;
+    for path in
+        [format!("{prefix}/bin"), format!("{prefix}/bin/show"), format!("{}/data", stored.trim())]
+    {
+        assert_eq!(world.path(&path).metadata().unwrap().permissions().mode() & 0o222, 0, "{path}");
+    }
+    world.run("install a --prefix $(x)").fails(&["would break a's bin/show"]);
+}
+
+#[test]
+fn different_files_at_one_path_name_both_owners() {
+    let world = World::new();
+    for (name, text) in [("a", "one"), ("b", "one"), ("c", "two")] {
+        world.recipe_from(
+            name,
+            "",
+            &script(&format!("echo {text} > $OUT/file; touch $OUT/{name}")),
+        );
+    }
+    world.install("a b");
+    world.run("install c --prefix p").fails(&["a and c both install file"]);
+    assert_eq!(world.shell("ls p"), "a\nb\nfile\n");
+}
+
+#[test]
+fn someone_elses_folder_is_refused_and_an_empty_one_is_taken() {
+    let world = stack();
+    world.write("mine/notes", "keep");
+    world.shell("ln -s mine link; mkdir p");
+    for prefix in ["mine", "link", "mine/notes"] {
+        let run =
+            world.run(&format!("install lib --prefix {prefix}")).fails(&["did not put there"]);
+        assert!(!run.stderr.contains("building"));
+    }
+    assert_eq!(world.read("link/notes"), "keep");
+    world.run("install lib --prefix p/").ok();
+    assert!(world.has("p/lib"));
+}
+
+#[test]
+fn env_and_run_give_the_same_variables_whatever_they_hold() {
+    let world = World::new();
+    let export = r#"[export]
+vars = { ODD = "it's \"$HOME\" `x` \\ é\nz" }
+paths = { LIST_PATH = "{prefix}/list" }"#;
+    world.recipe_from(
+        "a",
+        "",
+        &(script("mkdir $OUT/bin; cp /usr/bin/printenv $OUT/bin/printenv") + export),
+    );
+    world.run("install a").ok();
+    let prefix = world.path("root/environments/default");
+    let expected = format!("it's \"$HOME\" `x` \\ é\nz\n{}/list\n", prefix.display());
+    assert_eq!(world.run("run -- printenv ODD LIST_PATH").ok().stdout, expected);
+    world.run("run -- printenv UNSET").exits(1);
+    world.run("run -- nothing").fails(&["cannot run nothing"]);
+    world.write("env.sh", world.run("env").ok().stdout);
+    assert_eq!(world.shell(". ./env.sh; printenv ODD LIST_PATH"), expected);
+    world.write("env.fish", world.run("env --shell fish").ok().stdout);
+    assert_eq!(
+        world.shell("HOME=$PWD/home fish -c 'source env.fish; printenv ODD LIST_PATH'"),
+        expected
+    );
+}

@@ -1,0 +1,88 @@
+//! Packages that the host supplies: a site's own, and an installed ROCm.
+
+use crate::support::*;
+
+#[test]
+fn a_program_links_an_external_and_goes_stale_with_it() {
+    let world = World::new();
+    let make_library = |value| {
+        world.shell(&format!("mkdir -p mpi/lib; echo 'int rank(void) {{ return {value}; }}' | cc -xc -shared -o mpi/lib/libmpi.so -"))
+    };
+    make_library(0);
+    world.write(
+        "site.toml",
+        format!("[externals.mpi]\nprefix = '{}'\nversion = '5.0'", world.path("mpi").display()),
+    );
+    let build = script("test -d {dep:mpi}/lib; $CC -o $OUT/a a.c -lmpi");
+    let rest = format!("{build}[depends]\nrun = [{{ name = 'mpi', version = '>= 5' }}]");
+    world.recipe("a", &[("a.c", "int rank(void); int main(void) { return rank(); }")], &rest);
+    assert_eq!(world.plan("a --profile site.toml"), ["mpi 5.0 external", "a 1.0 build"]);
+    world.install("a --profile site.toml");
+    world.shell("env -i p/a");
+    assert!(world.install("a --profile site.toml").is_empty());
+    make_library(1);
+    assert_eq!(world.install("a --profile site.toml"), ["a"]);
+    world.shell("rm -r mpi");
+    world.run("plan a --profile site.toml").fails(&["the external mpi is not at"]);
+}
+
+fn stand_in_rocm(world: &World, folder: &str, clang: &str) {
+    world.program(&format!("{folder}/bin/hipcc"), &format!("echo {folder}"));
+    for file in [
+        clang,
+        "lib/libamdhip64.so",
+        "lib/libhsa-runtime64.so",
+        "lib/librocm_smi64.so",
+        "lib/librccl.so",
+    ] {
+        world.write(&format!("{folder}/{file}"), "");
+    }
+    let version = "#define HIP_VERSION_MAJOR 6\n#define HIP_VERSION_MINOR 2\n";
+    world.write(&format!("{folder}/include/hip/hip_version.h"), version);
+}
+
+#[test]
+fn only_what_an_installed_rocm_lacks_is_built() {
+    for clang in ["llvm/bin/clang", "lib/llvm/bin/clang"] {
+        let world = World::new();
+        stand_in_rocm(&world, "rocm", clang);
+        let plan = world.plan("rccl --rocm rocm --sources debian");
+        assert!(
+            plan.contains(&"hip 6.2 external".into())
+                && plan.contains(&"rocm-cmake 6.3.2 build".into()),
+            "{plan:?}"
+        );
+        assert_eq!(plan.last().unwrap(), "rccl 5.4.3 build");
+        world.write("rocm/.info/version", "6.2.4-139\n");
+        assert!(world.plan("rccl --rocm rocm").contains(&"hip 6.2.4 external".into()));
+    }
+}
+
+#[test]
+fn one_rocm_is_seen_and_upgrading_it_makes_dependents_stale() {
+    let mut world = World::new();
+    stand_in_rocm(&world, "chosen", "llvm/bin/clang");
+    stand_in_rocm(&world, "other", "llvm/bin/clang");
+    world.shell("ln -s ../other/bin/hipcc bin/hipcc");
+    world.set("ROCM_PATH", world.path("chosen"));
+    let build = script("hipcc > $OUT/used; test ! -e $ROCM_PATH/../other");
+    world.recipe_from("a", "", &(build + "[depends]\nrun = ['hip']"));
+    assert_eq!(world.install("a --rocm auto"), ["a"]);
+    assert_eq!(world.read("p/used"), "chosen\n");
+    world
+        .run("env --prefix p")
+        .prints(&[&format!("ROCM_PATH='{}'", world.path("chosen").display())]);
+    world.write("chosen/lib/libamdhip64.so", "upgraded");
+    world.run("plan a --rocm auto").prints(&["dependency hip changed"]);
+}
+
+#[test]
+fn an_unusable_rocm_says_what_is_missing() {
+    let world = World::new();
+    stand_in_rocm(&world, "rocm", "llvm/bin/clang");
+    world.shell("rm rocm/include/hip/hip_version.h");
+    world.run("plan rccl --rocm rocm").fails(&["not a usable ROCm", ".info/version"]);
+    world.shell("rm rocm/bin/hipcc");
+    world.run("plan rccl --rocm rocm").fails(&["not a usable ROCm", "hipcc (bin/hipcc)"]);
+    world.run("plan rccl --rocm nowhere").fails(&["nowhere is not a usable ROCm"]);
+}

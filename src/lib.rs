@@ -1,5 +1,6 @@
 //! Builds AMD's ROCm stack from source. The interface is the command line; see `docs/`.
 
+mod author;
 mod build;
 mod child;
 mod cli;

@@ -48,7 +48,9 @@ pub fn explain(package: &Package, log: &Log, error: Error) -> Error {
             let indented: String = excerpt.iter().map(|line| format!("\n| {line}")).collect();
             let remedy = remedy.map(|remedy| format!("\nhint: {remedy}")).unwrap_or_default();
             message += &format!(" ({}){indented}{remedy}", failed.status);
-            format!("\nhint: `rocbuild log {name}` prints the whole log")
+            format!(
+                "\nhint: `rocbuild log {name}` prints the whole log, and `rocbuild shell {name}` enters the build"
+            )
         }
         None => {
             let causes: Vec<_> = error.chain().map(ToString::to_string).collect();

@@ -101,7 +101,7 @@ impl<'a> Job<'a> {
         let kept = root.area(Area::Failed).join(&package.name);
         let scratch = root.scratch()?;
         let mut log = Log::start(root, &self.plan.nodes[self.index], verb)?;
-        let outcome = work(&Workspace { job: self, folder: scratch.path() }, &mut log);
+        let outcome = work(&Workspace::new(self, scratch.path()), &mut log);
         // Only the latest failure is kept, and only as a convenience.
         let _ = files::remove(&kept);
         outcome.map_err(|error| {
@@ -121,8 +121,9 @@ impl<'a> Job<'a> {
         archives: &[PathBuf],
         slots: &Slots,
     ) -> Result<Digest> {
+        workspace.label(self.plan.nodes[self.index].key)?;
         self.prepare_source(workspace, log, archives)?;
-        self.run_steps(workspace, log, slots)?;
+        self.run_steps(workspace, log, slots, |_| true)?;
         let output = self.finish(workspace, log)?;
         log.phase("store")?;
         let digest = self.store.publish(&output)?;
@@ -140,7 +141,7 @@ impl<'a> Job<'a> {
         log: &mut Log,
         archives: &[PathBuf],
     ) -> Result<()> {
-        let (package, folder) = (self.package(), workspace.source());
+        let (package, folder) = (self.package(), workspace.source.clone());
         fs_err::create_dir_all(&folder)?;
         log.phase("unpack")?;
         source::unpack_all(package, archives, &folder)?;
@@ -156,7 +157,13 @@ impl<'a> Job<'a> {
         source::level_times(&folder)
     }
 
-    pub fn run_steps(&self, workspace: &Workspace, log: &mut Log, slots: &Slots) -> Result<()> {
+    pub fn run_steps(
+        &self,
+        workspace: &Workspace,
+        log: &mut Log,
+        slots: &Slots,
+        wanted: impl Fn(&systems::Step) -> bool,
+    ) -> Result<()> {
         let (package, layout) = (self.package(), &self.site.layout);
         log.phase("set-up")?;
         let mut sandbox = workspace.build_sandbox(slots.count)?;
@@ -171,7 +178,10 @@ impl<'a> Job<'a> {
             sandbox.set(&[("MAKEFLAGS".to_owned(), flags)].into());
         }
         let steps = systems::steps(self.site, package, (!shares_jobs).then_some(slots.count));
-        steps.iter().try_for_each(|step| log.run(&sandbox, &layout.project(package), step))
+        steps
+            .iter()
+            .filter(|step| wanted(step))
+            .try_for_each(|step| log.run(&sandbox, &layout.project(package), step))
     }
 
     /// Fixes up, seals and checks what the steps installed.

@@ -3,7 +3,7 @@
 use super::{sandbox::Sandbox, systems::Step};
 use crate::{
     files,
-    plan::Node,
+    plan::{Node, Package},
     recipe::Version,
     report::Task,
     root::{Area, Root},
@@ -56,6 +56,15 @@ impl Log {
         let package = &node.package;
         let name = format!("{}-{}-{verb}.log", package.version, node.key.short());
         let path = root.area(Area::Logs).join(&package.name).join(name);
+        Self::create(path, package, verb)
+    }
+
+    /// A log in a scratch folder, which leaves the package's latest one in place.
+    pub fn unsaved(folder: &Path, package: &Package) -> Result<Self> {
+        Self::create(folder.join("log"), package, "unpacking")
+    }
+
+    fn create(path: PathBuf, package: &Package, verb: &str) -> Result<Self> {
         files::create_parent(&path)?;
         files::remove(&path)?;
         let file = fs::OpenOptions::new().read(true).append(true).create(true).open(&path)?;
@@ -87,7 +96,7 @@ impl Log {
 
     pub fn run(&mut self, sandbox: &Sandbox, folder: &Path, step: &Step) -> Result<()> {
         self.phase(step.phase)?;
-        self.write(&format!("$ {}", shlex::try_join(step.command.iter().map(String::as_str))?))?;
+        self.write(&format!("$ {step}"))?;
         self.commands += 1;
         let offset = self.file.stream_position()?;
         let command = sandbox.command(folder, &step.command).stderr_to_stdout();

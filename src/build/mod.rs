@@ -1,6 +1,7 @@
 //! Building: from a plan to outputs in the store.
 
 mod check;
+pub mod develop;
 mod failure;
 mod fixup;
 pub mod forecast;
@@ -11,6 +12,7 @@ mod libraries;
 pub mod log;
 pub mod sandbox;
 mod scheduler;
+mod shell;
 mod systems;
 mod variables;
 mod workspace;
@@ -20,14 +22,15 @@ pub use systems::PYTHON_FOLDER;
 use crate::{
     digest::Digest,
     host::{Machine, rocm::InstalledRocm},
-    plan::Plan,
+    plan::{DependencyKind, Plan},
     recipe::Catalog,
     source::Fetcher,
     store::Store,
     toolchain::Toolchain,
 };
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use forecast::{Action, Forecast};
+use job::Job;
 use sandbox::Site;
 
 /// All that building needs, apart from the plan.
@@ -73,5 +76,19 @@ impl Builder<'_> {
             return Ok(realized);
         }
         scheduler::run(plan, store, &Site::prepare(self)?, self.jobs, work, realized)
+    }
+
+    /// Gets all that a node's build needs, and hands its job to `work`.
+    fn with_job<T>(
+        &self,
+        plan: &Plan,
+        index: usize,
+        work: impl FnOnce(&Job) -> Result<T>,
+    ) -> Result<T> {
+        let package = &plan.nodes[index].package;
+        ensure!(package.external.is_none(), "{package} is an external, which is never built");
+        let outputs = self.realize(plan, plan.direct(index, DependencyKind::Build))?.outputs;
+        let (store, site) = (Store { root: self.fetcher.root }, Site::prepare(self)?);
+        work(&Job { plan, index, store, site: &site, outputs: &outputs })
     }
 }

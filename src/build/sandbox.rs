@@ -161,6 +161,15 @@ impl<'a> Sandbox<'a> {
         child::command(&self.site.bwrap, args).full_env(NO_VARIABLES).unchecked()
     }
 
+    /// The same with the user's terminal. An empty command is a shell.
+    pub fn interactive(&self, folder: &Path, command: &[String]) -> duct::Expression {
+        let start =
+            r#"umask 022; test $# = 0 && set -- "$(command -v bash || echo sh)"; exec "$@""#;
+        let wrapper = ["/bin/sh", "-c", start, "sh"].map(OsString::from);
+        let args = self.args_in(folder).chain(wrapper).chain(command.iter().map(OsString::from));
+        child::interactive(&self.site.bwrap, args).full_env(NO_VARIABLES).unchecked()
+    }
+
     fn args_in(&self, folder: &Path) -> impl Iterator<Item = OsString> {
         self.args.iter().cloned().chain(["--chdir".into(), folder.into()])
     }

@@ -11,9 +11,20 @@ use std::path::Path;
 /// Where Python packages go in the prefix, whatever the interpreter's version.
 pub const PYTHON_FOLDER: &str = "lib/python";
 
+/// The phase of the `before` scripts.
+pub const PREPARE: &str = "prepare";
+
 pub struct Step {
     pub phase: &'static str,
     pub command: Vec<String>,
+}
+
+impl std::fmt::Display for Step {
+    /// As a shell would take it.
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let quoter = shlex::Quoter::new().allow_nul(true);
+        f.write_str(&quoter.join(self.command.iter().map(String::as_str)).unwrap_or_default())
+    }
 }
 
 /// Whether the package's build tool takes its jobs from the jobserver.
@@ -52,7 +63,7 @@ pub fn steps(site: &Site, package: &Package, jobs: Option<usize>) -> Vec<Step> {
         System::Script => scripts("build", &own.script),
         System::Bundle => Vec::new(),
     };
-    scripts("prepare", &own.before)
+    scripts(PREPARE, &own.before)
         .into_iter()
         .chain(main)
         .chain(scripts("finish", &own.after))

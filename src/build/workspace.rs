@@ -6,6 +6,7 @@ use super::{
     variables,
 };
 use crate::{
+    digest::Digest,
     files,
     plan::Package,
     store::{self, Output},
@@ -20,11 +21,21 @@ use std::{
 pub struct Workspace<'a> {
     pub job: &'a Job<'a>,
     pub folder: &'a Path,
+    pub source: PathBuf,
 }
 
 impl<'a> Workspace<'a> {
-    pub fn source(&self) -> PathBuf {
-        self.folder.join("source")
+    pub fn new(job: &'a Job<'a>, folder: &'a Path) -> Self {
+        Self { job, folder, source: folder.join("source") }
+    }
+
+    /// Notes which build the folder is for, in case it is kept.
+    pub fn label(&self, key: Digest) -> Result<()> {
+        Ok(fs::write(self.folder.join("key"), key.to_string())?)
+    }
+
+    pub fn is_for(&self, key: Digest) -> bool {
+        fs::read_to_string(self.folder.join("key")).is_ok_and(|text| text == key.to_string())
     }
 
     pub fn destination(&self) -> PathBuf {
@@ -44,7 +55,7 @@ impl<'a> Workspace<'a> {
         let mut sandbox = self.sandbox("build", &present, None)?;
         fs::create_dir_all(self.installed())?;
         for (real, seen_at) in [
-            (self.source(), &layout.source),
+            (self.source.clone(), &layout.source),
             (self.folder.join("build"), &layout.build),
             (self.destination(), &layout.destination),
         ] {

@@ -27,12 +27,7 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
             report::note(format_args!("written from upstream facts and never built by this project: {names}"));
         }
         let realized = session.builder()?.realize(plan, plan.requested.clone())?;
-        let (generation, is_new) = environment.change(store, |generation| {
-            for (kept, replaced) in generation.add(plan, &realized.outputs) {
-                report::warn(format_args!("{kept} was built against another {replaced}; install it again"));
-            }
-            Ok(())
-        })?;
+        let (generation, is_new) = environment.install(store, plan, &realized.outputs)?;
 
         let names = listed(plan.requested.iter().map(|index| &plan.nodes[*index].package));
         let (state, prefix) = (if is_new { "installed" } else { "up to date:" }, &environment.prefix);

@@ -1,22 +1,28 @@
 //! The command line: one file a verb.
 
+mod bump;
 mod completions;
+mod develop;
 mod doctor;
 mod env;
 mod fetch;
 mod gc;
 mod graph;
 mod install;
+mod lint;
 mod list;
 mod log;
 mod man;
+mod new;
 mod options;
 mod output;
 mod path;
 mod plan;
 mod rollback;
 mod run;
+mod schema;
 mod session;
+mod shell;
 mod show;
 mod uninstall;
 
@@ -57,6 +63,18 @@ enum Verb {
     Log(log::Args),
     /// Check this machine's GPUs, memory, sandbox and tools
     Doctor,
+    /// Look for mistakes in recipes and profiles
+    Lint(lint::Args),
+    /// Start a recipe from the URL of a source archive
+    New(new::Args),
+    /// Add a version to a recipe, with its digests
+    Bump(bump::Args),
+    /// Open a shell in a package's build sandbox
+    Shell(shell::Args),
+    /// Build a local checkout incrementally, and put it in an environment
+    Develop(develop::Args),
+    /// Print the JSON Schema of recipes or profiles, for editors
+    Schema(schema::Args),
     /// Print a shell's completion script
     Completions(completions::Args),
     /// Print the manual page
@@ -80,6 +98,12 @@ impl Verb {
             Self::Graph(args) => graph::run(session, args),
             Self::Log(args) => log::run(session, args),
             Self::Doctor => doctor::run(session),
+            Self::Lint(args) => lint::run(session, args),
+            Self::New(args) => new::run(session, args),
+            Self::Bump(args) => bump::run(session, args),
+            Self::Shell(args) => shell::run(session, args),
+            Self::Develop(args) => develop::run(session, args),
+            Self::Schema(args) => schema::run(args),
             Self::Completions(args) => completions::run(args),
             Self::Man(args) => man::run(args),
         }
@@ -111,10 +135,22 @@ pub fn main() -> ExitCode {
     let (globals, verb) = parse().unwrap_or_else(|error| error.exit());
     match verb.run(&Session::new(globals)) {
         Ok(()) => ExitCode::SUCCESS,
-        Err(error) if error.is::<output::Closed>() => ExitCode::SUCCESS,
-        Err(error) => {
-            report::error(&error);
-            ExitCode::FAILURE
-        }
+        Err(error) => match error.downcast_ref() {
+            Some(Exit(code)) => ExitCode::from(*code),
+            None => {
+                report::error(&error);
+                ExitCode::FAILURE
+            }
+        },
+    }
+}
+
+/// Ends the process with this status and no message.
+#[derive(Debug)]
+struct Exit(u8);
+
+impl std::fmt::Display for Exit {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "exit status {}", self.0)
     }
 }

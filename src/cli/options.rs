@@ -131,3 +131,21 @@ impl Prefix {
         Environment::at(session.root()?, self.prefix.as_deref())
     }
 }
+
+#[derive(clap::Args)]
+pub struct Out {
+    /// The folder to write the recipe to [default: the last --recipes, or the current folder]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
+
+impl Out {
+    pub fn is_default(&self) -> bool {
+        self.out.is_none()
+    }
+
+    pub fn recipe_path(&self, session: &Session, name: &str) -> PathBuf {
+        let folder = self.out.as_ref().or(session.options.recipes.last());
+        folder.cloned().unwrap_or(".".into()).join(format!("{name}.toml"))
+    }
+}

@@ -1,27 +1,15 @@
 //! All that goes to standard output.
 
-use super::Session;
+use super::{Exit, Session};
 use anyhow::{Error, Result};
 use serde::Serialize;
-use std::{
-    fmt,
-    io::{ErrorKind, Write},
-};
-
-/// The reader has gone, as `head` does. That is no failure.
-#[derive(Debug)]
-pub struct Closed;
-
-impl fmt::Display for Closed {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("standard output is closed")
-    }
-}
+use std::io::{ErrorKind, Write};
 
 pub fn bytes(content: impl AsRef<[u8]>) -> Result<()> {
     let mut stdout = std::io::stdout().lock();
     match stdout.write_all(content.as_ref()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(Error::msg(Closed)),
+        // The reader has gone, as `head` does. That is no failure.
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(Error::msg(Exit(0))),
         outcome => Ok(outcome?),
     }
 }

@@ -103,7 +103,7 @@ impl Session {
         self.with_context(|context| Plan::without_gpu_targets(context, request))
     }
 
-    fn with_context(&self, make: impl FnOnce(&Context) -> Result<Plan>) -> Result<Plan> {
+    pub fn with_context<T>(&self, make: impl FnOnce(&Context) -> Result<T>) -> Result<T> {
         let setup = self.setup()?;
         make(&Context {
             catalog: self.catalog()?,

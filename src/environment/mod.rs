@@ -5,7 +5,9 @@ pub mod generation;
 
 use crate::{
     digest::Digest,
-    files, report,
+    files,
+    plan::Plan,
+    report,
     root::{Area, Root, lock::Lock, state},
     store::{self, Store},
 };
@@ -98,6 +100,23 @@ impl Environment {
                 "cannot keep generations beside {}\nhint: the prefix's parent folder must be writable",
                 self.prefix.display()
             )
+        })
+    }
+
+    /// Adds the plan's packages, whose outputs are given by node. Returns what `change` does.
+    pub fn install(
+        &self,
+        store: Store,
+        plan: &Plan,
+        outputs: &[Option<Digest>],
+    ) -> Result<(u32, bool)> {
+        self.change(store, |generation| {
+            for (kept, replaced) in generation.add(plan, outputs) {
+                report::warn(format_args!(
+                    "{kept} was built against another {replaced}; install it again"
+                ));
+            }
+            Ok(())
         })
     }
 

@@ -5,7 +5,6 @@ use crate::{
     digest::Digest,
     files,
     host::{self, LIBRARY_FOLDERS},
-    profile,
     recipe::{Recipe, Requirement, Value, Version},
     suggest::{self, listed},
 };
@@ -153,7 +152,7 @@ impl<'a> Chooser<'a> {
             anyhow!(
                 "no version of {name} suits everyone: {}\n{}",
                 listed(needs),
-                versions_hint(recipe)
+                recipe.versions_hint()
             )
         })
     }
@@ -163,9 +162,10 @@ impl<'a> Chooser<'a> {
         let specs = self.request.packages.iter().filter(|spec| spec.name == name);
         let mut chosen: Option<Version> = None;
         for wanted in specs.filter_map(|spec| spec.version.as_ref()) {
-            let version = matching(recipe, wanted).ok_or_else(|| {
-                anyhow!("{name} has no version {wanted}\n{}", versions_hint(recipe))
-            })?;
+            let version = recipe
+                .matching(wanted)
+                .cloned()
+                .ok_or_else(|| anyhow!(recipe.no_version(wanted)))?;
             if let Some(other) = chosen.replace(version.clone()).filter(|other| *other != version) {
                 bail!(
                     "conflicting versions: {COMMAND_LINE} asks for both {name}@{other} and {name}@{version}\n\
@@ -184,13 +184,10 @@ impl<'a> Chooser<'a> {
         } else {
             chosen.value.for_origin(self.context.origin())
         };
-        match matching(recipe, wanted) {
+        match recipe.matching(wanted).cloned() {
             Some(version) => Ok(Some((version, format!("profile {}", chosen.profile)))),
-            None if is_unasked(chosen, recipe) => Ok(None),
-            None => Err(chosen.error_at(
-                &["versions", name],
-                format!("{name} has no version {wanted}\n{}", versions_hint(recipe)),
-            )),
+            None if chosen.is_unasked(recipe) => Ok(None),
+            None => Err(chosen.error_at(&["versions", name], recipe.no_version(wanted))),
         }
     }
 
@@ -202,7 +199,7 @@ impl<'a> Chooser<'a> {
         let mut options: BTreeMap<_, _> = defaults.collect();
         for (key, chosen) in self.context.profile.options.get(name).into_iter().flatten() {
             let value = match accepted(recipe, key, &chosen.value) {
-                Err(_) if is_unasked(chosen, recipe) => continue,
+                Err(_) if chosen.is_unasked(recipe) => continue,
                 value => value.map_err(|error| chosen.error_at(&["options", name, key], error))?,
             };
             options.insert(key.clone(), (value, Some(format!("profile {}", chosen.profile))));
@@ -228,23 +225,6 @@ impl<'a> Chooser<'a> {
         }
         Ok(options)
     }
-}
-
-/// Whether the default profile, which nobody asked for, is speaking of a user's own recipe.
-fn is_unasked<T>(chosen: &profile::Chosen<T>, recipe: &Recipe) -> bool {
-    chosen.profile == profile::DEFAULT && chosen.is_built_in() && recipe.document().path.is_some()
-}
-
-/// The exact version, or else the newest that starts with it.
-fn matching(recipe: &Recipe, wanted: &Version) -> Option<Version> {
-    let exact = recipe.versions.contains_key(wanted).then_some(wanted);
-    exact
-        .or_else(|| recipe.versions.keys().rfind(|v| v.compare_to_pattern(wanted).is_eq()))
-        .cloned()
-}
-
-fn versions_hint(recipe: &Recipe) -> String {
-    format!("hint: its versions are {}", listed(recipe.versions.keys()))
 }
 
 fn accepted(recipe: &Recipe, key: &str, given: &Value) -> Result<Value> {

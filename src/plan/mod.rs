@@ -137,6 +137,16 @@ impl Plan {
     }
 }
 
+/// Resolves the first requested package, without its dependencies.
+pub fn resolve_alone(context: &Context, request: &Request) -> Result<Package> {
+    let none = Demands::new();
+    resolve::resolve(
+        &Chooser::new(context, request, &none),
+        &request.packages[0].name,
+        &mut Demands::new(),
+    )
+}
+
 /// Resolves the graph again and again, until what packages demand of each other stops changing.
 fn settle(context: &Context, request: &Request) -> Result<BTreeMap<String, Package>> {
     let mut demands = Demands::new();

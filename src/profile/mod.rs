@@ -38,6 +38,11 @@ impl<T> Chosen<T> {
         self.document.error_at(path, message)
     }
 
+    /// Whether the default profile, which nobody asked for, is speaking of a user's own recipe.
+    pub fn is_unasked(&self, recipe: &recipe::Recipe) -> bool {
+        self.profile == DEFAULT && self.is_built_in() && recipe.document().path.is_some()
+    }
+
     pub fn is_built_in(&self) -> bool {
         self.document.path.is_none()
     }

@@ -52,6 +52,21 @@ impl Recipe {
         found.unwrap_or_else(|| self.document().error_at(&["package", "name"], &message))
     }
 
+    /// The exact version, or else the newest that starts with it.
+    pub fn matching(&self, wanted: &Version) -> Option<&Version> {
+        let exact = self.versions.get_key_value(wanted).map(|(version, _)| version);
+        exact.or_else(|| self.versions.keys().rfind(|v| v.compare_to_pattern(wanted).is_eq()))
+    }
+
+    /// The message for a version that the recipe lacks.
+    pub fn no_version(&self, wanted: &Version) -> String {
+        format!("{} has no version {wanted}\n{}", self.name(), self.versions_hint())
+    }
+
+    pub fn versions_hint(&self) -> String {
+        format!("hint: its versions are {}", crate::suggest::listed(self.versions.keys()))
+    }
+
     /// The processors that a version supports, if the recipe limits them.
     pub fn supported_targets(&self, version: &Version) -> Option<&[Target]> {
         let own = self.versions.get(version).and_then(|release| release.gpu_targets.as_deref());

@@ -1,6 +1,7 @@
 //! Finds a source by its digest: in the download cache, then in mirrors, then at its origin.
 
 use super::{
+    archive,
     debian::{Apt, Withdrawn},
     git,
     http::{self, Http},
@@ -14,7 +15,7 @@ use crate::{
     report,
     root::{Area, Root, state},
 };
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use fs_err as fs;
 use serde::{Deserialize, Serialize};
 use std::{
@@ -51,7 +52,11 @@ impl<'a> Fetcher<'a> {
 
     /// A verified archive for each of a package's sources.
     pub fn package(&self, package: &Package) -> Result<Vec<PathBuf>> {
-        let fetch = |location: &Location| match location {
+        package.sources.iter().map(|source| self.location(package, &source.location)).collect()
+    }
+
+    pub fn location(&self, package: &Package, location: &Location) -> Result<PathBuf> {
+        let archive = match location {
             Location::Url { url, sha256 } => self.release(package, url, *sha256),
             Location::Debian { package, binary, suite, sha256 } => {
                 self.obtain(*sha256, package, true, |to| {
@@ -61,16 +66,24 @@ impl<'a> Fetcher<'a> {
             Location::Commit { url, commit, tree_sha256 } => {
                 git::archive(self, url, commit, *tree_sha256)
             }
-            Location::Branch { .. } => bail!(
+            Location::Branch { .. } => Err(anyhow!(
                 "a branch moves, so the build could not be repeated\n\
                  hint: pass `--pin {}=COMMIT`; `git ls-remote` shows the branch's commit",
                 package.name
-            ),
+            )),
         };
-        let locations = package.sources.iter().map(|source| &source.location);
-        locations
-            .map(|at| fetch(at).with_context(|| format!("cannot fetch {package} from {at}")))
-            .collect()
+        archive.with_context(|| format!("cannot fetch {package} from {location}"))
+    }
+
+    /// Whatever is at `url`, and its digest, for a recipe that is being written.
+    pub fn unverified(&self, url: &str) -> Result<(PathBuf, Digest)> {
+        let scratch = self.root.scratch()?;
+        let file = scratch.path().join("download");
+        self.download(url, &file).with_context(|| format!("cannot fetch {url}"))?;
+        // An error page has a digest too.
+        archive::read(&file, &mut |_, _| Ok(())).with_context(|| format!("cannot read {url}"))?;
+        let digest = Digest::of_file(&file)?;
+        Ok((self.adopt(&file, digest)?, digest))
     }
 
     /// The file at `url`, which must have this digest.

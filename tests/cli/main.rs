@@ -1,7 +1,9 @@
 //! Tests of the real binary. They need bubblewrap, a C and C++ compiler, CMake, Make, git, fish
 //! and apt, and reach no server but their own.
 
+mod authoring;
 mod building;
+mod catalogue;
 mod concurrent;
 mod debian;
 mod diagnostics;

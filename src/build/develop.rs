@@ -1,0 +1,186 @@
+//! Incremental builds of a local checkout.
+//!
+//! The checkout is only read. Its output has no key, so no plan reuses it and no cache gets it.
+
+use super::{
+    Builder, failure, job::Job, jobserver::Jobserver, log::Log, systems, workspace::Workspace,
+};
+use crate::{
+    digest::Digest,
+    files,
+    plan::Plan,
+    root::{Area, state},
+    source,
+};
+use anyhow::{Result, ensure};
+use fs_err as fs;
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::BTreeMap,
+    os::unix::{ffi::OsStrExt, fs::PermissionsExt},
+    path::{Path, PathBuf},
+};
+
+pub struct Checkout {
+    pub folder: PathBuf,
+    /// Whether to apply the recipe's patches and substitutions to the copy.
+    pub edit: bool,
+}
+
+/// A digest of each file as it was last handed to the build.
+#[derive(Default, Serialize, Deserialize)]
+struct Synced {
+    files: BTreeMap<PathBuf, Digest>,
+}
+
+impl Builder<'_> {
+    /// Returns the outputs by node, with the checkout's in place of the package's.
+    pub fn develop(
+        &self,
+        plan: &Plan,
+        index: usize,
+        checkout: &Checkout,
+    ) -> Result<Vec<Option<Digest>>> {
+        self.with_job(plan, index, |job| {
+            let (root, node) = (job.store.root, &plan.nodes[index]);
+            let identity = Digest::of_value(&(node.key, checkout.folder.as_os_str().as_bytes()));
+            let _lock = root.lock_item(&identity.to_string(), "another build of this checkout")?;
+            let folder = root.area(Area::Develop).join(format!(
+                "{}-{}",
+                node.package.name,
+                identity.short()
+            ));
+            let mut log = Log::start(root, node, "developing")?;
+            let output = self.build_checkout(job, &folder, checkout, &mut log);
+            let mut outputs = job.outputs.to_vec();
+            outputs[index] =
+                Some(output.map_err(|error| failure::explain(&node.package, &log, error))?);
+            Ok(outputs)
+        })
+    }
+
+    fn build_checkout(
+        &self,
+        job: &Job,
+        folder: &Path,
+        checkout: &Checkout,
+        log: &mut Log,
+    ) -> Result<Digest> {
+        let (package, scratch) = (job.package(), job.store.root.scratch()?);
+        let workspace = Workspace::new(job, folder);
+        files::remove(&workspace.destination())?;
+        let jobserver = Jobserver::new(scratch.path(), self.jobs)?;
+        let mut slots = jobserver.acquire()?;
+        if !systems::shares_jobs(job.site, package) {
+            slots.grow_to(self.jobs);
+        }
+
+        // Edits and `before` scripts cannot be applied twice, so they work on a fresh copy.
+        let staged =
+            Workspace { source: scratch.path().join("source"), ..Workspace::new(job, folder) };
+        log.phase("copy")?;
+        self.stage(job, checkout, &staged.source)?;
+        if checkout.edit {
+            log.phase("patch")?;
+            source::adapt(package, &staged.source, &|template| {
+                job.site.layout.render(template, package)
+            })?;
+        }
+        job.run_steps(&staged, log, &slots, |step| step.phase == systems::PREPARE)?;
+        sync(&staged.source, &workspace.source, &folder.join("synced.json"))?;
+        job.run_steps(&workspace, log, &slots, |step| step.phase != systems::PREPARE)?;
+        job.store.publish(&job.finish(&workspace, log)?)
+    }
+
+    /// The checkout stands for the first source; the others are unpacked as usual, beneath it.
+    fn stage(&self, job: &Job, checkout: &Checkout, to: &Path) -> Result<()> {
+        let package = job.package();
+        fs::create_dir_all(to)?;
+        for other in package.sources.iter().skip(1) {
+            let archive = self.fetcher.location(package, &other.location)?;
+            source::unpack(&archive, other.from.as_deref(), to, other.into.as_deref())?;
+        }
+        let first = package.sources.first();
+        let inner = first.and_then(|first| Some(checkout.folder.join(first.from.as_ref()?)));
+        let from = inner.filter(|inner| inner.is_dir()).unwrap_or(checkout.folder.clone());
+        let into = Path::new(first.and_then(|first| first.into.as_deref()).unwrap_or_default());
+        let root = job.store.root.path().canonicalize()?;
+        let is_source = |path: &Path| {
+            !path.ends_with(".git") && path != root && !path.join("CMakeCache.txt").exists()
+        };
+        let entries = walkdir::WalkDir::new(&from).min_depth(1).into_iter();
+        for entry in entries.filter_entry(|entry| is_source(entry.path())) {
+            let entry = entry?;
+            let destination = files::inside(to, &into.join(entry.path().strip_prefix(&from)?))?;
+            if entry.file_type().is_file() || entry.file_type().is_symlink() {
+                copy(entry.path(), &destination)?;
+            } else if entry.file_type().is_dir() {
+                ensure!(
+                    !destination.is_symlink(),
+                    "{} is a link in another source",
+                    entry.path().display()
+                );
+                fs::create_dir_all(destination)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Copies a file or a link, as a new file of this moment.
+fn copy(from: &Path, to: &Path) -> Result<()> {
+    files::remove(to)?;
+    files::create_parent(to)?;
+    if from.is_symlink() {
+        return Ok(fs::os::unix::fs::symlink(fs::read_link(from)?, to)?);
+    }
+    fs::copy(from, to)?;
+    files::set_mode(to, if is_executable(from)? { 0o755 } else { 0o644 })
+}
+
+fn is_executable(path: &Path) -> Result<bool> {
+    Ok(fs::metadata(path)?.permissions().mode() & 0o100 != 0)
+}
+
+/// Brings `to` up to date, touching only what changed and keeping what builds have made there.
+fn sync(from: &Path, to: &Path, record: &Path) -> Result<()> {
+    let old: Synced = state::read(record)?.unwrap_or_default();
+    let mut new = Synced::default();
+    for (name, kind) in files::walk(from)? {
+        let path = from.join(&name);
+        let digest = match fs::read_link(&path) {
+            _ if kind.is_dir() => Digest::of_value(&"folder"),
+            Ok(target) => Digest::of_value(&target.as_os_str().as_bytes()),
+            Err(_) => Digest::of_value(&(Digest::of_file(&path)?, is_executable(&path)?)),
+        };
+        new.files.insert(name, digest);
+    }
+    // If this run is killed, the next must not trust the record for a file that was touched.
+    let is_same = |name: &PathBuf| old.files.get(name) == new.files.get(name);
+    let unsure = old
+        .files
+        .iter()
+        .map(|(name, digest)| (name.clone(), if is_same(name) { *digest } else { Digest::of("") }));
+    state::write(record, &Synced { files: unsure.collect() })?;
+    fs::create_dir_all(to)?;
+    for name in old.files.keys().rev().filter(|name| !is_same(name)) {
+        files::remove(&files::inside(to, name)?)?;
+    }
+    // One time for all, so that `make` regenerates nothing that the checkout ships.
+    let now = std::time::SystemTime::now();
+    for name in new.files.keys() {
+        let (source, destination) = (from.join(name), files::inside(to, name)?);
+        if is_same(name) && destination.symlink_metadata().is_ok() {
+            continue;
+        }
+        if source.is_dir() && !source.is_symlink() {
+            fs::create_dir_all(destination)?;
+        } else {
+            copy(&source, &destination)?;
+            if !source.is_symlink() {
+                fs::File::open(destination)?.file().set_modified(now)?;
+            }
+        }
+    }
+    state::write(record, &new)
+}

@@ -1,0 +1,27 @@
+use super::output;
+use crate::{profile::schema::ProfileFile, recipe::schema::RecipeFile};
+use anyhow::Result;
+use schemars::generate::SchemaSettings;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The kind of file
+    #[arg(default_value = "recipe")]
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Kind {
+    Recipe,
+    Profile,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    // Draft 7 is the newest that TOML editors read.
+    let generator = SchemaSettings::draft07().into_generator();
+    let schema = match args.kind {
+        Kind::Recipe => generator.into_root_schema_for::<RecipeFile>(),
+        Kind::Profile => generator.into_root_schema_for::<ProfileFile>(),
+    };
+    output::bytes(serde_json::to_string_pretty(&schema)? + "\n")
+}

@@ -1,0 +1,154 @@
+//! `lint`, `new`, `bump`, `shell`, `develop` and `schema`.
+
+use crate::support::*;
+
+#[test]
+fn lint_reports_every_fault_of_a_recipe() {
+    let world = World::new();
+    let digest = sha256(b"");
+    let version = |v| {
+        format!("[versions.{v}]\nsources = [{{ url = 'file:///a-{v}', sha256 = '{digest}' }}]\n")
+    };
+    let rest = "[[patch]]\nfile = 'gone.patch'\nwhen = 'version > 9'\n[depends]\nrun = [{ name = 'hipp', when = 'version > 9' }]";
+    let text =
+        header("a").replace("MIT", "Apache 2") + &version(1) + &version(2) + &script("") + rest;
+    world.write("recipes/a.toml", text);
+    world.run("lint a").fails(&[
+        "not an SPDX expression",
+        "no patch `gone.patch`",
+        "gives no reason",
+        "version 2 has the same sha256 as 1",
+        "did you mean `hip`",
+        "found 5",
+    ]);
+    world.simple(
+        "a",
+        "[versions.'0.1']\nsources = [{ git = 'file:///a', branch = 'b', when = 'typo' }]",
+    );
+    world.run("plan a").ok();
+    world.run("lint a").fails(&["`typo` is neither"]);
+    world.simple("a", "");
+    world.write("site/old.toml", "[versions]\na = '0.5'");
+    world.run("lint --profiles site").fails(&["a has no version 0.5", "old.toml:2"]);
+}
+
+#[test]
+fn new_writes_a_recipe_that_builds() {
+    let project = "cmake_minimum_required(VERSION 3.16)\nproject(a NONE)\ninstall(FILES CMakeLists.txt DESTINATION .)";
+    let server = Server::new(|url, _| {
+        (
+            200,
+            if url.contains("page") {
+                b"<html>".into()
+            } else {
+                tar(&[("CMakeLists.txt", project)])
+            },
+        )
+    });
+    let world = World::new();
+    let new = format!("new {}/dl/Tiny-1.2.tar.gz", server.url);
+    world.run(&new).prints(&["recipes/tiny.toml"]);
+    assert_eq!(world.plan("tiny"), ["tiny 1.2 build"]);
+    world.install("tiny --offline");
+    assert!(world.has("p/CMakeLists.txt"));
+    world.run("lint tiny").fails(&["licence"]);
+    world.run(&new).fails(&["already exists"]);
+    world.run(&format!("{new} --name other --license MIT --summary \"\\")).ok();
+    world.run("lint other").ok();
+    world.run(&format!("new {}/page-1.tar", server.url)).fails(&["not a whole tar"]);
+    assert!(!world.has("recipes/page.toml"));
+}
+
+#[test]
+fn bump_adds_a_version_and_keeps_the_rest_byte_for_byte() {
+    let archive = |url: &str| tar(&[("url", url)]);
+    let server = Server::new(
+        move |url, _| if url.contains("1.1") { (200, archive(url)) } else { (404, vec![]) },
+    );
+    let world = World::new();
+    let source = |version: &str, digest: &str| {
+        format!(
+            "[[versions.\"{version}\".sources]]\nurl = \"{}/11.0/a-{version}.tar\"\nsha256 = \"{digest}\" # checked\n",
+            server.url
+        )
+    };
+    let old = format!(
+        "# About a\n{}\n[versions.\"1.0\"]\nstatus = \"built\"\n\n{}",
+        header("a"),
+        source("1.0", &sha256(b""))
+    );
+    let rest = format!("\n# Why a script\n{}", script("cp url $OUT"));
+    let saved = |text: String| text.replace('\n', "\r\n");
+    world.write("recipes/a.toml", saved(format!("{old}{rest}")));
+    world.run("bump a 1.2").fails(&["404"]);
+    world.run("bump a 1.1").ok();
+    let digest = sha256(&archive("/11.0/a-1.1.tar"));
+    let added = format!("\n[versions.\"1.1\"]\nstatus = \"written\"\n\n{}", source("1.1", &digest));
+    assert_eq!(world.read("recipes/a.toml"), saved(format!("{old}{added}{rest}")));
+    world.run("bump a 1.1").fails(&["already has version 1.1"]);
+    world.install("a --offline");
+}
+
+#[test]
+fn shell_is_the_builds_sandbox_before_and_after_a_failure() {
+    let world = World::new();
+    world.simple("dep", "");
+    let rest =
+        "[depends]\nbuild = ['dep']\n[[substitute]]\nfiles = 'file'\nfind = 'old'\nreplace = 'new'";
+    world.recipe("a", &[("file", "old\n")], &(script("env | sort > made; false") + rest));
+    let shell = |flags: &[&str], command| {
+        Run::of(
+            &mut world
+                .command(&[&["shell", "a", "-j1"], flags, &["--", "sh", "-c", command]].concat()),
+        )
+    };
+    assert_eq!(shell(&[], "cat file $PREFIX/dep; exit 7").exits(7).stdout, "new\ndep\n");
+    world.run("install a -j1").fails(&["rocbuild shell a"]);
+    shell(
+        &[],
+        "grep -v -e ^_ -e SHLVL made > /tmp/a; env | sort | grep -v -e ^_ -e SHLVL | diff - /tmp/a",
+    )
+    .ok()
+    .says(&["failed build"]);
+    shell(&["--fresh"], "test ! -e made").ok();
+    world.run("shell a").ok().says(&["the build runs these commands"]);
+}
+
+#[test]
+fn develop_is_incremental_and_leaves_the_checkout_and_the_keys_alone() {
+    let world = World::new();
+    let project = "cmake_minimum_required(VERSION 3.16)\nproject(a C)\nadd_executable(a main.c other.c)\ninstall(TARGETS a)";
+    let rest = "[build]\nsystem = 'cmake'\nbefore = 'mkdir once'
+        [[substitute]]\nfiles = 'other.c'\nfind = 'WORD'\nreplace = '\"edited\"'";
+    world.recipe_from("a", "{ git = 'file:///nowhere', branch = 'main' }", rest);
+    let main = |word| {
+        format!(
+            "#include <stdio.h>\nextern char *w;\nint main(void) {{ printf(\"{word} %s\", w); }}"
+        )
+    };
+    world.write("checkout/CMakeLists.txt", project);
+    world.write("checkout/other.c", "char *w = WORD;");
+    for word in ["first", "second"] {
+        world.write("checkout/main.c", main(word));
+        world.run("develop a --source checkout --prefix p").ok();
+        assert_eq!(world.shell("p/bin/a"), format!("{word} edited"));
+    }
+    let log = world.run("log a").prints(&["main.c.o"]).stdout;
+    assert!(!log.contains("other.c.o"), "{log}");
+    assert_eq!(
+        world.shell("ls -A checkout; cat checkout/other.c"),
+        "CMakeLists.txt\nmain.c\nother.c\nchar *w = WORD;"
+    );
+    assert!(!world.has("root/records"));
+    world.shell("rm checkout/main.c");
+    world.run("develop a --source checkout --prefix p").fails(&["main.c"]);
+}
+
+#[test]
+fn the_schema_describes_the_keys() {
+    let world = World::new();
+    let schema = world.run("schema").json();
+    assert_eq!(schema["additionalProperties"], false);
+    assert_eq!(schema["required"], serde_json::json!(["package"]));
+    assert!(world.run("schema profile").json()["properties"]["fallback_gpu"].is_object());
+}

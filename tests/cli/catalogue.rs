@@ -1,0 +1,63 @@
+//! The built-in recipes and profiles.
+
+use crate::support::*;
+
+const RELEASES: [&str; 3] = ["baseline", "rocm-6.4", "rocm-7.2"];
+
+#[test]
+fn lint_is_clean() {
+    World::new().run("lint --toolchain pinned").ok();
+}
+
+#[test]
+fn every_recipe_plans_under_every_release_from_both_origins() {
+    let world = World::new();
+    let recipes = world.run("list --json").json();
+    let recipes = recipes.as_array().unwrap();
+    assert!(recipes.len() > 30);
+    for recipe in recipes {
+        let versions = recipe["versions"].as_array().unwrap();
+        assert!(versions.iter().all(|version| version["status"].is_string()), "{recipe}");
+        let name = recipe["name"].as_str().unwrap();
+        for (profile, origin) in RELEASES.iter().flat_map(|p| [(p, "debian"), (p, "upstream")]) {
+            let args = format!(
+                "{name} --offline --toolchain pinned --profile {profile} --sources {origin}"
+            );
+            assert!(world.plan(&args).last().unwrap().starts_with(&format!("{name} ")));
+        }
+    }
+}
+
+#[test]
+fn the_baseline_builds_rccl_on_the_whole_stack() {
+    let plan = World::new().plan("rccl --toolchain pinned --sources debian").join("\n");
+    let stack = [
+        "rocm-cmake",
+        "rocm-device-libs",
+        "comgr",
+        "hipcc",
+        "rocr-runtime",
+        "hip 6.4.3",
+        "rocm-smi",
+        "hipify",
+    ];
+    assert_has(&plan, &stack);
+    assert!(plan.ends_with("rccl 5.4.3 build"));
+}
+
+#[test]
+fn a_gpu_too_new_for_the_baseline_is_sent_to_a_profile_that_supports_it() {
+    let world = World::new();
+    world
+        .run("plan rccl --gpu mi300x")
+        .fails(&["rccl 5.4.3 does not support gfx942", "--profile rocm-7.2"]);
+    let run = world.run("plan rccl --toolchain pinned --profile rocm-7.2 --gpu mi300x");
+    run.prints(&[
+        " hip ",
+        "rocm-cmake",
+        "rocprofiler-register",
+        "rocm-smi",
+        "gfx942",
+        "written from upstream facts",
+    ]);
+}

@@ -2,6 +2,7 @@
 
 mod author;
 mod build;
+mod cache;
 mod child;
 mod cli;
 mod digest;
@@ -15,7 +16,9 @@ mod plan;
 mod profile;
 mod recipe;
 mod report;
+mod reproduce;
 mod root;
+mod ship;
 mod source;
 mod store;
 mod suggest;

@@ -47,6 +47,16 @@ pub fn error(error: &anyhow::Error) {
     line(lines.join("\n"));
 }
 
+/// An error and its causes on one line, without hints.
+pub fn brief(error: &anyhow::Error) -> String {
+    let cause = |cause: &(dyn std::error::Error + 'static)| {
+        let text = cause.to_string();
+        let lines = text.lines().filter(|line| !line.starts_with("hint: ")).map(str::trim);
+        lines.collect::<Vec<_>>().join(", ")
+    };
+    error.chain().map(cause).collect::<Vec<_>>().join(": ")
+}
+
 /// Hides the credentials of every URL in `text`.
 pub fn without_passwords(text: &str) -> Cow<'_, str> {
     static CREDENTIALS: LazyLock<Regex> =

@@ -101,7 +101,7 @@ fn resolves(context: &Context, recipe: &Recipe) -> Result<()> {
 }
 
 pub fn profile(profiles: &Profiles, catalog: &Catalog, name: &str) -> Vec<Error> {
-    let profile = match profiles.layer(&[name.to_owned()]) {
+    let profile = match profiles.layer(None, &[name.to_owned()]) {
         Ok(profile) => profile,
         Err(error) => return vec![error],
     };

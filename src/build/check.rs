@@ -39,7 +39,7 @@ pub fn files(package: &Package, output: &Output, libraries: &Libraries) -> Resul
 }
 
 fn promised_files(package: &Package, output: &Output) -> Result<()> {
-    for name in package.checks.files.iter().filter(|name| !output.tree.join(name).exists()) {
+    if let Some(name) = package.checks.files.iter().find(|name| !output.tree.join(name).exists()) {
         let installed = output.manifest.entries.keys();
         let elsewhere = installed
             .clone()

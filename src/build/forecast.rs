@@ -1,9 +1,10 @@
 //! What a plan would take, given what the store has, and why.
 
 use crate::{
+    cache::{Caches, Offer},
     digest::Digest,
     plan::{DependencyKind, Ingredients, Package, Plan},
-    store::Store,
+    store::{History, Store},
 };
 use anyhow::Result;
 use std::{collections::BTreeSet, fmt};
@@ -12,6 +13,7 @@ pub enum Action {
     Build(Vec<Reason>),
     /// In the store, but its checks have changed since it passed them.
     Recheck(Digest),
+    Download(Box<Offer>),
     Reuse(Digest),
     External,
 }
@@ -48,7 +50,12 @@ impl fmt::Display for Reason {
 pub struct Forecast(Vec<Option<Action>>);
 
 impl Forecast {
-    pub fn new(plan: &Plan, store: Store, wanted: impl IntoIterator<Item = usize>) -> Result<Self> {
+    pub fn new(
+        plan: &Plan,
+        store: Store,
+        caches: &Caches,
+        wanted: impl IntoIterator<Item = usize>,
+    ) -> Result<Self> {
         let mut needed = BTreeSet::from_iter(wanted);
         let mut actions = Vec::new();
         for (index, node) in plan.nodes.iter().enumerate().rev() {
@@ -59,7 +66,10 @@ impl Forecast {
                     Some(Action::Recheck(record.output))
                 }
                 Some(record) => Some(Action::Reuse(record.output)),
-                None if is_needed => Some(Action::Build(reasons(plan, index, store)?)),
+                None if is_needed => Some(match caches.find(node.key, &node.package) {
+                    Some(offer) => Action::Download(Box::new(offer)),
+                    None => Action::Build(reasons(plan, index, store)?),
+                }),
                 None => None,
             };
             let builds = matches!(action, Some(Action::Build(_)));
@@ -92,8 +102,13 @@ pub fn checks_digest(package: &Package) -> Digest {
     Digest::of_value(&package.checks)
 }
 
+/// Notes what a package was last made from, so that the next change can be named.
+pub fn remember(plan: &Plan, index: usize, store: Store) -> Result<()> {
+    store.remember(&plan.nodes[index].package.name, &History { inputs: inputs(plan, index) })
+}
+
 /// All that goes into a node's key, and the options behind it, under names for people.
-pub fn inputs(plan: &Plan, index: usize) -> Ingredients {
+fn inputs(plan: &Plan, index: usize) -> Ingredients {
     let node = &plan.nodes[index];
     let mut inputs = node.ingredients.clone();
     inputs.insert("exported variables".into(), Digest::of_value(&node.package.exports).to_string());

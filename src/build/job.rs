@@ -1,10 +1,11 @@
 //! Takes one package from its sources to the store.
 
 use super::{
-    check, failure, fixup, forecast, jobserver::Slots, libraries::Libraries, log::Log,
-    sandbox::Site, systems, workspace::Workspace,
+    check, clock, failure, fixup, forecast, jobserver::Slots, libraries::Libraries, log::Log,
+    provenance, sandbox::Site, systems, workspace::Workspace,
 };
 use crate::{
+    cache::Caches,
     digest::Digest,
     files,
     plan::{Package, Plan},
@@ -12,7 +13,7 @@ use crate::{
     root::Area,
     source,
     store::{
-        History, Output, Record, Store,
+        Output, Record, Store,
         manifest::{Isolation, Manifest},
     },
     toolchain::Toolchain,
@@ -25,6 +26,7 @@ pub struct Job<'a> {
     pub index: usize,
     pub store: Store<'a>,
     pub site: &'a Site<'a>,
+    pub caches: &'a Caches,
     /// By node; every dependency that is not external has one.
     pub outputs: &'a [Option<Digest>],
 }
@@ -56,10 +58,9 @@ impl<'a> Job<'a> {
         let mut keys = vec![key];
         let mut known = self.store.find(key)?;
         if known.is_none() {
-            keys.push(
-                self.plan.build_key(self.index, |other| self.outputs[other].expect("built first")),
-            );
-            known = self.store.find(keys[1])?;
+            let build_key = self.plan.build_key(self.index, |other| self.outputs[other]);
+            keys.extend(build_key);
+            known = self.find(build_key.expect("dependencies come first"))?;
             if known.is_some() {
                 report::line(format_args!(
                     "kept {package}: all that its build would see is unchanged"
@@ -77,18 +78,25 @@ impl<'a> Job<'a> {
                 self.build(workspace, log, archives, slots)
             })?,
         };
-        let record = Record {
-            name: package.name.clone(),
-            version: package.version.to_string(),
-            output,
-            checks,
-        };
+        let (name, version, is_new) =
+            (package.name.clone(), package.version.to_string(), known.is_none());
+        let provenance =
+            known.map_or_else(|| provenance::statement(self, output), |old| old.provenance);
+        let record = Record { name, version, output, checks, provenance };
         keys.iter().rev().try_for_each(|key| self.store.register(*key, &record))?;
-        self.store.remember(
-            &package.name,
-            &History { inputs: forecast::inputs(self.plan, self.index) },
-        )?;
-        Ok((output, known.is_none()))
+        forecast::remember(self.plan, self.index, self.store)?;
+        Ok((output, is_new))
+    }
+
+    /// The key's record, once its output is in the store, from a cache if need be.
+    fn find(&self, key: Digest) -> Result<Option<Record>> {
+        let mut record = self.store.find(key)?;
+        while record.is_none()
+            && let Some(offer) = self.caches.find(key, self.package())
+        {
+            record = self.caches.take(&offer, self.package(), self.store)?;
+        }
+        Ok(record)
     }
 
     /// Runs `work` with a fresh workspace and a log, and explains it if it fails.
@@ -167,6 +175,9 @@ impl<'a> Job<'a> {
         let (package, layout) = (self.package(), &self.site.layout);
         log.phase("set-up")?;
         let mut sandbox = workspace.build_sandbox(slots.count)?;
+        if self.site.another_date {
+            clock::set_back(&mut sandbox, log)?;
+        }
         let shares_jobs = systems::shares_jobs(self.site, package);
         if shares_jobs {
             sandbox.share(&slots.server.path, &layout.jobserver);

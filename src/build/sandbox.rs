@@ -28,7 +28,8 @@ pub const ETC: [(&str, &str); 4] = [
 pub struct Site<'a> {
     pub toolchain: &'a Toolchain,
     pub layout: Layout,
-    bwrap: PathBuf,
+    pub bwrap: PathBuf,
+    pub another_date: bool,
     /// The toolchain's real folder, if it is the pinned one.
     pinned_folder: Option<PathBuf>,
     /// Parts of other ROCms that the host's `/usr` would bring in.
@@ -50,7 +51,14 @@ impl<'a> Site<'a> {
         };
         let bwrap = find_bwrap(machine, pinned_folder.as_deref())?;
         probe(&bwrap)?;
-        Ok(Self { toolchain: builder.toolchain, layout, bwrap, pinned_folder, hidden })
+        Ok(Self {
+            toolchain: builder.toolchain,
+            layout,
+            bwrap,
+            another_date: builder.another_date,
+            pinned_folder,
+            hidden,
+        })
     }
 }
 

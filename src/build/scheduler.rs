@@ -1,7 +1,7 @@
 //! Runs independent packages side by side, within one budget of jobs.
 
 use super::{Realized, job::Job, jobserver::Jobserver, sandbox::Site, systems};
-use crate::{plan::Plan, report, store::Store};
+use crate::{cache::Caches, plan::Plan, report, store::Store};
 use anyhow::{Result, anyhow};
 use std::{
     cmp::Reverse,
@@ -17,6 +17,7 @@ pub fn run(
     plan: &Plan,
     store: Store,
     site: &Site,
+    caches: &Caches,
     jobs: usize,
     work: BTreeMap<usize, Vec<PathBuf>>,
     mut realized: Realized,
@@ -64,7 +65,7 @@ pub fn run(
                 let (outputs, archives, sender) =
                     (realized.outputs.clone(), &work[&index], sender.clone());
                 threads.spawn(move || {
-                    let job = Job { plan, index, store, site, outputs: &outputs };
+                    let job = Job { plan, index, store, site, caches, outputs: &outputs };
                     let outcome = catch_unwind(AssertUnwindSafe(|| job.realize(archives, &slots)));
                     let _ = sender
                         .send((index, outcome.unwrap_or_else(|_| Err(anyhow!("internal error")))));

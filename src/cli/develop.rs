@@ -34,7 +34,7 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
     session.work_on(&args.package.request(), |plan| {
         drop(environment.lock()?);
         let outputs = session.builder()?.develop(plan, plan.requested[0], &checkout)?;
-        let (generation, _) = environment.install(Store { root }, plan, &outputs)?;
+        let (generation, _) = environment.install(Store { root }, plan, &outputs, None)?;
         let (package, prefix) =
             (&plan.nodes[plan.requested[0]].package, environment.prefix.display().to_string());
         report::line(format_args!(

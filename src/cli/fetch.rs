@@ -24,7 +24,7 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
         for package in plan.nodes.iter().map(|node| &node.package) {
             for (source, path) in package.sources.iter().zip(fetcher.package(package)?) {
                 let tree = match &source.location {
-                    Location::Commit { commit, .. } => source::tree_hash(fetcher.root, commit)?,
+                    Location::Commit { commit, .. } => source::git::tree_hash(fetcher.root, commit)?,
                     _ => None,
                 };
                 let path = path.display().to_string();

@@ -3,7 +3,7 @@ use super::{
     options::{Packages, Prefix},
     output,
 };
-use crate::{recipe::schema::Status, report, store::Store, suggest::listed};
+use crate::{build::Builder, recipe::schema::Status, report, store::Store, suggest::listed};
 use anyhow::Result;
 use serde_json::json;
 
@@ -13,6 +13,9 @@ pub struct Args {
     packages: Packages,
     #[command(flatten)]
     prefix: Prefix,
+    /// Fail rather than build what no cache has
+    #[arg(long)]
+    no_build: bool,
 }
 
 pub fn run(session: &Session, args: Args) -> Result<()> {
@@ -21,20 +24,36 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
         // A prefix that cannot be used should show now, not after the build.
         drop(environment.lock()?);
         let untried = plan.nodes.iter().filter(|node| node.package.status == Some(Status::Written));
-        let untried: Vec<_> = untried.filter(|node| matches!(store.record(node.key), Ok(None))).collect();
+        let untried: Vec<_> =
+            untried.filter(|node| matches!(store.record(node.key), Ok(None))).collect();
         if !untried.is_empty() {
             let names = listed(untried.iter().map(|node| &node.package));
-            report::note(format_args!("written from upstream facts and never built by this project: {names}"));
+            report::note(format_args!(
+                "written from upstream facts and never built by this project: {names}"
+            ));
         }
-        let realized = session.builder()?.realize(plan, plan.requested.clone())?;
-        let (generation, is_new) = environment.install(store, plan, &realized.outputs)?;
+        let builder = Builder { may_build: !args.no_build, ..session.builder()? };
+        let realized = builder.realize(plan, plan.requested.clone())?;
+        let lock = session.lock_of(plan).and_then(|lock| lock.text()).ok();
+        let (generation, is_new) =
+            environment.install(store, plan, &realized.outputs, lock.as_deref())?;
 
         let names = listed(plan.requested.iter().map(|index| &plan.nodes[*index].package));
-        let (state, prefix) = (if is_new { "installed" } else { "up to date:" }, &environment.prefix);
-        report::line(format_args!("{state} {names} in {} (generation {generation})", prefix.display()));
-        let built: Vec<_> = realized.built.iter().map(|index| &plan.nodes[*index].package.name).collect();
+        let (state, prefix) =
+            (if is_new { "installed" } else { "up to date:" }, &environment.prefix);
+        report::line(format_args!(
+            "{state} {names} in {} (generation {generation})",
+            prefix.display()
+        ));
+        let named = |nodes: &[usize]| {
+            nodes.iter().map(|index| &plan.nodes[*index].package.name).collect::<Vec<_>>()
+        };
         let data = json!({
-            "prefix": prefix.to_string_lossy(), "generation": generation, "gpu_targets": plan.gpu_targets, "built": built,
+            "prefix": prefix.to_string_lossy(),
+            "generation": generation,
+            "gpu_targets": plan.gpu_targets,
+            "built": named(&realized.built),
+            "downloaded": named(&realized.downloaded),
         });
         output::either(session, &data, "")
     })

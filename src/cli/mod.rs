@@ -1,6 +1,7 @@
 //! The command line: one file a verb.
 
 mod bump;
+mod cache;
 mod completions;
 mod develop;
 mod doctor;
@@ -11,20 +12,27 @@ mod graph;
 mod install;
 mod lint;
 mod list;
+mod lock;
 mod log;
 mod man;
+mod mirror;
 mod new;
 mod options;
 mod output;
+mod pack;
 mod path;
 mod plan;
+mod provenance;
+mod reproduce;
 mod rollback;
 mod run;
+mod sbom;
 mod schema;
 mod session;
 mod shell;
 mod show;
 mod uninstall;
+mod verify;
 
 use crate::report;
 use anyhow::Result;
@@ -63,6 +71,24 @@ enum Verb {
     Log(log::Args),
     /// Check this machine's GPUs, memory, sandbox and tools
     Doctor,
+    /// Write the plan's versions, options and digests to rocbuild.lock
+    Lock(lock::Args),
+    /// Build packages again in other surroundings, and compare the bytes
+    Reproduce(reproduce::Args),
+    /// Make a signing key, or push to a binary cache
+    #[command(subcommand)]
+    Cache(cache::Args),
+    /// Gather all that a plan downloads
+    #[command(subcommand)]
+    Mirror(mirror::Args),
+    /// Pack an environment as a tarball or an OCI image
+    Pack(pack::Args),
+    /// Print a bill of materials as SPDX JSON
+    Sbom(sbom::Args),
+    /// Print how a package's output was made
+    Provenance(provenance::Args),
+    /// Rehash the store and the environments
+    Verify(verify::Args),
     /// Look for mistakes in recipes and profiles
     Lint(lint::Args),
     /// Start a recipe from the URL of a source archive
@@ -98,6 +124,14 @@ impl Verb {
             Self::Graph(args) => graph::run(session, args),
             Self::Log(args) => log::run(session, args),
             Self::Doctor => doctor::run(session),
+            Self::Lock(args) => lock::run(session, args),
+            Self::Reproduce(args) => reproduce::run(session, args),
+            Self::Cache(args) => cache::run(session, args),
+            Self::Mirror(args) => mirror::run(session, args),
+            Self::Pack(args) => pack::run(session, args),
+            Self::Sbom(args) => sbom::run(session, args),
+            Self::Provenance(args) => provenance::run(session, args),
+            Self::Verify(args) => verify::run(session, args),
             Self::Lint(args) => lint::run(session, args),
             Self::New(args) => new::run(session, args),
             Self::Bump(args) => bump::run(session, args),
@@ -113,8 +147,10 @@ impl Verb {
 /// Each level gets its own copy of the global options: with clap's `global`, a repeatable one
 /// given after the verb would drop those given before it.
 fn command() -> clap::Command {
-    Globals::augment_args(Verb::augment_subcommands(clap::Command::new("rocbuild")))
-        .mut_subcommands(Globals::augment_args)
+    fn with_globals(command: clap::Command) -> clap::Command {
+        Globals::augment_args(command).mut_subcommands(with_globals)
+    }
+    with_globals(Verb::augment_subcommands(clap::Command::new("rocbuild")))
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .version(env!("CARGO_PKG_VERSION"))
         .after_help("Exit status: 0 done, 1 failed, 2 bad usage. Data goes to stdout, progress and errors to stderr.")
@@ -125,8 +161,10 @@ fn command() -> clap::Command {
 
 fn parse() -> Result<(Globals, Verb), clap::Error> {
     let matches = command().try_get_matches()?;
-    let (_, after_verb) = matches.subcommand().expect("required");
-    let globals = Globals::from_arg_matches(&matches)?.then(Globals::from_arg_matches(after_verb)?);
+    let (mut globals, mut level) = (Globals::from_arg_matches(&matches)?, &matches);
+    while let Some((_, next)) = level.subcommand() {
+        (globals, level) = (globals.then(Globals::from_arg_matches(next)?), next);
+    }
     Ok((globals, Verb::from_arg_matches(&matches)?))
 }
 

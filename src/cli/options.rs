@@ -12,9 +12,12 @@ use crate::{
     target::GpuChoice,
 };
 use anyhow::Result;
-use std::{num::NonZeroUsize, path::PathBuf};
+use std::{
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Globals {
     /// Where all state lives [default: $ROCBUILD_ROOT, or $XDG_DATA_HOME/rocbuild]
@@ -44,6 +47,18 @@ pub struct Globals {
     /// Look here for sources first; repeatable
     #[arg(long, value_name = "DIR|URL")]
     pub mirror: Vec<String>,
+    /// Take built packages from here: a folder, or an https:// or s3:// URL; repeatable
+    #[arg(long, value_name = "DIR|URL")]
+    pub cache: Vec<String>,
+    /// Accept cache entries that this public key signed; repeatable
+    #[arg(long, value_name = "KEY|FILE")]
+    pub trust: Vec<String>,
+    /// Take the lock file's choices, and refuse any drift from it
+    #[arg(long)]
+    pub locked: bool,
+    /// The lock file [default: rocbuild.lock]
+    #[arg(long, value_name = "FILE")]
+    pub lock_file: Option<PathBuf>,
     /// Use no network at all
     #[arg(long)]
     pub offline: bool,
@@ -56,6 +71,10 @@ pub struct Globals {
 }
 
 impl Globals {
+    pub fn lock_path(&self) -> &Path {
+        self.lock_file.as_deref().unwrap_or("rocbuild.lock".as_ref())
+    }
+
     /// These options, followed on the command line by `later`.
     pub fn then(self, later: Self) -> Self {
         Self {
@@ -68,6 +87,10 @@ impl Globals {
             sources: later.sources.or(self.sources),
             rocm: later.rocm.or(self.rocm),
             mirror: [self.mirror, later.mirror].concat(),
+            cache: [self.cache, later.cache].concat(),
+            trust: [self.trust, later.trust].concat(),
+            locked: self.locked || later.locked,
+            lock_file: later.lock_file.or(self.lock_file),
             offline: self.offline || later.offline,
             jobs: later.jobs.or(self.jobs),
             json: self.json || later.json,

@@ -14,10 +14,14 @@ pub fn bytes(content: impl AsRef<[u8]>) -> Result<()> {
     }
 }
 
+pub fn json(data: &impl Serialize) -> Result<()> {
+    bytes(serde_json::to_string_pretty(data)? + "\n")
+}
+
 /// Prints `data` with `--json`, and `text` without.
 pub fn either(session: &Session, data: &impl Serialize, text: impl AsRef<str>) -> Result<()> {
     if session.options.json {
-        return bytes(serde_json::to_string_pretty(data)? + "\n");
+        return json(data);
     }
     bytes(text.as_ref())
 }

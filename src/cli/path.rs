@@ -1,5 +1,5 @@
 use super::{Session, options::OnePackage, output};
-use crate::store::Store;
+use crate::{plan::Package, store::Store};
 use anyhow::{Context, Result};
 use serde_json::json;
 
@@ -15,10 +15,13 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
     let package = &node.package;
     let built = store.find(node.key)?.map(|record| store.tree(record.output));
     let path = package.external.as_ref().map(|external| external.prefix.clone()).or(built);
-    let path = path.with_context(|| {
-        format!("{package} has not been built with these options\nhint: run `rocbuild install {}` with them", package.name)
-    })?;
+    let path = path.with_context(|| not_built(package))?;
     let data =
         json!({ "name": package.name, "version": package.version, "path": path.to_string_lossy() });
     output::either(session, &data, format!("{}\n", path.display()))
+}
+
+pub fn not_built(package: &Package) -> String {
+    let hint = format!("hint: run `rocbuild install {}` with them", package.name);
+    format!("{package} has not been built with these options\n{hint}")
 }

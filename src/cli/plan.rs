@@ -33,7 +33,12 @@ struct Row<'a> {
 
 pub fn run(session: &Session, args: Args) -> Result<()> {
     let plan = session.plan(&args.packages.request())?;
-    let forecast = Forecast::new(&plan, Store { root: session.root()? }, plan.requested.clone())?;
+    let forecast = Forecast::new(
+        &plan,
+        Store { root: session.root()? },
+        &session.caches()?,
+        plan.requested.clone(),
+    )?;
     let rows: Vec<_> =
         forecast.actions().map(|(index, action)| row(&plan.nodes[index], action)).collect();
     let toolchain = session.setup()?.toolchain.kind();
@@ -46,6 +51,7 @@ fn row<'a>(node: &'a Node, action: &Action) -> Row<'a> {
     let (action, reasons) = match action {
         Action::Build(reasons) => ("build", reasons.iter().map(ToString::to_string).collect()),
         Action::Recheck(_) => ("reuse", vec!["its checks changed and will run again".into()]),
+        Action::Download(offer) => ("download", vec![format!("from {}", offer.from)]),
         Action::Reuse(_) => ("reuse", Vec::new()),
         Action::External => (
             "external",

@@ -13,7 +13,7 @@ pub struct Args {
 
 pub fn run(session: &Session, args: Args) -> Result<()> {
     let environment = args.prefix.environment(session)?;
-    let activation = environment.open()?.1.activation(&environment.prefix);
+    let activation = environment.activation()?;
     let mut command = Command::new(&args.command[0]);
     command.args(&args.command[1..]).envs(&activation.vars);
     for (name, entries) in &activation.paths {

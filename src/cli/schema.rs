@@ -23,5 +23,5 @@ pub fn run(args: Args) -> Result<()> {
         Kind::Recipe => generator.into_root_schema_for::<RecipeFile>(),
         Kind::Profile => generator.into_root_schema_for::<ProfileFile>(),
     };
-    output::bytes(serde_json::to_string_pretty(&schema)? + "\n")
+    output::json(&schema)
 }

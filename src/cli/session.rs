@@ -3,8 +3,10 @@
 use super::options::Globals;
 use crate::{
     build::Builder,
+    cache::Caches,
+    document::Document,
     host::{Machine, rocm::InstalledRocm},
-    plan::{Context, Plan, Request},
+    plan::{Context, Plan, Request, lockfile::LockFile},
     profile::{Profile, Profiles, schema::ToolchainKind},
     recipe::Catalog,
     report,
@@ -13,7 +15,10 @@ use crate::{
     toolchain::Toolchain,
 };
 use anyhow::{Result, ensure};
-use std::cell::{Cell, OnceCell};
+use std::{
+    cell::{Cell, OnceCell},
+    sync::Arc,
+};
 
 pub struct Session {
     pub options: Globals,
@@ -21,6 +26,7 @@ pub struct Session {
     root: OnceCell<Root>,
     catalog: OnceCell<Catalog>,
     setup: OnceCell<Setup>,
+    lock: OnceCell<Option<(LockFile, Arc<Document>)>>,
     origin: Cell<Option<Origin>>,
 }
 
@@ -41,9 +47,39 @@ fn once<T>(cell: &OnceCell<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
 
 impl Session {
     pub fn new(options: Globals) -> Self {
-        let (root, catalog, setup) = Default::default();
+        let (root, catalog, setup, lock) = Default::default();
         let origin = Cell::new(options.sources);
-        Self { options, machine: Machine::current(), root, catalog, setup, origin }
+        Self { options, machine: Machine::current(), root, catalog, setup, lock, origin }
+    }
+
+    /// A session that takes all its choices from the text of a lock file, and that lock's request.
+    pub fn under_lock(&self, text: &str) -> Result<(Self, Request)> {
+        let document = Document::new("the environment's lock".into(), None, text);
+        let lock = LockFile::parse(&document)?;
+        let options = self.options.clone();
+        let options =
+            Globals { profile: Vec::new(), gpu: None, toolchain: None, sources: None, ..options };
+        let (session, request) = (Self::new(options), lock.request());
+        Ok((Self { lock: Some((lock, document)).into(), ..session }, request))
+    }
+
+    fn lock(&self) -> Result<Option<&(LockFile, Arc<Document>)>> {
+        let read = || {
+            let (path, hint) = (self.options.lock_path(), "hint: `rocbuild lock` writes it");
+            ensure!(
+                path.exists(),
+                "--locked was given, but there is no {}\n{hint}",
+                path.display()
+            );
+            let document = Document::read(path)?;
+            Ok((LockFile::parse(&document)?, document))
+        };
+        Ok(once(&self.lock, || self.options.locked.then(read).transpose())?.as_ref())
+    }
+
+    /// The lock file of a plan that this session made.
+    pub fn lock_of(&self, plan: &Plan) -> Result<LockFile> {
+        self.with_context(|context| LockFile::new(plan, context, self.origin.get()))
     }
 
     pub fn root(&self) -> Result<&Root> {
@@ -60,7 +96,8 @@ impl Session {
     pub fn setup(&self) -> Result<&Setup> {
         once(&self.setup, || {
             let profiles = Profiles::new(&self.options.profiles)?;
-            let mut profile = profiles.layer(&self.options.profile)?;
+            let locked = self.lock()?.map(|(lock, document)| (lock.as_profile(), document));
+            let mut profile = profiles.layer(locked, &self.options.profile)?;
             profile.gpu = self.options.gpu.clone().unwrap_or(profile.gpu);
             profile.toolchain = self.options.toolchain.unwrap_or(profile.toolchain);
             let rocm =
@@ -86,7 +123,8 @@ impl Session {
     }
 
     pub fn origin(&self) -> Origin {
-        let origin = self.origin.get().or_else(|| self.root().ok()?.origin().ok()?);
+        let origin = self.origin.get().or_else(|| self.lock().ok()??.0.origin);
+        let origin = origin.or_else(|| self.root().ok()?.origin().ok()?);
         let origin = origin.unwrap_or_else(|| match debian::archive_url(&self.machine) {
             Some(_) => Origin::Debian,
             None => Origin::Upstream,
@@ -96,7 +134,11 @@ impl Session {
     }
 
     pub fn plan(&self, request: &Request) -> Result<Plan> {
-        self.with_context(|context| Plan::new(context, request))
+        let plan = self.with_context(|context| Plan::new(context, request))?;
+        if let Some((lock, document)) = self.lock()? {
+            lock.admit(&self.lock_of(&plan)?, &document.label)?;
+        }
+        Ok(plan)
     }
 
     pub fn describe(&self, request: &Request) -> Result<Plan> {
@@ -120,6 +162,10 @@ impl Session {
         Fetcher::new(self.root()?, &self.machine, &self.options.mirror, self.options.offline)
     }
 
+    pub fn caches(&self) -> Result<Caches> {
+        Caches::new(&self.options.cache, &self.options.trust, &self.machine, self.options.offline)
+    }
+
     pub fn builder(&self) -> Result<Builder<'_>> {
         let setup = self.setup()?;
         Ok(Builder {
@@ -128,6 +174,9 @@ impl Session {
             toolchain: &setup.toolchain,
             rocm: setup.rocm.as_ref(),
             fetcher: self.fetcher()?,
+            caches: self.caches()?,
+            may_build: true,
+            another_date: false,
             jobs: self.options.jobs.map_or_else(|| self.machine.default_jobs(), usize::from),
         })
     }
@@ -137,7 +186,9 @@ impl Session {
     pub fn work_on<T>(&self, request: &Request, work: impl Fn(&Plan) -> Result<T>) -> Result<T> {
         let (plan, root) = (self.plan(request)?, self.root()?);
         let _lock = root.begin_work()?;
-        let Some(origin) = self.origin.get().filter(|_| self.options.sources.is_none()) else {
+        let Some(origin) =
+            self.origin.get().filter(|_| self.options.sources.is_none() && !self.options.locked)
+        else {
             return work(&plan);
         };
         if root.origin()?.is_none() {

@@ -57,8 +57,7 @@ pub fn collect(root: &Root, policy: &Policy) -> Result<Collected> {
     }
     let _alone = root.lock_alone()?;
     let (store, mut live) = (Store { root }, BTreeSet::new());
-    for link in files::children(&root.area(Area::Prefixes))? {
-        let environment = Environment::at(root, Some(&fs_err::read_link(&link)?))?;
+    for environment in Environment::all(root)? {
         for number in prune(&environment, policy, &mut collected)? {
             live.extend(
                 environment

@@ -4,22 +4,26 @@ use crate::{
     digest::Digest,
     plan::{DependencyKind, Plan, package::Exports},
     recipe::template::Part,
+    store::{Output, Store},
     suggest,
 };
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::Path,
 };
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Generation {
     /// The path that its text files name.
     pub prefix: std::path::PathBuf,
     /// The packages that the user asked for; the rest are here for their sake.
     pub requested: BTreeSet<String>,
     pub packages: BTreeMap<String, Member>,
+    /// For each requested package, the lock file of the plan that installed it.
+    #[serde(default)]
+    pub locks: BTreeMap<String, String>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -88,8 +92,33 @@ impl Generation {
         kept.filter_map(stale).collect()
     }
 
+    pub fn has_same_content(&self, other: &Self) -> bool {
+        (&self.prefix, &self.requested, &self.packages)
+            == (&other.prefix, &other.requested, &other.packages)
+    }
+
+    /// The output of each member that has one, with its name.
+    pub fn outputs(&self, store: Store) -> Result<Vec<(&str, Output)>> {
+        let built =
+            self.packages.iter().filter_map(|(name, member)| Some((name.as_str(), member.output?)));
+        let missing = |name| {
+            format!(
+                "{name} is missing\nhint: use the root that built it, or run `rocbuild verify --repair`"
+            )
+        };
+        built
+            .map(|(name, output)| Ok((name, store.output(output).with_context(|| missing(name))?)))
+            .collect()
+    }
+
+    /// Leaves out what is here only for compiling.
+    pub fn keep_only_loaded(&mut self) {
+        self.packages.values_mut().for_each(|member| member.dev.clear());
+        self.drop_unneeded();
+    }
+
     pub fn remove(&mut self, names: &[String]) -> Result<()> {
-        for name in names.iter().filter(|name| !self.packages.contains_key(*name)) {
+        if let Some(name) = names.iter().find(|name| !self.packages.contains_key(*name)) {
             let otherwise = format!("it has: {}", suggest::listed(&self.requested));
             bail!(
                 "{name} is not in this environment\n{}",
@@ -121,9 +150,11 @@ impl Generation {
             }
         }
         self.packages.retain(|name, _| needed.contains(name));
+        self.locks.retain(|name, _| self.requested.contains(name));
     }
 
-    pub fn activation(&self, prefix: &Path) -> Activation {
+    /// For the generation's files, which are in `tree`, as seen at `prefix`.
+    pub fn activation(&self, prefix: &Path, tree: &Path) -> Activation {
         let text = |path: &Path| path.display().to_string();
         let mut activation = Activation::default();
         let mut prepend = |name: &str, value: String| {
@@ -137,7 +168,7 @@ impl Generation {
             ("PKG_CONFIG_PATH", "share/pkgconfig"),
             ("PYTHONPATH", crate::build::PYTHON_FOLDER),
         ] {
-            if prefix.join(folder).is_dir() {
+            if tree.join(folder).is_dir() {
                 prepend(name, text(&prefix.join(folder)));
             }
         }

@@ -2,6 +2,7 @@
 
 pub mod gc;
 pub mod generation;
+pub mod verify;
 
 use crate::{
     digest::Digest,
@@ -13,12 +14,13 @@ use crate::{
 };
 use anyhow::{Context, Result, bail, ensure};
 use fs_err as fs;
-use generation::Generation;
+use generation::{Activation, Generation};
 use std::{
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
+#[derive(Clone)]
 pub struct Environment {
     /// Where users find it.
     pub prefix: PathBuf,
@@ -48,6 +50,16 @@ impl Environment {
             prefix.display()
         );
         Ok(Self { home: parent.join(format!(".{}.rocbuild", name.display())), prefix })
+    }
+
+    /// Every environment that has been made from this root.
+    pub fn all(root: &Root) -> Result<Vec<Self>> {
+        let links = files::children(&root.area(Area::Prefixes))?;
+        links.iter().map(|link| Self::at(root, Some(&fs::read_link(link)?))).collect()
+    }
+
+    pub fn activation(&self) -> Result<Activation> {
+        Ok(self.open()?.1.activation(&self.prefix, &self.prefix))
     }
 
     /// The current generation's number; none if the prefix is free. Anything else there is refused.
@@ -103,14 +115,20 @@ impl Environment {
         })
     }
 
-    /// Adds the plan's packages, whose outputs are given by node. Returns what `change` does.
+    /// Adds the plan's packages, whose outputs are given by node. `lock` lets them be made again.
+    /// Returns what `change` does.
     pub fn install(
         &self,
         store: Store,
         plan: &Plan,
         outputs: &[Option<Digest>],
+        lock: Option<&str>,
     ) -> Result<(u32, bool)> {
         self.change(store, |generation| {
+            for name in plan.requested.iter().map(|index| &plan.nodes[*index].package.name) {
+                generation.locks.remove(name);
+                generation.locks.extend(lock.map(|text| (name.clone(), text.to_owned())));
+            }
             for (kept, replaced) in generation.add(plan, outputs) {
                 report::warn(format_args!(
                     "{kept} was built against another {replaced}; install it again"
@@ -132,7 +150,9 @@ impl Environment {
         let mut new = Generation { prefix: self.prefix.clone(), ..old.clone() };
         edit(&mut new)?;
         self.register(store.root)?;
-        if let Some(number) = current.filter(|number| new == old && self.tree(*number).is_dir()) {
+        if let Some(number) =
+            current.filter(|number| new.has_same_content(&old) && self.tree(*number).is_dir())
+        {
             return Ok((number, false));
         }
         let number = self.numbers()?.last().map_or(1, |last| last + 1);
@@ -154,45 +174,20 @@ impl Environment {
     }
 
     fn fill(&self, tree: &Path, generation: &Generation, store: Store) -> Result<()> {
-        let mut outputs = Vec::new();
-        for (name, member) in &generation.packages {
-            let missing = || {
-                format!("cannot keep {name}\nhint: use the root that built it, or install it again")
-            };
-            let output = member.output.map(|output| store.output(output).with_context(missing));
-            outputs.extend(output.transpose()?.map(|output| (name.as_str(), output)));
-        }
+        let outputs = generation.outputs(store)?;
         if let Some((name, output)) =
             outputs.iter().find(|(_, output)| !output.manifest.relocate.is_empty())
         {
             let file = output.manifest.relocate.first().map_or("", String::as_str);
-            self.check_spelling(&format!("{name}'s {file}"))?;
+            check_spelling(&generation.prefix, &format!("{name}'s {file}"))?;
         }
         let outputs: Vec<_> = outputs.iter().map(|(name, output)| (*name, output)).collect();
-        store::merge(&outputs, tree, Some(&self.prefix))?;
+        store::merge(&outputs, tree, Some(&generation.prefix))?;
         let folders = files::walk(tree)?.into_iter().filter(|(_, kind)| kind.is_dir());
         folders
             .map(|(path, _)| tree.join(path))
             .chain([tree.to_owned()])
             .try_for_each(|f| files::set_mode(&f, 0o555))
-    }
-
-    /// The prefix goes into scripts and CMake files as it is, where these would be read as code.
-    fn check_spelling(&self, file: &str) -> Result<()> {
-        let path = self.prefix.to_string_lossy();
-        if let Some(character) =
-            path.chars().find(|c| c.is_control() || "\"'`$\\;&|<>()#".contains(*c))
-        {
-            bail!(
-                "the prefix has {character:?} in it, which would break {file}\nhint: choose another --prefix"
-            );
-        }
-        if path.contains(' ') {
-            report::warn(
-                "the prefix has a space in it, which hipcc and many scripts cannot handle",
-            );
-        }
-        Ok(())
     }
 
     /// Tells `gc` about this environment.
@@ -241,4 +236,19 @@ impl Environment {
         files::remove(&self.record_path(number))?;
         files::remove(&self.tree(number))
     }
+}
+
+/// A prefix goes into scripts and CMake files as it is, where these characters would be read as code.
+pub fn check_spelling(prefix: &Path, file: &str) -> Result<()> {
+    let path = prefix.to_string_lossy();
+    if let Some(character) = path.chars().find(|c| c.is_control() || "\"'`$\\;&|<>()#".contains(*c))
+    {
+        bail!(
+            "the prefix has {character:?} in it, which would break {file}\nhint: choose another path"
+        );
+    }
+    if path.contains(' ') {
+        report::warn("the prefix has a space in it, which hipcc and many scripts cannot handle");
+    }
+    Ok(())
 }

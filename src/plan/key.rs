@@ -39,15 +39,21 @@ pub fn input_key(
 }
 
 impl Plan {
-    /// The input key, with what each dependency gave in place of how it was made.
-    pub fn build_key(&self, index: usize, output_of: impl Fn(usize) -> Digest) -> Digest {
+    /// The input key, with what each dependency gave in place of how it was made. Absent if
+    /// `output_of` does not know one of those.
+    pub fn build_key(
+        &self,
+        index: usize,
+        output_of: impl Fn(usize) -> Option<Digest>,
+    ) -> Option<Digest> {
         let loaded = self.loaded_by(index);
         let present = self.present_in_build(index).into_iter().map(|other| {
             let node = &self.nodes[other];
-            let content = if node.package.external.is_some() { node.key } else { output_of(other) };
-            (&node.package.name, (content, &node.package.exports, loaded.contains(&other)))
+            let content =
+                if node.package.external.is_some() { node.key } else { output_of(other)? };
+            Some((&node.package.name, (content, &node.package.exports, loaded.contains(&other))))
         });
-        let present: BTreeMap<_, _> = present.collect();
-        Digest::of_value(&("build", &self.nodes[index].ingredients, present))
+        let present: BTreeMap<_, _> = present.collect::<Option<_>>()?;
+        Some(Digest::of_value(&("build", &self.nodes[index].ingredients, present)))
     }
 }

@@ -3,6 +3,7 @@
 mod choose;
 pub mod gpu;
 mod key;
+pub mod lockfile;
 mod order;
 pub mod package;
 pub mod request;

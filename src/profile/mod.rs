@@ -80,10 +80,18 @@ impl Profiles {
         self.find(name, Path::new(""))?.parse()
     }
 
-    /// Lays the named profiles, in order, over the default one.
-    pub fn layer(&self, names: &[String]) -> Result<Profile> {
+    /// Lays the choices of a lock file and then the named profiles, in order, over the default one.
+    pub fn layer(
+        &self,
+        locked: Option<(ProfileFile, &Arc<Document>)>,
+        names: &[String],
+    ) -> Result<Profile> {
         let mut layering = Layering::default();
-        for name in [DEFAULT].into_iter().chain(names.iter().map(String::as_str)) {
+        layering.add(self, DEFAULT, &self.find(DEFAULT, Path::new(""))?)?;
+        if let Some((choices, document)) = locked {
+            layering.profile.apply(&document.label, choices, document)?;
+        }
+        for name in names {
             layering.add(self, name, &self.find(name, Path::new(""))?)?;
         }
         Ok(layering.profile)

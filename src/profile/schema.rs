@@ -78,7 +78,7 @@ impl Shorthand for VersionChoice {
     }
 }
 
-#[derive(Clone, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct External {
     pub prefix: PathBuf,

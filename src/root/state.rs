@@ -24,16 +24,23 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         bytes => bytes?,
     };
-    let damaged = || format!("{} is damaged", path.display());
-    let Header { format } = serde_json::from_slice(&bytes).with_context(damaged)?;
+    decode(&bytes, &path.display().to_string()).map(Some)
+}
+
+pub fn decode<T: DeserializeOwned>(bytes: &[u8], name: &str) -> Result<T> {
+    let damaged = || format!("{name} is damaged");
+    let Header { format } = serde_json::from_slice(bytes).with_context(damaged)?;
     ensure!(
         format <= FORMAT,
-        "{} has format {format}, and this rocbuild reads up to {FORMAT}\nhint: upgrade rocbuild",
-        path.display()
+        "{name} has format {format}, and this rocbuild reads up to {FORMAT}\nhint: upgrade rocbuild"
     );
-    serde_json::from_slice(&bytes).map(Some).with_context(damaged)
+    serde_json::from_slice(bytes).with_context(damaged)
+}
+
+pub fn encode(content: &impl Serialize) -> Result<Vec<u8>> {
+    Ok(serde_json::to_vec(&Versioned { format: FORMAT, content })?)
 }
 
 pub fn write(path: &Path, content: &impl Serialize) -> Result<()> {
-    files::write_atomically(path, serde_json::to_vec(&Versioned { format: FORMAT, content })?)
+    files::write_atomically(path, encode(content)?)
 }

@@ -153,9 +153,7 @@ impl<'a> Fetcher<'a> {
                     Ok(path) => return Ok(Some(path)),
                     Err(error) if error.is::<http::NotFound>() => {}
                     Err(error) => {
-                        let cause = format!("{error:#}");
-                        let cause = cause.split("\nhint: ").next().unwrap_or_default();
-                        report::warn(format_args!("skipping {url}: {cause}"));
+                        report::warn(format_args!("skipping {url}: {}", report::brief(&error)));
                         if error.is::<http::Unreachable>() {
                             mirror.give_up();
                             break;
@@ -165,6 +163,11 @@ impl<'a> Fetcher<'a> {
             }
         }
         Ok(None)
+    }
+
+    /// Where each mirror would have a file of this name.
+    pub fn mirrored(&self, name: &str) -> Vec<String> {
+        self.mirrors.iter().map(|mirror| mirror.url_of(name)).collect()
     }
 
     fn take(&self, digest: Digest, write: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {

@@ -1,20 +1,23 @@
-//! Git commits, kept in the download cache as archives of their trees.
+//! Git commits. The download cache keeps each as an archive of its tree, and as a pack of its
+//! objects: git checks a pack against the commit's id, so a mirror need not be trusted.
 
-use super::Fetcher;
+use super::{Fetcher, nar};
 use crate::{
     child,
-    digest::{Digest, Hasher},
+    digest::Digest,
     files,
-    report::Task,
+    report::{self, Task},
     root::{Area, Root, state},
+    store::archive::write_tar,
 };
 use anyhow::{Context, Result, ensure};
 use fs_err as fs;
 use serde::{Deserialize, Serialize};
-use std::{
-    os::unix::{ffi::OsStrExt, fs::PermissionsExt},
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
+
+/// The user's settings for line ends, hooks and large files must not change what is checked out.
+const PLAIN_CHECKOUT: &str = "-c core.autocrlf=false -c core.eol=lf -c core.hooksPath=/dev/null \
+    -c filter.lfs.smudge= -c filter.lfs.process= -c filter.lfs.required=false checkout --quiet --detach";
 
 #[derive(Serialize, Deserialize)]
 struct Checkout {
@@ -22,13 +25,17 @@ struct Checkout {
     tree_sha256: Digest,
 }
 
-fn record(root: &Root, commit: &str) -> PathBuf {
-    root.area(Area::Downloads).join(format!("git-{commit}.json"))
+pub fn pack_path(root: &Root, commit: &str) -> PathBuf {
+    root.area(Area::Downloads).join(format!("git-{commit}.pack"))
+}
+
+fn record_path(root: &Root, commit: &str) -> PathBuf {
+    pack_path(root, commit).with_extension("json")
 }
 
 /// The tree hash of a commit that has been fetched.
 pub fn tree_hash(root: &Root, commit: &str) -> Result<Option<Digest>> {
-    Ok(state::read::<Checkout>(&record(root, commit))?.map(|checkout| checkout.tree_sha256))
+    Ok(state::read::<Checkout>(&record_path(root, commit))?.map(|checkout| checkout.tree_sha256))
 }
 
 pub fn archive(
@@ -37,7 +44,7 @@ pub fn archive(
     commit: &str,
     expected: Option<Digest>,
 ) -> Result<PathBuf> {
-    let known: Option<Checkout> = state::read(&record(fetcher.root, commit))?;
+    let known: Option<Checkout> = state::read(&record_path(fetcher.root, commit))?;
     let held = known.as_ref().map(|known| fetcher.held(known.archive, commit)).transpose()?;
     let (path, actual) = match held.flatten().zip(known) {
         Some((path, known)) => (path, known.tree_sha256),
@@ -52,96 +59,84 @@ pub fn archive(
 }
 
 fn download(fetcher: &Fetcher, url: &str, commit: &str) -> Result<(PathBuf, Digest)> {
-    ensure!(
-        !fetcher.offline || url.starts_with("file:") || url.starts_with('/'),
-        "--offline was given, and this commit is not in the download cache\nhint: run `rocbuild fetch` with a network first"
-    );
-    let _task = Task::start(format!("cloning {}", crate::report::without_passwords(url)));
-    let scratch = fetcher.root.scratch()?;
-    let (repository, tree) = (scratch.path().join("git"), scratch.path().join("tree"));
-    fs::create_dir(&tree)?;
-    let git = |args: &[&str]| {
-        let command = child::command("git", args)
-            .dir(&tree)
-            .env("GIT_DIR", &repository)
-            .env("GIT_WORK_TREE", &tree)
-            .env("GIT_TERMINAL_PROMPT", "0");
-        child::output("git", &command)
-    };
-    git(&[
-        "init",
-        "--quiet",
-        if commit.len() == 64 { "--object-format=sha256" } else { "--quiet" },
-    ])?;
-    // Not every server hands out a commit by its id.
-    git(&["fetch", "--quiet", "--depth=1", "--", url, commit])
-        .or_else(|_| git(&["fetch", "--quiet", "--", url, "+refs/*:refs/all/*"]))?;
-    // The user's settings for line ends and filters must not change the files.
-    let checkout =
-        ["-c", "core.autocrlf=false", "-c", "core.eol=lf", "-c", "core.hooksPath=/dev/null"];
-    let filters = [
-        "-c",
-        "filter.lfs.smudge=",
-        "-c",
-        "filter.lfs.process=",
-        "-c",
-        "filter.lfs.required=false",
-    ];
-    git(&[&checkout[..], &filters, &["checkout", "--quiet", "--detach", commit]].concat())
-        .context("the repository has no such commit")?;
-
-    let mut nar = Nar(Hasher::default());
-    nar.strings(&[b"nix-archive-1"]);
-    nar.node(&tree)?;
-    let tree_sha256 = nar.0.finish();
-    let file = scratch.path().join("tree.tar");
-    let mut tar = tar::Builder::new(fs::File::create(&file)?);
-    tar.mode(tar::HeaderMode::Deterministic);
-    tar.follow_symlinks(false);
-    tar.append_dir("tree", &tree)?;
-    for (path, _) in files::walk(&tree)? {
-        tar.append_path_with_name(tree.join(&path), Path::new("tree").join(path))?;
+    let (root, scratch) = (fetcher.root, fetcher.root.scratch()?);
+    let repository = Repository { folder: scratch.path(), commit };
+    let (pack, file) = (scratch.path().join("pack"), scratch.path().join("tree.tar"));
+    let mirrored = fetcher.mirrored(&files::name_of(&pack_path(root, commit)));
+    let works =
+        |url: &String| fetcher.download(url, &pack).and_then(|()| repository.load(&pack)).is_ok();
+    if !mirrored.iter().any(works) {
+        ensure!(
+            !fetcher.offline || url.starts_with("file:") || url.starts_with('/'),
+            "--offline was given, and neither the download cache nor a mirror has this commit\n\
+             hint: run `rocbuild fetch` with a network first"
+        );
+        let _task = Task::start(format!("cloning {}", report::without_passwords(url)));
+        repository.fetch(url, &pack)?;
     }
-    tar.finish()?;
+    let tree_sha256 = nar::hash(&repository.tree())?;
+    write_tar(&repository.tree(), "tree".as_ref(), &mut fs::File::create(&file)?)?;
     let archive = Digest::of_file(&file)?;
     let path = fetcher.adopt(&file, archive)?;
-    state::write(&record(fetcher.root, commit), &Checkout { archive, tree_sha256 })?;
+    fs::rename(pack, pack_path(root, commit))?;
+    state::write(&record_path(root, commit), &Checkout { archive, tree_sha256 })?;
     Ok((path, tree_sha256))
 }
 
-/// Hashes a tree in the Nix archive format, as `guix hash -r` does.
-struct Nar(Hasher);
+struct Repository<'a> {
+    folder: &'a Path,
+    commit: &'a str,
+}
 
-impl Nar {
-    fn strings(&mut self, strings: &[&[u8]]) {
-        for string in strings {
-            self.0.update(&(string.len() as u64).to_le_bytes());
-            self.0.update(string);
-            self.0.update(&[0; 8][..string.len().next_multiple_of(8) - string.len()]);
-        }
+impl Repository<'_> {
+    fn tree(&self) -> PathBuf {
+        self.folder.join("tree")
     }
 
-    fn node(&mut self, path: &Path) -> Result<()> {
-        let metadata = fs::symlink_metadata(path)?;
-        self.strings(&[b"(", b"type"]);
-        if metadata.is_symlink() {
-            self.strings(&[b"symlink", b"target", fs::read_link(path)?.as_os_str().as_bytes()]);
-        } else if metadata.is_dir() {
-            self.strings(&[b"directory"]);
-            for child in files::children(path)? {
-                let name = child.file_name().unwrap_or_default().as_bytes();
-                self.strings(&[b"entry", b"(", b"name", name, b"node"]);
-                self.node(&child)?;
-                self.strings(&[b")"]);
-            }
-        } else {
-            self.strings(&[b"regular"]);
-            if metadata.permissions().mode() & 0o100 != 0 {
-                self.strings(&[b"executable", b""]);
-            }
-            self.strings(&[b"contents", &fs::read(path)?]);
-        }
-        self.strings(&[b")"]);
-        Ok(())
+    fn command(&self, args: &[&str]) -> duct::Expression {
+        child::interactive("git", args)
+            .dir(self.tree())
+            .env("GIT_DIR", self.folder.join("git"))
+            .env("GIT_WORK_TREE", self.tree())
+            .env("GIT_TERMINAL_PROMPT", "0")
+    }
+
+    fn git(&self, args: &[&str]) -> Result<String> {
+        child::output("git", &self.command(args).stdin_null())
+    }
+
+    fn start_anew(&self) -> Result<()> {
+        files::remove(&self.folder.join("git"))?;
+        files::remove(&self.tree())?;
+        fs::create_dir(self.tree())?;
+        let format = (self.commit.len() == 64).then_some("--object-format=sha256");
+        self.git(&["init", "--quiet"].into_iter().chain(format).collect::<Vec<_>>()).map(drop)
+    }
+
+    fn check_out(&self) -> Result<()> {
+        let args: Vec<_> = PLAIN_CHECKOUT.split_whitespace().chain([self.commit]).collect();
+        self.git(&args).map(drop).context("the repository has no such commit")
+    }
+
+    /// Checks the commit out from a pack.
+    fn load(&self, pack: &Path) -> Result<()> {
+        self.start_anew()?;
+        child::output("git", &self.command(&["index-pack", "--stdin"]).stdin_path(pack))?;
+        fs::write(self.folder.join("git/shallow"), format!("{}\n", self.commit))?;
+        // A checkout only warns of files that it cannot read.
+        self.git(&["rev-list", "--objects", "--quiet", self.commit])?;
+        self.check_out()
+    }
+
+    /// Checks the commit out from a server, and writes its pack.
+    fn fetch(&self, url: &str, pack: &Path) -> Result<()> {
+        self.start_anew()?;
+        // Not every server hands out a commit by its id.
+        self.git(&["fetch", "--quiet", "--depth=1", "--", url, self.commit])
+            .or_else(|_| self.git(&["fetch", "--quiet", "--", url, "+refs/*:refs/all/*"]))?;
+        self.check_out()?;
+        let objects = self.git(&["rev-list", "--objects", "--no-walk", self.commit])?;
+        let packing = self.command(&["pack-objects", "--quiet", "--stdout"]).stdin_bytes(objects);
+        child::output("git", &packing.stdout_path(pack)).map(drop)
     }
 }

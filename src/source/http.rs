@@ -1,14 +1,17 @@
-//! Downloads by `https://`, `http://` and `file://`.
+//! Downloads by `https://`, `http://` and `file://`, and HTTP requests that are tried again.
 
 use crate::report::{self, Task};
-use anyhow::{Context, Error, Result, anyhow};
+use anyhow::{Context, Error, Result, anyhow, ensure};
 use fs_err as fs;
-use reqwest::{StatusCode, blocking::Client};
+use reqwest::{
+    StatusCode,
+    blocking::{Client, RequestBuilder, Response},
+};
 use std::{
-    cell::OnceCell,
     fmt,
     io::{Read, Write},
     path::Path,
+    sync::OnceLock,
     time::Duration,
 };
 
@@ -33,7 +36,7 @@ impl fmt::Display for NotFound {
 
 impl fmt::Display for Unreachable {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("the download failed")
+        f.write_str("the transfer failed")
     }
 }
 
@@ -41,9 +44,28 @@ pub fn file_name(url: &str) -> &str {
     url.split(['?', '#']).next().and_then(|path| path.rsplit('/').next()).unwrap_or(url)
 }
 
+pub fn require_success(response: &Response) -> Result<()> {
+    ensure!(response.status().is_success(), "the server answered {}", response.status());
+    Ok(())
+}
+
+/// Writes `input` to a file, showing progress, and returns its length.
+pub fn save(input: &mut dyn Read, to: &Path, task: &Task, total: Option<u64>) -> Result<u64> {
+    let (mut file, mut buffer, mut done) = (fs::File::create(to)?, vec![0; 1 << 16], 0);
+    loop {
+        let count = input.read(&mut buffer).context(Unreachable)?;
+        if count == 0 {
+            return Ok(done);
+        }
+        file.write_all(&buffer[..count])?;
+        done += count as u64;
+        task.update_bytes(done, total);
+    }
+}
+
 #[derive(Default)]
 pub struct Http {
-    client: OnceCell<Client>,
+    client: OnceLock<Client>,
 }
 
 impl Http {
@@ -58,49 +80,51 @@ impl Http {
             fs::copy(path, to)?;
             return Ok(());
         }
-        for attempt in 1.. {
-            match self.attempt(url, to) {
-                Err(error) if error.is::<Unreachable>() && attempt < ATTEMPTS => {
-                    report::warn(format_args!("{url}: {}; trying again", error.root_cause()));
-                    std::thread::sleep(FIRST_PAUSE * 2_u32.pow(attempt - 1));
+        self.exchange(
+            url,
+            |client| Ok(client.get(url)),
+            |mut response| {
+                if response.status() == StatusCode::NOT_FOUND {
+                    return Err(Error::msg(NotFound("the server answered 404 Not Found")));
                 }
+                require_success(&response)?;
+                let task = Task::start(format!("downloading {}", report::without_passwords(url)));
+                let total = response.content_length();
+                save(&mut response, to, &task, total).map(drop)
+            },
+        )
+    }
+
+    /// Sends a request and reads its answer, again if either fails in a way that may pass.
+    /// Messages say `label`, since a URL may hold a signature.
+    pub fn exchange<T>(
+        &self,
+        label: &str,
+        request: impl Fn(&Client) -> Result<RequestBuilder>,
+        read: impl Fn(Response) -> Result<T>,
+    ) -> Result<T> {
+        let attempt = || {
+            let sent = request(self.client()?)?.send().map_err(reqwest::Error::without_url);
+            let response = sent.context(Unreachable)?;
+            let busy = [StatusCode::REQUEST_TIMEOUT, StatusCode::TOO_MANY_REQUESTS];
+            if response.status().is_server_error() || busy.contains(&response.status()) {
+                require_success(&response).context(Unreachable)?;
+            }
+            read(response)
+        };
+        for failures in 0..ATTEMPTS - 1 {
+            match attempt() {
                 Err(error) if error.is::<Unreachable>() => {
-                    let hint = "hint: check the network, HTTPS_PROXY and SSL_CERT_FILE, or pass a `--mirror`";
-                    return Err(error.context(format!("gave up after {ATTEMPTS} attempts\n{hint}")));
+                    report::warn(format_args!("{label}: {}; trying again", error.root_cause()));
+                    std::thread::sleep(FIRST_PAUSE * 2_u32.pow(failures));
                 }
                 outcome => return outcome,
             }
         }
-        unreachable!("the last attempt returns")
-    }
-
-    fn attempt(&self, url: &str, to: &Path) -> Result<()> {
-        let mut response = self.client()?.get(url).send().context(Unreachable)?;
-        let status = response.status();
-        let refusal = || anyhow!("the server answered {status}");
-        match status {
-            StatusCode::NOT_FOUND => {
-                return Err(Error::msg(NotFound("the server answered 404 Not Found")));
-            }
-            StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS => {
-                return Err(refusal().context(Unreachable));
-            }
-            _ if status.is_server_error() => return Err(refusal().context(Unreachable)),
-            _ if !status.is_success() => return Err(refusal()),
-            _ => {}
-        }
-        let task = Task::start(format!("downloading {}", report::without_passwords(url)));
-        let (mut file, total) = (fs::File::create(to)?, response.content_length());
-        let (mut buffer, mut done) = (vec![0; 1 << 16], 0);
-        loop {
-            let count = response.read(&mut buffer).context(Unreachable)?;
-            if count == 0 {
-                return Ok(());
-            }
-            file.write_all(&buffer[..count])?;
-            done += count as u64;
-            task.update_bytes(done, total);
-        }
+        attempt().map_err(|error| match error.is::<Unreachable>() {
+            true => error.context(format!("gave up after {ATTEMPTS} attempts\nhint: check the network, HTTPS_PROXY and SSL_CERT_FILE")),
+            false => error,
+        })
     }
 
     fn client(&self) -> Result<&Client> {
@@ -110,7 +134,7 @@ impl Http {
         // This fails only if a provider is there already.
         #[allow(
             deprecated,
-            reason = "sources are public and pinned, and ring builds without CMake"
+            reason = "all content is checked by digest, and ring builds without CMake"
         )]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let agent = concat!("rocbuild/", env!("CARGO_PKG_VERSION"));

@@ -55,7 +55,7 @@ impl Mirror {
             .flatten()
     }
 
-    fn url_of(&self, relative: &str) -> String {
+    pub fn url_of(&self, relative: &str) -> String {
         let mut url = self.base.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().extend(relative.split('/'));

@@ -3,15 +3,16 @@
 mod archive;
 pub mod debian;
 mod fetch;
-mod git;
-mod http;
+pub mod git;
+pub mod http;
 mod mirror;
+mod nar;
 mod patch;
 mod substitute;
 mod unpack;
 
 pub use fetch::Fetcher;
-pub use git::tree_hash;
+
 pub use substitute::replace_literal;
 pub use unpack::unpack;
 

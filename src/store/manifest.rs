@@ -6,9 +6,12 @@ use fs_err as fs;
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, BTreeSet},
+    fmt,
     os::unix::fs::PermissionsExt,
     path::Path,
 };
+
+pub type Entries = BTreeMap<String, Entry>;
 
 #[derive(Serialize, Deserialize)]
 pub struct Manifest {
@@ -17,7 +20,7 @@ pub struct Manifest {
     pub prefix: String,
     /// The text files that name that prefix.
     pub relocate: BTreeSet<String>,
-    pub entries: BTreeMap<String, Entry>,
+    pub entries: Entries,
 }
 
 /// How well the build was kept apart from its host, weakest first.
@@ -36,38 +39,51 @@ pub enum Entry {
     Link(String),
 }
 
-impl Manifest {
-    /// Makes the files of a finished tree read-only and timeless, and describes them.
-    pub fn seal(tree: &Path, prefix: &Path, isolation: Isolation) -> Result<Self> {
-        let text = |path: &Path| {
-            path.to_str()
-                .map(str::to_owned)
-                .with_context(|| format!("{path:?} is not a UTF-8 name"))
+fn text(path: &Path) -> Result<String> {
+    path.to_str().map(str::to_owned).with_context(|| format!("{path:?} is not a UTF-8 name"))
+}
+
+/// Describes a tree as it is now. `inspect` is shown the name and content of each file.
+pub fn scan(tree: &Path, mut inspect: impl FnMut(&str, &[u8])) -> Result<Entries> {
+    let mut entries = Entries::new();
+    for (relative, kind) in files::walk(tree)? {
+        let (path, name) = (tree.join(&relative), text(&relative)?);
+        let entry = if kind.is_dir() {
+            Entry::Folder
+        } else if kind.is_symlink() {
+            Entry::Link(text(&fs::read_link(&path)?)?)
+        } else if kind.is_file() {
+            let content = files::map(&path)?;
+            inspect(&name, &content);
+            match fs::metadata(&path)?.permissions().mode() & 0o100 {
+                0 => Entry::File(Digest::of(&*content)),
+                _ => Entry::Program(Digest::of(&*content)),
+            }
+        } else {
+            bail!("{name} is neither a file, a folder nor a link");
         };
-        let (prefix, mut relocate, mut entries) = (text(prefix)?, BTreeSet::new(), BTreeMap::new());
-        for (relative, kind) in files::walk(tree)? {
-            let (path, name) = (tree.join(&relative), text(&relative)?);
-            let entry = if kind.is_dir() {
-                files::set_mode(&path, 0o555)?;
-                Entry::Folder
-            } else if kind.is_symlink() {
-                Entry::Link(text(&fs::read_link(&path)?)?)
-            } else if kind.is_file() {
-                let executable = fs::metadata(&path)?.permissions().mode() & 0o100 != 0;
-                files::set_mode(&path, if executable { 0o555 } else { 0o444 })?;
-                let content = files::map(&path)?;
-                if !content.contains(&0)
-                    && memchr::memmem::find(&content, prefix.as_bytes()).is_some()
-                {
-                    relocate.insert(name.clone());
-                }
-                let digest = Digest::of(&*content);
-                if executable { Entry::Program(digest) } else { Entry::File(digest) }
-            } else {
-                bail!("{name} is neither a file, a folder nor a link");
-            };
+        entries.insert(name, entry);
+    }
+    Ok(entries)
+}
+
+impl Manifest {
+    /// Describes a finished tree, and makes its files read-only and timeless.
+    pub fn seal(tree: &Path, prefix: &Path, isolation: Isolation) -> Result<Self> {
+        let (prefix, mut relocate) = (text(prefix)?, BTreeSet::new());
+        let entries = scan(tree, |name, content| {
+            if !content.contains(&0) && memchr::memmem::find(content, prefix.as_bytes()).is_some() {
+                relocate.insert(name.to_owned());
+            }
+        })?;
+        for (name, entry) in &entries {
+            let path = tree.join(name);
+            match entry {
+                Entry::File(_) => files::set_mode(&path, 0o444)?,
+                Entry::Folder | Entry::Program(_) => files::set_mode(&path, 0o555)?,
+                Entry::Link(_) => {}
+            }
             files::set_time_to_epoch(&path)?;
-            entries.insert(name, entry);
         }
         Ok(Self { isolation, prefix, relocate, entries })
     }
@@ -82,4 +98,44 @@ impl Manifest {
             self.entries.iter().filter(|(_, e)| matches!(e, Entry::File(_) | Entry::Program(_)));
         files.map(|(name, _)| name.as_str())
     }
+}
+
+/// One way in which a tree is not as expected.
+#[derive(Serialize)]
+pub struct Difference {
+    pub path: String,
+    pub change: Change,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Change {
+    Missing,
+    Added,
+    Changed,
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let change = match self.change {
+            Change::Missing => "is missing",
+            Change::Added => "was added",
+            Change::Changed => "differs",
+        };
+        write!(f, "{} {change}", self.path)
+    }
+}
+
+pub fn differences(expected: &Entries, actual: &Entries) -> Vec<Difference> {
+    let names: BTreeSet<&String> = expected.keys().chain(actual.keys()).collect();
+    let difference = |name: &String| {
+        let change = match (expected.get(name), actual.get(name)) {
+            (old, new) if old == new => return None,
+            (None, _) => Change::Added,
+            (_, None) => Change::Missing,
+            _ => Change::Changed,
+        };
+        Some(Difference { path: name.clone(), change })
+    };
+    names.into_iter().filter_map(difference).collect()
 }

@@ -1,5 +1,6 @@
 //! The store: immutable outputs, and the records that lead from keys to them.
 
+pub mod archive;
 pub mod manifest;
 mod merge;
 
@@ -22,6 +23,20 @@ pub struct Output {
     pub manifest: Manifest,
 }
 
+impl Output {
+    /// Rehashes the tree, and says how it is no longer the output called `name`.
+    pub fn damage(&self, name: Digest) -> Result<Vec<String>> {
+        if self.manifest.digest() != name {
+            return Ok(vec!["its manifest was changed".into()]);
+        }
+        let actual = manifest::scan(&self.tree, |_, _| {})?;
+        Ok(manifest::differences(&self.manifest.entries, &actual)
+            .iter()
+            .map(ToString::to_string)
+            .collect())
+    }
+}
+
 /// What a key was found to give. Records outlive the outputs they name.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Record {
@@ -30,6 +45,9 @@ pub struct Record {
     pub output: Digest,
     /// A digest of the checks that the output passed.
     pub checks: Digest,
+    /// How the output was made.
+    #[serde(default)]
+    pub provenance: serde_json::Value,
 }
 
 /// What the latest build of a package was made from, to explain the next one.

@@ -1,6 +1,6 @@
 //! Installs the pinned toolchain with micromamba.
 
-use super::pinned::{CondaPackage, Pinned, Setup};
+use super::pinned::{Pinned, Setup};
 use crate::{
     child, files,
     host::Machine,
@@ -48,8 +48,11 @@ fn create(
     );
     let scratch = fetcher.root.scratch()?;
     let work = scratch.path();
-    let local: Vec<_> =
-        pinned.packages.iter().map(|p| fetcher.held(p.sha256, name(p))).collect::<Result<_>>()?;
+    let local: Vec<_> = pinned
+        .packages
+        .iter()
+        .map(|p| fetcher.held(p.sha256, p.file_name()))
+        .collect::<Result<_>>()?;
     let missing = local.iter().filter(|path| path.is_none()).count();
     ensure!(
         !fetcher.offline || missing == 0,
@@ -99,10 +102,6 @@ fn create(
     Ok(fs::rename(prefix, folder)?)
 }
 
-fn name(package: &CondaPackage) -> &str {
-    package.path.rsplit('/').next().unwrap_or_default()
-}
-
 fn fetch_micromamba(pinned: &Pinned, work: &Path, fetcher: &Fetcher) -> Result<PathBuf> {
     let download = fetcher
         .url(&pinned.micromamba.url, pinned.micromamba.sha256)
@@ -134,7 +133,7 @@ fn keep_archives(
     let archives: Vec<_> =
         outside_packages.map(|entry| Ok(entry?.into_path())).collect::<Result<_>>()?;
     for (package, _) in pinned.packages.iter().zip(local).filter(|(_, local)| local.is_none()) {
-        let archive = archives.iter().find(|path| path.ends_with(name(package)));
+        let archive = archives.iter().find(|path| path.ends_with(package.file_name()));
         let archive = archive.with_context(|| format!("micromamba left out {}", package.path))?;
         fetcher.adopt(archive, package.sha256).with_context(|| package.path.clone())?;
     }

@@ -52,6 +52,19 @@ pub struct CondaPackage {
     pub path: String,
 }
 
+impl CondaPackage {
+    pub fn file_name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+
+    pub fn name_version_build(&self) -> (&str, &str, &str) {
+        let stem = self.file_name().trim_end_matches(".conda").trim_end_matches(".tar.bz2");
+        let (rest, build) = stem.rsplit_once('-').unwrap_or_default();
+        let (name, version) = rest.rsplit_once('-').unwrap_or_default();
+        (name, version, build)
+    }
+}
+
 impl Pinned {
     pub fn built_in() -> Self {
         let definition = include_str!("../../profiles/toolchain/pinned.toml");

@@ -97,19 +97,10 @@ fn a_new_version_with_the_old_digest_is_not_quietly_built() {
     world.run("install a").fails(&["its sha256 is that of a 1.0", "rocbuild bump"]);
 }
 
-/// A repository with two commits; returns the first, which is not the tip.
-fn repository(world: &World) -> String {
-    let commit = "git add .; git -c user.name=A -c user.email=a@example.org commit -qm x";
-    let script = format!(
-        "git init -q repo; cd repo; echo old > file; {commit}; git rev-parse HEAD; echo new > file; {commit}"
-    );
-    world.shell(&script).trim().into()
-}
-
 #[test]
 fn a_commit_is_fetched_with_its_tree_hash() {
     let world = World::new();
-    let (commit, url) = (repository(&world), world.path("repo"));
+    let (commit, url) = (world.repository(), world.path("repo"));
     let keys = format!("git = 'file://{}', commit = '{commit}'", url.display());
     world.recipe_from("a", &format!("{{ {keys} }}"), &script("ls -A > $OUT/names; cp file $OUT"));
     // The Nix archive of a folder that holds only `file`.
@@ -130,7 +121,7 @@ fn a_commit_is_fetched_with_its_tree_hash() {
 #[test]
 fn a_branch_plans_but_builds_only_when_pinned() {
     let world = World::new();
-    let (commit, url) = (repository(&world), world.path("repo"));
+    let (commit, url) = (world.repository(), world.path("repo"));
     world.recipe_from(
         "a",
         &format!("{{ git = 'file://{}', branch = 'main' }}", url.display()),

@@ -1,8 +1,9 @@
-//! Tests of the real binary. They need bubblewrap, a C and C++ compiler, CMake, Make, git, fish
-//! and apt, and reach no server but their own.
+//! Tests of the real binary. They drive the programs that `tests/run.sh` installs, and apt, and
+//! reach no server but their own.
 
 mod authoring;
 mod building;
+mod caching;
 mod catalogue;
 mod concurrent;
 mod debian;
@@ -11,8 +12,11 @@ mod environments;
 mod externals;
 mod fetching;
 mod freshness;
+mod locking;
 mod patching;
 mod planning;
+mod reproducing;
+mod shipping;
 mod support;
 mod targets;
 mod unpacking;

@@ -117,6 +117,14 @@ impl World {
         self.recipe_from(name, "", &(script(&format!("echo {name} > $OUT/{name}")) + rest));
     }
 
+    /// Makes the git repository `repo` with two commits, and returns the first.
+    pub fn repository(&self) -> String {
+        let commit = "git add .; git -c user.name=A -c user.email=a@example.org commit -qm x";
+        let first =
+            format!("git init -q repo; cd repo; echo old > file; {commit}; git rev-parse HEAD");
+        self.shell(&format!("{first}; echo new > file; {commit}")).trim().into()
+    }
+
     /// rocbuild with this world's root and recipes, and the host's toolchain.
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_rocbuild"));

@@ -1,0 +1,96 @@
+//! A cache's signed statement that one key gives one output.
+
+use super::{backend::Backend, keys};
+use crate::{
+    digest::Digest,
+    root::state,
+    store::{Record, manifest::Isolation},
+};
+use anyhow::{Context, Result, ensure};
+use minisign::{PublicKey, SignatureBox};
+use serde::{Deserialize, Serialize};
+use std::io::{Cursor, Read};
+
+const MAX_BYTES: u64 = 4 << 20;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Entry {
+    pub key: Digest,
+    pub record: Record,
+    pub isolation: Isolation,
+    /// The prefix that the output was built for.
+    pub prefix: String,
+    pub archive: Archive,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Archive {
+    pub sha256: Digest,
+    pub size: u64,
+}
+
+impl Archive {
+    pub fn name(&self) -> String {
+        format!("archives/{}.tar.zst", self.sha256)
+    }
+}
+
+pub fn name(key: Digest) -> String {
+    format!("entries/{key}.json")
+}
+
+pub fn signature_name(key: Digest) -> String {
+    format!("{}.minisig", name(key))
+}
+
+/// An entry as a cache has it, not yet believed.
+pub struct Claim {
+    pub text: Vec<u8>,
+    signature: Option<Vec<u8>>,
+}
+
+impl Claim {
+    pub fn fetch(backend: &Backend, key: Digest) -> Result<Option<Self>> {
+        let read = |input: &mut dyn Read| {
+            let mut bytes = Vec::new();
+            input.take(MAX_BYTES).read_to_end(&mut bytes)?;
+            Ok(bytes)
+        };
+        let Some(text) = backend.get(&name(key), read)? else { return Ok(None) };
+        Ok(Some(Self { text, signature: backend.get(&signature_name(key), read)? }))
+    }
+
+    pub fn signature(&self) -> Result<SignatureBox> {
+        let bytes = self.signature.as_ref().context("it is unsigned")?;
+        SignatureBox::from_string(&String::from_utf8_lossy(bytes))
+            .ok()
+            .context("its signature is truncated or altered")
+    }
+
+    /// The entry, if a trusted key signed it and it is the one for `key`.
+    pub fn verify(&self, key: Digest, trusted: &[PublicKey]) -> Result<Entry> {
+        let signature = self.signature()?;
+        let signer = trusted.iter().find(|public| public.keynum() == signature.keynum());
+        let signer = signer.with_context(|| {
+            format!("it is signed by {}, which is not trusted", keys::id(signature.keynum()))
+        })?;
+        if minisign::verify(signer, &signature, Cursor::new(&self.text), true, false, false)
+            .is_err()
+        {
+            let is_cut = serde_json::from_slice::<serde_json::Value>(&self.text)
+                .is_err_and(|error| error.is_eof());
+            anyhow::bail!(
+                "it was {} after it was signed",
+                if is_cut { "truncated" } else { "altered" }
+            );
+        }
+        let entry: Entry = state::decode(&self.text, "it")?;
+        let Record { name, version, .. } = &entry.record;
+        ensure!(
+            entry.key == key,
+            "it was swapped: it is signed for key {} of {name} {version}",
+            entry.key.short()
+        );
+        Ok(entry)
+    }
+}

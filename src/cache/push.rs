@@ -1,0 +1,154 @@
+//! Signs outputs and puts them in a cache.
+
+use super::{
+    backend::Backend,
+    entry::{self, Archive, Claim, Entry},
+};
+use crate::{
+    digest::Digest,
+    plan::Plan,
+    report::{self, Task},
+    root::{Scratch, state},
+    store::{Record, Store, archive},
+};
+use anyhow::{Context, Result, ensure};
+use fs_err as fs;
+use minisign::{PublicKey, SecretKey};
+use serde::Serialize;
+use std::io::Read;
+
+#[derive(Default, Serialize)]
+pub struct Pushed {
+    pub pushed: Vec<String>,
+    pub present: Vec<String>,
+    /// Packages for which the cache has other bytes under the same key.
+    pub conflicts: Vec<String>,
+}
+
+pub struct Pusher<'a> {
+    pub backend: &'a Backend,
+    pub secret: &'a SecretKey,
+    pub store: Store<'a>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Slot {
+    Empty,
+    /// The same output, but unsigned or damaged.
+    Broken,
+    Filled,
+    Taken(Digest),
+}
+
+impl Pusher<'_> {
+    /// Pushes every package of the plan that the store has.
+    pub fn push(&self, plan: &Plan) -> Result<Pushed> {
+        for node in plan.installed().into_iter().map(|index| &plan.nodes[index]) {
+            ensure!(
+                node.package.external.is_some() || self.store.find(node.key)?.is_some(),
+                "{} has not been built with these options\nhint: run `rocbuild install` with them first",
+                node.package
+            );
+        }
+        let records: Vec<_> =
+            plan.nodes.iter().map(|node| self.store.record(node.key)).collect::<Result<_>>()?;
+        let mut outcome = Pushed::default();
+        for (index, node) in plan.nodes.iter().enumerate() {
+            let Some(record) =
+                records[index].as_ref().filter(|record| self.store.has(record.output))
+            else {
+                continue;
+            };
+            // With the build key too, a cache gives early cutoff.
+            let build_key = plan.build_key(index, |other| Some(records[other].as_ref()?.output));
+            let keys: Vec<_> = build_key.into_iter().chain([node.key]).collect();
+            let package = &node.package;
+            let list = match self
+                .push_one(&keys, record)
+                .with_context(|| format!("cannot push {package} to {}", self.backend.label))?
+            {
+                Slot::Taken(other) => {
+                    report::line(format_args!(
+                        "refused: {package} is not reproducible: under the same key, the cache has output {other} and this store {}",
+                        record.output
+                    ));
+                    &mut outcome.conflicts
+                }
+                Slot::Filled => &mut outcome.present,
+                Slot::Empty | Slot::Broken => &mut outcome.pushed,
+            };
+            list.push(package.name.clone());
+        }
+        Ok(outcome)
+    }
+
+    /// Returns the state that the cache was found in.
+    fn push_one(&self, keys: &[Digest], record: &Record) -> Result<Slot> {
+        let slots: Vec<Slot> =
+            keys.iter().map(|key| self.inspect(*key, record)).collect::<Result<_>>()?;
+        if let Some(taken) = slots.iter().find(|slot| matches!(slot, Slot::Taken(_))) {
+            return Ok(*taken);
+        }
+        if slots.iter().all(|slot| *slot == Slot::Filled) {
+            return Ok(Slot::Filled);
+        }
+        let _task = Task::start(format!("pushing {} {}", record.name, record.version));
+        let (output, scratch) = (self.store.output(record.output)?, self.store.root.scratch()?);
+        let damage = output.damage(record.output)?;
+        ensure!(
+            damage.is_empty(),
+            "its files have changed in the store\nhint: run `rocbuild verify --repair`"
+        );
+        let file = scratch.path().join("archive");
+        let mut encoder = archive::zstd_encoder(fs::File::create(&file)?)?;
+        archive::write_tar(&output.tree, "output".as_ref(), &mut encoder)?;
+        encoder.finish()?;
+        let archive = Archive { sha256: Digest::of_file(&file)?, size: fs::metadata(&file)?.len() };
+        // The archive goes first, so that no entry ever names one that is not there.
+        self.backend.put(&archive.name(), &file, true)?;
+        for (key, slot) in keys.iter().zip(slots).filter(|(_, slot)| *slot != Slot::Filled) {
+            let (isolation, prefix) = (output.manifest.isolation, output.manifest.prefix.clone());
+            let entry = Entry { key: *key, record: record.clone(), isolation, prefix, archive };
+            if !self.write(&entry, slot == Slot::Broken, &scratch)?
+                && let taken @ Slot::Taken(_) = self.inspect(*key, record)?
+            {
+                return Ok(taken);
+            }
+        }
+        Ok(Slot::Empty)
+    }
+
+    fn inspect(&self, key: Digest, record: &Record) -> Result<Slot> {
+        let Some(claim) = Claim::fetch(self.backend, key)? else { return Ok(Slot::Empty) };
+        if serde_json::from_slice::<serde_json::Value>(&claim.text).is_err() {
+            return Ok(Slot::Broken);
+        }
+        let entry: Entry = state::decode(&claim.text, &entry::name(key))?;
+        if entry.key == key && entry.record.output != record.output {
+            return Ok(Slot::Taken(entry.record.output));
+        }
+        let own = [PublicKey::from_secret_key(self.secret)?];
+        // Another's signature is left alone: there are those who trust it.
+        let is_signed =
+            claim.signature().is_ok_and(|signature| signature.keynum() != own[0].keynum())
+                || claim.verify(key, &own).is_ok();
+        let probe = |input: &mut dyn Read| Ok(input.read(&mut [0])?);
+        let has_archive = self.backend.get(&entry.archive.name(), probe)?.is_some();
+        Ok(if is_signed && has_archive { Slot::Filled } else { Slot::Broken })
+    }
+
+    /// Returns false if someone else wrote the entry first.
+    fn write(&self, entry: &Entry, replace: bool, scratch: &Scratch) -> Result<bool> {
+        let (text, file) = (state::encode(entry)?, scratch.path().join("entry"));
+        let Record { name, version, output, .. } = &entry.record;
+        let comment = format!("{name} {version} key:{} output:{output}", entry.key);
+        let signature =
+            minisign::sign(None, self.secret, &*text, Some(&comment), Some("signed by rocbuild"))?;
+        fs::write(&file, text)?;
+        if !self.backend.put(&entry::name(entry.key), &file, replace)? {
+            return Ok(false);
+        }
+        fs::write(&file, signature.to_bytes())?;
+        self.backend.put(&entry::signature_name(entry.key), &file, true)
+    }
+}

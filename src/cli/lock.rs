@@ -1,0 +1,21 @@
+use super::{Session, options::Packages, output};
+use crate::{files, report};
+use anyhow::Result;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    packages: Packages,
+}
+
+pub fn run(session: &Session, args: Args) -> Result<()> {
+    let lock = session.lock_of(&session.plan(&args.packages.request())?)?;
+    let path = session.options.lock_path();
+    if session.options.locked {
+        report::line(format_args!("{} holds", path.display()));
+    } else {
+        files::write_atomically(&std::path::absolute(path)?, lock.text()?)?;
+        report::line(format_args!("wrote {}", path.display()));
+    }
+    output::either(session, &lock, "")
+}

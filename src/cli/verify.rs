@@ -1,0 +1,68 @@
+use super::{Session, output};
+use crate::{
+    environment::{generation::Generation, verify},
+    report,
+    store::Store,
+};
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Mend what is damaged, from the store, a --cache or source
+    #[arg(long)]
+    repair: bool,
+}
+
+pub fn run(session: &Session, args: Args) -> Result<()> {
+    let store = Store { root: session.root()? };
+    let mut damage = verify::inspect(store)?;
+    let mut mended = 0;
+    if args.repair && !damage.is_empty() {
+        let _lock = store.root.begin_work()?;
+        for found in &damage {
+            report::line(format_args!(
+                "mending {}: {}",
+                found.path.display(),
+                found.problems.join(", ")
+            ));
+        }
+        verify::repair(store, &damage, |generation, lost| restore(session, generation, lost))?;
+        let left = verify::inspect(store)?;
+        mended = damage.len().saturating_sub(left.len());
+        damage = left;
+    }
+    let lines = damage.iter().flat_map(|found| {
+        found.problems.iter().map(|problem| format!("{}: {problem}\n", found.path.display()))
+    });
+    output::either(
+        session,
+        &json!({ "damage": damage, "mended": mended }),
+        lines.collect::<String>(),
+    )?;
+    let hint = if args.repair {
+        "install those packages again, then run `rocbuild gc --keep 1`"
+    } else {
+        "`rocbuild verify --repair` mends them"
+    };
+    ensure!(damage.is_empty(), "damaged trees: {}\nhint: {hint}", damage.len());
+    report::line("the store and all environments are intact");
+    Ok(())
+}
+
+/// Plans again as each install did, by the lock that it left in the generation.
+fn restore(session: &Session, generation: &Generation, lost: &[&str]) -> Result<()> {
+    let store = Store { root: session.root()? };
+    for text in generation.locks.values() {
+        let (session, request) = session.under_lock(text)?;
+        let plan = session.plan(&request)?;
+        let is_lost = |index: &usize| lost.contains(&plan.nodes[*index].package.name.as_str());
+        session.builder()?.realize(&plan, plan.installed().into_iter().filter(is_lost))?;
+    }
+    lost.iter().try_for_each(|name| {
+        let is_back = generation.packages[*name].output.filter(|output| store.has(*output));
+        is_back
+            .map(drop)
+            .with_context(|| format!("{name} cannot be made again with the same bytes"))
+    })
+}

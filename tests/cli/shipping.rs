@@ -1,0 +1,83 @@
+//! Mirrors, packed environments and bills of materials.
+
+use crate::support::*;
+
+#[test]
+fn a_mirror_serves_archives_and_commits_with_no_network() {
+    let world = World::new();
+    let commit = world.repository();
+    let git = format!("{{ git = 'file://{}', commit = '{commit}' }}", world.path("repo").display());
+    world.recipe_from("lib", &git, &script("cp file $OUT/lib"));
+    world.recipe("a", &[("a", "text")], &(script("cp a $OUT") + "[depends]\nrun = ['lib']"));
+    world.run("mirror create a --out mirror").ok().says(&["all 2 files"]);
+    world.shell("rm -rf repo archives; cp -r mirror bad; truncate -s -30 bad/*.pack");
+    world.run("install a --root third --offline --mirror bad").fails(&["cannot fetch lib"]);
+    world.install("a --root second --offline --mirror bad --mirror mirror");
+    assert_eq!(world.shell("cat p/a p/lib"), "textold\n");
+}
+
+fn installed_program() -> World {
+    let world = World::new();
+    world.simple("compiler", "");
+    let library = "mkdir $OUT/lib $OUT/include; touch $OUT/include/l.h $OUT/lib/libl.a
+        echo 'int f(void) { return 0; }' | $CC -xc -shared -o $OUT/lib/libl.so -";
+    world.recipe_from("lib", "", &(script(library) + "[depends]\ndev = ['compiler']"));
+    let program = "mkdir $OUT/bin; echo 'int f(void); int main(void) { return f(); }' | $CC -xc -o $OUT/bin/a - -ll
+        printf '#!/bin/sh\\nexec %s/bin/a' $PREFIX > $OUT/bin/wrapper; chmod +x $OUT/bin/wrapper";
+    world.recipe_from("a", "", &(script(program) + "[depends]\nrun = ['lib']"));
+    world.install("a");
+    world
+}
+
+#[test]
+fn a_tarball_holds_what_runs_and_works_wherever_it_is_put() {
+    let world = installed_program();
+    world.run("pack --prefix p --out small.tar.gz").ok();
+    world.run("pack --prefix p --out again/small.tar.gz").ok();
+    world.shell("cmp small.tar.gz again/small.tar.gz; tar xf small.tar.gz; env -i small/bin/a");
+    assert_eq!(
+        world.shell("ls small small/lib"),
+        "small:\nbin\nlib\nrelocate.sh\n\nsmall/lib:\nlibl.so\n"
+    );
+    world.shell("small/relocate.sh; small/bin/wrapper; mv small moved; moved/relocate.sh; moved/bin/wrapper");
+    world.run("pack --prefix p --dev --out full.tar").ok();
+    assert_has(
+        &world.shell("tar tf full.tar"),
+        &["full/compiler", "full/include/l.h", "full/lib/libl.a"],
+    );
+    world.run("pack --prefix p --out x.rar").fails(&[".tar.zst"]);
+}
+
+#[test]
+fn an_image_is_accepted_by_umoci_and_runs_by_itself() {
+    let world = installed_program();
+    world.run("pack --prefix p --format oci --out image.tar").ok();
+    world.shell("mkdir image; tar xf image.tar -C image; umoci unpack --rootless --image image:latest bundle");
+    assert_has(&world.read("bundle/config.json"), &["PATH=/opt/rocm/bin"]);
+    world.shell("bwrap --unshare-all --bind bundle/rootfs / --proc /proc /opt/rocm/bin/a");
+}
+
+#[test]
+fn the_bill_and_the_provenance_name_sources_and_dependencies() {
+    let mut world = World::new();
+    world.simple("tool", "");
+    world.recipe("a", &[("a", "")], &(script("cp a $OUT") + "[depends]\nbuild = ['tool']"));
+    let source = sha256(&tar(&[("a", "")]));
+    world.run("provenance a").fails(&["has not been built"]);
+    world.install("a");
+    let output = |name: &str| {
+        world.run(&format!("path {name}")).ok().stdout.trim().rsplit('/').next().unwrap().to_owned()
+    };
+    let (own, tool) = (output("a"), output("tool"));
+    let provenance = world.run("provenance a").prints(&[&source, &tool]).json();
+    assert_eq!(provenance["subject"][0]["digest"]["rocbuildOutput"], own);
+    world.set("SOURCE_DATE_EPOCH", "86400");
+    let bill = world.run("sbom a").prints(&[
+        "SPDX-2.3",
+        "1970-01-02T00:00:00Z",
+        "BUILD_DEPENDENCY_OF",
+        &source,
+        &own,
+    ]);
+    assert_eq!(bill.stdout, world.run("sbom a").stdout);
+}

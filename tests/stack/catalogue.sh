@@ -30,7 +30,8 @@ for part; do
       install mpi openmpi ucx
       cc -I"$prefix/include" -o "$work/ranks" "$here/ranks.c" -L"$prefix/lib" -Wl,-rpath,"$prefix/lib" -lmpi
       # The launcher uses loopback only where there is no other interface.
-      ranks=$(bwrap --dev-bind / / --unshare-net env -i "$prefix/bin/mpirun" --allow-run-as-root --oversubscribe -n 2 \
+      ranks=$(bwrap --dev-bind / / --unshare-net env -i HOME="$work" \
+        "$prefix/bin/mpirun" --allow-run-as-root --oversubscribe -n 2 \
         --mca pml ob1 --mca btl self,tcp --mca btl_tcp_if_include lo "$work/ranks")
       test "$ranks" = 2
       ;;

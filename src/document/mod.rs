@@ -48,8 +48,25 @@ impl Document {
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
-        toml::from_str(&self.text)
-            .map_err(|error| self.error_in(error.span(), with_hint(error.message())))
+        toml::from_str(&self.text).map_err(|error| {
+            let message = match error.span().and_then(|span| self.hidden_character(span.start)) {
+                Some(name) => format!("{}\nhint: this line has {name}; retype it", error.message()),
+                None => with_hint(error.message()),
+            };
+            self.error_in(error.span(), message)
+        })
+    }
+
+    /// A character that TOML refuses and that looks innocent, on the line of a syntax error.
+    fn hidden_character(&self, offset: usize) -> Option<&'static str> {
+        let line = self.text.split('\n').nth(self.text.get(..offset)?.matches('\n').count())?;
+        let name = line.chars().find_map(|character| match character {
+            '\u{a0}' => Some("a no-break space"),
+            '\r' => Some("a carriage return with no line feed"),
+            '“' | '”' | '‘' | '’' => Some("typographic quotes"),
+            _ => None,
+        });
+        name.filter(|_| DeTable::parse(&self.text).is_err())
     }
 
     /// An error that shows the value at `path`, or the nearest thing around it that exists.

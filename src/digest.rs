@@ -26,6 +26,10 @@ impl Digest {
         Ok(hasher.finish())
     }
 
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
     /// Enough of the digest to tell it from others by eye.
     pub fn short(&self) -> String {
         hex::encode(&self.0[..6])

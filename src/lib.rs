@@ -10,6 +10,7 @@ mod doctor;
 mod document;
 mod elf;
 mod environment;
+mod export;
 mod files;
 mod host;
 mod plan;

@@ -6,6 +6,7 @@ mod completions;
 mod develop;
 mod doctor;
 mod env;
+mod export;
 mod fetch;
 mod gc;
 mod graph;
@@ -16,6 +17,7 @@ mod lock;
 mod log;
 mod man;
 mod mirror;
+mod module;
 mod new;
 mod options;
 mod output;
@@ -59,6 +61,10 @@ enum Verb {
     Env(env::Args),
     /// Run a command with an environment's variables
     Run(run::Args),
+    /// Print or write a modulefile that puts an environment to use
+    Module(module::Args),
+    /// Write rpm, EasyBuild or Guix recipes for a package and what it needs
+    Export(export::Args),
     /// Print the store folder that holds a package's files
     Path(path::Args),
     /// List recipes, profiles, installed packages or generations
@@ -118,6 +124,8 @@ impl Verb {
             Self::Gc(args) => gc::run(session, args),
             Self::Env(args) => env::run(session, args),
             Self::Run(args) => run::run(session, args),
+            Self::Module(args) => module::run(session, args),
+            Self::Export(args) => export::run(session, args),
             Self::Path(args) => path::run(session, args),
             Self::List(args) => list::run(session, args),
             Self::Show(args) => show::run(session, args),

@@ -110,7 +110,7 @@ pub struct Settings {
 
 impl Settings {
     fn request(&self, packages: Vec<Spec>) -> Request {
-        Request { packages, options: self.option.clone(), pins: self.pin.clone() }
+        Request { packages, options: self.option.clone(), pins: self.pin.clone(), ecosystem: None }
     }
 }
 

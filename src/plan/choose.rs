@@ -37,7 +37,7 @@ pub struct Choice {
 
 pub struct Chooser<'a> {
     pub context: &'a Context<'a>,
-    request: &'a Request,
+    pub request: &'a Request,
     demands: &'a Demands,
     made: RefCell<HashMap<String, Rc<Choice>>>,
 }

@@ -6,6 +6,7 @@ mod key;
 pub mod lockfile;
 mod order;
 pub mod package;
+pub mod packaging;
 pub mod request;
 mod resolve;
 mod scope;

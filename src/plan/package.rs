@@ -30,6 +30,7 @@ pub struct Package {
     pub steps: Steps,
     pub exports: Exports,
     pub checks: Checks,
+    pub packaging: super::packaging::Packaging,
 }
 
 impl fmt::Display for Package {

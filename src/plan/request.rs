@@ -8,6 +8,8 @@ pub struct Request {
     pub packages: Vec<Spec>,
     pub options: Vec<OptionSetting>,
     pub pins: Vec<Pin>,
+    /// Whose `[packaging]` tables to resolve. Only exports need any.
+    pub ecosystem: Option<recipe::packaging::Ecosystem>,
 }
 
 /// `NAME` or `NAME@VERSION`.

@@ -28,6 +28,7 @@ pub fn resolve(chooser: &Chooser, name: &str, demands: &mut Demands) -> Result<P
     if choice.external.is_some() {
         scope.origin = Some(Origin::Upstream);
         package.exports = Exports { prefixes: Vec::new(), ..exports(&scope)? };
+        package.packaging = super::packaging::resolve(&scope)?;
         return Ok(package);
     }
 
@@ -54,6 +55,7 @@ pub fn resolve(chooser: &Chooser, name: &str, demands: &mut Demands) -> Result<P
     package.steps = steps(&scope)?;
     package.exports = exports(&scope)?;
     package.checks = checks(&scope)?;
+    package.packaging = super::packaging::resolve(&scope)?;
     package.options = scope.options;
     Ok(package)
 }
@@ -74,11 +76,12 @@ fn empty_package(choice: &Choice) -> Package {
         steps: Steps::default(),
         exports: Exports::default(),
         checks: Checks::default(),
+        packaging: Default::default(),
     }
 }
 
 /// The entries whose conditions hold.
-fn active<'e, T>(
+pub(super) fn active<'e, T>(
     scope: &Scope,
     entries: impl IntoIterator<Item = &'e T>,
     condition: impl Fn(&T) -> &Option<recipe::Condition>,
@@ -182,7 +185,7 @@ fn scripts(scope: &Scope, entries: &[Entry<schema::Script>]) -> Result<Vec<Templ
         .collect()
 }
 
-fn variables(
+pub(super) fn variables(
     scope: &Scope,
     entries: &BTreeMap<String, Entry<schema::Variable>>,
 ) -> Result<BTreeMap<String, Template>> {

@@ -55,6 +55,7 @@ pub struct Profile {
     pub gpu: GpuChoice,
     pub fallback_gpu: Targets,
     pub max_glibcxx: Option<Version>,
+    pub easybuild_gcccore: Option<Version>,
     pub versions: BTreeMap<String, Chosen<VersionChoice>>,
     pub options: BTreeMap<String, BTreeMap<String, Chosen<Value>>>,
     pub replace: BTreeMap<String, Chosen<String>>,
@@ -152,6 +153,7 @@ impl Profile {
             self.fallback_gpu =
                 Targets::new(fallback.0).map_err(|e| document.error_at(&["fallback_gpu"], e))?;
         }
+        self.easybuild_gcccore = file.easybuild_gcccore.or(self.easybuild_gcccore.take());
         self.max_glibcxx = file.max_glibcxx.or(self.max_glibcxx.take());
         for (package, version) in file.versions {
             self.versions.insert(package, chosen(version.0, name, document));

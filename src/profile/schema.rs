@@ -24,6 +24,8 @@ pub struct ProfileFile {
     pub fallback_gpu: Option<List<Target>>,
     /// The most that an output may ask of the host's libstdc++.
     pub max_glibcxx: Option<Version>,
+    /// The GCCcore that exported easyconfigs build on.
+    pub easybuild_gcccore: Option<Version>,
     pub versions: BTreeMap<String, Entry<VersionChoice>>,
     pub options: BTreeMap<String, BTreeMap<String, Value>>,
     /// Whoever depends on the key gets the value's recipe.

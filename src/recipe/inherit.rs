@@ -59,6 +59,7 @@ pub fn merge(mut base: RecipeFile, heir: RecipeFile) -> RecipeFile {
     base.check.opens.extend(heir.check.opens);
     // An installed copy of the parent is not this package.
     base.external = heir.external;
+    base.packaging = base.packaging.inherited_by(heir.packaging);
     base
 }
 

@@ -3,6 +3,7 @@
 mod catalog;
 pub mod condition;
 mod inherit;
+pub mod packaging;
 pub mod schema;
 pub mod template;
 mod validate;

@@ -38,6 +38,9 @@ pub struct RecipeFile {
     pub check: Check,
     /// How to recognise the package in an installed ROCm.
     pub external: Option<External>,
+    /// What `export` needs to know. It changes no build.
+    #[serde(default)]
+    pub packaging: super::packaging::Packaging,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

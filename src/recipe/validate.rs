@@ -55,6 +55,7 @@ pub fn file(name: &str, file: &RecipeFile, document: &Document) -> Result<()> {
         ("build", "env", &file.build.env),
         ("export", "vars", &file.export.vars),
         ("export", "paths", &file.export.paths),
+        ("packaging", "vars", &file.packaging.vars),
     ] {
         let message = "bad variable name\nhint: use letters, digits and _";
         for name in variables.keys() {

@@ -1,0 +1,199 @@
+//! A source as a named file that another tool can download and unpack.
+
+use super::shell::Shell;
+use crate::{
+    digest::Digest,
+    plan::{
+        Package,
+        package::{Location, Source},
+    },
+};
+use anyhow::{Result, bail, ensure};
+use std::path::{Component, Path};
+
+pub struct Archive<'a> {
+    pub source: &'a Source,
+    pub name: String,
+    pub supply: Supply,
+    /// Unknown for a commit.
+    pub sha256: Option<Digest>,
+    /// Its single top folder, where the way it is made tells that.
+    pub top: Option<String>,
+}
+
+pub enum Supply {
+    Url(String),
+    /// The command that makes or finds the file.
+    Command(String),
+}
+
+impl<'a> Archive<'a> {
+    pub fn all(package: &'a Package) -> Result<Vec<Self>> {
+        package.sources.iter().map(|source| Self::new(package, source)).collect()
+    }
+
+    fn new(package: &Package, source: &'a Source) -> Result<Self> {
+        let quoted = |text: &str| Shell::Plain.literal(text);
+        let (name, supply, sha256, top) = match &source.location {
+            Location::Url { url, sha256 } => {
+                let url = public(url)?;
+                let (name, top) = names_at(package, &url);
+                (name, Supply::Url(url.into()), Some(*sha256), top)
+            }
+            Location::Debian { package: debian, binary, sha256, .. } => {
+                let name = format!(
+                    "{debian}_{}.{}",
+                    package.version,
+                    if *binary { "deb" } else { "orig.tar" }
+                );
+                let spec = format!("{}@{}", package.name, package.version);
+                let command = format!("rocbuild fetch {spec} --sources debian --no-toolchain");
+                (name, Supply::Command(command), Some(*sha256), None)
+            }
+            Location::Commit { url, commit, .. } => {
+                let repository = url.trim_end_matches('/').trim_end_matches(".git");
+                let top = format!("{}-{commit}", file_name(repository));
+                if url::Url::parse(url).is_ok() {
+                    public(url)?;
+                }
+                if repository.starts_with("https://github.com/") {
+                    let url = format!("{repository}/archive/{commit}.tar.gz");
+                    (format!("{top}.tar.gz"), Supply::Url(url), None, Some(top))
+                } else {
+                    let command = format!(
+                        "git clone --bare {} {top}.git && git -C {top}.git archive --prefix={top}/ {commit} > {top}.tar",
+                        quoted(url)
+                    );
+                    (format!("{top}.tar"), Supply::Command(command), None, Some(top))
+                }
+            }
+            Location::Branch { url, branch } => bail!(
+                "its source is the branch {branch}, which moves\n\
+                 hint: pass `--pin {}=COMMIT`; `git ls-remote {} {}` prints the commit",
+                package.name,
+                quoted(url),
+                quoted(branch)
+            ),
+        };
+        Ok(Self { source, name, supply, sha256, top })
+    }
+
+    pub fn is_zip(&self) -> bool {
+        self.name.ends_with(".zip")
+    }
+
+    pub fn is_deb(&self) -> bool {
+        self.name.ends_with(".deb")
+    }
+
+    pub fn from(&self) -> Option<&str> {
+        folder(&self.source.from)
+    }
+
+    pub fn into_folder(&self) -> Option<&str> {
+        folder(&self.source.into)
+    }
+
+    /// The source folder, if the tool's own way of unpacking this archive gives it a known name.
+    pub fn unpacks_as(&self) -> Option<String> {
+        let top = self.top.clone().filter(|_| self.into_folder().is_none())?;
+        Some(self.from().into_iter().fold(top, |top, from| format!("{top}/{from}")))
+    }
+
+    /// Says how to get an archive that has no URL.
+    pub fn instructions(&self) -> Option<String> {
+        let Supply::Command(command) = &self.supply else { return None };
+        let what = &self.source.location;
+        Some(format!("{} is {what}. It has no URL; this supplies it: {command}", self.name))
+    }
+
+    /// Commands that lay the archive at the shell word `file` out under the current folder.
+    pub fn unpack(&self, shell: Shell, file: &str) -> Vec<String> {
+        let into = shell.operand(self.into_folder().unwrap_or("."));
+        let folders = |more: &str| match self.into_folder() {
+            Some(_) => Some(format!("mkdir -p {into} {more}").trim_end().to_owned()),
+            None => (!more.is_empty()).then(|| format!("mkdir {more}")),
+        };
+        if self.top.is_some() && !self.is_zip() {
+            let from = Path::new(self.from().unwrap_or_default()).components();
+            let depth = 1 + from.filter(|part| *part != Component::CurDir).count();
+            let only = self.from().map(|from| {
+                format!(
+                    " --wildcards --no-wildcards-match-slash {}",
+                    shell.literal(&format!("*/{from}"))
+                )
+            });
+            let tar = format!("tar -xf {file} -C {into} --strip-components={depth}");
+            return folders("").into_iter().chain([tar + &only.unwrap_or_default()]).collect();
+        }
+        let mut commands = Vec::from_iter(folders(".unpack"));
+        let from = self.from().map(|from| format!("/{}", shell.literal(from))).unwrap_or_default();
+        if self.is_deb() {
+            commands.extend([
+                format!("ar x --output .unpack {file}"),
+                "mkdir .unpack/data".into(),
+                "tar -xf .unpack/data.tar* -C .unpack/data".into(),
+                format!("cp -a .unpack/data{from}/. {into}"),
+            ]);
+        } else {
+            commands.extend([
+                match self.is_zip() {
+                    true => format!("unzip -q {file} -d .unpack"),
+                    false => format!("tar -xf {file} -C .unpack"),
+                },
+                r#"top=.unpack/$(ls -A .unpack)"#.into(),
+                r#"{ test -d "$top" || top=.unpack; }"#.into(),
+                format!("cp -a \"$top\"{from}/. {into}"),
+            ]);
+        }
+        commands.push("rm -rf .unpack".into());
+        commands
+    }
+}
+
+pub fn folder(path: &Option<String>) -> Option<&str> {
+    let path = path.as_deref()?.trim_start_matches("./").trim_end_matches('/');
+    Some(path).filter(|path| !matches!(*path, "" | "."))
+}
+
+/// Exported files are made to be shared.
+fn public(url: &str) -> Result<url::Url> {
+    let url = url::Url::parse(url)?;
+    ensure!(
+        url.password().is_none()
+            && (url.username().is_empty() || !url.scheme().starts_with("http")),
+        "the URL {url} holds credentials\nhint: remove them from the recipe, and give them to the tool that downloads"
+    );
+    Ok(url)
+}
+
+/// The last part of a path, as a name that needs no quoting in any format.
+pub fn file_name(path: &str) -> String {
+    let last = path.rsplit(['/', ':']).next().unwrap_or_default();
+    last.replace(|c: char| !c.is_ascii_alphanumeric() && !"-_.+".contains(c), "_")
+}
+
+/// A name for the file that no other project's shares, and its top folder if GitHub made it.
+fn names_at(package: &Package, url: &url::Url) -> (String, Option<String>) {
+    let last = file_name(url.path());
+    let segments: Vec<_> = url.path().split('/').skip(1).collect();
+    let tagged = last.strip_suffix(".tar.gz").map(|tag| (tag, "tar.gz"));
+    let tagged = tagged.or(last.strip_suffix(".zip").map(|tag| (tag, "zip")));
+    if let (Some("github.com"), Some((tag, extension))) = (url.host_str(), tagged)
+        && let [_, repository, "archive", _] | [_, repository, "archive", "refs", "tags", _] =
+            segments[..]
+    {
+        let number = tag.strip_prefix('v').filter(|n| n.starts_with(|c: char| c.is_ascii_digit()));
+        let top = format!("{}-{}", file_name(repository), number.unwrap_or(tag));
+        return (format!("{top}.{extension}"), Some(top));
+    }
+    let mut name = last;
+    if !name.trim_start_matches('v').starts_with(|c: char| c.is_ascii_alphabetic()) {
+        name = format!("{}-{name}", package.name);
+    }
+    // Tools go by the name. tar itself tells the compression from the content.
+    if ![".tar", ".tgz", ".tbz", ".txz", ".zip", ".deb"].iter().any(|known| name.contains(known)) {
+        name += ".tar";
+    }
+    (name, None)
+}

@@ -1,0 +1,178 @@
+//! Python values, laid out within EasyBuild's 120 columns.
+
+use crate::export::text;
+
+const WIDTH: usize = 120;
+const INDENT: usize = 4;
+
+#[derive(Clone)]
+pub enum Value {
+    /// A constant such as `True`.
+    Name(&'static str),
+    Text(String),
+    /// One string, written as a literal for each of these parts.
+    Parts(Vec<String>),
+    List(Vec<Value>),
+    Tuple(Vec<Value>),
+    Dict(Parameters),
+}
+
+/// Keys and values, in order.
+#[derive(Clone, Default)]
+pub struct Parameters(Vec<Parameter>);
+
+#[derive(Clone)]
+struct Parameter {
+    comment: String,
+    key: String,
+    value: Value,
+}
+
+impl<T: Into<String>> From<T> for Value {
+    fn from(text: T) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl Parameters {
+    /// An empty string or list is the default, and so is left out.
+    pub fn set(&mut self, key: &str, value: impl Into<Value>) {
+        self.explain(key, value, "");
+    }
+
+    pub fn explain(&mut self, key: &str, value: impl Into<Value>, comment: &str) {
+        let value = value.into();
+        if !value.is_empty() {
+            self.0.push(Parameter { comment: comment.into(), key: key.into(), value });
+        }
+    }
+
+    pub fn of<const N: usize>(entries: [(&str, Value); N]) -> Self {
+        let parameter = |(key, value): (&str, Value)| Parameter {
+            comment: String::new(),
+            key: key.into(),
+            value,
+        };
+        Self(entries.map(parameter).into())
+    }
+
+    pub fn extend(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
+    /// The parameters as a paragraph of an easyconfig.
+    pub fn assignments(&self) -> String {
+        let line = |Parameter { comment, key, value }: &Parameter| {
+            format!("{}{key} = {}\n", commented(comment, 0), value.render(0, key.len() + 3))
+        };
+        self.0.iter().map(line).collect()
+    }
+}
+
+fn commented(comment: &str, indent: usize) -> String {
+    let mark = format!("{:indent$}#", "");
+    let lines = text::comment(&mark, &comment.replace('\t', " "), WIDTH - 4 - indent);
+    // The style check takes a last backslash for a continuation, even here.
+    lines.replace("\\\n", "\\ #\n")
+}
+
+impl Value {
+    pub fn list<T: Into<Self>>(items: impl IntoIterator<Item = T>) -> Self {
+        Self::List(items.into_iter().map(Into::into).collect())
+    }
+
+    fn is_empty(&self) -> bool {
+        match self {
+            Self::Name(_) => false,
+            Self::Text(text) => text.is_empty(),
+            Self::Parts(parts) => parts.is_empty(),
+            Self::List(items) | Self::Tuple(items) => items.is_empty(),
+            Self::Dict(entries) => entries.0.is_empty(),
+        }
+    }
+
+    /// On one line, unless it is a table of several entries or has comments.
+    fn flat(&self) -> Option<String> {
+        let each = |items: &[Self]| {
+            Some(items.iter().map(Self::flat).collect::<Option<Vec<_>>>()?.join(", "))
+        };
+        match self {
+            Self::Name(name) => Some(name.to_string()),
+            Self::Text(text) => Some(quote(text)),
+            Self::Parts(parts) => (parts.len() == 1).then(|| quote(&parts[0])),
+            Self::List(items) if matches!(items[..], [Self::Tuple(_), ..]) => None,
+            Self::List(items) => Some(format!("[{}]", each(items)?)),
+            Self::Tuple(items) => Some(format!("({})", each(items)?)),
+            Self::Dict(entries) => {
+                let entry = |entry: &Parameter| {
+                    let value = entry.value.flat().filter(|_| entry.comment.is_empty())?;
+                    Some(format!("{}: {value}", quote(&entry.key)))
+                };
+                let all = entries.0.iter().map(entry).collect::<Option<Vec<_>>>()?;
+                (all.len() <= 2).then(|| format!("{{{}}}", all.join(", ")))
+            }
+        }
+    }
+
+    /// The value, starting at `column` of a line that has this indentation.
+    fn render(&self, indent: usize, column: usize) -> String {
+        if let Some(flat) = self.flat().filter(|flat| column + flat.len() < WIDTH) {
+            return flat;
+        }
+        let inner = indent + INDENT;
+        let item = |value: &Self| format!("{:inner$}{},\n", "", value.render(inner, inner));
+        let literals = |text: &String| {
+            let lines = text.split_inclusive('\n').flat_map(|line| pieces(line, WIDTH - inner));
+            lines.map(|piece| format!("{:inner$}{}\n", "", quote(piece))).collect::<String>()
+        };
+        let entry = |Parameter { comment, key, value }: &Parameter| {
+            let start = format!("{:inner$}{}: ", "", quote(key));
+            format!("{}{start}{},\n", commented(comment, inner), value.render(inner, start.len()))
+        };
+        let (open, lines, close): (_, String, _) = match self {
+            Self::Name(name) => return name.to_string(),
+            Self::Text(text) => ('(', literals(text), ')'),
+            Self::Parts(parts) => ('(', parts.iter().map(literals).collect(), ')'),
+            Self::Tuple(items) => match &items[..] {
+                [name @ Self::Text(_), version @ Self::Text(_), specs @ Self::Dict(_)] => {
+                    let start =
+                        format!("({}, {}, ", name.render(indent, 0), version.render(indent, 0));
+                    return format!("{start}{})", specs.render(indent, column + start.len() + 1));
+                }
+                _ => ('(', items.iter().map(item).collect(), ')'),
+            },
+            Self::List(items) => ('[', items.iter().map(item).collect(), ']'),
+            Self::Dict(entries) => ('{', entries.0.iter().map(entry).collect(), '}'),
+        };
+        format!("{open}\n{lines}{:indent$}{close}", "")
+    }
+}
+
+fn quote(text: &str) -> String {
+    let mark = if text.contains('\'') && !text.contains('"') { '"' } else { '\'' };
+    let escaped = |c: char| match c {
+        '\\' | '\n' | '\r' | '\t' => c.escape_default().to_string(),
+        _ if c == mark => format!("\\{c}"),
+        _ if c.is_control() || matches!(c, '\u{2028}' | '\u{2029}') => {
+            format!("\\u{:04x}", u32::from(c))
+        }
+        _ => c.into(),
+    };
+    format!("{mark}{}{mark}", text.chars().map(escaped).collect::<String>())
+}
+
+/// Cuts text, after a space where it can, so that each piece's literal fits in `width`.
+fn pieces(mut text: &str, width: usize) -> Vec<&str> {
+    let mut pieces = Vec::new();
+    while !text.is_empty() {
+        let ends = text.char_indices().map(|(at, c)| at + c.len_utf8());
+        let mut end =
+            ends.take_while(|end| quote(&text[..*end]).len() <= width).last().unwrap_or(text.len());
+        if end < text.len() {
+            end = text[..end].rfind(' ').map_or(end, |space| space + 1);
+        }
+        pieces.push(&text[..end]);
+        text = &text[end..];
+    }
+    pieces
+}

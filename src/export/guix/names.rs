@@ -1,0 +1,127 @@
+//! What Guix calls licences, hashes and its own packages.
+
+use super::scheme::{Code, form, string};
+use crate::{
+    digest::Digest,
+    export::license,
+    recipe::{self, Recipe},
+};
+use anyhow::{Result, bail};
+
+const BASE32: &str = "0123456789abcdfghijklmnpqrsvwxyz";
+
+/// SPDX ids and the variables of `(guix licenses)`. The GNU family follows a rule.
+const LICENSES: [(&str, &str); 16] = [
+    ("0BSD", "bsd-0"),
+    ("Apache-2.0", "asl2.0"),
+    ("BSD-2-Clause", "bsd-2"),
+    ("BSD-3-Clause", "bsd-3"),
+    ("BSD-4-Clause", "bsd-4"),
+    ("BSL-1.0", "boost1.0"),
+    ("CC0-1.0", "cc0"),
+    ("ISC", "isc"),
+    ("MIT", "expat"),
+    ("MIT-0", "expat-0"),
+    ("MPL-2.0", "mpl2.0"),
+    ("NCSA", "ncsa"),
+    ("Unicode-3.0", "unicode"),
+    ("Unlicense", "unlicense"),
+    ("X11", "x11"),
+    ("Zlib", "zlib"),
+];
+const GNU_LICENSES: [(&str, &str); 6] = [
+    ("AGPL-3.0", "agpl3"),
+    ("GPL-2.0", "gpl2"),
+    ("GPL-3.0", "gpl3"),
+    ("LGPL-2.0", "lgpl2.0"),
+    ("LGPL-2.1", "lgpl2.1"),
+    ("LGPL-3.0", "lgpl3"),
+];
+
+/// Nix's encoding, which reads the digest as one little-endian number.
+pub fn base32(digest: Digest) -> String {
+    let bytes = digest.bytes();
+    let digit = |number: usize| {
+        let byte = |at: usize| usize::from(bytes.get(at).copied().unwrap_or(0));
+        let (at, shift) = (number * 5 / 8, number * 5 % 8);
+        char::from(BASE32.as_bytes()[(byte(at) | byte(at + 1) << 8) >> shift & 31])
+    };
+    (0..52).rev().map(digit).collect()
+}
+
+pub fn is_base32(text: &str) -> bool {
+    text.len() == 52 && text.starts_with(['0', '1']) && text.chars().all(|c| BASE32.contains(c))
+}
+
+pub fn licenses(recipe: &Recipe) -> Result<Code> {
+    let expression = recipe.package.license.as_deref().unwrap_or_default();
+    let mut all = Vec::new();
+    for id in license::ids(recipe, expression)? {
+        let given = recipe.packaging.guix.as_ref().and_then(|table| table.licenses.get(&id));
+        all.push(match given.cloned().or_else(|| known_license(&id)) {
+            Some(url) if url.contains("://") => form!["license:fsf-free", string(url)],
+            Some(name) if recipe::is_name(&name) => Code::Atom(format!("license:{name}")),
+            _ => {
+                let hint = format!("hint: in [packaging.guix], set licenses.\"{id}\" to a variable of (guix licenses), or to its URL");
+                return Err(recipe.error_on(expression, format!("Guix's name for {id} is not known\n{hint}")));
+            }
+        });
+    }
+    Ok(if all.len() == 1 { all.remove(0) } else { form!["list"].with(all) })
+}
+
+fn known_license(id: &str) -> Option<String> {
+    let find = |table: &[(&str, &str)], id: &str| {
+        table.iter().find(|(spdx, _)| *spdx == id).map(|(_, name)| name.to_string())
+    };
+    match id.strip_suffix("-or-later").or(id.strip_suffix('+')) {
+        Some(base) => Some(find(&GNU_LICENSES, base)? + "+"),
+        None => find(&GNU_LICENSES, id.trim_end_matches("-only")).or(find(&LICENSES, id)),
+    }
+}
+
+/// A package among a definition's inputs.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Input {
+    pub variable: String,
+    pub output: Option<String>,
+    /// The module under `(gnu packages)` that defines it, unless this one does.
+    pub module: Option<String>,
+}
+
+impl Input {
+    /// One of Guix's own, given as `MODULE VARIABLE[:OUTPUT]`.
+    pub fn shipped(entry: &str) -> Result<Self> {
+        let (module, rest) = entry.split_once(' ').unwrap_or_default();
+        let (variable, output) = rest.split_once(':').map_or((rest, None), |(v, o)| (v, Some(o)));
+        if ![module, variable].into_iter().chain(output).all(recipe::is_name) {
+            bail!(
+                "`{entry}` names no Guix package\nhint: write \"MODULE VARIABLE\", such as \"xdisorg libdrm\""
+            );
+        }
+        Ok(Self {
+            variable: variable.into(),
+            output: output.map(Into::into),
+            module: Some(module.into()),
+        })
+    }
+
+    pub fn code(&self) -> Code {
+        let Self { variable, output, .. } = self;
+        Code::Atom(
+            output
+                .as_ref()
+                .map_or(variable.clone(), |output| format!("`(,{variable} \"{output}\")")),
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn digests_are_encoded_as_guix_hash_prints_them() {
+        assert_eq!(base32(Digest::of("")), "0mdqa9w1p6cmli6976v4wi0sw9r4p5prkj7lzfd1877wk11c9c73");
+    }
+}

@@ -1,0 +1,102 @@
+//! A substitution as Guile code that fails if nothing matches, which `substitute*` alone does not.
+
+use super::{
+    phases::expression,
+    scheme::{Code, form, string},
+};
+use crate::{
+    export::{
+        dialect::Dialect,
+        substitute::{self, Edit, Insert, Selection},
+        text::Text,
+    },
+    plan::package::{Pattern, Substitution},
+};
+use anyhow::Result;
+
+fn matching(regex: &str) -> Code {
+    let is_regular = form!["eq?", "'regular", form!["stat:type", "stat"]];
+    let matches = form!["regexp-exec", form!["make-regexp", string(regex)], "file"];
+    form![
+        "find-files",
+        string("."),
+        form!["lambda", form!["file", "stat"], form!["and", is_regular, matches]]
+    ]
+}
+
+fn failure(message: &str, what: &str) -> Code {
+    form!["error", string(message), string(what)]
+}
+
+pub fn code(entry: &Substitution, replacement: &Text) -> Result<Code> {
+    let edit = Edit::new(entry, replacement, Dialect::Guile)?;
+    let (selections, mut names, mut body) =
+        (substitute::selections(entry)?, Vec::new(), Vec::new());
+    for selection in &selections {
+        if let Selection::Name(name) = selection {
+            names.push(string(*name));
+        }
+    }
+    let by_name = names.len() == selections.len();
+    // With one entry, or with names alone, the edit itself fails.
+    for glob in entry.files.iter().filter(|_| !by_name && entry.files.len() > 1) {
+        let found = matching(&crate::export::dialect::glob(glob)?);
+        body.push(form!["when", form!["null?", found], failure("no file matches", glob)]);
+    }
+    let files = match by_name {
+        true => form!["list"].with(names.clone()),
+        false => matching(&substitute::union(entry)?),
+    };
+    body.push(match &entry.pattern {
+        Pattern::Literal(text) if edit.spans_lines => across_lines(files, text, replacement),
+        _ if by_name && names.len() == 1 => in_lines(names.remove(0), &edit),
+        _ => in_lines(files, &edit),
+    });
+    body.push(form!["unless", "found?", failure("no match in", &entry.files.join(", "))]);
+    Ok(form!["let", form![form!["found?", "#f"]]].with(body))
+}
+
+fn in_lines(files: Code, edit: &Edit) -> Code {
+    let (mut terms, mut variables) = (Vec::new(), Vec::<Code>::new());
+    for insert in &edit.replacement {
+        match insert {
+            Insert::Text(text) if text.pieces().is_empty() => {}
+            Insert::Text(text) => terms.push(expression(text)),
+            Insert::Group(number) => {
+                let (at, name) = (*number as usize, Code::Atom(format!("group-{number}")));
+                variables.resize(variables.len().max(at + 1), "_".into());
+                variables[at] = name.clone();
+                // A group that took no part in the match is #f.
+                terms.push(form!["or", name, string("")]);
+            }
+        }
+    }
+    let result = match terms.len() {
+        0 => string(""),
+        1 => terms.remove(0),
+        _ => form!["string-append"].with(terms),
+    };
+    let clause =
+        form![form![string(&edit.pattern)].with(variables), form!["set!", "found?", "#t"], result];
+    form!["substitute*", files, clause]
+}
+
+/// `substitute*` sees one line at a time.
+fn across_lines(files: Code, find: &str, replacement: &Text) -> Code {
+    let read = form!["(@ (ice-9 textual-ports) get-string-all)", "in"];
+    let replaced = form![
+        "(@ (ice-9 string-fun) string-replace-substring)",
+        "text",
+        "old",
+        expression(replacement)
+    ];
+    let edit = form![
+        "let",
+        form![form!["text", read], form!["old", string(find)]],
+        form!["when", form!["string-contains", "text", "old"], form!["set!", "found?", "#t"]],
+        form!["display", replaced, "out"],
+    ];
+    let each =
+        form!["with-atomic-file-replacement", "file", form!["lambda", form!["in", "out"], edit]];
+    form!["for-each", form!["lambda", form!["file"], each], files]
+}

@@ -1,0 +1,94 @@
+//! Modulefiles for Lmod and Environment Modules.
+
+use crate::{environment::generation::Generation, suggest::listed};
+use std::{collections::BTreeSet, path::Path};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Language {
+    /// For Lmod
+    #[value(alias = "lmod")]
+    Lua,
+    /// For Environment Modules
+    Tcl,
+}
+
+impl Language {
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Lua => ".lua",
+            Self::Tcl => "",
+        }
+    }
+
+    /// Text for between double quotes.
+    pub fn escape(self, text: &str) -> String {
+        let escaped = |c: char| match (c, self) {
+            ('"' | '\\', _) | ('$' | '[' | ']' | '{' | '}', Self::Tcl) => format!("\\{c}"),
+            ('\n' | '\r', _) => c.escape_default().to_string(),
+            _ => c.into(),
+        };
+        text.chars().map(escaped).collect()
+    }
+
+    fn quote(self, text: &str) -> String {
+        format!("\"{}\"", self.escape(text))
+    }
+
+    /// A line that sets a variable to the expression `value`, or puts that in front of it.
+    pub fn set(self, name: &str, value: &str, is_path: bool) -> String {
+        match (self, is_path) {
+            (Self::Lua, false) => format!("setenv(\"{name}\", {value})\n"),
+            (Self::Lua, true) => format!("prepend_path(\"{name}\", {value})\n"),
+            (Self::Tcl, false) => format!("setenv {name} {value}\n"),
+            (Self::Tcl, true) => format!("prepend-path {name} {value}\n"),
+        }
+    }
+}
+
+fn targets(generation: &Generation) -> BTreeSet<&str> {
+    generation
+        .packages
+        .values()
+        .flat_map(|member| &member.gpu_targets)
+        .map(String::as_str)
+        .collect()
+}
+
+/// One version for each GPU type. Module tools give `:` and `+` meanings of their own.
+pub fn default_name(generation: &Generation) -> String {
+    let plain = |target: &str| {
+        let features = target.split(':').map(|part| match part.strip_suffix('-') {
+            Some(feature) => format!("no{feature}"),
+            None => part.trim_end_matches('+').to_owned(),
+        });
+        features.collect::<Vec<_>>().join("_")
+    };
+    let version = targets(generation).into_iter().map(plain).collect::<Vec<_>>().join("-");
+    format!("rocm/{}", if version.is_empty() { "any" } else { &version })
+}
+
+pub fn render(language: Language, name: &str, generation: &Generation, prefix: &Path) -> String {
+    let requested =
+        generation.packages.iter().filter(|(name, _)| generation.requested.contains(*name));
+    let mut about = listed(requested.map(|(name, member)| format!("{name} {}", member.version)));
+    if !targets(generation).is_empty() {
+        about += &format!(" for {}", listed(targets(generation)));
+    }
+    // Two versions must not be loaded at once: their paths would mix.
+    let (about, group) =
+        (language.quote(&about), name.rsplit_once('/').map_or(name, |(group, _)| group));
+    let mut text = match language {
+        Language::Lua => format!("help({about})\nwhatis({about})\n\n"),
+        Language::Tcl => format!(
+            "#%Module1.0\nproc ModulesHelp {{}} {{\n    puts stderr {about}\n}}\nmodule-whatis {about}\nconflict {group}\n\n"
+        ),
+    };
+    let activation = generation.activation(prefix, prefix);
+    for (name, value) in &activation.vars {
+        text += &language.set(name, &language.quote(value), false);
+    }
+    for (name, entries) in &activation.paths {
+        text += &language.set(name, &language.quote(&entries.join(":")), true);
+    }
+    text
+}

@@ -1,0 +1,179 @@
+//! A substitution, taken apart for a dialect, and as shell commands that fail if nothing matches.
+
+use super::{
+    dialect::{self, Dialect},
+    shell::Shell,
+    text::{Piece, Text},
+};
+use crate::plan::package::{Pattern, Substitution};
+use anyhow::{Result, ensure};
+
+/// A part of a replacement.
+pub enum Insert {
+    Text(Text),
+    Group(u32),
+}
+
+pub struct Edit {
+    pub pattern: String,
+    pub replacement: Vec<Insert>,
+    /// The text to find holds a line's end.
+    pub spans_lines: bool,
+}
+
+/// The files that one entry of `files` names.
+pub enum Selection<'a> {
+    Name(&'a str),
+    /// A regex for paths that start with `./`.
+    Matching(String),
+}
+
+pub fn selections(entry: &Substitution) -> Result<Vec<Selection<'_>>> {
+    let mut selections = Vec::new();
+    for (at, glob) in entry.files.iter().enumerate() {
+        if glob.contains(['*', '?', '[', '{', '\\']) {
+            selections.push(Selection::Matching(dialect::glob(glob)?));
+        } else if !entry.files[..at].contains(glob) {
+            selections.push(Selection::Name(glob.trim_start_matches("./")));
+        }
+    }
+    Ok(selections)
+}
+
+/// A regex for all the files of a substitution, so that none is edited twice.
+pub fn union(entry: &Substitution) -> Result<String> {
+    let each: Result<Vec<_>> = entry.files.iter().map(|glob| dialect::glob(glob)).collect();
+    Ok(each?.join("|"))
+}
+
+impl Edit {
+    pub fn new(entry: &Substitution, replacement: &Text, dialect: Dialect) -> Result<Self> {
+        let regex = match &entry.pattern {
+            Pattern::Regex(regex) => regex,
+            Pattern::Literal(text) => {
+                let replacement = vec![Insert::Text(replacement.clone())];
+                let (pattern, spans_lines) = (dialect::escape(text, dialect), text.contains('\n'));
+                return Ok(Self { pattern, replacement, spans_lines });
+            }
+        };
+        let translate = || {
+            let mut inserts = split_at_groups(replacement);
+            let uses_groups = inserts.iter().any(|insert| matches!(insert, Insert::Group(_)));
+            let translation = dialect::translate(regex, dialect, uses_groups)?;
+            // A group that is repeated no times is gone, and gives nothing.
+            inserts.retain_mut(|insert| match insert {
+                Insert::Group(group) => {
+                    translation.groups.get(group).map(|new| *group = *new).is_some()
+                }
+                Insert::Text(_) => true,
+            });
+            inserts.extend(translation.line_end.map(Insert::Group));
+            ensure!(
+                dialect != Dialect::Sed
+                    || !inserts.iter().any(|i| matches!(i, Insert::Group(10..))),
+                "sed counts every pair of parentheses, and only to 9\nhint: use fewer groups"
+            );
+            Ok(Self { pattern: translation.pattern, replacement: inserts, spans_lines: false })
+        };
+        translate().map_err(|error| {
+            entry.place.error("regex", format!("this regex cannot be exported: {error}"))
+        })
+    }
+
+    fn replacement(&self, escape: impl Fn(&str) -> String, group: impl Fn(u32) -> String) -> Text {
+        self.replacement.iter().fold(Text::default(), |all, insert| match insert {
+            Insert::Text(text) => all.then(text.map_literals(&escape)),
+            Insert::Group(number) => all.and(group(*number)),
+        })
+    }
+}
+
+fn split_at_groups(replacement: &Text) -> Vec<Insert> {
+    let (mut inserts, mut text) = (Vec::new(), Text::default());
+    for piece in replacement.pieces() {
+        let mut characters = match piece {
+            Piece::Literal(literal) => literal.chars().peekable(),
+            code => {
+                text = text.then(code.clone().into());
+                continue;
+            }
+        };
+        while let Some(c) = characters.next() {
+            let escaped = characters.next_if(|next| c == '\\' && matches!(next, '\\' | '1'..='9'));
+            match escaped.and_then(|digit| digit.to_digit(10)) {
+                Some(group) => {
+                    inserts.extend([Insert::Text(std::mem::take(&mut text)), Insert::Group(group)])
+                }
+                None => text = text.and(c.to_string()),
+            }
+        }
+    }
+    inserts.push(Insert::Text(text));
+    inserts
+}
+
+/// Commands for the source folder. sed reports each changed line, and grep fails if there is none.
+pub fn with_sed(entry: &Substitution, replacement: &Text, shell: Shell) -> Result<Vec<String>> {
+    let edit = Edit::new(entry, replacement, Dialect::Sed)?;
+    let escape = |text: &str| {
+        text.replace('\\', r"\\").replace('&', r"\&").replace('\n', r"\n").replace('\r', r"\r")
+    };
+    let replacement = edit.replacement(escape, |group| format!("\\{group}"));
+    let has_bar = edit.pattern.contains('|') || replacement.literals().any(|s| s.contains('|'));
+    let mark = if has_bar { "@" } else { "|" };
+    let hide = |text: &str| if has_bar { text.replace('@', r"\x40") } else { text.to_owned() };
+    let script = Text::literal(format!("s{mark}{}{mark}", hide(&edit.pattern)))
+        .then(replacement.map_literals(hide))
+        .and(format!("{mark}gw /dev/stdout"));
+    let options = if edit.spans_lines { "-i -z -E" } else { "-i -E" };
+    let locale =
+        if matches!(entry.pattern, Pattern::Regex(_)) { "env LC_ALL=C.UTF-8 " } else { "" };
+    on_files(entry, shell, &format!("{locale}sed {options} {}", shell.word(&script)))
+}
+
+/// The same, for a regex that sed cannot express.
+pub fn with_python(entry: &Substitution, replacement: &Text, shell: Shell) -> Result<Vec<String>> {
+    const PROGRAM: &str = r#"import re, sys
+for name in sys.argv[3:]:
+    how = dict(encoding="utf-8", errors="surrogateescape", newline="")
+    with open(name, **how) as file:
+        parts = re.split("(\r?\n)", file.read())
+    for at in range(0, len(parts) - (parts[-1] == ""), 2):
+        parts[at], count = re.subn(sys.argv[1], sys.argv[2], parts[at])
+        if count:
+            print(name)
+    with open(name, "w", **how) as file:
+        file.write("".join(parts))"#;
+    let edit = Edit::new(entry, replacement, Dialect::Python)?;
+    let replacement =
+        edit.replacement(|text| text.replace('\\', r"\\"), |group| format!("\\g<{group}>"));
+    let arguments =
+        [shell.literal(PROGRAM), shell.literal(&edit.pattern), shell.word(&replacement)];
+    on_files(entry, shell, &format!("python3 -X utf8 -c {}", arguments.join(" ")))
+}
+
+fn on_files(entry: &Substitution, shell: Shell, program: &str) -> Result<Vec<String>> {
+    let find = |regex: &str| {
+        format!("find . -type f -regextype posix-extended -regex {}", shell.literal(regex))
+    };
+    let selections = selections(entry)?;
+    let (mut commands, mut names) = (Vec::new(), Vec::new());
+    for selection in &selections {
+        commands.push(match selection {
+            Selection::Name(name) => {
+                names.push(shell.operand(name));
+                format!("test -f {}", shell.operand(name))
+            }
+            Selection::Matching(regex) => format!("{} | grep -c ^", find(regex)),
+        });
+    }
+    // With one entry, the edit itself fails.
+    if selections.len() == 1 {
+        commands.clear();
+    }
+    commands.push(match names.len() == selections.len() {
+        true => format!("{program} {} | grep -c ^", names.join(" ")),
+        false => format!("{} -exec {program} {{}} + | grep -c ^", find(&union(entry)?)),
+    });
+    Ok(commands)
+}

@@ -1,0 +1,168 @@
+//! A recipe's `[packaging]` table: what other ecosystems call things. Only exports read it.
+
+use super::{
+    Condition, Template, Version,
+    schema::{Files, Flags, Variable},
+};
+use crate::{
+    digest::Digest,
+    document::shorthand::{Entry, List, Shorthand},
+};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use std::collections::BTreeMap;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Ecosystem {
+    /// Spec files for Fedora
+    Rpm,
+    /// Easyconfigs
+    Easybuild,
+    /// A Guix module
+    Guix,
+}
+
+impl Ecosystem {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Rpm => "rpm",
+            Self::Easybuild => "easybuild",
+            Self::Guix => "guix",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Packaging {
+    /// In place of the package's own, which may speak of rocbuild.
+    pub description: Option<String>,
+    /// Why upstream's tests are not run.
+    pub why_no_tests: Option<String>,
+    /// Like `[export] vars`, for what one merged prefix makes needless.
+    pub vars: BTreeMap<String, Entry<Variable>>,
+    pub rpm: Option<Rpm>,
+    pub easybuild: Option<EasyBuild>,
+    pub guix: Option<Guix>,
+}
+
+/// Names, or `{ names = […], when = "…" }`.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Names {
+    pub names: List<String>,
+    pub when: Option<Condition>,
+}
+
+impl Shorthand for Names {
+    fn expand(name: &str) -> Result<Self, String> {
+        Ok(Self { names: List(vec![name.into()]), when: None })
+    }
+}
+
+/// The keys that every ecosystem's table has.
+pub struct Common<'a> {
+    pub name: &'a Option<String>,
+    pub provided: &'a [Entry<Names>],
+    pub folders: &'a BTreeMap<String, String>,
+    pub build: &'a [Entry<Names>],
+    pub run: &'a [Entry<Names>],
+    pub without: &'a [Entry<Names>],
+    pub flags: &'a [Entry<Flags>],
+}
+
+/// Defines an ecosystem's table. Serde cannot both flatten shared keys and deny unknown ones.
+macro_rules! table {
+    ($name:ident { $($own:tt)* }) => {
+        #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct $name {
+            /// The package's name there.
+            pub name: Option<String>,
+            /// The ecosystem's own packages that stand in for this one.
+            pub provided: List<Entry<Names>>,
+            /// Where the first stand-in has what this package has in a folder.
+            pub folders: BTreeMap<String, String>,
+            /// The ecosystem's own packages that the build needs.
+            pub build: List<Entry<Names>>,
+            /// Those that it needs at run time too.
+            pub run: List<Entry<Names>>,
+            /// Dependencies to leave out.
+            pub without: List<Entry<Names>>,
+            /// More arguments to the configure step.
+            pub flags: Vec<Entry<Flags>>,
+            $($own)*
+        }
+
+        impl $name {
+            fn common(&self) -> Common<'_> {
+                let Self { name, provided, folders, build, run, without, flags, .. } = self;
+                Common { name, provided, folders, build, run, without, flags }
+            }
+
+            /// An heir is another package, so it has neither its parent's name nor its stand-ins.
+            fn for_heir(self) -> Self {
+                Self { name: None, provided: List::default(), ..self }
+            }
+        }
+    };
+}
+
+table!(Rpm {
+    /// An SPDX expression, in place of the package's.
+    pub license: Option<String>,
+    /// Globs in the source folder, for `%license`.
+    pub license_files: List<Entry<Files>>,
+    /// A private prefix, in rpm's syntax.
+    pub prefix: Option<String>,
+    /// Lines of `%files`, in rpm's syntax.
+    pub files: Vec<Entry<Files>>,
+    /// Lines of `%files devel`.
+    pub devel_files: Vec<Entry<Files>>,
+    /// False for a package with no machine code to take debugging information from.
+    pub debuginfo: Option<bool>,
+});
+
+table!(EasyBuild {
+    /// EasyBuild's version for each of the package's, where they differ.
+    pub versions: BTreeMap<Version, String>,
+    pub versionsuffix: Option<Template>,
+    pub moduleclass: Option<String>,
+    /// Packages that are built as components of this one's Bundle.
+    pub parts: Vec<String>,
+    /// The toolchain whose compiler this package is.
+    pub toolchain: Option<String>,
+    /// Which of `[check] files` are folders.
+    pub dirs: Vec<String>,
+    /// The sha256 of the archive of each git commit.
+    pub checksums: BTreeMap<String, Digest>,
+});
+
+table!(Guix {
+    /// For an SPDX id: a variable of `(guix licenses)`, or the URL of a free licence.
+    pub licenses: BTreeMap<String, String>,
+    /// Guix's base32 hash of each git commit's tree.
+    pub hashes: BTreeMap<String, String>,
+});
+
+impl Packaging {
+    pub fn common(&self, ecosystem: Ecosystem) -> Option<Common<'_>> {
+        match ecosystem {
+            Ecosystem::Rpm => self.rpm.as_ref().map(Rpm::common),
+            Ecosystem::Easybuild => self.easybuild.as_ref().map(EasyBuild::common),
+            Ecosystem::Guix => self.guix.as_ref().map(Guix::common),
+        }
+    }
+
+    pub fn inherited_by(mut self, heir: Self) -> Self {
+        self.vars.extend(heir.vars);
+        Self {
+            description: heir.description.or(self.description),
+            why_no_tests: heir.why_no_tests.or(self.why_no_tests),
+            vars: self.vars,
+            rpm: heir.rpm.or(self.rpm.map(Rpm::for_heir)),
+            easybuild: heir.easybuild.or(self.easybuild.map(EasyBuild::for_heir)),
+            guix: heir.guix.or(self.guix.map(Guix::for_heir)),
+        }
+    }
+}

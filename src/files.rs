@@ -130,3 +130,7 @@ pub fn map(path: &Path) -> Result<memmap2::Mmap> {
     unsafe { memmap2::Mmap::map(file.file()) }
         .with_context(|| format!("cannot read {}", path.display()))
 }
+
+pub fn is_text(content: &[u8]) -> bool {
+    !content.contains(&0)
+}

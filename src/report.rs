@@ -57,14 +57,18 @@ pub fn brief(error: &anyhow::Error) -> String {
     error.chain().map(cause).collect::<Vec<_>>().join(": ")
 }
 
-/// Hides the credentials of every URL in `text`.
+/// Hides the credentials of every URL in `text`: before its host, and in its query.
 pub fn without_passwords(text: &str) -> Cow<'_, str> {
-    static CREDENTIALS: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"://[^/\s]*@").expect("valid"));
-    if !text.contains('@') {
+    static CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| {
+        // A password may hold a slash; a port is all digits.
+        let user = r"(://)(?:[^/\s:]+:[0-9]*[^0-9/\s]\S*|[^/\s]*)(@)";
+        let query = r"([?&][a-z_-]*(?:token|sig|signature|key|secret|password|credential)=)[^&\s]+";
+        Regex::new(&format!("(?i){user}|{query}")).expect("valid")
+    });
+    if !text.contains(['@', '?']) {
         return text.into();
     }
-    CREDENTIALS.replace_all(text, "://***@")
+    CREDENTIALS.replace_all(text, "$1$3***$2")
 }
 
 pub fn duration(time: Duration) -> String {

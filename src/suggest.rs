@@ -9,7 +9,8 @@ pub fn nearest<S: AsRef<str>>(wrong: &str, candidates: impl IntoIterator<Item = 
         .filter(|name| name.as_ref().len().abs_diff(wrong.len()) <= limit)
         .map(|name| (strsim::osa_distance(&wrong, name.as_ref()), name))
         .filter(|(distance, _)| *distance <= limit && *distance < wrong.len())
-        .min_by_key(|(distance, _)| *distance)
+        // One that is merely cut short is likelier than one with a wrong letter.
+        .min_by_key(|(distance, name)| (*distance, !name.as_ref().starts_with(&wrong)))
         .map(|(_, name)| name)
 }
 

@@ -36,8 +36,12 @@ impl Bump<'_> {
         let release = copy.as_table_like_mut().context("a version is a table")?;
         set(release, "status", "written");
         let mut changed = false;
+        let mut has_commit = false;
         for source in sources(release) {
-            changed |= self.update(source)?;
+            // Further repositories are submodules, whose commits are their own.
+            if !(source.contains_key("git") && std::mem::replace(&mut has_commit, true)) {
+                changed |= self.update(source)?;
+            }
         }
         ensure!(
             changed || self.recipe.versions[old].sources.is_empty(),
@@ -71,7 +75,7 @@ impl Bump<'_> {
         if moved == url {
             return Ok(false);
         }
-        let (_, digest) = self.fetcher.unverified(&moved)?;
+        let (_, digest) = self.fetcher.unverified(self.recipe.name(), self.new, &moved)?;
         set(source, "url", &moved);
         set(source, "sha256", &digest.to_string());
         // Debian's file is of the old version.

@@ -3,11 +3,11 @@
 use crate::{
     plan::{self, Context, Plan, Request, request::Spec},
     profile::Profiles,
-    recipe::{self, Catalog, Recipe, schema::Source},
+    recipe::{self, Catalog, Recipe, Template, schema::Source, template::Part},
     root::Origin,
 };
 use anyhow::{Error, Result};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 pub fn recipe(context: &Context, name: &str) -> Vec<Error> {
     let recipe = match context.catalog.get(name) {
@@ -18,6 +18,7 @@ pub fn recipe(context: &Context, name: &str) -> Vec<Error> {
     faults.extend(edits(&recipe));
     faults.extend(reused_digests(&recipe));
     faults.extend(unknown_dependencies(context, &recipe));
+    faults.extend(placeholders(context.catalog, &recipe));
     // Resolving stops at its first fault, which may be one of those above.
     if faults.is_empty() {
         faults.extend(resolves(context, &recipe).err());
@@ -74,12 +75,40 @@ fn reused_digests(recipe: &Recipe) -> Vec<Error> {
 }
 
 fn unknown_dependencies(context: &Context, recipe: &Recipe) -> Vec<Error> {
-    let (depends, catalog) = (&recipe.depends, context.catalog);
-    let names =
-        depends.build.iter().chain(&depends.run).chain(&depends.dev).map(|entry| &entry.name);
-    let unknown =
-        names.filter(|name| !catalog.has(name) && !context.profile.externals.contains_key(*name));
+    let catalog = context.catalog;
+    let unknown = recipe
+        .dependency_names()
+        .filter(|name| !catalog.has(name) && !context.profile.externals.contains_key(*name));
     unknown.map(|name| recipe.error_on(name, catalog.unknown(name))).collect()
+}
+
+/// Resolving meets only the placeholders whose conditions hold.
+fn placeholders(catalog: &Catalog, recipe: &Recipe) -> Vec<Error> {
+    let mut pending: Vec<_> = recipe.dependency_names().map(String::from).collect();
+    let mut below = HashSet::new();
+    while let Some(name) = pending.pop() {
+        if below.insert(name.clone())
+            && let Ok(other) = catalog.get(&name)
+        {
+            pending.extend(other.dependency_names().map(String::from));
+        }
+    }
+    let fault = |part: &Part| match part {
+        Part::Option(name) if !recipe.options.contains_key(name) => {
+            Some(format!("this recipe has no option `{name}`\nhint: declare it under [options]"))
+        }
+        Part::Dep(name) if !below.contains(name) => {
+            Some(format!("{name} is not among the dependencies\nhint: add it to [depends]"))
+        }
+        Part::Version(Some(name)) if !below.contains(name) && !catalog.has(name) => {
+            Some(catalog.unknown(name))
+        }
+        _ => None,
+    };
+    let first = |template: &Template| {
+        Some(recipe.error_on(&template.to_string(), template.parts().iter().find_map(fault)?))
+    };
+    recipe.templates().filter_map(first).collect()
 }
 
 /// Each version by itself from each origin, then the usual one with all its dependencies.
@@ -101,7 +130,7 @@ fn resolves(context: &Context, recipe: &Recipe) -> Result<()> {
 }
 
 pub fn profile(profiles: &Profiles, catalog: &Catalog, name: &str) -> Vec<Error> {
-    let profile = match profiles.layer(None, &[name.to_owned()]) {
+    let profile = match profiles.layer(None, None, &[name.to_owned()]) {
         Ok(profile) => profile,
         Err(error) => return vec![error],
     };

@@ -53,7 +53,7 @@ impl Draft {
         summary: Option<&str>,
         license: Option<&str>,
     ) -> Result<String> {
-        let (archive, digest) = fetcher.unverified(&self.url)?;
+        let (archive, digest) = fetcher.unverified(&self.name, &self.version, &self.url)?;
         let scratch = fetcher.root.scratch()?;
         let folder = scratch.path().join("source");
         source::unpack(&archive, None, &folder, None)?;

@@ -1,16 +1,20 @@
 //! What must be true of an output's files before it enters the store.
 
-use super::{fixup::globs, libraries::Libraries};
+use super::{fixup::globs, layout::Layout, libraries::Libraries};
 use crate::{
     elf::{dynamic, offload},
     files,
     plan::Package,
     recipe::Version,
+    report,
     store::Output,
     suggest::{self, listed},
 };
 use anyhow::{Context, Result, bail, ensure};
-use std::{collections::BTreeSet, path::Path};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 /// From the first GLIBCXX version of each GCC release on, the newest CXXABI version that it has.
 const CXXABI_OF_GLIBCXX: [(&str, &str); 8] = [
@@ -35,7 +39,40 @@ pub fn files(package: &Package, output: &Output, libraries: &Libraries) -> Resul
             loadable(package, name, &dynamic, libraries)?;
         }
     }
+    warn_of_build_paths(package, output, &own, libraries.layout)?;
     device_code(package, output, &own)
+}
+
+/// Only the prefix is rewritten for an environment.
+fn warn_of_build_paths(
+    package: &Package,
+    output: &Output,
+    own: &[&str],
+    layout: &Layout,
+) -> Result<()> {
+    let folders = [&layout.toolchain, &layout.source, &layout.build, &layout.destination];
+    let gone: Vec<_> =
+        folders.into_iter().filter(|folder| folder.starts_with(&layout.top)).collect();
+    let mut naming = Vec::new();
+    for name in own {
+        let content = files::map(&output.tree.join(name))?;
+        let is_named = |folder: &&PathBuf| {
+            memchr::memmem::find(&content, folder.as_os_str().as_encoded_bytes()).is_some()
+        };
+        if files::is_text(&content) {
+            naming.extend(gone.iter().copied().find(is_named).map(|folder| (name, folder)));
+        }
+    }
+    if let Some((name, folder)) = naming.first() {
+        let more = (naming.len() > 1)
+            .then(|| format!(" (and {} more files name such a folder)", naming.len() - 1));
+        report::warn(format_args!(
+            "{package}: {name} names {}, which exists only during the build{}",
+            folder.display(),
+            more.unwrap_or_default()
+        ));
+    }
+    Ok(())
 }
 
 fn promised_files(package: &Package, output: &Output) -> Result<()> {

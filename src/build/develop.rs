@@ -19,6 +19,7 @@ use std::{
     collections::BTreeMap,
     os::unix::{ffi::OsStrExt, fs::PermissionsExt},
     path::{Path, PathBuf},
+    time::{Duration, SystemTime},
 };
 
 pub struct Checkout {
@@ -104,10 +105,9 @@ impl Builder<'_> {
         let inner = first.and_then(|first| Some(checkout.folder.join(first.from.as_ref()?)));
         let from = inner.filter(|inner| inner.is_dir()).unwrap_or(checkout.folder.clone());
         let into = Path::new(first.and_then(|first| first.into.as_deref()).unwrap_or_default());
-        let root = job.store.root.path().canonicalize()?;
-        let is_source = |path: &Path| {
-            !path.ends_with(".git") && path != root && !path.join("CMakeCache.txt").exists()
-        };
+
+        let is_source =
+            |path: &Path| !path.ends_with(".git") && !path.join("CMakeCache.txt").exists();
         let entries = walkdir::WalkDir::new(&from).min_depth(1).into_iter();
         for entry in entries.filter_entry(|entry| is_source(entry.path())) {
             let entry = entry?;
@@ -127,7 +127,7 @@ impl Builder<'_> {
     }
 }
 
-/// Copies a file or a link, as a new file of this moment.
+/// Copies a link, or a file with its time.
 fn copy(from: &Path, to: &Path) -> Result<()> {
     files::remove(to)?;
     files::create_parent(to)?;
@@ -135,6 +135,7 @@ fn copy(from: &Path, to: &Path) -> Result<()> {
         return Ok(fs::os::unix::fs::symlink(fs::read_link(from)?, to)?);
     }
     fs::copy(from, to)?;
+    fs::File::open(to)?.file().set_modified(fs::metadata(from)?.modified()?)?;
     files::set_mode(to, if is_executable(from)? { 0o755 } else { 0o644 })
 }
 
@@ -166,8 +167,8 @@ fn sync(from: &Path, to: &Path, record: &Path) -> Result<()> {
     for name in old.files.keys().rev().filter(|name| !is_same(name)) {
         files::remove(&files::inside(to, name)?)?;
     }
-    // One time for all, so that `make` regenerates nothing that the checkout ships.
-    let now = std::time::SystemTime::now();
+    // Newer than all that was built, and in the checkout's own order: it may hold stale objects.
+    let (now, mut copied) = (SystemTime::now(), BTreeMap::<_, Vec<_>>::new());
     for name in new.files.keys() {
         let (source, destination) = (from.join(name), files::inside(to, name)?);
         if is_same(name) && destination.symlink_metadata().is_ok() {
@@ -178,8 +179,13 @@ fn sync(from: &Path, to: &Path, record: &Path) -> Result<()> {
         } else {
             copy(&source, &destination)?;
             if !source.is_symlink() {
-                fs::File::open(destination)?.file().set_modified(now)?;
+                copied.entry(fs::metadata(source)?.modified()?).or_default().push(destination);
             }
+        }
+    }
+    for (rank, paths) in (0..).zip(copied.values()) {
+        for path in paths {
+            fs::File::open(path)?.file().set_modified(now + Duration::from_nanos(rank))?;
         }
     }
     state::write(record, &new)

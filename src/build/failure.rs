@@ -31,7 +31,7 @@ const REMEDIES: [(&str, &str); 6] = [
     ("Read-only file system", "only $DESTDIR is for installing: write to \"$DESTDIR$PREFIX\""),
     (
         ": (command )?not found$",
-        "a build sees only its toolchain and its dependencies; add what has that program to `[depends] build`",
+        "a build sees only its toolchain and its dependencies; add what has that program to `[depends] build`, or for a check to `run` or `dev`",
     ),
 ];
 
@@ -48,8 +48,12 @@ pub fn explain(package: &Package, log: &Log, error: Error) -> Error {
             let indented: String = excerpt.iter().map(|line| format!("\n| {line}")).collect();
             let remedy = remedy.map(|remedy| format!("\nhint: {remedy}")).unwrap_or_default();
             message += &format!(" ({}){indented}{remedy}", failed.status);
+            // A checkout's build is not the one that `shell` enters.
+            let shell = (log.verb != "developing")
+                .then(|| format!(", and `rocbuild shell {name}` enters the build"));
             format!(
-                "\nhint: `rocbuild log {name}` prints the whole log, and `rocbuild shell {name}` enters the build"
+                "\nhint: `rocbuild log {name}` prints the whole log{}",
+                shell.unwrap_or_default()
             )
         }
         None => {

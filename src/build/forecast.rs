@@ -3,7 +3,7 @@
 use crate::{
     cache::{Caches, Offer},
     digest::Digest,
-    plan::{DependencyKind, Ingredients, Package, Plan},
+    plan::{DependencyKind, Ingredients, Plan},
     store::{History, Store},
 };
 use anyhow::Result;
@@ -62,7 +62,7 @@ impl Forecast {
             let is_needed = needed.contains(&index);
             let action = match store.find(node.key)? {
                 _ if node.package.external.is_some() => Some(Action::External),
-                Some(record) if is_needed && record.checks != checks_digest(&node.package) => {
+                Some(record) if is_needed && record.checks != checks_digest(plan, index) => {
                     Some(Action::Recheck(record.output))
                 }
                 Some(record) => Some(Action::Reuse(record.output)),
@@ -98,8 +98,11 @@ impl Forecast {
     }
 }
 
-pub fn checks_digest(package: &Package) -> Digest {
-    Digest::of_value(&package.checks)
+/// What a node must pass, and which packages are there while it does.
+pub fn checks_digest(plan: &Plan, index: usize) -> Digest {
+    let present =
+        plan.installed_with(index).into_iter().map(|other| &plan.nodes[other].package.name);
+    Digest::of_value(&(&plan.nodes[index].package.checks, present.collect::<BTreeSet<_>>()))
 }
 
 /// Notes what a package was last made from, so that the next change can be named.

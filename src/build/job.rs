@@ -31,6 +31,14 @@ pub struct Job<'a> {
     pub outputs: &'a [Option<Digest>],
 }
 
+/// How a job came by its output.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Made {
+    Built,
+    Downloaded,
+    Kept,
+}
+
 impl<'a> Job<'a> {
     pub fn package(&self) -> &'a Package {
         &self.plan.nodes[self.index].package
@@ -50,24 +58,28 @@ impl<'a> Job<'a> {
             .collect()
     }
 
-    /// Returns the package's output, and whether it had to be built.
-    pub fn realize(&self, archives: &[PathBuf], slots: &Slots) -> Result<(Digest, bool)> {
+    pub fn realize(&self, archives: &[PathBuf], slots: &Slots) -> Result<(Digest, Made)> {
         let (package, key) = (self.package(), self.plan.nodes[self.index].key);
         let holder = format!("another process's build of {package}");
         let _lock = self.store.root.lock_item(&key.to_string(), &holder)?;
-        let mut keys = vec![key];
+        let (mut keys, mut made) = (vec![key], Made::Kept);
         let mut known = self.store.find(key)?;
         if known.is_none() {
             let build_key = self.plan.build_key(self.index, |other| self.outputs[other]);
-            keys.extend(build_key);
-            known = self.find(build_key.expect("dependencies come first"))?;
+            let build_key = build_key.expect("dependencies come first");
+            keys.push(build_key);
+            known = self.store.find(build_key)?;
+            if known.is_none() {
+                known = self.download(build_key)?;
+                made = if known.is_some() { Made::Downloaded } else { Made::Built };
+            }
             if known.is_some() {
                 report::line(format_args!(
                     "kept {package}: all that its build would see is unchanged"
                 ));
             }
         }
-        let checks = forecast::checks_digest(package);
+        let checks = forecast::checks_digest(self.plan, self.index);
         let output = match &known {
             Some(record) if record.checks == checks => record.output,
             Some(record) => self.attempt("checking", |workspace, log| {
@@ -78,19 +90,18 @@ impl<'a> Job<'a> {
                 self.build(workspace, log, archives, slots)
             })?,
         };
-        let (name, version, is_new) =
-            (package.name.clone(), package.version.to_string(), known.is_none());
+        let (name, version) = (package.name.clone(), package.version.to_string());
         let provenance =
             known.map_or_else(|| provenance::statement(self, output), |old| old.provenance);
         let record = Record { name, version, output, checks, provenance };
         keys.iter().rev().try_for_each(|key| self.store.register(*key, &record))?;
         forecast::remember(self.plan, self.index, self.store)?;
-        Ok((output, is_new))
+        Ok((output, made))
     }
 
-    /// The key's record, once its output is in the store, from a cache if need be.
-    fn find(&self, key: Digest) -> Result<Option<Record>> {
-        let mut record = self.store.find(key)?;
+    /// The key's record, if a cache has its output.
+    fn download(&self, key: Digest) -> Result<Option<Record>> {
+        let mut record = None;
         while record.is_none()
             && let Some(offer) = self.caches.find(key, self.package())
         {
@@ -102,7 +113,7 @@ impl<'a> Job<'a> {
     /// Runs `work` with a fresh workspace and a log, and explains it if it fails.
     fn attempt(
         &self,
-        verb: &str,
+        verb: &'static str,
         work: impl FnOnce(&Workspace, &mut Log) -> Result<Digest>,
     ) -> Result<Digest> {
         let (root, package) = (self.store.root, self.package());

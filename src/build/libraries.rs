@@ -60,8 +60,8 @@ impl Libraries<'_> {
 
     /// Whether a run path may name this folder outside the prefix.
     pub fn is_external(&self, folder: &Path) -> bool {
-        let mut externals = self.packages.iter().filter_map(|package| package.external.as_ref());
-        externals.any(|external| folder.starts_with(&external.prefix))
+        let externals = self.packages.iter().filter_map(|package| package.external.as_ref());
+        externals.flat_map(|external| external.folders()).any(|top| folder.starts_with(top))
             || self.host_toolchain && folder.starts_with("/usr")
     }
 

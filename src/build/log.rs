@@ -23,6 +23,7 @@ const REFRESH: Duration = Duration::from_millis(500);
 
 pub struct Log {
     pub path: PathBuf,
+    pub verb: &'static str,
     pub current_phase: &'static str,
     file: fs::File,
     task: Task,
@@ -52,7 +53,7 @@ pub fn latest(root: &Root, name: &str, version: Option<&Version>) -> Result<Opti
 }
 
 impl Log {
-    pub fn start(root: &Root, node: &Node, verb: &str) -> Result<Self> {
+    pub fn start(root: &Root, node: &Node, verb: &'static str) -> Result<Self> {
         let package = &node.package;
         let name = format!("{}-{}-{verb}.log", package.version, node.key.short());
         let path = root.area(Area::Logs).join(&package.name).join(name);
@@ -64,13 +65,13 @@ impl Log {
         Self::create(folder.join("log"), package, "unpacking")
     }
 
-    fn create(path: PathBuf, package: &Package, verb: &str) -> Result<Self> {
+    fn create(path: PathBuf, package: &Package, verb: &'static str) -> Result<Self> {
         files::create_parent(&path)?;
         files::remove(&path)?;
         let file = fs::OpenOptions::new().read(true).append(true).create(true).open(&path)?;
         let targets = package.gpu_targets.iter().map(|targets| format!(" for {targets}"));
         let task = Task::start(format!("{verb} {package}{}", targets.collect::<String>()));
-        Ok(Self { path, current_phase: "", file, task, commands: 0 })
+        Ok(Self { path, verb, current_phase: "", file, task, commands: 0 })
     }
 
     pub fn elapsed(&self) -> Duration {

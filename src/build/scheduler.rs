@@ -1,8 +1,14 @@
 //! Runs independent packages side by side, within one budget of jobs.
 
-use super::{Realized, job::Job, jobserver::Jobserver, sandbox::Site, systems};
-use crate::{cache::Caches, plan::Plan, report, store::Store};
-use anyhow::{Result, anyhow};
+use super::{
+    Realized,
+    job::{Job, Made},
+    jobserver::Jobserver,
+    sandbox::Site,
+    systems,
+};
+use crate::{cache::Caches, plan::Plan, report, store::Store, suggest::listed};
+use anyhow::{Result, anyhow, ensure};
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
@@ -40,19 +46,21 @@ pub fn run(
             if let Some((index, outcome)) = ended {
                 running -= 1;
                 match outcome {
-                    Ok((output, built)) => {
+                    Ok((output, made)) => {
                         realized.outputs[index] = Some(output);
-                        realized.built.extend(Some(index).filter(|_| built));
+                        realized.built.extend(Some(index).filter(|_| made == Made::Built));
+                        realized
+                            .downloaded
+                            .extend(Some(index).filter(|_| made == Made::Downloaded));
                         queue.finish(index);
                     }
+                    Err(error) if running == 0 && failures.is_empty() => return Err(error),
                     Err(error) => {
+                        report::error(&error);
                         if running > 0 {
-                            let package = &plan.nodes[index].package;
-                            report::line(format_args!(
-                                "{package} failed; letting {running} more finish first"
-                            ));
+                            report::line(format_args!("letting {running} more finish first"));
                         }
-                        failures.push(error);
+                        failures.push(&plan.nodes[index].package);
                     }
                 }
             } else if let Some(mut slots) = slots
@@ -74,9 +82,8 @@ pub fn run(
             }
         }
     })?;
-    let Some(last) = failures.pop() else { return Ok(realized) };
-    failures.iter().for_each(report::error);
-    Err(last)
+    ensure!(failures.is_empty(), "{} failed, as shown above", listed(failures));
+    Ok(realized)
 }
 
 /// Tracks which nodes can start. Those with the longest chain of dependents go first.

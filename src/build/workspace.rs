@@ -105,7 +105,7 @@ impl<'a> Workspace<'a> {
         sandbox.show(&prefix, &job.site.layout.prefix);
         let externals =
             job.packages(others).into_iter().filter_map(|package| package.external.as_ref());
-        for prefix in externals.map(|external| &external.prefix).collect::<BTreeSet<_>>() {
+        for prefix in externals.flat_map(|external| external.folders()).collect::<BTreeSet<_>>() {
             sandbox.show_external(prefix)?;
         }
         Ok(sandbox)

@@ -44,7 +44,7 @@ impl Backend {
         if !location.contains("://") {
             return Ok(Place::Folder(location.into()));
         }
-        let url = Url::parse(&format!("{}/", location.trim_end_matches('/')))?;
+        let url = Url::parse(location)?;
         match url.scheme() {
             "file" => Ok(Place::Folder(url.to_file_path().ok().context("it is no local path")?)),
             "http" | "https" => Ok(Place::Server(url)),
@@ -59,20 +59,39 @@ impl Backend {
         matches!(self.place, Place::Folder(_))
     }
 
+    pub fn is_missing(&self) -> bool {
+        matches!(&self.place, Place::Folder(folder) if !folder.is_dir())
+    }
+
     /// Hands the named file to `read`; `None` if the cache has no such file.
     pub fn get<T>(
         &self,
         name: &str,
         read: impl Fn(&mut dyn Read) -> Result<T>,
     ) -> Result<Option<T>> {
+        self.open(name, |input, _| read(input))
+    }
+
+    /// The length of the named file, if the cache has it.
+    pub fn size(&self, name: &str) -> Result<Option<u64>> {
+        Ok(self.open(name, |_, length| Ok(length))?.flatten())
+    }
+
+    fn open<T>(
+        &self,
+        name: &str,
+        read: impl Fn(&mut dyn Read, Option<u64>) -> Result<T>,
+    ) -> Result<Option<T>> {
         let url = match &self.place {
             Place::Folder(folder) => {
-                return match fs::File::open(folder.join(name)) {
-                    Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-                    file => read(&mut file?).map(Some),
+                let mut file = match fs::File::open(folder.join(name)) {
+                    Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+                    file => file?,
                 };
+                let length = file.metadata()?.len();
+                return read(&mut file, Some(length)).map(Some);
             }
-            Place::Server(base) => base.join(name)?,
+            Place::Server(base) => http::below(base, name),
             Place::Bucket { bucket, folder, credentials } => {
                 bucket.get_object(credentials.as_ref(), &format!("{folder}{name}")).sign(HOUR)
             }
@@ -85,7 +104,8 @@ impl Backend {
                     return Ok(None);
                 }
                 http::require_success(&response)?;
-                read(&mut response).map(Some)
+                let length = response.content_length();
+                read(&mut response, length).map(Some)
             },
         )
     }

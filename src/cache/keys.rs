@@ -26,6 +26,7 @@ pub fn generate(name: &Path, machine: &Machine) -> Result<([PathBuf; 2], String)
         Some(password) => KeyPair::generate_encrypted_keypair(Some(password))?,
         None => KeyPair::generate_unencrypted_keypair()?,
     };
+    crate::files::create_parent(&paths[0])?;
     let mut secret =
         fs::OpenOptions::new().write(true).create_new(true).mode(0o600).open(&paths[0])?;
     secret.write_all(&pair.sk.to_box(Some("rocbuild secret key"))?.to_bytes())?;
@@ -39,7 +40,9 @@ fn key_line(text: &str) -> &str {
 }
 
 pub fn read_secret(path: &Path, machine: &Machine) -> Result<SecretKey> {
-    let text = fs::read_to_string(path)?;
+    // What was given may be the key itself, so it is not repeated.
+    let text = std::fs::read_to_string(path)
+        .context("cannot read the file of --key\nhint: give the path of the .key file")?;
     // Not through the crate's own reader, which wants a checksum that `minisign -W` leaves out.
     let key = BASE64_STANDARD
         .decode(key_line(&text))
@@ -62,7 +65,7 @@ pub fn read_public(given: &str) -> Result<PublicKey> {
     // A secret key starts the same way, but is longer.
     const LENGTH: usize = 56;
     let text =
-        if Path::new(given).is_file() { fs::read_to_string(given)? } else { given.to_owned() };
+        if Path::new(given).exists() { fs::read_to_string(given)? } else { given.to_owned() };
     let line = Some(key_line(&text)).filter(|line| line.len() == LENGTH);
     line.and_then(|line| PublicKey::from_base64(line).ok())
         .context("--trust was given neither a public key nor its file\nhint: give the .pub file, or its second line")

@@ -52,7 +52,16 @@ impl Caches {
         );
         let mut backends: Vec<_> =
             locations.iter().map(|at| Backend::new(at, machine)).collect::<Result<_>>()?;
-        backends.retain(|backend| !offline || backend.is_local());
+        backends.retain(|backend| {
+            let why = match backend.is_local() {
+                true => backend.is_missing().then_some("there is no such folder"),
+                false => offline.then_some("--offline was given"),
+            };
+            why.inspect(|why| {
+                report::warn(format_args!("cache {} is not used: {why}", backend.label))
+            })
+            .is_none()
+        });
         let trusted = trusted.iter().map(|key| keys::read_public(key)).collect::<Result<_>>()?;
         Ok(Self { backends, trusted, ruled_out: Mutex::default() })
     }

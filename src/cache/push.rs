@@ -15,7 +15,7 @@ use anyhow::{Context, Result, ensure};
 use fs_err as fs;
 use minisign::{PublicKey, SecretKey};
 use serde::Serialize;
-use std::io::Read;
+use std::collections::BTreeSet;
 
 #[derive(Default, Serialize)]
 pub struct Pushed {
@@ -23,12 +23,16 @@ pub struct Pushed {
     pub present: Vec<String>,
     /// Packages for which the cache has other bytes under the same key.
     pub conflicts: Vec<String>,
+    /// Packages that were built against one of those, and would not fit the cache's copy of it.
+    pub withheld: Vec<String>,
 }
 
 pub struct Pusher<'a> {
     pub backend: &'a Backend,
     pub secret: &'a SecretKey,
     pub store: Store<'a>,
+    /// Whether to replace other keys' signatures with this one's.
+    pub resign: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -37,7 +41,15 @@ enum Slot {
     /// The same output, but unsigned or damaged.
     Broken,
     Filled,
+    /// The same output, signed by another key.
+    Foreign,
     Taken(Digest),
+}
+
+impl Slot {
+    fn is_done(self) -> bool {
+        matches!(self, Self::Filled | Self::Foreign)
+    }
 }
 
 impl Pusher<'_> {
@@ -52,13 +64,21 @@ impl Pusher<'_> {
         }
         let records: Vec<_> =
             plan.nodes.iter().map(|node| self.store.record(node.key)).collect::<Result<_>>()?;
-        let mut outcome = Pushed::default();
+        let (mut outcome, mut refused) = (Pushed::default(), BTreeSet::new());
         for (index, node) in plan.nodes.iter().enumerate() {
             let Some(record) =
                 records[index].as_ref().filter(|record| self.store.has(record.output))
             else {
                 continue;
             };
+            if !plan.present_in_build(index).is_disjoint(&refused) {
+                report::line(format_args!(
+                    "withheld: {} was built against what was refused",
+                    node.package
+                ));
+                outcome.withheld.push(node.package.name.clone());
+                continue;
+            }
             // With the build key too, a cache gives early cutoff.
             let build_key = plan.build_key(index, |other| Some(records[other].as_ref()?.output));
             let keys: Vec<_> = build_key.into_iter().chain([node.key]).collect();
@@ -72,7 +92,14 @@ impl Pusher<'_> {
                         "refused: {package} is not reproducible: under the same key, the cache has output {other} and this store {}",
                         record.output
                     ));
+                    refused.insert(index);
                     &mut outcome.conflicts
+                }
+                Slot::Foreign => {
+                    report::warn(format_args!(
+                        "the cache has {package} signed by another key; --resign replaces that signature"
+                    ));
+                    &mut outcome.present
                 }
                 Slot::Filled => &mut outcome.present,
                 Slot::Empty | Slot::Broken => &mut outcome.pushed,
@@ -89,16 +116,11 @@ impl Pusher<'_> {
         if let Some(taken) = slots.iter().find(|slot| matches!(slot, Slot::Taken(_))) {
             return Ok(*taken);
         }
-        if slots.iter().all(|slot| *slot == Slot::Filled) {
-            return Ok(Slot::Filled);
+        if slots.iter().all(|slot| slot.is_done()) {
+            return Ok(if slots.contains(&Slot::Foreign) { Slot::Foreign } else { Slot::Filled });
         }
         let _task = Task::start(format!("pushing {} {}", record.name, record.version));
-        let (output, scratch) = (self.store.output(record.output)?, self.store.root.scratch()?);
-        let damage = output.damage(record.output)?;
-        ensure!(
-            damage.is_empty(),
-            "its files have changed in the store\nhint: run `rocbuild verify --repair`"
-        );
+        let (output, scratch) = (self.store.intact(record.output)?, self.store.root.scratch()?);
         let file = scratch.path().join("archive");
         let mut encoder = archive::zstd_encoder(fs::File::create(&file)?)?;
         archive::write_tar(&output.tree, "output".as_ref(), &mut encoder)?;
@@ -106,7 +128,7 @@ impl Pusher<'_> {
         let archive = Archive { sha256: Digest::of_file(&file)?, size: fs::metadata(&file)?.len() };
         // The archive goes first, so that no entry ever names one that is not there.
         self.backend.put(&archive.name(), &file, true)?;
-        for (key, slot) in keys.iter().zip(slots).filter(|(_, slot)| *slot != Slot::Filled) {
+        for (key, slot) in keys.iter().zip(slots).filter(|(_, slot)| !slot.is_done()) {
             let (isolation, prefix) = (output.manifest.isolation, output.manifest.prefix.clone());
             let entry = Entry { key: *key, record: record.clone(), isolation, prefix, archive };
             if !self.write(&entry, slot == Slot::Broken, &scratch)?
@@ -120,21 +142,25 @@ impl Pusher<'_> {
 
     fn inspect(&self, key: Digest, record: &Record) -> Result<Slot> {
         let Some(claim) = Claim::fetch(self.backend, key)? else { return Ok(Slot::Empty) };
-        if serde_json::from_slice::<serde_json::Value>(&claim.text).is_err() {
+        let entry: Entry = match state::decode(&claim.text, &entry::name(key)) {
+            Err(error) if state::is_damaged(&error) => return Ok(Slot::Broken),
+            entry => entry?,
+        };
+        let own = [PublicKey::from_secret_key(self.secret)?];
+        let is_own = claim.signature().ok().map(|signature| signature.keynum() == own[0].keynum());
+        if entry.key != key || is_own == Some(true) && claim.verify(key, &own).is_err() {
             return Ok(Slot::Broken);
         }
-        let entry: Entry = state::decode(&claim.text, &entry::name(key))?;
-        if entry.key == key && entry.record.output != record.output {
+        if entry.record.output != record.output {
             return Ok(Slot::Taken(entry.record.output));
         }
-        let own = [PublicKey::from_secret_key(self.secret)?];
-        // Another's signature is left alone: there are those who trust it.
-        let is_signed =
-            claim.signature().is_ok_and(|signature| signature.keynum() != own[0].keynum())
-                || claim.verify(key, &own).is_ok();
-        let probe = |input: &mut dyn Read| Ok(input.read(&mut [0])?);
-        let has_archive = self.backend.get(&entry.archive.name(), probe)?.is_some();
-        Ok(if is_signed && has_archive { Slot::Filled } else { Slot::Broken })
+        let is_whole = self.backend.size(&entry.archive.name())? == Some(entry.archive.size);
+        Ok(match is_own.filter(|_| is_whole) {
+            Some(true) => Slot::Filled,
+            // There are those who trust that signature.
+            Some(false) if !self.resign => Slot::Foreign,
+            _ => Slot::Broken,
+        })
     }
 
     /// Returns false if someone else wrote the entry first.

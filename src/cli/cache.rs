@@ -23,6 +23,9 @@ pub enum Args {
         /// The secret key
         #[arg(long, value_name = "FILE")]
         key: PathBuf,
+        /// Sign entries that another key has signed, in its place
+        #[arg(long)]
+        resign: bool,
     },
 }
 
@@ -38,11 +41,11 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
             let data = json!({ "secret_file": secret_file, "public_file": public_file, "public_key": public });
             output::either(session, &data, format!("{public}\n"))
         }
-        Args::Push { packages, key } => push(session, &packages, &key),
+        Args::Push { packages, key, resign } => push(session, &packages, &key, resign),
     }
 }
 
-fn push(session: &Session, packages: &Packages, key: &Path) -> Result<()> {
+fn push(session: &Session, packages: &Packages, key: &Path, resign: bool) -> Result<()> {
     let [location] = &session.options.cache[..] else { bail!("push needs exactly one --cache") };
     let (backend, secret) =
         (Backend::new(location, &session.machine)?, keys::read_secret(key, &session.machine)?);
@@ -51,8 +54,12 @@ fn push(session: &Session, packages: &Packages, key: &Path) -> Result<()> {
         "--offline forbids pushing to {}",
         backend.label
     );
-    let pusher =
-        Pusher { backend: &backend, secret: &secret, store: Store { root: session.root()? } };
+    let pusher = Pusher {
+        backend: &backend,
+        secret: &secret,
+        resign,
+        store: Store { root: session.root()? },
+    };
     let outcome = session.work_on(&packages.request(), |plan| pusher.push(plan))?;
     report::line(format_args!(
         "pushed {}; {} were there already",
@@ -62,7 +69,7 @@ fn push(session: &Session, packages: &Packages, key: &Path) -> Result<()> {
     output::either(session, &outcome, "")?;
     ensure!(
         outcome.conflicts.is_empty(),
-        "reproducibility failure: the cache has other bytes for {}\nhint: `rocbuild reproduce` shows what varies",
+        "reproducibility failure: the cache has other bytes for {}\nhint: in an empty --root, `rocbuild reproduce` with this --cache and --trust shows what varies",
         outcome.conflicts.join(", ")
     );
     Ok(())

@@ -25,12 +25,15 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
     let root = session.root()?;
     let prefix = args.prefix.unwrap_or_else(|| root.area(Area::Environments).join("develop"));
     let environment = Environment::at(root, Some(&prefix))?;
-    ensure!(
-        !environment.prefix.starts_with(&checkout.folder)
-            && !environment.prefix.starts_with(std::path::absolute(&args.source)?),
-        "{} is inside the checkout, which is never written to\nhint: put --prefix and --root elsewhere",
-        environment.prefix.display()
-    );
+    let spellings = [&checkout.folder, &std::path::absolute(&args.source)?];
+    let real_root = root.path().canonicalize().unwrap_or_default();
+    for written in [&environment.prefix, root.path(), &real_root] {
+        ensure!(
+            !spellings.iter().any(|folder| written.starts_with(folder)),
+            "{} is inside the checkout, which is never written to\nhint: put --prefix and --root elsewhere",
+            written.display()
+        );
+    }
     session.work_on(&args.package.request(), |plan| {
         drop(environment.lock()?);
         let outputs = session.builder()?.develop(plan, plan.requested[0], &checkout)?;

@@ -173,7 +173,9 @@ fn parse() -> Result<(Globals, Verb), clap::Error> {
     while let Some((_, next)) = level.subcommand() {
         (globals, level) = (globals.then(Globals::from_arg_matches(next)?), next);
     }
-    Ok((globals, Verb::from_arg_matches(&matches)?))
+    let verb = Verb::from_arg_matches(&matches)?;
+    globals.locked |= globals.lock_file.is_some() && !matches!(verb, Verb::Lock(_));
+    Ok((globals, verb))
 }
 
 /// Runs the `rocbuild` command with the process's arguments.

@@ -56,7 +56,7 @@ pub struct Globals {
     /// Take the lock file's choices, and refuse any drift from it
     #[arg(long)]
     pub locked: bool,
-    /// The lock file [default: rocbuild.lock]
+    /// The lock file; naming it implies --locked [default: rocbuild.lock]
     #[arg(long, value_name = "FILE")]
     pub lock_file: Option<PathBuf>,
     /// Use no network at all

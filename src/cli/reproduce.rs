@@ -31,7 +31,10 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
             return builder.realize(plan, subjects).map(|_| Vec::new());
         }
         let mut again = vec![std::env::current_exe()?.into_os_string()];
-        again.extend(std::env::args_os().skip(1).chain(["--second-build".into()]));
+        // Options are added at the end, and no package's name needs a `--` before it.
+        again.extend(
+            std::env::args_os().skip(1).filter(|arg| arg != "--").chain(["--second-build".into()]),
+        );
         reproduce::run(&builder, plan, &subjects.collect(), again)
     })?;
     output::either(

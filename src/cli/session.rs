@@ -97,11 +97,18 @@ impl Session {
         once(&self.setup, || {
             let profiles = Profiles::new(&self.options.profiles)?;
             let locked = self.lock()?.map(|(lock, document)| (lock.as_profile(), document));
-            let mut profile = profiles.layer(locked, &self.options.profile)?;
-            profile.gpu = self.options.gpu.clone().unwrap_or(profile.gpu);
-            profile.toolchain = self.options.toolchain.unwrap_or(profile.toolchain);
             let rocm =
                 self.options.rocm.as_deref().map(|path| self.installed_rocm(path)).transpose()?;
+            let release = rocm.as_ref().and_then(|rocm| profiles.for_rocm(&rocm.version));
+            if let Some(InstalledRocm { version, path, .. }) = &rocm {
+                let under = release
+                    .map(|name| format!(", with the versions of profile {name}"))
+                    .unwrap_or_default();
+                report::note(format_args!("using ROCm {version} in {}{under}", path.display()));
+            }
+            let mut profile = profiles.layer(release, locked, &self.options.profile)?;
+            profile.gpu = self.options.gpu.clone().unwrap_or(profile.gpu);
+            profile.toolchain = self.options.toolchain.unwrap_or(profile.toolchain);
             if rocm.is_some() {
                 profile.toolchain = ToolchainKind::Host;
             }
@@ -114,12 +121,10 @@ impl Session {
             self.options.toolchain != Some(ToolchainKind::Pinned),
             "an installed ROCm works with the host's tools\nhint: leave out `--toolchain pinned`"
         );
-        let rocm = match path.to_str() {
-            Some("auto") => InstalledRocm::find(&self.machine, self.catalog()?)?,
-            _ => InstalledRocm::at(path, self.catalog()?)?,
-        };
-        report::note(format_args!("using ROCm {} in {}", rocm.version, rocm.path.display()));
-        Ok(rocm)
+        match path.to_str() {
+            Some("auto") => InstalledRocm::find(&self.machine, self.catalog()?),
+            _ => InstalledRocm::at(path, self.catalog()?),
+        }
     }
 
     pub fn origin(&self) -> Origin {

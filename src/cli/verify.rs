@@ -4,7 +4,7 @@ use crate::{
     report,
     store::Store,
 };
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde_json::json;
 
 #[derive(clap::Args)]
@@ -16,9 +16,16 @@ pub struct Args {
 
 pub fn run(session: &Session, args: Args) -> Result<()> {
     let store = Store { root: session.root()? };
+    ensure!(
+        store.root.exists(),
+        "{} is not a root\nhint: name yours with --root",
+        store.root.path().display()
+    );
     let mut damage = verify::inspect(store)?;
     let mut mended = 0;
     if args.repair && !damage.is_empty() {
+        // A mistyped option must show before anything is deleted.
+        session.builder()?;
         let _lock = store.root.begin_work()?;
         for found in &damage {
             report::line(format_args!(
@@ -53,16 +60,19 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
 /// Plans again as each install did, by the lock that it left in the generation.
 fn restore(session: &Session, generation: &Generation, lost: &[&str]) -> Result<()> {
     let store = Store { root: session.root()? };
-    for text in generation.locks.values() {
+    let redo = |text: &String| {
         let (session, request) = session.under_lock(text)?;
         let plan = session.plan(&request)?;
         let is_lost = |index: &usize| lost.contains(&plan.nodes[*index].package.name.as_str());
-        session.builder()?.realize(&plan, plan.installed().into_iter().filter(is_lost))?;
-    }
+        session.builder()?.realize(&plan, plan.installed().into_iter().filter(is_lost))
+    };
+    // One install's lock may have drifted while another's still brings all back.
+    let faults: Vec<_> = generation.locks.values().filter_map(|text| redo(text).err()).collect();
     lost.iter().try_for_each(|name| {
-        let is_back = generation.packages[*name].output.filter(|output| store.has(*output));
-        is_back
-            .map(drop)
-            .with_context(|| format!("{name} cannot be made again with the same bytes"))
+        if generation.packages[*name].output.is_some_and(|output| store.has(output)) {
+            return Ok(());
+        }
+        faults.iter().for_each(report::error);
+        bail!("{name} cannot be made again with the same bytes")
     })
 }

@@ -2,7 +2,7 @@
 
 use super::Environment;
 use crate::{
-    files,
+    files, report,
     root::{Area, Root},
     store::Store,
 };
@@ -75,8 +75,8 @@ pub fn collect(root: &Root, policy: &Policy) -> Result<Collected> {
             store.delete(*output)?;
         }
     }
-    let caches = [Area::Downloads, Area::Toolchains, Area::Apt, Area::Logs, Area::Develop];
-    let areas = caches.into_iter().filter(|_| policy.caches).chain([Area::Failed, Area::Locks]);
+    let areas =
+        Area::CACHES.into_iter().filter(|_| policy.caches).chain([Area::Failed, Area::Locks]);
     let folders: Vec<PathBuf> =
         areas.map(|area| root.area(area)).filter(|path| path.exists()).collect();
     for folder in folders {
@@ -98,14 +98,22 @@ fn prune(
     policy: &Policy,
     collected: &mut Collected,
 ) -> Result<Vec<u32>> {
-    let (Some(keep), Ok(Some(_))) = (policy.keep, environment.current()) else {
-        return environment.numbers();
+    let (numbers, prefix) = (environment.numbers()?, environment.prefix.display());
+    if !environment.home.parent().is_some_and(Path::exists) {
+        report::warn(format_args!("{prefix} is out of reach, so the store keeps nothing for it"));
+    }
+    let (Some(keep), Ok(current), false) = (policy.keep, environment.current(), numbers.is_empty())
+    else {
+        return Ok(numbers);
     };
+    if current.is_none() {
+        report::note(format_args!("{prefix} was removed, so none of its generations is kept"));
+    }
     let _lock = environment.lock()?;
     let current = environment.current()?;
     let mut numbers = environment.numbers()?;
     numbers.sort_by_key(|number| std::cmp::Reverse((Some(*number) == current, *number)));
-    for number in numbers.split_off(keep.clamp(1, numbers.len())) {
+    for number in numbers.split_off(current.map_or(0, |_| keep.min(numbers.len()))) {
         collected.generations += 1;
         collected.count(&environment.tree(number));
         if !policy.dry_run {

@@ -1,9 +1,10 @@
 //! What one generation of an environment holds.
 
 use crate::{
+    build::PYTHON_FOLDER,
     digest::Digest,
     plan::{DependencyKind, Plan, package::Exports},
-    recipe::template::Part,
+    recipe::{Template, template::Part},
     store::{Output, Store},
     suggest,
 };
@@ -11,6 +12,7 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, BTreeSet},
+    fmt,
     path::Path,
 };
 
@@ -45,6 +47,15 @@ impl Member {
     }
 }
 
+impl fmt::Display for Member {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.gpu_targets.is_empty() {
+            true => f.write_str(&self.version),
+            false => write!(f, "{} for {}", self.version, self.gpu_targets.join(", ")),
+        }
+    }
+}
+
 /// The variables that make a shell use an environment.
 #[derive(Default, Serialize)]
 pub struct Activation {
@@ -54,10 +65,10 @@ pub struct Activation {
 }
 
 impl Generation {
-    /// Adds a plan's packages in place of those with their names. Returns each package that stays
-    /// although one that it loads was replaced, with that one.
-    pub fn add(&mut self, plan: &Plan, outputs: &[Option<Digest>]) -> Vec<(String, String)> {
-        let (mut added, mut replaced) = (BTreeSet::new(), BTreeSet::new());
+    /// Adds a plan's packages in place of those with their names. Returns warnings of what that upsets.
+    pub fn add(&mut self, plan: &Plan, outputs: &[Option<Digest>]) -> Vec<String> {
+        let (mut added, mut replaced, mut warnings) =
+            (BTreeSet::new(), BTreeSet::new(), Vec::new());
         for index in plan.installed() {
             let package = &plan.nodes[index].package;
             let named = |wanted| {
@@ -65,7 +76,7 @@ impl Generation {
                 of_kind.map(|(name, _)| name.clone()).collect()
             };
             let targets = package.gpu_targets.iter().flat_map(|targets| targets.iter());
-            let member = Member {
+            let mut member = Member {
                 version: package.version.to_string(),
                 output: outputs[index],
                 gpu_targets: targets.map(ToString::to_string).collect(),
@@ -73,12 +84,30 @@ impl Generation {
                 dev: named(DependencyKind::Dev),
                 exports: package.exports.clone(),
             };
-            if self
-                .packages
-                .insert(package.name.clone(), member)
-                .is_some_and(|old| old.output != outputs[index])
+            // The programs of /usr are on PATH already, and must not come first.
+            let programs = package.external.as_ref().map(|external| external.prefix.join("bin"));
+            if let Some(folder) =
+                programs.filter(|folder| folder.is_dir() && folder != Path::new("/usr/bin"))
             {
-                replaced.insert(&package.name);
+                member
+                    .exports
+                    .paths
+                    .entry("PATH".into())
+                    .or_insert(Template::literal(folder.to_string_lossy()));
+            }
+            let (name, new) = (&package.name, member.to_string());
+            if let Some(old) = self
+                .packages
+                .insert(name.clone(), member)
+                .filter(|old| old.output != outputs[index])
+            {
+                replaced.insert(name);
+                if self.requested.contains(name) && !plan.requested.contains(&index) {
+                    warnings.push(format!(
+                        "the {name} {old} that you installed is replaced by another build, {new}\n\
+                         hint: to keep yours, name it and its options in the same `install`"
+                    ));
+                }
             }
             added.insert(&package.name);
         }
@@ -87,9 +116,10 @@ impl Generation {
         self.drop_unneeded();
         let kept = self.packages.iter().filter(|(name, _)| !added.contains(name));
         let stale = |(name, member): (&String, &Member)| {
-            Some((name.clone(), member.run.iter().find(|other| replaced.contains(other))?.clone()))
+            let other = member.run.iter().find(|other| replaced.contains(other))?;
+            Some(format!("{name} was built against another {other}; install it again"))
         };
-        kept.filter_map(stale).collect()
+        warnings.into_iter().chain(kept.filter_map(stale)).collect()
     }
 
     pub fn has_same_content(&self, other: &Self) -> bool {
@@ -166,14 +196,15 @@ impl Generation {
         for (name, folder) in [
             ("PKG_CONFIG_PATH", "lib/pkgconfig"),
             ("PKG_CONFIG_PATH", "share/pkgconfig"),
-            ("PYTHONPATH", crate::build::PYTHON_FOLDER),
+            ("PYTHONPATH", PYTHON_FOLDER),
+            ("PATH", &format!("{PYTHON_FOLDER}/bin")),
         ] {
             if tree.join(folder).is_dir() {
                 prepend(name, text(&prefix.join(folder)));
             }
         }
         let exports = || self.packages.values().map(|member| &member.exports);
-        let render = |value: &crate::recipe::Template| value.render(|_: &Part| text(prefix));
+        let render = |value: &Template| value.render(|_: &Part| text(prefix));
         for (name, value) in exports().flat_map(|exports| &exports.paths) {
             prepend(name, render(value));
         }

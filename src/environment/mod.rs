@@ -16,9 +16,12 @@ use anyhow::{Context, Result, bail, ensure};
 use fs_err as fs;
 use generation::{Activation, Generation};
 use std::{
+    collections::BTreeSet,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
+
+const HOME_SUFFIX: &str = ".rocbuild";
 
 #[derive(Clone)]
 pub struct Environment {
@@ -32,6 +35,10 @@ impl Environment {
     /// The environment at `prefix`, or the root's own. It need not exist.
     pub fn at(root: &Root, prefix: Option<&Path>) -> Result<Self> {
         let default = root.area(Area::Environments).join("default");
+        ensure!(
+            !prefix.is_some_and(|prefix| prefix.starts_with("~")),
+            "the prefix starts with a ~ that the shell did not expand\nhint: write $HOME"
+        );
         let given = std::path::absolute(prefix.unwrap_or(&default))?;
         let (Some(parent), Some(name)) = (given.parent(), given.file_name()) else {
             bail!("{} cannot be a prefix\nhint: name a new folder", given.display());
@@ -49,13 +56,25 @@ impl Environment {
             "the prefix {} would hold the root\nhint: keep --prefix and --root apart",
             prefix.display()
         );
-        Ok(Self { home: parent.join(format!(".{}.rocbuild", name.display())), prefix })
+        ensure!(
+            !Area::SWEPT
+                .into_iter()
+                .chain(Area::CACHES)
+                .any(|area| prefix.starts_with(root.area(area))),
+            "the prefix {} is in a folder of the root that rocbuild empties\nhint: keep --prefix and --root apart",
+            prefix.display()
+        );
+        Ok(Self { home: parent.join(format!(".{}{HOME_SUFFIX}", name.display())), prefix })
     }
 
     /// Every environment that has been made from this root.
     pub fn all(root: &Root) -> Result<Vec<Self>> {
         let links = files::children(&root.area(Area::Prefixes))?;
-        links.iter().map(|link| Self::at(root, Some(&fs::read_link(link)?))).collect()
+        let mut prefixes = links.iter().map(fs::read_link).collect::<Result<BTreeSet<_>, _>>()?;
+        // The root's own go with it when it is moved, and the links do not follow.
+        let own = files::children(&root.area(Area::Environments))?;
+        prefixes.extend(own.into_iter().filter(|path| path.is_symlink()));
+        prefixes.iter().map(|prefix| Self::at(root, Some(prefix))).collect()
     }
 
     pub fn activation(&self) -> Result<Activation> {
@@ -107,7 +126,26 @@ impl Environment {
     /// Refuses a prefix that cannot be used, and keeps other processes from changing it.
     pub fn lock(&self) -> Result<Lock> {
         self.current()?;
-        Lock::exclusive(&self.home.join("lock"), "another change to this environment").with_context(|| {
+        let outer = self.prefix.ancestors().skip(1).find(|path| {
+            let home =
+                fs::read_link(path).ok().and_then(|target| Some(files::name_of(target.parent()?)));
+            home.is_some_and(|name| name.ends_with(HOME_SUFFIX))
+        });
+        if let Some(outer) = outer {
+            bail!(
+                "the prefix is inside the environment {}\nhint: put it beside that",
+                outer.display()
+            );
+        }
+        let lock = || {
+            if !self.home.exists() {
+                fs::create_dir_all(&self.home)?;
+                // Like the trees in it, whatever the umask.
+                files::set_mode(&self.home, 0o755)?;
+            }
+            Lock::exclusive(&self.home.join("lock"), "another change to this environment")
+        };
+        lock().with_context(|| {
             format!(
                 "cannot keep generations beside {}\nhint: the prefix's parent folder must be writable",
                 self.prefix.display()
@@ -129,11 +167,7 @@ impl Environment {
                 generation.locks.remove(name);
                 generation.locks.extend(lock.map(|text| (name.clone(), text.to_owned())));
             }
-            for (kept, replaced) in generation.add(plan, outputs) {
-                report::warn(format_args!(
-                    "{kept} was built against another {replaced}; install it again"
-                ));
-            }
+            generation.add(plan, outputs).iter().for_each(report::warn);
             Ok(())
         })
     }
@@ -241,7 +275,8 @@ impl Environment {
 /// A prefix goes into scripts and CMake files as it is, where these characters would be read as code.
 pub fn check_spelling(prefix: &Path, file: &str) -> Result<()> {
     let path = prefix.to_string_lossy();
-    if let Some(character) = path.chars().find(|c| c.is_control() || "\"'`$\\;&|<>()#".contains(*c))
+    if let Some(character) =
+        path.chars().find(|c| c.is_control() || "\"'`$\\;:&|<>()#".contains(*c))
     {
         bail!(
             "the prefix has {character:?} in it, which would break {file}\nhint: choose another path"

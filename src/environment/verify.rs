@@ -26,6 +26,8 @@ pub struct Damage {
 
 enum Victim {
     Output(Digest),
+    /// A file that only saves work, and can go.
+    Record,
     Generation(Environment, u32),
 }
 
@@ -43,7 +45,16 @@ pub fn inspect(store: Store) -> Result<Vec<Damage>> {
             store.output(output).and_then(|found| found.damage(output)),
         );
     }
+    for (path, error) in store.damaged_records()? {
+        note(path, Victim::Record, Err(error));
+    }
     for environment in Environment::all(store.root)? {
+        if environment.current().ok().flatten().is_none() && !environment.numbers()?.is_empty() {
+            let prefix = environment.prefix.display();
+            report::warn(format_args!(
+                "{prefix} no longer leads to its generations; `gc --keep 1` deletes them once it is gone"
+            ));
+        }
         for number in environment.numbers()? {
             let found = environment.damage(number, store);
             note(environment.tree(number), Victim::Generation(environment.clone(), number), found);
@@ -60,8 +71,10 @@ pub fn repair(
     restore: impl Fn(&Generation, &[&str]) -> Result<()>,
 ) -> Result<()> {
     for found in damage {
-        if let Victim::Output(output) = found.victim {
-            store.delete(output)?;
+        match found.victim {
+            Victim::Output(output) => store.delete(output)?,
+            Victim::Record => files::remove(&found.path)?,
+            Victim::Generation(..) => {}
         }
     }
     for environment in Environment::all(store.root)? {

@@ -4,7 +4,7 @@ use super::{LIBRARY_FOLDERS, Machine, fingerprint};
 use crate::{
     digest::Digest,
     files,
-    recipe::{self, Catalog, Version},
+    recipe::{self, Catalog, Recipe, Version},
     suggest,
 };
 use anyhow::{Context, Result, bail, ensure};
@@ -12,6 +12,7 @@ use regex::Regex;
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 #[derive(Clone)]
@@ -46,8 +47,8 @@ impl InstalledRocm {
         let unusable = format!("{} is not a usable ROCm", path.display());
         let path = path.canonicalize().with_context(|| unusable.clone())?;
         let (mut packages, mut found, mut missing) = (BTreeSet::new(), Vec::new(), Vec::new());
-        for name in catalog.names() {
-            let recipe = catalog.get(name)?;
+        for recipe in readable(catalog) {
+            let name = recipe.name();
             let Some(external) = &recipe.external else { continue };
             let matches = expand(&path, &external.files);
             if !matches.is_empty() {
@@ -70,6 +71,11 @@ impl InstalledRocm {
         let fingerprint = Digest::of_value(&(&version, fingerprint(found)));
         Ok(Self { path, version, packages, fingerprint })
     }
+}
+
+/// A recipe that cannot be read is an error only in a plan that needs it.
+fn readable(catalog: &Catalog) -> impl Iterator<Item = Arc<Recipe>> {
+    catalog.names().filter_map(|name| catalog.get(name).ok())
 }
 
 fn candidates(machine: &Machine) -> Result<Vec<PathBuf>> {
@@ -103,8 +109,7 @@ pub fn strays(catalog: &Catalog, chosen: Option<&Path>) -> Result<Vec<PathBuf>> 
         if chosen == Some(top) || read_version(top).is_none() {
             continue;
         }
-        // A recipe that cannot be read has no part in this build.
-        for recipe in catalog.names().filter_map(|name| catalog.get(name).ok()) {
+        for recipe in readable(catalog) {
             let found = recipe.external.iter().flat_map(|external| expand(top, &external.hide));
             strays.extend(found.filter_map(|path| path.canonicalize().ok()));
         }

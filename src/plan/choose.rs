@@ -112,12 +112,20 @@ impl<'a> Chooser<'a> {
             let contents =
                 folders.flat_map(|f| files::children(&prefix.join(f)).unwrap_or_default());
             let fingerprint = Digest::of_value(&(&declared.version, host::fingerprint(contents)));
-            let external = External { prefix, libraries: declared.libraries.clone(), fingerprint };
+            let external = External {
+                prefix,
+                libraries: declared.libraries.clone(),
+                paths: declared.paths.clone(),
+                fingerprint,
+            };
             return Ok(Some((declared.version.clone(), external)));
         }
         Ok(self.context.rocm.filter(|_| self.is_in_installed_rocm(name)).map(|rocm| {
             let (prefix, fingerprint) = (rocm.path.clone(), rocm.fingerprint);
-            (rocm.version.clone(), External { prefix, libraries: Vec::new(), fingerprint })
+            (
+                rocm.version.clone(),
+                External { prefix, libraries: Vec::new(), paths: Vec::new(), fingerprint },
+            )
         }))
     }
 

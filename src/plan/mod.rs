@@ -151,22 +151,30 @@ pub fn resolve_alone(context: &Context, request: &Request) -> Result<Package> {
 
 /// Resolves the graph again and again, until what packages demand of each other stops changing.
 fn settle(context: &Context, request: &Request) -> Result<BTreeMap<String, Package>> {
-    let mut demands = Demands::new();
-    for _ in 0..MAX_ROUNDS {
+    let (mut demands, mut tried, mut last_fault) = (Demands::new(), Vec::new(), None);
+    while tried.len() < MAX_ROUNDS && !tried.contains(&demands) {
         let chooser = Chooser::new(context, request, &demands);
-        let (mut packages, mut found) = (BTreeMap::new(), Demands::new());
+        let (mut packages, mut found, mut fault) = (BTreeMap::new(), Demands::new(), None);
         let mut pending: BTreeSet<_> = request.packages.iter().map(|s| s.name.clone()).collect();
+        let mut seen = pending.clone();
         while let Some(name) = pending.pop_first() {
-            let package = resolve::resolve(&chooser, &name, &mut found)?;
-            let next: Vec<_> = package.depends.iter().map(|(name, _)| name.clone()).collect();
-            packages.insert(name, package);
-            pending.extend(next.into_iter().filter(|name| !packages.contains_key(name)));
+            match resolve::resolve(&chooser, &name, &mut found) {
+                Ok(package) => {
+                    let next = package.depends.iter().map(|(name, _)| name.clone());
+                    pending.extend(next.filter(|name| seen.insert(name.clone())));
+                    packages.insert(name, package);
+                }
+                // It may be the fault of a choice that a demand is about to change.
+                Err(error) => fault = fault.or(Some(error)),
+            }
         }
-        if found == demands {
+        if found == demands && fault.is_none() {
             return Ok(packages);
         }
-        demands = found;
+        last_fault = fault.or(last_fault);
+        tried.push(std::mem::replace(&mut demands, found));
     }
+    last_fault.map_or(Ok(()), Err)?;
     bail!(
         "the versions and options of {} keep changing one another\nhint: fix one of them in a profile",
         crate::suggest::listed(demands.keys())

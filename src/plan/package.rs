@@ -43,7 +43,16 @@ impl fmt::Display for Package {
 pub struct External {
     pub prefix: PathBuf,
     pub libraries: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<PathBuf>,
     pub fingerprint: Digest,
+}
+
+impl External {
+    /// All the host's folders that belong to it.
+    pub fn folders(&self) -> impl Iterator<Item = &PathBuf> {
+        [&self.prefix].into_iter().chain(&self.paths)
+    }
 }
 
 /// From the weakest bond to the strongest.

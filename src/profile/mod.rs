@@ -81,14 +81,26 @@ impl Profiles {
         self.find(name, Path::new(""))?.parse()
     }
 
-    /// Lays the choices of a lock file and then the named profiles, in order, over the default one.
+    /// The profile that suits an installed ROCm best, if one is written for it or an earlier one.
+    pub fn for_rocm(&self, installed: &Version) -> Option<&str> {
+        let stated = self.names().filter_map(|name| Some((self.file(name).ok()?.for_rocm?, name)));
+        stated
+            .filter(|(version, _)| installed.compare_to_pattern(version).is_ge())
+            .max()
+            .map(|(_, name)| name)
+    }
+
+    /// Lays over the default profile, in order: `release`, the choices of a lock file, and the named profiles.
     pub fn layer(
         &self,
+        release: Option<&str>,
         locked: Option<(ProfileFile, &Arc<Document>)>,
         names: &[String],
     ) -> Result<Profile> {
         let mut layering = Layering::default();
-        layering.add(self, DEFAULT, &self.find(DEFAULT, Path::new(""))?)?;
+        for name in [DEFAULT].into_iter().chain(release) {
+            layering.add(self, name, &self.find(name, Path::new(""))?)?;
+        }
         if let Some((choices, document)) = locked {
             layering.profile.apply(&document.label, choices, document)?;
         }
@@ -163,7 +175,10 @@ impl Profile {
             self.options.entry(package).or_default().extend(options);
         }
         for (package, other) in file.replace {
-            self.replace.insert(package, chosen(other, name, document));
+            match package == other {
+                true => self.replace.remove(&package),
+                false => self.replace.insert(package, chosen(other, name, document)),
+            };
         }
         for (package, commit) in file.pins {
             if !recipe::is_commit(&commit) {
@@ -173,9 +188,16 @@ impl Profile {
             self.pins.insert(package, commit);
         }
         for (package, external) in file.externals {
-            if !external.prefix.is_absolute() {
-                let message = "this path is not absolute\nhint: start it with /";
-                return Err(document.error_at(&["externals", &package, "prefix"], message));
+            for (key, path) in external
+                .paths
+                .iter()
+                .map(|path| ("paths", path))
+                .chain([("prefix", &external.prefix)])
+            {
+                if !path.is_absolute() {
+                    let message = "this path is not absolute\nhint: start it with /";
+                    return Err(document.error_at(&["externals", &package, key], message));
+                }
             }
             self.externals.insert(package, external);
         }

@@ -17,6 +17,8 @@ pub struct ProfileFile {
     pub summary: Option<String>,
     /// Profiles to lay down first.
     pub inherits: List<String>,
+    /// `--rocm` lays this profile down for an installed ROCm of this version, or a later one that has none of its own.
+    pub for_rocm: Option<Version>,
     pub toolchain: Option<ToolchainKind>,
     /// Target ids or product names, or `auto`.
     pub gpu: Option<List<String>>,
@@ -88,4 +90,7 @@ pub struct External {
     /// Sonames that may come from elsewhere on the host.
     #[serde(default)]
     pub libraries: Vec<String>,
+    /// More folders to show to builds, such as those that links in the prefix lead to.
+    #[serde(default)]
+    pub paths: Vec<PathBuf>,
 }

@@ -53,6 +53,28 @@ impl Recipe {
         found.unwrap_or_else(|| self.document().error_at(&["package", "name"], &message))
     }
 
+    /// Every text that may hold placeholders, whatever its condition.
+    pub fn templates(&self) -> impl Iterator<Item = &Template> {
+        let (build, export) = (&self.build, &self.export);
+        let scripts = [&build.before, &build.script, &build.after, &self.check.commands];
+        let variables = build.env.values().chain(export.vars.values()).chain(export.paths.values());
+        (scripts.into_iter().flat_map(|scripts| scripts.iter()).map(|script| &script.run))
+            .chain(variables.map(|variable| &variable.value))
+            .chain(build.flags.iter().flat_map(|entry| entry.flags.iter()))
+            .chain(self.substitute.iter().map(|entry| &entry.replace))
+            .chain(&build.compiler)
+    }
+
+    pub fn dependency_names(&self) -> impl Iterator<Item = &str> {
+        let depends = &self.depends;
+        depends
+            .build
+            .iter()
+            .chain(&depends.run)
+            .chain(&depends.dev)
+            .map(|entry| entry.name.as_str())
+    }
+
     /// The exact version, or else the newest that starts with it.
     pub fn matching(&self, wanted: &Version) -> Option<&Version> {
         let exact = self.versions.get_key_value(wanted).map(|(version, _)| version);

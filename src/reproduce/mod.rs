@@ -97,7 +97,7 @@ fn second_root(first: &Root, path: &Path) -> Result<Root> {
 
 fn copy(key: Digest, from: Store, to: Store) -> Result<()> {
     let Some(record) = from.find(key)? else { return Ok(()) };
-    let (output, scratch) = (from.output(record.output)?, to.root.scratch()?);
+    let (output, scratch) = (from.intact(record.output)?, to.root.scratch()?);
     let tree = scratch.path().join("tree");
     store::merge(&[(&record.name, &output)], &tree, None)?;
     to.publish(&Output { tree, manifest: output.manifest })?;
@@ -108,7 +108,7 @@ fn compare(key: Digest, first: Store, second: Store) -> Result<Verdict> {
     let find =
         |store: Store| store.find(key)?.context("the recipes changed between the two builds");
     let (record, again) = (find(first)?, find(second)?);
-    let (one, other) = (first.output(record.output)?, second.output(again.output)?);
+    let (one, other) = (first.intact(record.output)?, second.output(again.output)?);
     let explained = |difference: Difference| {
         let (a, b) = (one.tree.join(&difference.path), other.tree.join(&difference.path));
         let comparable = difference.change == Change::Changed

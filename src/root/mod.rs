@@ -58,6 +58,13 @@ pub enum Area {
 }
 
 impl Area {
+    /// What `gc` always deletes from.
+    pub const SWEPT: [Self; 4] = [Self::Scratch, Self::Failed, Self::Store, Self::Locks];
+
+    /// What can be downloaded or made again.
+    pub const CACHES: [Self; 5] =
+        [Self::Downloads, Self::Toolchains, Self::Apt, Self::Logs, Self::Develop];
+
     fn folder(self) -> &'static str {
         match self {
             Self::Store => "store",
@@ -135,7 +142,7 @@ impl Root {
             return Ok(());
         }
         // These are emptied without asking, so they must not be someone else's.
-        for area in [Area::Scratch, Area::Failed, Area::Store, Area::Locks] {
+        for area in Area::CACHES.into_iter().chain(Area::SWEPT) {
             ensure!(
                 files::children(&self.area(area))?.is_empty() || self.exists(),
                 "it already has a `{}` folder that rocbuild did not make",

@@ -37,6 +37,11 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8], name: &str) -> Result<T> {
     serde_json::from_slice(bytes).with_context(damaged)
 }
 
+/// Whether reading failed on a file's content, rather than on a later format or the disk.
+pub fn is_damaged(error: &anyhow::Error) -> bool {
+    error.is::<serde_json::Error>()
+}
+
 pub fn encode(content: &impl Serialize) -> Result<Vec<u8>> {
     Ok(serde_json::to_vec(&Versioned { format: FORMAT, content })?)
 }

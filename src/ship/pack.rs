@@ -6,7 +6,7 @@ use crate::{
     files,
     host::Machine,
     recipe,
-    store::{self, Output, Store, archive},
+    store::{self, Output, Store, archive, manifest::Entry},
 };
 use anyhow::{Context, Result, bail, ensure};
 use fs_err as fs;
@@ -63,6 +63,11 @@ impl Packing<'_> {
             generation.keep_only_loaded();
         }
         let mut outputs = generation.outputs(store)?;
+        generation
+            .packages
+            .values()
+            .filter_map(|member| member.output)
+            .try_for_each(|output| store.intact(output).map(drop))?;
         if !self.dev {
             drop_files_for_compiling(&generation, &mut outputs)?;
         }
@@ -135,7 +140,13 @@ fn drop_files_for_compiling(generation: &Generation, outputs: &mut [(&str, Outpu
         relative.any(|path| path.ancestors().any(|path| glob.is_match(path)))
     };
     for (_, output) in outputs {
-        output.manifest.entries.retain(|name, _| !is_for_compiling(name));
+        output.manifest.entries.retain(|name, entry| {
+            let leads_there = |target: &str| {
+                let target = files::normalize(&Path::new(name).with_file_name(target));
+                is_for_compiling(&target.to_string_lossy())
+            };
+            !is_for_compiling(name) && !matches!(entry, Entry::Link(target) if leads_there(target))
+        });
         output.manifest.relocate.retain(|name| !is_for_compiling(name));
     }
     Ok(())

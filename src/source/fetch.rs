@@ -12,6 +12,7 @@ use crate::{
     files,
     host::Machine,
     plan::{Package, package::Location},
+    recipe::{Version, schema::Source},
     report,
     root::{Area, Root, state},
 };
@@ -76,14 +77,21 @@ impl<'a> Fetcher<'a> {
     }
 
     /// Whatever is at `url`, and its digest, for a recipe that is being written.
-    pub fn unverified(&self, url: &str) -> Result<(PathBuf, Digest)> {
+    pub fn unverified(
+        &self,
+        name: &str,
+        version: &Version,
+        url: &str,
+    ) -> Result<(PathBuf, Digest)> {
         let scratch = self.root.scratch()?;
         let file = scratch.path().join("download");
         self.download(url, &file).with_context(|| format!("cannot fetch {url}"))?;
         // An error page has a digest too.
         archive::read(&file, &mut |_, _| Ok(())).with_context(|| format!("cannot read {url}"))?;
         let digest = Digest::of_file(&file)?;
-        Ok((self.adopt(&file, digest)?, digest))
+        let path = self.adopt(&file, digest)?;
+        self.note_use(digest, name, version, url)?;
+        Ok((path, digest))
     }
 
     /// The file at `url`, which must have this digest.
@@ -100,12 +108,18 @@ impl<'a> Fetcher<'a> {
 
     /// Like `url`, but a digest that is known from another version must prove itself at this URL.
     fn release(&self, package: &Package, url: &str, digest: Digest) -> Result<PathBuf> {
-        let record = self.cached(digest).with_extension("json");
-        let Uses { mut uses } = state::read(&record)?.unwrap_or_default();
-        let (name, version) = (package.name.clone(), package.version.to_string());
-        let shown = report::without_passwords(url).into_owned();
-        let earlier = uses.iter().find(|(other, at, _)| *other == name && *at != version);
-        if let Some((_, old, _)) = earlier.filter(|_| !uses.iter().any(|(.., at)| *at == shown)) {
+        let (uses, name) = (self.uses(digest)?.uses, &package.name);
+        let fetched = uses.iter().filter(|(other, ..)| other == name).map(|(_, at, _)| at.as_str());
+        let versions = package.recipe.iter().flat_map(|recipe| &recipe.versions);
+        let listed = versions.filter(|(at, release)| {
+            let repeats =
+                |other: &Source| other.sha256 == Some(digest) && other.url.as_deref() != Some(url);
+            **at < package.version && release.sources.iter().any(repeats)
+        });
+        let mut earlier = fetched.chain(listed.map(|(at, _)| at.as_str()));
+        let is_proven = uses.iter().any(|(.., at)| *at == report::without_passwords(url));
+        if let Some(old) = earlier.find(|at| *at != package.version.as_str()).filter(|_| !is_proven)
+        {
             self.take(digest, |to| self.download(url, to)).with_context(|| {
                 format!(
                     "its sha256 is that of {name} {old}\nhint: a new version needs its own digest; `rocbuild bump` computes it"
@@ -113,10 +127,24 @@ impl<'a> Fetcher<'a> {
             })?;
         }
         let path = self.url(url, digest)?;
-        if uses.insert((name, version, shown)) {
-            state::write(&record, &Uses { uses })?;
-        }
+        self.note_use(digest, name, &package.version, url)?;
         Ok(path)
+    }
+
+    fn uses(&self, digest: Digest) -> Result<Uses> {
+        Ok(state::read(&self.cached(digest).with_extension("json"))?.unwrap_or_default())
+    }
+
+    fn note_use(&self, digest: Digest, name: &str, version: &Version, url: &str) -> Result<()> {
+        let mut known = self.uses(digest)?;
+        if known.uses.insert((
+            name.into(),
+            version.to_string(),
+            report::without_passwords(url).into(),
+        )) {
+            state::write(&self.cached(digest).with_extension("json"), &known)?;
+        }
+        Ok(())
     }
 
     fn obtain(

@@ -1,7 +1,7 @@
 //! Git commits. The download cache keeps each as an archive of its tree, and as a pack of its
 //! objects: git checks a pack against the commit's id, so a mirror need not be trusted.
 
-use super::{Fetcher, nar};
+use super::{Fetcher, http::NotFound, nar};
 use crate::{
     child,
     digest::Digest,
@@ -17,6 +17,7 @@ use std::path::{Path, PathBuf};
 
 /// The user's settings for line ends, hooks and large files must not change what is checked out.
 const PLAIN_CHECKOUT: &str = "-c core.autocrlf=false -c core.eol=lf -c core.hooksPath=/dev/null \
+    -c core.attributesFile=/dev/null -c core.symlinks=true \
     -c filter.lfs.smudge= -c filter.lfs.process= -c filter.lfs.required=false checkout --quiet --detach";
 
 #[derive(Serialize, Deserialize)]
@@ -64,7 +65,14 @@ fn download(fetcher: &Fetcher, url: &str, commit: &str) -> Result<(PathBuf, Dige
     let (pack, file) = (scratch.path().join("pack"), scratch.path().join("tree.tar"));
     let mirrored = fetcher.mirrored(&files::name_of(&pack_path(root, commit)));
     let works =
-        |url: &String| fetcher.download(url, &pack).and_then(|()| repository.load(&pack)).is_ok();
+        |url: &String| match fetcher.download(url, &pack).and_then(|()| repository.load(&pack)) {
+            Err(error) if error.is::<NotFound>() => false,
+            outcome => outcome
+                .map_err(|error| {
+                    report::warn(format_args!("skipping {url}: {}", report::brief(&error)))
+                })
+                .is_ok(),
+        };
     if !mirrored.iter().any(works) {
         ensure!(
             !fetcher.offline || url.starts_with("file:") || url.starts_with('/'),
@@ -99,6 +107,7 @@ impl Repository<'_> {
             .env("GIT_DIR", self.folder.join("git"))
             .env("GIT_WORK_TREE", self.tree())
             .env("GIT_TERMINAL_PROMPT", "0")
+            .env("GIT_ATTR_NOSYSTEM", "1")
     }
 
     fn git(&self, args: &[&str]) -> Result<String> {
@@ -110,7 +119,8 @@ impl Repository<'_> {
         files::remove(&self.tree())?;
         fs::create_dir(self.tree())?;
         let format = (self.commit.len() == 64).then_some("--object-format=sha256");
-        self.git(&["init", "--quiet"].into_iter().chain(format).collect::<Vec<_>>()).map(drop)
+        self.git(&["init", "--quiet", "--template="].into_iter().chain(format).collect::<Vec<_>>())
+            .map(drop)
     }
 
     fn check_out(&self) -> Result<()> {

@@ -44,6 +44,15 @@ pub fn file_name(url: &str) -> &str {
     url.split(['?', '#']).next().and_then(|path| path.rsplit('/').next()).unwrap_or(url)
 }
 
+/// A file in the folder at `base`. A query stays, since it may grant access.
+pub fn below(base: &url::Url, relative: &str) -> url::Url {
+    let mut url = base.clone();
+    if let Ok(mut segments) = url.path_segments_mut() {
+        segments.pop_if_empty().extend(relative.split('/'));
+    }
+    url
+}
+
 pub fn require_success(response: &Response) -> Result<()> {
     ensure!(response.status().is_success(), "the server answered {}", response.status());
     Ok(())

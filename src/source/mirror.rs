@@ -20,8 +20,7 @@ pub struct Mirror {
 impl Mirror {
     pub fn new(text: &str) -> Result<Self> {
         let base = if text.contains("://") {
-            let url = Url::parse(&format!("{}/", text.trim_end_matches('/')));
-            url.map_err(|error| anyhow!("--mirror {text}: {error}"))?
+            Url::parse(text).map_err(|error| anyhow!("--mirror {text}: {error}"))?
         } else {
             let folder = std::path::absolute(text)?;
             ensure!(folder.is_dir(), "--mirror {text}: no such folder");
@@ -56,11 +55,7 @@ impl Mirror {
     }
 
     pub fn url_of(&self, relative: &str) -> String {
-        let mut url = self.base.clone();
-        if let Ok(mut segments) = url.path_segments_mut() {
-            segments.pop_if_empty().extend(relative.split('/'));
-        }
-        url.into()
+        super::http::below(&self.base, relative).into()
     }
 
     /// A mirror is only a chance, so what cannot be read is passed over.

@@ -67,15 +67,22 @@ pub fn scan(tree: &Path, mut inspect: impl FnMut(&str, &[u8])) -> Result<Entries
     Ok(entries)
 }
 
+/// A tree's entries, and which of its text files name `prefix`.
+pub fn survey(tree: &Path, prefix: &str) -> Result<(Entries, BTreeSet<String>)> {
+    let mut relocate = BTreeSet::new();
+    let entries = scan(tree, |name, content| {
+        if files::is_text(content) && memchr::memmem::find(content, prefix.as_bytes()).is_some() {
+            relocate.insert(name.to_owned());
+        }
+    })?;
+    Ok((entries, relocate))
+}
+
 impl Manifest {
     /// Describes a finished tree, and makes its files read-only and timeless.
     pub fn seal(tree: &Path, prefix: &Path, isolation: Isolation) -> Result<Self> {
-        let (prefix, mut relocate) = (text(prefix)?, BTreeSet::new());
-        let entries = scan(tree, |name, content| {
-            if !content.contains(&0) && memchr::memmem::find(content, prefix.as_bytes()).is_some() {
-                relocate.insert(name.to_owned());
-            }
-        })?;
+        let prefix = text(prefix)?;
+        let (entries, relocate) = survey(tree, &prefix)?;
         for (name, entry) in &entries {
             let path = tree.join(name);
             match entry {

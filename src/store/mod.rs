@@ -11,10 +11,10 @@ use crate::{
     files,
     root::{Area, Root, state},
 };
-use anyhow::{Context, Result};
+use anyhow::{Context, Error, Result, bail};
 use fs_err as fs;
 use manifest::Manifest;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::{collections::BTreeMap, path::PathBuf};
 
 /// A tree of files with its description.
@@ -26,14 +26,14 @@ pub struct Output {
 impl Output {
     /// Rehashes the tree, and says how it is no longer the output called `name`.
     pub fn damage(&self, name: Digest) -> Result<Vec<String>> {
-        if self.manifest.digest() != name {
+        let (actual, relocate) = manifest::survey(&self.tree, &self.manifest.prefix)?;
+        let changes = manifest::differences(&self.manifest.entries, &actual);
+        if self.manifest.digest() != name
+            || changes.is_empty() && relocate != self.manifest.relocate
+        {
             return Ok(vec!["its manifest was changed".into()]);
         }
-        let actual = manifest::scan(&self.tree, |_, _| {})?;
-        Ok(manifest::differences(&self.manifest.entries, &actual)
-            .iter()
-            .map(ToString::to_string)
-            .collect())
+        Ok(changes.iter().map(ToString::to_string).collect())
     }
 }
 
@@ -79,6 +79,18 @@ impl Store<'_> {
         let manifest = state::read(&self.manifest_path(output))?.filter(|_| tree.is_dir());
         let manifest = manifest.with_context(|| format!("the store has no {}", tree.display()))?;
         Ok(Output { tree, manifest })
+    }
+
+    /// An output that is about to be vouched for, and so is rehashed.
+    pub fn intact(&self, output: Digest) -> Result<Output> {
+        let found = self.output(output)?;
+        if let Some(problem) = found.damage(output)?.first() {
+            bail!(
+                "{} has changed: {problem}\nhint: run `rocbuild verify --repair`",
+                found.tree.display()
+            );
+        }
+        Ok(found)
     }
 
     /// Moves a sealed tree into the store. It appears by one rename, after its manifest.
@@ -128,6 +140,19 @@ impl Store<'_> {
 
     pub fn register(&self, key: Digest, record: &Record) -> Result<()> {
         state::write(&self.record_path(key), record)
+    }
+
+    /// The records and histories that cannot be read.
+    pub fn damaged_records(&self) -> Result<Vec<(PathBuf, Error)>> {
+        fn unreadable<T: DeserializeOwned>(folder: PathBuf) -> Result<Vec<(PathBuf, Error)>> {
+            let paths = files::children(&folder)?.into_iter();
+            let records = paths.filter(|path| path.extension().is_some_and(|end| end == "json"));
+            let fault = |path: PathBuf| state::read::<T>(&path).err().map(|error| (path, error));
+            Ok(records.filter_map(fault).filter(|(_, error)| state::is_damaged(error)).collect())
+        }
+        let mut damaged = unreadable::<Record>(self.root.area(Area::Records))?;
+        damaged.extend(unreadable::<History>(self.root.area(Area::History))?);
+        Ok(damaged)
     }
 
     fn history_path(&self, name: &str) -> PathBuf {

@@ -152,3 +152,48 @@ fn the_schema_describes_the_keys() {
     assert_eq!(schema["required"], serde_json::json!(["package"]));
     assert!(world.run("schema profile").json()["properties"]["fallback_gpu"].is_object());
 }
+
+#[test]
+fn lint_sees_placeholders_behind_conditions_that_do_not_hold() {
+    let world = World::new();
+    world.simple("stranger", "");
+    let flags = "flags = [{ flags = ['{option:gone}', '{dep:stranger}'], when = 'version > 9' }]";
+    world.recipe_from("a", "", &format!("[build]\nsystem = 'cmake'\n{flags}"));
+    world.run("lint a").fails(&["no option `gone`", "stranger is not among the dependencies"]);
+}
+
+#[test]
+fn bump_leaves_submodules_at_their_commits() {
+    let world = World::new();
+    let [old, module, new] = ["a", "b", "c"].map(|digit| digit.repeat(40));
+    let sources = format!(
+        "{{ git = 'file:///a', commit = '{old}' }}, {{ git = 'file:///b', commit = '{module}', into = 'b' }}"
+    );
+    world.recipe_from("a", &sources, &script(""));
+    world.run(&format!("bump a 2.0 --commit {new}")).ok();
+    let text = world.read("recipes/a.toml");
+    assert_eq!([old, module, new].map(|commit| text.matches(&commit).count()), [1, 2, 1]);
+}
+
+#[test]
+fn a_version_edited_by_hand_does_not_build_the_old_source() {
+    let server = Server::new(|url, _| (200, tar(&[("url", url)])));
+    let world = World::new();
+    world.run(&format!("new {}/a-1.0.tar", server.url)).ok();
+    world.shell("sed -i 's/\"1[.]0\"/\"2.0\"/; s/a-1[.]0/a-2.0/' recipes/a.toml");
+    world.run("fetch a").fails(&["its sha256 is that of a 1.0"]);
+}
+
+#[test]
+fn develop_remakes_what_is_stale_in_the_checkout() {
+    let world = World::new();
+    world.recipe_from("a", "", &script("make; cp made $OUT"));
+    world.write("checkout/Makefile", "made: source\n\tcp source made\n");
+    world.write("checkout/source", "new");
+    world.shell("echo old > checkout/made; touch -d yesterday checkout/made");
+    world.run("develop a --source checkout --prefix p").ok();
+    assert_eq!(world.read("p/made"), "new");
+    world
+        .run("develop a --source checkout --prefix p --root checkout/root")
+        .fails(&["inside the checkout"]);
+}

@@ -185,3 +185,10 @@ fn a_refused_sandbox_is_found_before_building() {
     world.run("install a").fails(&["refuses the user namespaces", "No permissions", "sysctl"]);
     assert_has(&world.run("doctor").exits(1).stdout, &["problem", "sandbox", "sysctl"]);
 }
+
+#[test]
+fn a_text_file_that_names_a_folder_of_the_build_is_warned_of() {
+    let world = World::new();
+    world.recipe_from("a", "", &script("pwd > $OUT/where"));
+    world.run("install a").ok().says(&["where names /rocbuild/source"]);
+}

@@ -148,6 +148,7 @@ fn early_cutoff_works_through_the_cache() {
     world.recipe_from("lib", "", &script("true; echo lib > $OUT/lib"));
     let outcome = world.run(&format!("install app --root new --json {CACHE}")).json();
     assert_eq!(outcome["built"], serde_json::json!(["lib"]));
+    assert_eq!(outcome["downloaded"], serde_json::json!(["tool", "app"]));
 }
 
 #[test]
@@ -172,4 +173,62 @@ fn keys_are_never_overwritten_guessed_or_echoed() {
     let run = world.run("plan app --cache cache --trust team.key").fails(&["neither a public key"]);
     assert!(!run.stderr.contains(world.shell("tail -1 team.key").trim()));
     world.run("cache push app --cache cache --key team.pub").fails(&["not a usable secret key"]);
+}
+
+#[test]
+fn what_was_built_against_a_refused_output_is_withheld() {
+    let world = pushed();
+    world.recipe_from("dice", "", &script("head -c 16 /dev/urandom > $OUT/dice"));
+    world.simple("game", "[depends]\nrun = ['dice']");
+    world.install("dice");
+    world.run("cache push dice --cache cache --key team.key").ok();
+    world.run("install game --root second").ok();
+    world
+        .run("cache push game --root second --cache cache --key team.key")
+        .fails(&["withheld: game"]);
+    assert_eq!(
+        world.plan(&format!("game --root third {CACHE}")),
+        ["dice 1.0 download", "game 1.0 build"]
+    );
+}
+
+#[test]
+fn pushing_again_mends_an_entry_and_can_change_its_key() {
+    let world = pushed();
+    let (entry, archive) = files_of(&world, "app");
+    for damage in [
+        format!("truncate -s -1 {archive}"),
+        format!("sed -i 's/\"output\":\"....../\"output\":\"abcdef/' {entry}"),
+    ] {
+        world.shell(&damage);
+        world.run("cache push app --cache cache --key team.key").ok().says(&["pushed 1"]);
+    }
+    world.run("cache keygen keys/new").ok();
+    world
+        .run("cache push app --cache cache --key keys/new.key")
+        .ok()
+        .says(&["pushed 0", "--resign"]);
+    world.run("cache push app --cache cache --key keys/new.key --resign").ok().says(&["pushed 3"]);
+    world.run("install app --root new --no-build --cache cache --trust keys/new.pub").ok();
+}
+
+#[test]
+fn a_query_reaches_the_server_and_no_secret_reaches_the_user() {
+    let world = pushed();
+    let server = Server::new(|_, _| (403, vec![]));
+    let run = world.run(&format!(
+        "plan app --root new --trust team.pub --cache {}/c?token=hush --cache nowhere",
+        server.url
+    ));
+    let run = run.ok().says(&["token=***", "cache nowhere is not used"]);
+    assert!(
+        server.requests()[0].starts_with("/c/entries/")
+            && server.requests()[0].ends_with("?token=hush")
+    );
+    let slash =
+        world.run("plan app --trust team.pub --cache http://me:hush/hush@127.0.0.1").exits(1);
+    let key = world.run("cache push app --cache cache --key hush").fails(&["--key"]);
+    for run in [run, slash, key] {
+        assert!(!run.stderr.contains("hush"), "{}", run.stderr);
+    }
 }

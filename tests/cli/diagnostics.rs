@@ -25,8 +25,8 @@ fn each_mistake_in_a_recipe_points_at_its_line() {
     for (rest, cause) in [
         ("[check]\nfiles = ['a'".into(), "unclosed array"),
         ("[check]\nfiles = 3".into(), "write a list"),
-("[check]\nfiles\u{a0}= []".into(), "a no-break space"),
-("[check]\nfiles = [“a”]".into(), "typographic quotes"),
+        ("[check]\nfiles\u{a0}= []".into(), "a no-break space"),
+        ("[check]\nfiles = [“a”]".into(), "typographic quotes"),
         ("[check]\nfiles = ['../etc']".into(), "outside its folder"),
         ("[depends]\nrun = ['rcl']".into(), "did you mean `rccl`"),
         ("[depends]\nrun = [{ name = 'hip', wen = 'x' }]".into(), "did you mean `when`"),

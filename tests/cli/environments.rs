@@ -138,3 +138,58 @@ paths = { LIST_PATH = "{prefix}/list" }"#;
         expected
     );
 }
+
+#[test]
+fn a_folder_whose_files_gc_would_delete_is_no_root() {
+    let world = stack();
+    world.write("project/logs/mine", "keep");
+    world.run("install lib --root project").fails(&["a `logs` folder that rocbuild did not make"]);
+    world.run("gc --caches --root project").ok();
+    assert_eq!(world.read("project/logs/mine"), "keep");
+}
+
+#[test]
+fn prefixes_that_cannot_work_are_refused() {
+    let world = stack();
+    world.install("lib");
+    world.recipe_from("text", "", &script("echo $PREFIX > $OUT/text"));
+    for (prefix, why) in [
+        ("~/rocm", "did not expand"),
+        ("root/scratch/p", "rocbuild empties"),
+        ("p/inner", "inside the environment"),
+        ("a:b", "would break"),
+    ] {
+        world.run(&format!("install text --prefix {prefix}")).fails(&[why]);
+    }
+}
+
+#[test]
+fn replacing_a_package_that_was_asked_for_is_announced() {
+    let world = stack();
+    world.recipe_from(
+        "lib",
+        "",
+        &(script("echo $OPTION_FAST > $OUT/lib") + "[options.fast]\ndefault = false"),
+    );
+    world.install("lib -o lib.fast=true");
+    world.run("install app --prefix p").ok().says(&["the lib 1.0 that you installed is replaced"]);
+}
+
+#[test]
+fn gc_follows_a_moved_root_and_lets_go_of_a_removed_prefix() {
+    let world = stack();
+    world.run("install lib").ok();
+    world.install("other");
+    world.shell("mv root moved; rm p");
+    world.run("gc --root moved").prints(&["deleted 0 outputs"]);
+    world.run("gc --root moved --keep 1").prints(&["deleted 1 outputs and 1 generations"]);
+    world.run("path lib --root moved").ok();
+}
+
+#[test]
+fn other_users_can_enter_an_environment_whatever_the_umask() {
+    let world = stack();
+    let rocbuild = env!("CARGO_BIN_EXE_rocbuild");
+    world.shell(&format!("umask 027; {rocbuild} --root root --recipes recipes --toolchain host install lib --prefix p"));
+    assert_eq!(world.shell("stat -c %a .p.rocbuild p/"), "755\n555\n");
+}

@@ -86,3 +86,34 @@ fn an_unusable_rocm_says_what_is_missing() {
     world.run("plan rccl --rocm rocm").fails(&["not a usable ROCm", "hipcc (bin/hipcc)"]);
     world.run("plan rccl --rocm nowhere").fails(&["nowhere is not a usable ROCm"]);
 }
+
+#[test]
+fn an_installed_release_gets_its_own_rccl() {
+    let world = World::new();
+    stand_in_rocm(&world, "rocm", "llvm/bin/clang");
+    world.write("recipes/unrelated.toml", "not a recipe");
+    for (version, flags, rccl) in
+        [("7.2.0", "", "7.2.3"), ("7.1.1", "", "6.4.1"), ("7.2.0", "--profile baseline", "5.4.3")]
+    {
+        world.write("rocm/.info/version", version);
+        assert_eq!(
+            *world.plan(&format!("rccl --rocm rocm {flags}")).last().unwrap(),
+            format!("rccl {rccl} build")
+        );
+    }
+}
+
+#[test]
+fn an_external_may_be_a_farm_of_links() {
+    let world = World::new();
+    world.program("real/greet", "echo hello");
+    world.shell("mkdir -p view/bin; ln -s $PWD/real/greet view/bin");
+    let [view, real] = ["view", "real"].map(|name| world.path(name).display().to_string());
+    world.write(
+        "site.toml",
+        format!("[externals.greet]\nprefix = '{view}'\nversion = '1'\npaths = ['{real}']"),
+    );
+    world.recipe_from("a", "", &(script("greet > $OUT/a") + "[depends]\nrun = ['greet']"));
+    world.install("a --profile site.toml");
+    world.run("run --prefix p -- greet").prints(&["hello"]);
+}

@@ -79,3 +79,13 @@ fn outputs_are_the_same_in_another_root_and_with_another_umask() {
     world.shell(&format!("umask 077; TZ=Asia/Tokyo {binary} --recipes recipes --toolchain host --root second install a"));
     assert_eq!(name("root"), name("second"));
 }
+
+#[test]
+fn checks_run_again_when_a_dependency_is_no_longer_installed() {
+    let world = World::new();
+    world.simple("lib", "");
+    world.simple("a", "[depends]\ndev = ['lib']\n[check]\ncommands = 'test -e $PREFIX/lib'");
+    world.install("a");
+    world.simple("a", "[depends]\nbuild = ['lib']\n[check]\ncommands = 'test -e $PREFIX/lib'");
+    world.run("install a").fails(&["check phase"]);
+}

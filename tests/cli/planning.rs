@@ -145,3 +145,15 @@ fn a_very_long_chain_plans() {
     }
     assert_eq!(world.plan("p1999").len(), 2000);
 }
+
+#[test]
+fn a_fault_of_a_version_that_is_not_chosen_in_the_end_is_none() {
+    let world = World::new();
+    world.simple(
+        "lib",
+        "[versions.'2.0']\n[depends]\nrun = [{ name = 'absent', when = 'version >= 2' }]",
+    );
+    world.simple("user", "[depends]\nrun = [{ name = 'lib', version = '< 2' }]");
+    assert_eq!(world.plan("lib user"), ["lib 1.0 build", "user 1.0 build"]);
+    world.run("plan lib").fails(&["absent"]);
+}

@@ -77,3 +77,16 @@ fn what_cannot_be_made_again_is_not_called_mended() {
     world.run("gc --keep 1").ok();
     world.run("verify").ok();
 }
+
+#[test]
+fn verify_finds_damaged_records_and_deletes_nothing_on_a_mistyped_option() {
+    let world = World::new();
+    world.run("verify").fails(&["is not a root"]);
+    world.simple("a", "");
+    world.install("a");
+    world.shell("truncate -s 10 root/records/*");
+    world.run("verify --repair --cache cache").fails(&["--trust"]);
+    world.run("verify").exits(1);
+    world.run("verify --repair").ok();
+    assert_eq!(world.install("a"), ["a"]);
+}

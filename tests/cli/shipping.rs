@@ -81,3 +81,25 @@ fn the_bill_and_the_provenance_name_sources_and_dependencies() {
     ]);
     assert_eq!(bill.stdout, world.run("sbom a").stdout);
 }
+
+#[test]
+fn a_changed_output_is_neither_packed_nor_reproduced() {
+    let world = installed_program();
+    world.shell("chmod u+w p/bin/a; echo more >> p/bin/a");
+    world.run("pack --prefix p --out p.tar").fails(&["bin/a differs", "verify --repair"]);
+    world.run("reproduce -- a").fails(&["bin/a differs"]);
+}
+
+#[test]
+fn the_users_git_settings_do_not_change_a_checkout() {
+    let world = World::new();
+    let git = format!(
+        "{{ git = 'file://{}', commit = '{}' }}",
+        world.path("repo").display(),
+        world.repository()
+    );
+    world.write("home/.config/git/attributes", "* text eol=crlf\n");
+    world.recipe_from("a", &git, &script("cp file $OUT"));
+    world.install("a");
+    assert_eq!(world.read("p/file"), "old\n");
+}

@@ -92,7 +92,9 @@ fn origin(job: &Job, stack: &Stack, index: usize, archive: &Archive) -> Result<C
             let uri = match supply {
                 Supply::Url(url) => string(url),
                 // Guix wants a URI. This one names the content, as its own mirrors do.
-Supply::Command(_) => string(format!("hash://sha256/{}", archive.source.location.identity())),
+                Supply::Command(_) => {
+                    string(format!("hash://sha256/{}", archive.source.location.identity()))
+                }
             };
             (
                 "url-fetch",

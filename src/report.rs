@@ -88,12 +88,19 @@ pub struct Task {
 
 impl Task {
     pub fn start(label: impl Into<String>) -> Self {
+        let task = Self::silent(label);
+        if task.bar.is_hidden() {
+            line(&task.label);
+        }
+        task
+    }
+
+    /// Without a terminal, it is first heard of when it has taken long.
+    pub fn silent(label: impl Into<String>) -> Self {
         let label = label.into();
         let bar = BARS.add(ProgressBar::new_spinner().with_prefix(label.clone()));
         bar.set_style(style("{spinner} {prefix} {elapsed} {wide_msg}"));
-        if bar.is_hidden() {
-            line(&label);
-        } else {
+        if !bar.is_hidden() {
             bar.enable_steady_tick(Duration::from_millis(200));
         }
         let started = Instant::now();

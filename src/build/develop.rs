@@ -3,7 +3,8 @@
 //! The checkout is only read. Its output has no key, so no plan reuses it and no cache gets it.
 
 use super::{
-    Builder, failure, job::Job, jobserver::Jobserver, log::Log, systems, workspace::Workspace,
+    Builder, device_links, failure, job::Job, jobserver::Jobserver, log::Log, systems, usage,
+    workspace::Workspace,
 };
 use crate::{
     digest::Digest,
@@ -51,7 +52,7 @@ impl Builder<'_> {
                 node.package.name,
                 identity.short()
             ));
-            let mut log = Log::start(root, node, "developing")?;
+            let mut log = Log::start(root, node, "developing", false)?;
             let output = self.build_checkout(job, &folder, checkout, &mut log);
             let mut outputs = job.outputs.to_vec();
             outputs[index] =
@@ -68,17 +69,22 @@ impl Builder<'_> {
         log: &mut Log,
     ) -> Result<Digest> {
         let (package, scratch) = (job.package(), job.store.root.scratch()?);
-        let workspace = Workspace::new(job, folder);
+        // A cache of its own, so that nothing of the checkout's reaches another build.
+        let workspace =
+            Workspace { link_cache: folder.join("link-cache"), ..Workspace::new(job, folder) };
+        device_links::seed(&Workspace::new(job, folder).link_cache, &workspace.link_cache)?;
         files::remove(&workspace.destination())?;
-        let jobserver = Jobserver::new(scratch.path(), self.jobs)?;
-        let mut slots = jobserver.acquire()?;
-        if !systems::shares_jobs(job.site, package) {
-            slots.grow_to(self.jobs);
+        let job_bytes = usage::expected(job.store.root, package).job_bytes;
+        let jobs = usage::fitting(self.jobs, job_bytes, job.site.memory.as_ref());
+        let jobserver = Jobserver::new(scratch.path(), jobs)?;
+        let mut slots = jobserver.all();
+        if systems::shares_jobs(job.site, package) {
+            slots.shrink_to(1);
         }
 
         // Edits and `before` scripts cannot be applied twice, so they work on a fresh copy.
-        let staged =
-            Workspace { source: scratch.path().join("source"), ..Workspace::new(job, folder) };
+        let (source, link_cache) = (scratch.path().join("source"), workspace.link_cache.clone());
+        let staged = Workspace { source, link_cache, job, folder };
         log.phase("copy")?;
         self.stage(job, checkout, &staged.source)?;
         if checkout.edit {
@@ -87,9 +93,9 @@ impl Builder<'_> {
                 job.site.layout.render(template, package)
             })?;
         }
-        job.run_steps(&staged, log, &slots, |step| step.phase == systems::PREPARE)?;
+        job.run_steps(&staged, log, &slots, |step| Ok(step.phase == systems::PREPARE))?;
         sync(&staged.source, &workspace.source, &folder.join("synced.json"))?;
-        job.run_steps(&workspace, log, &slots, |step| step.phase != systems::PREPARE)?;
+        job.run_steps(&workspace, log, &slots, |step| Ok(step.phase != systems::PREPARE))?;
         job.store.publish(&job.finish(&workspace, log)?)
     }
 

@@ -13,12 +13,14 @@ const DISK_FULL: &str = "No space left on device|Disk quota exceeded";
 /// How compilers, CMake, Make, Meson, Python and the shell start an error.
 const ERROR_LINE: &str = r"(^|[: ])(fatal error|[Ee]rror|ERROR):|^CMake Error|^Traceback|\*\*\* |undefined reference|: (command )?not found$|Killed";
 
+const OUT_OF_MEMORY: &str = "the build ran out of memory, or something else killed a process; run it with more memory, or with less beside it";
+
 /// What a line of output may mean, most telling first.
 const REMEDIES: [(&str, &str); 6] = [
     (DISK_FULL, "the disk is full; free some space, or run `rocbuild gc`"),
     (
-        "Killed|[Oo]ut of memory|Cannot allocate memory|std::bad_alloc",
-        "a process was killed, most likely for lack of memory; try fewer jobs with -j, or fewer GPU targets",
+        r"\bKilled\b|\[code=137\]|Error 137$|[Oo]ut of memory( allocating|$)|Cannot allocate memory|std::bad_alloc'",
+        OUT_OF_MEMORY,
     ),
     (
         "(?i)could(n't| not) resolve|network is unreachable|failure in name resolution|name or service not known|download failed|failed to (connect|clone)|couldn't connect|connection refused|FETCHCONTENT_FULLY_DISCONNECTED is set",
@@ -37,6 +39,11 @@ const REMEDIES: [(&str, &str); 6] = [
 
 pub fn is_disk_full(error: &Error) -> bool {
     Regex::new(DISK_FULL).expect("valid").is_match(&format!("{error:#}"))
+}
+
+pub fn is_out_of_memory(log: &Log, error: &Error) -> bool {
+    let failed = error.downcast_ref::<StepFailed>();
+    failed.and_then(|failed| study(log, failed).ok()?.1) == Some(OUT_OF_MEMORY)
 }
 
 pub fn explain(package: &Package, log: &Log, error: Error) -> Error {
@@ -73,12 +80,14 @@ fn study(log: &Log, failed: &StepFailed) -> std::io::Result<(Vec<String>, Option
     file.seek(SeekFrom::Start(failed.offset))?;
     let is_error = Regex::new(ERROR_LINE).expect("valid");
     let remedies = regex::RegexSet::new(REMEDIES.map(|(pattern, _)| pattern)).expect("valid");
+    let is_aside = Regex::new(r"^-- |^checking |^ +[0-9]* \| ").expect("valid");
     let (mut excerpt, mut found) = (Vec::new(), false);
-    let mut best = failed.status.code().is_none_or(|code| code == 128 + 9).then_some(1);
+    let was_killed = failed.status.code().is_none_or(|code| code == 128 + 9);
+    let mut best = (was_killed || failed.saw_memory_kill).then_some(1);
     for line in BufReader::new(file).split(b'\n') {
         let line = String::from_utf8_lossy(&line?).trim_end().to_owned();
-        // What a configure script probed and did not find is seldom why it failed.
-        if !line.starts_with("-- ") && !line.starts_with("checking ") {
+        // What a configure script probed for, or a compiler quotes, is seldom why it failed.
+        if !is_aside.is_match(&line) {
             best = best.into_iter().chain(remedies.matches(&line)).min();
             if !found && is_error.is_match(&line) {
                 found = true;

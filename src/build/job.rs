@@ -1,8 +1,9 @@
 //! Takes one package from its sources to the store.
 
 use super::{
-    check, clock, failure, fixup, forecast, jobserver::Slots, libraries::Libraries, log::Log,
-    provenance, sandbox::Site, systems, workspace::Workspace,
+    check, clock, device_links, failure, fixup, forecast, jobserver::Slots, libraries::Libraries,
+    log::Log, provenance, resume::Unfinished, sandbox::Site, systems, trace::Trace, usage,
+    workspace::Workspace,
 };
 use crate::{
     cache::Caches,
@@ -58,7 +59,12 @@ impl<'a> Job<'a> {
             .collect()
     }
 
-    pub fn realize(&self, archives: &[PathBuf], slots: &Slots) -> Result<(Digest, Made)> {
+    pub fn realize(
+        &self,
+        archives: &[PathBuf],
+        slots: &Slots,
+        trace: &mut Trace,
+    ) -> Result<(Digest, Made)> {
         let (package, key) = (self.package(), self.plan.nodes[self.index].key);
         let holder = format!("another process's build of {package}");
         let _lock = self.store.root.lock_item(&key.to_string(), &holder)?;
@@ -82,13 +88,16 @@ impl<'a> Job<'a> {
         let checks = forecast::checks_digest(self.plan, self.index);
         let output = match &known {
             Some(record) if record.checks == checks => record.output,
-            Some(record) => self.attempt("checking", |workspace, log| {
+            Some(record) => self.attempt("checking", None, trace, |workspace, log| {
                 self.check(workspace, log, &self.store.output(record.output)?)
                     .map(|()| record.output)
             })?,
-            None => self.attempt("building", |workspace, log| {
-                self.build(workspace, log, archives, slots)
-            })?,
+            None => {
+                let unfinished = Unfinished::of(self, keys[1]);
+                self.attempt("building", unfinished.as_ref(), trace, |workspace, log| {
+                    self.build(workspace, log, unfinished.as_ref(), archives, slots)
+                })?
+            }
         };
         let (name, version) = (package.name.clone(), package.version.to_string());
         let provenance =
@@ -110,39 +119,66 @@ impl<'a> Job<'a> {
         Ok(record)
     }
 
-    /// Runs `work` with a fresh workspace and a log, and explains it if it fails.
+    /// Runs `work` with a workspace and a log, and explains it if it fails.
     fn attempt(
         &self,
         verb: &'static str,
+        unfinished: Option<&Unfinished>,
+        trace: &mut Trace,
         work: impl FnOnce(&Workspace, &mut Log) -> Result<Digest>,
     ) -> Result<Digest> {
         let (root, package) = (self.store.root, self.package());
-        let kept = root.area(Area::Failed).join(&package.name);
         let scratch = root.scratch()?;
-        let mut log = Log::start(root, &self.plan.nodes[self.index], verb)?;
-        let outcome = work(&Workspace::new(self, scratch.path()), &mut log);
-        // Only the latest failure is kept, and only as a convenience.
+        let folder = unfinished.map_or(scratch.path(), |unfinished| &unfinished.folder);
+        let resumed = unfinished.map_or(Ok(false), Unfinished::open)?;
+        let mut log = Log::start(root, &self.plan.nodes[self.index], verb, resumed)?;
+        let outcome = work(&Workspace::new(self, folder), &mut log);
+        *trace = std::mem::take(&mut log.trace);
+        trace.out_of_memory =
+            outcome.as_ref().is_err_and(|error| failure::is_out_of_memory(&log, error));
+        let outcome = outcome.map_err(|error| failure::explain(package, &log, error));
+
+        // All that follows is a convenience, and must not hide the outcome.
+        let is_whole = outcome.is_ok() && !resumed && verb == "building";
+        if is_whole || resumed || trace.out_of_memory {
+            let _ = usage::learn(root, package, trace, is_whole.then(|| log.elapsed()));
+        }
+        let kept = root.area(Area::Failed).join(&package.name);
         let _ = files::remove(&kept);
-        outcome.map_err(|error| {
-            let explained = failure::explain(package, &log, error);
-            if log.has_run_commands() && !failure::is_disk_full(&explained) {
-                let _ =
-                    files::create_parent(&kept).map(|()| std::fs::rename(scratch.path(), &kept));
+        let _ = match (&outcome, unfinished) {
+            (_, Some(unfinished)) if trace.out_of_memory && log.current_phase == systems::BUILD => {
+                unfinished.mark()
             }
-            explained
-        })
+            (Err(error), _) if log.has_run_commands() && !failure::is_disk_full(error) => {
+                files::create_parent(&kept)
+                    .and_then(|()| Ok(std::fs::rename(folder, &kept)?))
+                    .or_else(|_| files::remove(folder))
+            }
+            _ => files::remove(folder),
+        };
+        outcome
     }
 
     fn build(
         &self,
         workspace: &Workspace,
         log: &mut Log,
+        unfinished: Option<&Unfinished>,
         archives: &[PathBuf],
         slots: &Slots,
     ) -> Result<Digest> {
-        workspace.label(self.plan.nodes[self.index].key)?;
-        self.prepare_source(workspace, log, archives)?;
-        self.run_steps(workspace, log, slots, |_| true)?;
+        let mut skipping = log.trace.resumed;
+        if skipping {
+            report::note(format_args!("{} goes on where it was cut off", self.package()));
+        } else {
+            workspace.label(self.plan.nodes[self.index].key)?;
+            self.prepare_source(workspace, log, archives)?;
+        }
+        self.run_steps(workspace, log, slots, |step| {
+            skipping &= step.phase != systems::BUILD;
+            unfinished.map(|unfinished| unfinished.enter(step.phase)).transpose()?;
+            Ok(!skipping)
+        })?;
         let output = self.finish(workspace, log)?;
         log.phase("store")?;
         let digest = self.store.publish(&output)?;
@@ -181,7 +217,7 @@ impl<'a> Job<'a> {
         workspace: &Workspace,
         log: &mut Log,
         slots: &Slots,
-        wanted: impl Fn(&systems::Step) -> bool,
+        mut admit: impl FnMut(&systems::Step) -> Result<bool>,
     ) -> Result<()> {
         let (package, layout) = (self.package(), &self.site.layout);
         log.phase("set-up")?;
@@ -197,13 +233,18 @@ impl<'a> Job<'a> {
                 slots.server.jobs,
                 layout.jobserver.display()
             );
-            sandbox.set(&[("MAKEFLAGS".to_owned(), flags)].into());
+            let path = layout.jobserver.display().to_string();
+            sandbox.set(&[("MAKEFLAGS".into(), flags), ("ROCBUILD_JOBSERVER".into(), path)].into());
         }
-        let steps = systems::steps(self.site, package, (!shares_jobs).then_some(slots.count));
-        steps
-            .iter()
-            .filter(|step| wanted(step))
-            .try_for_each(|step| log.run(&sandbox, &layout.project(package), step))
+        if package.gpu_targets.is_some() {
+            device_links::intercept(workspace, &mut sandbox)?;
+        }
+        for step in systems::steps(self.site, package, (!shares_jobs).then_some(slots.count)) {
+            if admit(&step)? {
+                log.run(&sandbox, &layout.project(package), &step)?;
+            }
+        }
+        Ok(())
     }
 
     /// Fixes up, seals and checks what the steps installed.

@@ -1,8 +1,9 @@
 //! A package's build log, and the progress that is read from it.
 
-use super::{sandbox::Sandbox, systems::Step};
+use super::{sandbox::Sandbox, systems::Step, trace::Trace};
 use crate::{
     files,
+    host::processes,
     plan::{Node, Package},
     recipe::Version,
     report::Task,
@@ -10,21 +11,23 @@ use crate::{
 };
 use anyhow::{Error, Result};
 use fs_err as fs;
+use indicatif::HumanBytes;
 use std::{
     fmt,
-    io::{Seek, Write},
+    io::Write,
     os::unix::fs::FileExt,
     path::{Path, PathBuf},
     process::ExitStatus,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
-const REFRESH: Duration = Duration::from_millis(500);
+const REFRESH: Duration = Duration::from_millis(250);
 
 pub struct Log {
     pub path: PathBuf,
     pub verb: &'static str,
     pub current_phase: &'static str,
+    pub trace: Trace,
     file: fs::File,
     task: Task,
     commands: usize,
@@ -35,6 +38,8 @@ pub struct Log {
 pub struct StepFailed {
     pub status: ExitStatus,
     pub offset: u64,
+    /// Whether the kernel killed some process for lack of memory meanwhile.
+    pub saw_memory_kill: bool,
 }
 
 impl fmt::Display for StepFailed {
@@ -53,11 +58,15 @@ pub fn latest(root: &Root, name: &str, version: Option<&Version>) -> Result<Opti
 }
 
 impl Log {
-    pub fn start(root: &Root, node: &Node, verb: &'static str) -> Result<Self> {
+    pub fn start(root: &Root, node: &Node, verb: &'static str, resumed: bool) -> Result<Self> {
         let package = &node.package;
         let name = format!("{}-{}-{verb}.log", package.version, node.key.short());
         let path = root.area(Area::Logs).join(&package.name).join(name);
-        Self::create(path, package, verb)
+        if !resumed {
+            files::remove(&path)?;
+        }
+        let log = Self::create(path, package, verb)?;
+        Ok(Self { trace: Trace { resumed, ..Trace::default() }, ..log })
     }
 
     /// A log in a scratch folder, which leaves the package's latest one in place.
@@ -67,11 +76,10 @@ impl Log {
 
     fn create(path: PathBuf, package: &Package, verb: &'static str) -> Result<Self> {
         files::create_parent(&path)?;
-        files::remove(&path)?;
         let file = fs::OpenOptions::new().read(true).append(true).create(true).open(&path)?;
         let targets = package.gpu_targets.iter().map(|targets| format!(" for {targets}"));
         let task = Task::start(format!("{verb} {package}{}", targets.collect::<String>()));
-        Ok(Self { path, verb, current_phase: "", file, task, commands: 0 })
+        Ok(Self { path, verb, current_phase: "", trace: Trace::default(), file, task, commands: 0 })
     }
 
     pub fn elapsed(&self) -> Duration {
@@ -85,6 +93,7 @@ impl Log {
     pub fn phase(&mut self, phase: &'static str) -> Result<()> {
         if self.current_phase != phase {
             self.current_phase = phase;
+            self.trace.phases.push((phase, Instant::now()));
             self.task.update(phase, None);
             self.write(&format!("== {phase} (at {:.0?})", self.elapsed()))?;
         }
@@ -99,22 +108,27 @@ impl Log {
         self.phase(step.phase)?;
         self.write(&format!("$ {step}"))?;
         self.commands += 1;
-        let offset = self.file.stream_position()?;
+        let (offset, kills) = (self.file.metadata()?.len(), processes::memory_kills());
         let command = sandbox.command(folder, &step.command).stderr_to_stdout();
         let handle = command.stdout_file(self.file.file().try_clone()?).start()?;
         loop {
             match handle.wait_timeout(REFRESH)? {
                 Some(output) if output.status.success() => return Ok(()),
                 Some(output) => {
-                    return Err(Error::msg(StepFailed { status: output.status, offset }));
+                    let saw_memory_kill = processes::memory_kills() != kills;
+                    return Err(Error::msg(StepFailed {
+                        status: output.status,
+                        offset,
+                        saw_memory_kill,
+                    }));
                 }
-                None => self.show_progress()?,
+                None => self.show_progress(&processes::tree(handle.pids()))?,
             }
         }
     }
 
     /// Ninja starts each line with `[done/total]`.
-    fn show_progress(&self) -> Result<()> {
+    fn show_progress(&mut self, processes: &[processes::Process]) -> Result<()> {
         let mut tail = [0; 4096];
         let start = self.file.metadata()?.len().saturating_sub(tail.len() as u64);
         let length = self.file.file().read_at(&mut tail, start)?;
@@ -125,7 +139,13 @@ impl Log {
                 Some((done.parse().ok()?, total.parse().ok()?))
             });
         let count = steps.map(|(done, total)| format!(" {done}/{total}")).unwrap_or_default();
-        self.task.update(&format!("{}{count}", self.current_phase), steps);
+        let total = HumanBytes(self.trace.sample(processes));
+        let largest = processes.iter().max_by_key(|process| process.private_bytes);
+        let running = largest.map(|process| format!(", {}, {total}", process.name));
+        self.task.update(
+            &format!("{}{count}{}", self.current_phase, running.unwrap_or_default()),
+            steps,
+        );
         Ok(())
     }
 }

@@ -3,6 +3,7 @@
 mod check;
 mod clock;
 pub mod develop;
+mod device_links;
 mod failure;
 mod fixup;
 pub mod forecast;
@@ -12,10 +13,15 @@ pub mod layout;
 mod libraries;
 pub mod log;
 mod provenance;
+mod queue;
+mod resume;
 pub mod sandbox;
 mod scheduler;
 mod shell;
 mod systems;
+mod timings;
+mod trace;
+pub mod usage;
 mod variables;
 mod workspace;
 
@@ -24,8 +30,8 @@ pub use systems::PYTHON_FOLDER;
 use crate::{
     cache::Caches,
     digest::Digest,
-    host::{Machine, rocm::InstalledRocm},
-    plan::{DependencyKind, Plan},
+    host::{Machine, memory, rocm::InstalledRocm},
+    plan::{DependencyKind, Package, Plan, package::Location},
     recipe::Catalog,
     source::Fetcher,
     store::Store,
@@ -49,6 +55,10 @@ pub struct Builder<'a> {
     pub may_build: bool,
     /// Whether builds see a clock that is set back.
     pub another_date: bool,
+    /// Whether builds do without cached device links and unfinished work.
+    pub from_scratch: bool,
+    /// Where to write a chart of the run.
+    pub timings: Option<std::path::PathBuf>,
 }
 
 /// What became of each node of a plan.
@@ -78,21 +88,37 @@ impl Builder<'_> {
             "--no-build was given, and no cache has a good entry for {}\nhint: push it, or allow the build",
             crate::suggest::listed(unbuilt)
         );
-        let mut work = std::collections::BTreeMap::new();
-        // Every source first: a missing one should stop the run now, not after an hour.
+        let mut work = scheduler::Work::new();
+        let limit = memory::limit(self.machine);
         for (index, action) in forecast.actions() {
+            let package = &plan.nodes[index].package;
             match action {
                 Action::Build(_) => {
-                    work.insert(index, self.fetcher.package(&plan.nodes[index].package)?)
+                    limit
+                        .iter()
+                        .try_for_each(|limit| usage::ensure_room(store.root, package, limit))?;
+                    // What needs no network is settled now; the rest comes while others build.
+                    let archives =
+                        (!self.may_download(package)).then(|| self.fetcher.package(package));
+                    work.insert(index, archives.transpose()?)
                 }
-                Action::Recheck(_) => work.insert(index, Vec::new()),
+                Action::Recheck(_) => work.insert(index, Some(Vec::new())),
                 Action::Download(_) | Action::Reuse(_) | Action::External => None,
             };
         }
         if work.is_empty() {
+            self.timings.iter().try_for_each(|path| timings::write(path, plan, &[], self.jobs))?;
             return Ok(realized);
         }
-        scheduler::run(plan, store, &Site::prepare(self)?, &self.caches, self.jobs, work, realized)
+        scheduler::run(self, plan, work, realized)
+    }
+
+    fn may_download(&self, package: &Package) -> bool {
+        let mut locations = package.sources.iter().map(|source| &source.location);
+        !self.fetcher.offline
+            && !locations.clone().any(|location| matches!(location, Location::Branch { .. }))
+            && locations
+                .any(|it| !matches!(it, Location::Url { url, .. } if url.starts_with("file:")))
     }
 
     /// Takes all that the caches offer, and forecasts the rest. A bad archive means a build,

@@ -3,7 +3,7 @@
 use super::{Builder, layout::Layout, variables::Variables};
 use crate::{
     child,
-    host::{Machine, rocm},
+    host::{Machine, memory, rocm},
     plan::Package,
     toolchain::{self, Toolchain},
 };
@@ -30,6 +30,8 @@ pub struct Site<'a> {
     pub layout: Layout,
     pub bwrap: PathBuf,
     pub another_date: bool,
+    pub from_scratch: bool,
+    pub memory: Option<memory::Limit>,
     /// The toolchain's real folder, if it is the pinned one.
     pinned_folder: Option<PathBuf>,
     /// Parts of other ROCms that the host's `/usr` would bring in.
@@ -56,6 +58,8 @@ impl<'a> Site<'a> {
             layout,
             bwrap,
             another_date: builder.another_date,
+            from_scratch: builder.from_scratch,
+            memory: memory::limit(machine),
             pinned_folder,
             hidden,
         })

@@ -14,6 +14,9 @@ pub const PYTHON_FOLDER: &str = "lib/python";
 /// The phase of the `before` scripts.
 pub const PREPARE: &str = "prepare";
 
+/// The phase that compiles.
+pub const BUILD: &str = "build";
+
 pub struct Step {
     pub phase: &'static str,
     pub command: Vec<String>,
@@ -27,11 +30,27 @@ impl std::fmt::Display for Step {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tool {
+    Ninja,
+    Make,
+}
+
+/// What runs the package's compilers, where that is known.
+pub fn tool(site: &Site, package: &Package) -> Option<Tool> {
+    let is_pinned = matches!(site.toolchain, Toolchain::Pinned(_));
+    match package.steps.system {
+        System::Cmake if is_pinned || host_tool("ninja").is_some() => Some(Tool::Ninja),
+        System::Meson => Some(Tool::Ninja),
+        System::Cmake | System::Autotools => Some(Tool::Make),
+        System::Python | System::Script | System::Bundle => None,
+    }
+}
+
 /// Whether the package's build tool takes its jobs from the jobserver.
 pub fn shares_jobs(site: &Site, package: &Package) -> bool {
     // The pinned Ninja and Make are new enough; the host's may not be.
-    matches!(site.toolchain, Toolchain::Pinned(_))
-        && matches!(package.steps.system, System::Cmake | System::Autotools | System::Meson)
+    matches!(site.toolchain, Toolchain::Pinned(_)) && tool(site, package).is_some()
 }
 
 /// The steps in order. `jobs` is absent when the jobserver hands them out.
@@ -52,15 +71,12 @@ pub fn steps(site: &Site, package: &Package, jobs: Option<usize>) -> Vec<Step> {
         jobs: jobs.map(|jobs| format!("-j{jobs}")).into_iter().collect(),
     };
     let main = match own.system {
-        System::Cmake => {
-            let has_ninja =
-                matches!(site.toolchain, Toolchain::Pinned(_)) || host_tool("ninja").is_some();
-            setup.cmake(package, if has_ninja { "Ninja" } else { "Unix Makefiles" })
-        }
+        System::Cmake if tool(site, package) == Some(Tool::Ninja) => setup.cmake(package, "Ninja"),
+        System::Cmake => setup.cmake(package, "Unix Makefiles"),
         System::Autotools => setup.autotools(),
         System::Meson => setup.meson(),
         System::Python => setup.python(),
-        System::Script => scripts("build", &own.script),
+        System::Script => scripts(BUILD, &own.script),
         System::Bundle => Vec::new(),
     };
     scripts(PREPARE, &own.before)
@@ -122,7 +138,7 @@ impl Setup<'_> {
         ];
         vec![
             step("configure", &configure, &flags),
-            step("build", &["cmake", "--build", &self.build], &self.jobs),
+            step(BUILD, &["cmake", "--build", &self.build], &self.jobs),
             step("install", &["cmake", "--install", &self.build], &[]),
         ]
     }
@@ -134,7 +150,7 @@ impl Setup<'_> {
         vec![
             shell("configure", "test -f configure || autoreconf -fi".into()),
             step("configure", &["./configure", &prefix, &libdir], &self.flags),
-            step("build", &["make"], &self.jobs),
+            step(BUILD, &["make"], &self.jobs),
             step("install", &["make", "-j1", "install", &destination], &[]),
             // They name the build's paths, and the linker does without them.
             shell("install", r#"find "$DESTDIR" -name '*.la' -delete"#.into()),
@@ -147,7 +163,7 @@ impl Setup<'_> {
         let setup = [&setup[..], &["--buildtype=release", "--wrap-mode=nodownload"]].concat();
         vec![
             step("configure", &setup, &self.flags),
-            step("build", &["ninja", "-C", &self.build], &self.jobs),
+            step(BUILD, &["ninja", "-C", &self.build], &self.jobs),
             step("install", &["meson", "install", "--no-rebuild", "-C", &self.build], &[]),
         ]
     }
@@ -157,6 +173,6 @@ impl Setup<'_> {
             format!("{}{}/{PYTHON_FOLDER}", self.layout.destination.display(), self.prefix);
         let pip = "python3 -m pip install --no-index --no-deps --no-build-isolation --no-compile --no-cache-dir";
         let pip: Vec<_> = pip.split(' ').chain(["--target", &target, "."]).collect();
-        vec![step("build", &pip, &self.flags)]
+        vec![step(BUILD, &pip, &self.flags)]
     }
 }

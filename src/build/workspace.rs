@@ -9,6 +9,7 @@ use crate::{
     digest::Digest,
     files,
     plan::Package,
+    root::Area,
     store::{self, Output},
 };
 use anyhow::Result;
@@ -22,11 +23,16 @@ pub struct Workspace<'a> {
     pub job: &'a Job<'a>,
     pub folder: &'a Path,
     pub source: PathBuf,
+    pub link_cache: PathBuf,
 }
 
 impl<'a> Workspace<'a> {
     pub fn new(job: &'a Job<'a>, folder: &'a Path) -> Self {
-        Self { job, folder, source: folder.join("source") }
+        let link_cache = match job.site.from_scratch {
+            true => folder.join("link-cache"),
+            false => job.store.root.area(Area::Links).join(&job.package().name),
+        };
+        Self { job, folder, source: folder.join("source"), link_cache }
     }
 
     /// Notes which build the folder is for, in case it is kept.

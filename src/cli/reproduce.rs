@@ -25,7 +25,7 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
         let subjects =
             (0..plan.nodes.len()).filter(|index| args.deps || plan.requested.contains(index));
         let subjects = subjects.filter(|index| plan.nodes[*index].package.external.is_none());
-        let builder = session.builder()?;
+        let builder = Builder { from_scratch: true, ..session.builder()? };
         if args.second_build {
             let builder = Builder { caches: Caches::default(), another_date: true, ..builder };
             return builder.realize(plan, subjects).map(|_| Vec::new());

@@ -182,6 +182,8 @@ impl Session {
             caches: self.caches()?,
             may_build: true,
             another_date: false,
+            from_scratch: false,
+            timings: None,
             jobs: self.options.jobs.map_or_else(|| self.machine.default_jobs(), usize::from),
         })
     }

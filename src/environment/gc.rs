@@ -17,7 +17,7 @@ use std::{
 pub struct Policy {
     /// How many generations of each environment to keep, the current one included; all, if absent.
     pub keep: Option<usize>,
-    /// Whether downloads, toolchains, logs and `develop` folders go too.
+    /// Whether downloads, toolchains, logs, device links and `develop` folders go too.
     pub caches: bool,
     pub dry_run: bool,
 }
@@ -75,8 +75,11 @@ pub fn collect(root: &Root, policy: &Policy) -> Result<Collected> {
             store.delete(*output)?;
         }
     }
-    let areas =
-        Area::CACHES.into_iter().filter(|_| policy.caches).chain([Area::Failed, Area::Locks]);
+    let areas = Area::CACHES.into_iter().filter(|_| policy.caches).chain([
+        Area::Failed,
+        Area::Unfinished,
+        Area::Locks,
+    ]);
     let folders: Vec<PathBuf> =
         areas.map(|area| root.area(area)).filter(|path| path.exists()).collect();
     for folder in folders {

@@ -1,6 +1,6 @@
 //! How much memory this process may use.
 
-use super::Machine;
+use super::{Machine, processes::kibibytes};
 use std::{fs::read_to_string, path::Path};
 
 pub struct Limit {
@@ -8,16 +8,23 @@ pub struct Limit {
     pub set_by: &'static str,
 }
 
-/// The smaller of the machine's memory and the limits of this cgroup and its ancestors.
+/// The smallest of the machine's memory, the Slurm job's, and the limits of this cgroup and its ancestors.
 pub fn limit(machine: &Machine) -> Option<Limit> {
-    let meminfo = read_to_string("/proc/meminfo").unwrap_or_default();
-    let total = meminfo.lines().find_map(|line| line.strip_prefix("MemTotal:"));
-    let kibibytes = total.and_then(|text| text.split_whitespace().next()?.parse::<u64>().ok());
-    let physical = kibibytes.map(|size| Limit { bytes: size << 10, set_by: "the machine" });
+    let total = kibibytes(&read_to_string("/proc/meminfo").unwrap_or_default(), "MemTotal:");
+    let physical = total.map(|bytes| Limit { bytes, set_by: "the machine" });
+    let slurm = slurm_limit(machine).map(|bytes| Limit { bytes, set_by: "the Slurm job" });
     let membership = read_to_string("/proc/self/cgroup").unwrap_or_default();
     let cgroup = cgroup_limit(&machine.sysfs().join("fs/cgroup"), &membership);
     let cgroup = cgroup.map(|bytes| Limit { bytes, set_by: "a cgroup" });
-    physical.into_iter().chain(cgroup).min_by_key(|limit| limit.bytes)
+    physical.into_iter().chain(cgroup).chain(slurm).min_by_key(|limit| limit.bytes)
+}
+
+/// Not every cluster enforces this with a cgroup. Zero means all of the node's memory.
+fn slurm_limit(machine: &Machine) -> Option<u64> {
+    machine.variable("SLURMD_NODENAME")?;
+    let number = |name| machine.variable(name)?.to_str()?.parse::<u64>().ok();
+    let for_cpus = || number("SLURM_MEM_PER_CPU")?.checked_mul(number("SLURM_CPUS_ON_NODE")?);
+    number("SLURM_MEM_PER_NODE").or_else(for_cpus).filter(|size| *size > 0)?.checked_mul(1 << 20)
 }
 
 fn cgroup_limit(mount: &Path, membership: &str) -> Option<u64> {

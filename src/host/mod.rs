@@ -3,6 +3,7 @@
 pub mod gpu;
 pub mod loader;
 pub mod memory;
+pub mod processes;
 pub mod rocm;
 
 use crate::digest::Digest;

@@ -30,6 +30,7 @@ pub struct Package {
     pub steps: Steps,
     pub exports: Exports,
     pub checks: Checks,
+    pub hints: Usage,
     pub packaging: super::packaging::Packaging,
 }
 
@@ -197,4 +198,13 @@ pub struct Checks {
     pub host_libraries: Vec<String>,
     pub foreign: Vec<String>,
     pub max_glibcxx: Option<Version>,
+}
+
+/// What a build takes. A size that is not known is zero.
+#[derive(Clone, Copy, Default, Serialize, serde::Deserialize)]
+pub struct Usage {
+    pub seconds: Option<f64>,
+    /// The largest process that is not a linker.
+    pub job_bytes: u64,
+    pub link_bytes: u64,
 }

@@ -4,7 +4,7 @@ use super::{
     choose::{Choice, Chooser, Demand, Demands},
     package::{
         Checks, DependencyKind, Exports, Location, Package, Patch, Pattern, Source, Steps,
-        Substitution,
+        Substitution, Usage,
     },
     scope::Scope,
 };
@@ -55,6 +55,7 @@ pub fn resolve(chooser: &Chooser, name: &str, demands: &mut Demands) -> Result<P
     package.steps = steps(&scope)?;
     package.exports = exports(&scope)?;
     package.checks = checks(&scope)?;
+    package.hints = hints(&scope)?;
     package.packaging = super::packaging::resolve(&scope)?;
     package.options = scope.options;
     Ok(package)
@@ -76,6 +77,7 @@ fn empty_package(choice: &Choice) -> Package {
         steps: Steps::default(),
         exports: Exports::default(),
         checks: Checks::default(),
+        hints: Usage::default(),
         packaging: Default::default(),
     }
 }
@@ -252,5 +254,18 @@ fn checks(scope: &Scope) -> Result<Checks> {
             .as_ref()
             .or(context.toolchain.max_glibcxx())
             .cloned(),
+    })
+}
+
+fn hints(scope: &Scope) -> Result<Usage> {
+    let entries = active(scope, &scope.recipe.resources, |entry| &entry.when)?;
+    let last = |number: fn(&schema::Resources) -> Option<u32>| {
+        entries.iter().rev().find_map(|entry| number(entry))
+    };
+    let bytes = |mebibytes: Option<u32>| u64::from(mebibytes.unwrap_or(0)) << 20;
+    Ok(Usage {
+        seconds: last(|entry| entry.seconds).map(f64::from),
+        job_bytes: bytes(last(|entry| entry.job_mib)),
+        link_bytes: bytes(last(|entry| entry.link_mib)),
     })
 }

@@ -46,6 +46,7 @@ pub fn merge(mut base: RecipeFile, heir: RecipeFile) -> RecipeFile {
         build.script = heir.build.script;
     }
 
+    base.resources.extend(heir.resources);
     base.patch.extend(heir.patch);
     base.substitute.extend(heir.substitute);
     base.export.vars.extend(heir.export.vars);

@@ -36,6 +36,9 @@ pub struct RecipeFile {
     pub export: Export,
     #[serde(default)]
     pub check: Check,
+    /// What the build takes, until it has been measured. It changes no output.
+    #[serde(default)]
+    pub resources: Vec<Resources>,
     /// How to recognise the package in an installed ROCm.
     pub external: Option<External>,
     /// What `export` needs to know. It changes no build.
@@ -151,6 +154,19 @@ impl Shorthand for Dependency {
 pub struct Gpu {
     /// The supported processors; any, if absent.
     pub targets: Option<Vec<Target>>,
+}
+
+/// Of the entries whose conditions hold, the last one to state a number gives it.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Resources {
+    /// How long the build takes.
+    pub seconds: Option<u32>,
+    /// The memory of the largest compiler.
+    pub job_mib: Option<u32>,
+    /// The memory of the largest link. With less, the build is refused.
+    pub link_mib: Option<u32>,
+    pub when: Option<Condition>,
 }
 
 #[derive(

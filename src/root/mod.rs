@@ -50,6 +50,9 @@ pub enum Area {
     Environments,
     Prefixes,
     Logs,
+    Usage,
+    Links,
+    Unfinished,
     Failed,
     Develop,
     Apt,
@@ -59,11 +62,12 @@ pub enum Area {
 
 impl Area {
     /// What `gc` always deletes from.
-    pub const SWEPT: [Self; 4] = [Self::Scratch, Self::Failed, Self::Store, Self::Locks];
+    pub const SWEPT: [Self; 5] =
+        [Self::Scratch, Self::Unfinished, Self::Failed, Self::Store, Self::Locks];
 
     /// What can be downloaded or made again.
-    pub const CACHES: [Self; 5] =
-        [Self::Downloads, Self::Toolchains, Self::Apt, Self::Logs, Self::Develop];
+    pub const CACHES: [Self; 6] =
+        [Self::Downloads, Self::Toolchains, Self::Apt, Self::Logs, Self::Links, Self::Develop];
 
     fn folder(self) -> &'static str {
         match self {
@@ -75,6 +79,9 @@ impl Area {
             Self::Environments => "environments",
             Self::Prefixes => "prefixes",
             Self::Logs => "logs",
+            Self::Usage => "usage",
+            Self::Links => "links",
+            Self::Unfinished => "unfinished",
             Self::Failed => "failed",
             Self::Develop => "develop",
             Self::Apt => "apt",

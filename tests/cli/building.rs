@@ -121,7 +121,7 @@ fn common_failures_get_their_own_remedies() {
     for (command, remedy) in [
         ("no-such-tool", "[depends] build"),
         ("touch $PREFIX/file", "$DESTDIR$PREFIX"),
-        ("kill -9 $$", "lack of memory"),
+        ("kill -9 $$", "ran out of memory"),
         ("echo 'curl: (6) Could not resolve host'; false", "as a source"),
         ("mkdir $DESTDIR/etc; touch $DESTDIR/etc/rc", "/etc/rc was installed outside the prefix"),
         ("ln -s {source}/x $OUT/x", "exists only during the build"),

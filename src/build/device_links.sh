@@ -1,0 +1,103 @@
+#!/bin/bash
+# Stands in for clang's `lld` and `clang-offload-bundler`. In a -fgpu-rdc link, clang runs lld for
+# one GPU target after another and then bundles the results. Here lld only joins a queue, and the
+# bundler first works through it, in parallel and with a cache. Any other call passes through.
+set -u
+shopt -s nullglob
+
+driver=$(readlink "/proc/$PPID/exe")
+queue=/dev/shm/device-links.$PPID
+
+# Clang looks beside itself, then on PATH.
+real() {
+  PATH=${driver%/*}:$PATH command -v "$1"
+}
+
+driver_has() {
+  grep -qzxE -e "$1" "/proc/$PPID/cmdline"
+}
+
+# Prints the arguments with digests in place of inputs, whose names are random. Fails for a link
+# that reads or writes files which it does not name.
+describe() {
+  while (($#)); do
+    case $1 in
+      -o) shift ;;
+      -l* | --library* | @* | *save-temps* | *Map*) return 1 ;;
+      -*=*) printf '%s\0' "$1"; if [[ -f ${1##*=} ]]; then sha256sum < "${1##*=}"; fi ;;
+      *) if [[ -f $1 ]]; then sha256sum < "$1"; else printf '%s\0' "$1"; fi ;;
+    esac
+    shift
+  done
+}
+
+link() {
+  local arguments index output entry
+  mapfile -d '' arguments < "$1"
+  for index in "${!arguments[@]}"; do
+    if [[ ${arguments[index]} == -o ]]; then output=${arguments[index + 1]}; fi
+  done
+  if ! describe "${arguments[@]}" > "$1.inputs"; then
+    "$lld" "${arguments[@]}"
+    return
+  fi
+  entry=$(cat "$queue/linker" "$1.inputs" | sha256sum)
+  entry=$ROCBUILD_LINK_CACHE/${entry%% *}
+  if cp "$entry" "$output" 2> /dev/null; then
+    touch -c "$entry"
+    echo "rocbuild: took a device link from the cache"
+    return
+  fi
+  "$lld" "${arguments[@]}" || return
+  local partial
+  partial=$(mktemp "$entry.XXXXXX") && cp "$output" "$partial" && mv "$partial" "$entry"
+  return 0
+}
+
+work() {
+  local job
+  for job in "$queue"/*.job; do
+    if [[ ! -e $queue/failed ]] && mv "$job" "$job.taken" 2> /dev/null; then
+      if link "$job.taken"; then rm "$job.taken"; else touch "$queue/failed"; fi
+    fi
+  done
+}
+
+work_with_token() {
+  local token
+  exec 3<> "$ROCBUILD_JOBSERVER"
+  while [[ ! -e $queue/failed ]] && compgen -G "$queue/*.job" > /dev/null; do
+    if read -r -N 1 -t 0.2 -u 3 token; then
+      work
+      printf %s "$token" >&3
+    fi
+  done
+}
+
+run_queue() {
+  local jobs=("$queue"/*.job) worker libraries
+  lld=$(real lld)
+  mapfile -t libraries < <(LD_TRACE_LOADED_OBJECTS=1 "$lld" 2> /dev/null | sed -n 's/.* => \(\/.*\) (.*/\1/p')
+  cat "$lld" "${libraries[@]}" | sha256sum > "$queue/linker"
+  for ((worker = 0; worker < ${#jobs[@]} && worker < ROCBUILD_LINKS; worker++)); do
+    if ((worker < JOBS)); then
+      work &
+    elif [[ -v ROCBUILD_JOBSERVER ]]; then
+      work_with_token &
+    fi
+  done
+  wait
+  jobs=("$queue"/*.job "$queue"/*.taken)
+  rm -r "$queue"
+  ((${#jobs[@]} == 0))
+}
+
+if [[ ${0##*/} == lld ]]; then
+  if driver_has --hip-link && driver_has -fgpu-rdc && ! driver_has '--(cuda|offload)-device-only|--no-gpu-bundle-output'; then
+    mkdir -p "$queue" && printf '%s\0' "$@" > "$queue/$$.job"
+    exit
+  fi
+elif [[ -d $queue && " $* " != *" -unbundle "* ]]; then
+  run_queue || exit
+fi
+exec "$(real "${0##*/}")" "$@"

@@ -1,0 +1,52 @@
+//! The memory that running processes take.
+
+use std::fs::{read_dir, read_to_string};
+
+pub struct Process {
+    pub name: String,
+    /// What it holds now, without the files that it shares with others.
+    pub private_bytes: u64,
+    pub peak_bytes: u64,
+}
+
+impl Process {
+    pub fn is_linker(&self) -> bool {
+        matches!(self.name.split(['.', '-']).next(), Some("ld" | "lld" | "mold" | "lto1"))
+    }
+}
+
+/// These processes and their descendants. Any that ends meanwhile is left out.
+pub fn tree(mut waiting: Vec<u32>) -> Vec<Process> {
+    let mut found = Vec::new();
+    while let Some(id) = waiting.pop() {
+        for thread in read_dir(format!("/proc/{id}/task")).into_iter().flatten().flatten() {
+            let children = read_to_string(thread.path().join("children")).unwrap_or_default();
+            waiting.extend(children.split_whitespace().filter_map(|id| id.parse::<u32>().ok()));
+        }
+        found.extend(describe(id));
+    }
+    found
+}
+
+fn describe(id: u32) -> Option<Process> {
+    let status = read_to_string(format!("/proc/{id}/status")).ok()?;
+    Some(Process {
+        name: field(&status, "Name:")?.into(),
+        private_bytes: kibibytes(&status, "RssAnon:")?,
+        peak_bytes: kibibytes(&status, "VmHWM:")?,
+    })
+}
+
+/// How many processes the kernel has killed for lack of memory, in any cgroup.
+pub fn memory_kills() -> Option<u64> {
+    field(&read_to_string("/proc/vmstat").ok()?, "oom_kill ")?.parse().ok()
+}
+
+fn field<'a>(text: &'a str, label: &str) -> Option<&'a str> {
+    text.lines().find_map(|line| line.strip_prefix(label))?.split_whitespace().next()
+}
+
+/// The bytes of a line such as `MemTotal: 16 kB`.
+pub(super) fn kibibytes(text: &str, label: &str) -> Option<u64> {
+    field(text, label)?.parse::<u64>().ok().map(|size| size << 10)
+}

@@ -20,6 +20,7 @@ mod report;
 mod reproduce;
 mod root;
 mod ship;
+mod slurm;
 mod source;
 mod store;
 mod suggest;

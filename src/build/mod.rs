@@ -123,7 +123,7 @@ impl Builder<'_> {
 
     /// Takes all that the caches offer, and forecasts the rest. A bad archive means a build,
     /// whose own dependencies may be on offer in turn.
-    fn download(
+    pub fn download(
         &self,
         plan: &Plan,
         wanted: &[usize],

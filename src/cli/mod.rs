@@ -16,6 +16,7 @@ mod list;
 mod lock;
 mod log;
 mod man;
+mod matrix;
 mod mirror;
 mod module;
 mod new;
@@ -33,6 +34,7 @@ mod schema;
 mod session;
 mod shell;
 mod show;
+mod slurm_job;
 mod uninstall;
 mod verify;
 
@@ -111,6 +113,9 @@ enum Verb {
     Completions(completions::Args),
     /// Print the manual page
     Man(man::Args),
+    /// Build one package of a plan that `install --slurm` submitted
+    #[command(hide = true)]
+    SlurmJob(slurm_job::Args),
 }
 
 impl Verb {
@@ -148,6 +153,7 @@ impl Verb {
             Self::Schema(args) => schema::run(args),
             Self::Completions(args) => completions::run(args),
             Self::Man(args) => man::run(args),
+            Self::SlurmJob(args) => slurm_job::run(session, args),
         }
     }
 }

@@ -56,6 +56,7 @@ pub enum Area {
     Failed,
     Develop,
     Apt,
+    Slurm,
     Locks,
     Scratch,
 }
@@ -85,6 +86,7 @@ impl Area {
             Self::Failed => "failed",
             Self::Develop => "develop",
             Self::Apt => "apt",
+            Self::Slurm => "slurm",
             Self::Locks => "locks",
             Self::Scratch => "scratch",
         }

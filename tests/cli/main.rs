@@ -20,6 +20,7 @@ mod patching;
 mod planning;
 mod reproducing;
 mod shipping;
+mod slurm;
 mod support;
 mod targets;
 mod unpacking;

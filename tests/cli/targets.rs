@@ -11,7 +11,7 @@ const BUNDLER: &str = r#"
 } > fatbin.s
 $CC -shared -o $OUT/libdevice.so fatbin.s"#;
 
-fn with_device_package(targets: &str, gpu_table: &str) -> World {
+pub fn with_device_package(targets: &str, gpu_table: &str) -> World {
     let world = World::new();
     world.simple("host", "");
     let rest = format!("[depends]\nrun = ['host']\n[gpu]\n{gpu_table}");

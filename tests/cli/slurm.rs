@@ -1,0 +1,67 @@
+//! Matrices, and what `--slurm` refuses. `tests/stack/check-slurm.sh` drives a real Slurm.
+
+use crate::{support::*, targets::with_device_package};
+use serde_json::json;
+
+#[test]
+fn a_matrix_shares_host_packages_and_gives_each_set_an_environment() {
+    let world = with_device_package("$GPU_TARGETS", "");
+    let sets = "--matrix mi300x --matrix gfx1100,gfx90a:xnack+ --matrix gfx942";
+    let data = world.run(&format!("install device --prefix p --json {sets}")).json();
+    let summary = data["environments"].as_array().unwrap().iter();
+    let summary: Vec<_> = summary.map(|it| json!([it["gpu_targets"], it["built"]])).collect();
+    assert_eq!(
+        summary,
+        [
+            json!([["gfx942"], ["host", "device"]]),
+            json!([["gfx1100", "gfx90a:xnack+"], ["device"]])
+        ]
+    );
+    for (prefix, target) in [("p-gfx942", "gfx942"), ("p-gfx1100-gfx90a_xnack+", "gfx1100")] {
+        world.shell(&format!("test -f {prefix}/host; grep -q {target} {prefix}/libdevice.so"));
+    }
+    assert!(!world.has("p"));
+}
+
+#[test]
+fn a_bad_set_or_prefix_stops_a_matrix_before_any_build() {
+    let world = with_device_package("$GPU_TARGETS", "targets = ['gfx90a', 'gfx942']");
+    let install = |set| world.run(&format!("install device --prefix p --matrix gfx90a {set}"));
+    install("--matrix gfx1100").fails(&["does not support gfx1100"]);
+    world.write("p-gfx942/mine", "");
+    install("--matrix gfx942").fails(&["p-gfx942 holds something"]);
+    assert!(!world.has("root/store"));
+}
+
+#[test]
+fn bad_usage_is_refused() {
+    let world = World::new();
+    for (args, cause) in [
+        ("install a --matrix auto", "detects no GPUs"),
+        ("install a --matrix gxf942", "did you mean `gfx942`"),
+        ("--gpu gfx90a install a --matrix gfx942", "--gpu and --matrix"),
+        ("install a --slurm --no-build", "cannot be used with"),
+        ("install a --sbatch=--time=5", "--slurm"),
+        ("install a --slurm --sbatch=-t5", "one long option"),
+        ("install a --slurm --sbatch=--dep=afterok:1", "sbatch's --dependency"),
+        ("install a --slurm --sbatch=--cpus-per-task=4", "with -j"),
+    ] {
+        world.run(args).exits(2).says(&[cause]);
+    }
+    world.run("install a --slurm").fails(&["needs sbatch", "hint: run this on a login node"]);
+}
+
+#[test]
+fn a_job_builds_only_the_key_that_was_submitted() {
+    let world = World::new();
+    world.simple("low", "");
+    world.simple("high", "[depends]\nrun = ['low']");
+    let key = world.run("plan high --json").json()["packages"][0]["key"].take();
+    let job = format!("slurm-job high --key {}", key.as_str().unwrap());
+    world.run(&job).fails(&["this node has no root"]);
+    world.run("fetch high").ok();
+    world.run(&job).ok();
+    assert_eq!(world.plan("high"), ["low 1.0 reuse", "high 1.0 build"]);
+    world.recipe_from("low", "", &script("echo changed > $OUT/low"));
+    world.run(&job).fails(&["not the one that was submitted"]);
+}

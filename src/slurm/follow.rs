@@ -25,6 +25,9 @@ const LONGEST_OUTAGE: Duration = Duration::from_secs(600);
 /// Reasons to be pending that pass by themselves.
 const USUAL_REASONS: [&str; 4] = ["None", "Dependency", "Priority", "Resources"];
 
+/// Reasons to be pending that last until the partition is changed.
+const LASTING_REASONS: [&str; 2] = ["PartitionConfig", "PartitionTimeLimit"];
+
 const LOG_LINES: usize = 30;
 
 #[derive(Clone, PartialEq)]
@@ -126,6 +129,11 @@ impl Watch<'_> {
                 Progress::Waiting(None) => {}
                 Progress::Waiting(Some(reason)) => {
                     report::line(format_args!("job {id} is waiting: {reason}"));
+                    if LASTING_REASONS.contains(&reason.as_str()) {
+                        report::line(
+                            "hint: the partition cannot meet the request; press Ctrl-C, and ask for fewer CPUs or less time",
+                        );
+                    }
                 }
                 Progress::Running => report::line(format_args!("job {id} is building {job}")),
                 Progress::Built => {

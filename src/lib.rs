@@ -1,5 +1,6 @@
 //! Builds AMD's ROCm stack from source. The interface is the command line; see `docs/`.
 
+mod audit;
 mod author;
 mod build;
 mod cache;
@@ -15,6 +16,8 @@ mod files;
 mod host;
 mod plan;
 mod profile;
+#[cfg(test)]
+mod properties;
 mod recipe;
 mod report;
 mod reproduce;

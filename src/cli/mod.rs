@@ -1,5 +1,6 @@
 //! The command line: one file a verb.
 
+mod audit;
 mod bump;
 mod cache;
 mod completions;
@@ -97,6 +98,8 @@ enum Verb {
     Provenance(provenance::Args),
     /// Rehash the store and the environments
     Verify(verify::Args),
+    /// Say whether a ROCm library or program will work here, without running it
+    Audit(audit::Args),
     /// Look for mistakes in recipes and profiles
     Lint(lint::Args),
     /// Start a recipe from the URL of a source archive
@@ -145,6 +148,7 @@ impl Verb {
             Self::Sbom(args) => sbom::run(session, args),
             Self::Provenance(args) => provenance::run(session, args),
             Self::Verify(args) => verify::run(session, args),
+            Self::Audit(args) => audit::run(session, args),
             Self::Lint(args) => lint::run(session, args),
             Self::New(args) => new::run(session, args),
             Self::Bump(args) => bump::run(session, args),

@@ -9,14 +9,22 @@ use object::{
 
 #[derive(Default)]
 pub struct Dynamic {
+    pub soname: Option<String>,
     pub needed: Vec<String>,
     pub run_path: Option<RunPath>,
     /// Each symbol version that it asks for, with the library that is to have it.
     pub versions: Vec<(String, String)>,
+    /// Those of `versions` that it loads without.
+    pub weak_versions: Vec<(String, String)>,
+    pub defined_versions: Vec<String>,
+    /// Linked with `-z nodefaultlib`.
+    pub shuns_default_folders: bool,
 }
 
 pub struct RunPath {
     pub text: String,
+    /// An RPATH, which also serves the libraries below this file, and not a RUNPATH.
+    pub inherited: bool,
     /// Where the text is in the file.
     pub offset: u64,
     /// How many bytes there may be overwritten, the final NUL included.
@@ -40,12 +48,27 @@ pub fn read(data: &[u8]) -> Result<Option<Dynamic>> {
         while let Some((need, mut versions)) = needs.next()? {
             let library = text(need.file(ENDIAN, strings)?);
             while let Some(version) = versions.next()? {
-                dynamic.versions.push((library.clone(), text(version.name(ENDIAN, strings)?)));
+                let need = (library.clone(), text(version.name(ENDIAN, strings)?));
+                if version.vna_flags.get(ENDIAN).contains(elf::VER_FLG_WEAK) {
+                    dynamic.weak_versions.push(need.clone());
+                }
+                dynamic.versions.push(need);
+            }
+        }
+    }
+    if let Some((mut definitions, link)) = sections.gnu_verdef(ENDIAN, data)? {
+        let strings = sections.strings(ENDIAN, data, link)?;
+        while let Some((_, mut names)) = definitions.next()? {
+            if let Some(name) = names.next()? {
+                dynamic.defined_versions.push(text(name.name(ENDIAN, strings)?));
             }
         }
     }
 
     let tagged = |tag| table.iter().find(|entry| entry.tag == tag);
+    dynamic.soname = tagged(elf::DT_SONAME).map(|entry| table.string(entry)).transpose()?.map(text);
+    dynamic.shuns_default_folders =
+        tagged(elf::DT_FLAGS_1).is_some_and(|entry| entry.val & elf::DF_1_NODEFLIB.0 != 0);
     if let Some(entry) = tagged(elf::DT_RUNPATH).or(tagged(elf::DT_RPATH)) {
         let bytes = table.string(entry)?;
         // A linker may let another name share the end of this string.
@@ -55,6 +78,7 @@ pub fn read(data: &[u8]) -> Result<Option<Dynamic>> {
         let shared = others.filter(|at| *at > entry.val).map(|at| (at - entry.val) as usize).min();
         dynamic.run_path = Some(RunPath {
             text: text(bytes),
+            inherited: entry.tag == elf::DT_RPATH,
             offset: sections.section(strings_index)?.sh_offset(ENDIAN) + entry.val,
             room: shared.unwrap_or(usize::MAX).min(bytes.len() + 1),
         });

@@ -1,7 +1,9 @@
 //! Reads what the loader and the GPU runtime would read from a binary.
 
 pub mod dynamic;
+pub mod kpack;
 pub mod offload;
+pub mod symbols;
 
 use object::{
     LittleEndian,
@@ -17,6 +19,11 @@ const ENDIAN: LittleEndian = LittleEndian;
 fn host_header(data: &[u8]) -> Option<&Header> {
     let header = Header::parse(data).ok().filter(|header| header.is_little_endian())?;
     (header.e_machine(ENDIAN) != object::elf::EM_AMDGPU).then_some(header)
+}
+
+/// The kind of CPU that `data` is for, if it is a 64-bit little-endian ELF file.
+pub fn machine(data: &[u8]) -> Option<u16> {
+    host_header(data).map(|header| header.e_machine(ENDIAN).0)
 }
 
 /// The content of each section by name, if `data` is a whole ELF file.

@@ -6,12 +6,15 @@ use anyhow::{Result, anyhow};
 use std::collections::HashMap;
 
 const OVERRIDE: &str = "HSA_OVERRIDE_GFX_VERSION";
+const SRAMECC_CAPABILITY: u64 = 1 << 26;
 
 pub struct Gpu {
     pub node: u32,
     /// What code for this GPU must be built for.
     pub target: Target,
     pub integrated: bool,
+    /// Whether its SRAM corrects errors, if the kernel says.
+    pub sramecc: Option<bool>,
     /// The variable that replaced the hardware's own target.
     pub overridden_by: Option<String>,
 }
@@ -47,12 +50,13 @@ pub fn detect(machine: &Machine) -> Result<Vec<Gpu>> {
         let name = processor_name([version / 10000, version / 100 % 100, version % 100]);
         let hardware = name.parse::<Target>().ok();
         let integrated = hardware.as_ref().is_some_and(Target::is_integrated);
+        let sramecc = properties.get("capability").map(|bits| bits & SRAMECC_CAPABILITY != 0);
         match (overriding_target(machine, node)?, hardware) {
             (Some((variable, target)), _) => {
-                gpus.push(Gpu { node, target, integrated, overridden_by: Some(variable) });
+                gpus.push(Gpu { node, target, integrated, sramecc, overridden_by: Some(variable) });
             }
             (None, Some(target)) => {
-                gpus.push(Gpu { node, target, integrated, overridden_by: None })
+                gpus.push(Gpu { node, target, integrated, sramecc, overridden_by: None })
             }
             (None, None) if version == 0 => report::warn(format_args!(
                 "this kernel does not say which GPU node {node} is; name it with --gpu"

@@ -91,7 +91,7 @@ fn candidates(machine: &Machine) -> Result<Vec<PathBuf>> {
 }
 
 /// Distributions ship no `.info/version`; HIP's major and minor numbers are the release's.
-fn read_version(path: &Path) -> Option<Version> {
+pub fn read_version(path: &Path) -> Option<Version> {
     let find = |file: &str, pattern: &str| {
         let text = std::fs::read_to_string(path.join(file)).ok()?;
         Some(Regex::new(pattern).expect("valid").captures(&text)?[1].to_owned())

@@ -1,5 +1,6 @@
 //! GPU target ids, such as `gfx90a:xnack+`, and lists of them.
 
+mod fit;
 mod processors;
 
 use crate::suggest;
@@ -25,6 +26,11 @@ impl Target {
     pub fn is_integrated(&self) -> bool {
         processors::is_integrated(self.processor)
     }
+}
+
+/// The canonical spelling of an id found in a file, which may be of a processor too new to know.
+pub fn canonical(id: &str) -> String {
+    id.parse::<Target>().map_or(id.to_owned(), |target| target.to_string())
 }
 
 impl FromStr for Target {

@@ -8,6 +8,16 @@ const NO_FEATURES: &str = "gfx802 gfx803 gfx805 gfx1030 gfx1031 gfx1032 gfx1033 
     gfx10-3-generic gfx11-generic gfx12-generic";
 const INTEGRATED: &str = "gfx902 gfx909 gfx90c gfx1033 gfx1035 gfx1036 gfx1103";
 
+/// The processors that run the code of each generic target.
+const FAMILIES: &[(&str, &str)] = &[
+    ("gfx9-generic", "gfx900 gfx902 gfx904 gfx906 gfx909 gfx90c"),
+    ("gfx9-4-generic", "gfx942 gfx950"),
+    ("gfx10-1-generic", "gfx1010 gfx1011 gfx1012 gfx1013"),
+    ("gfx10-3-generic", "gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036"),
+    ("gfx11-generic", "gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 gfx1152 gfx1153"),
+    ("gfx12-generic", "gfx1200 gfx1201"),
+];
+
 /// Product names as `squash` leaves them.
 const PRODUCTS: &[(&str, &str)] = &[
     ("gfx906", "mi50 mi60 vii"),
@@ -54,6 +64,12 @@ pub fn find(name: &str) -> Option<&'static str> {
         let product = squash(name);
         PRODUCTS.iter().find(|(_, names)| among(names, &product)).map(|(processor, _)| *processor)
     })
+}
+
+/// The members of a generic target, or else the processor itself.
+pub fn members(processor: &'static str) -> impl Iterator<Item = &'static str> {
+    let family = FAMILIES.iter().find(|(generic, _)| *generic == processor);
+    family.map_or(processor, |(_, members)| members).split_whitespace()
 }
 
 pub fn has_feature(processor: &str, feature: &str) -> bool {

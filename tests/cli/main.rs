@@ -1,6 +1,7 @@
 //! Tests of the real binary. They drive the programs that `tests/run.sh` installs, and apt, and
 //! reach no server but their own.
 
+mod auditing;
 mod authoring;
 mod building;
 mod caching;

@@ -1,0 +1,84 @@
+//! Parts of two ROCm releases in one process.
+
+use super::{Finding, closure::Closure, object::Object};
+use crate::{
+    files,
+    host::{LIBRARY_FOLDERS, rocm},
+    recipe::{self, Catalog, Version},
+};
+use globset::GlobMatcher;
+use regex::Regex;
+use std::sync::LazyLock;
+
+/// The names of ROCm's libraries, from the `[external]` tables of the recipes.
+pub struct RocmLibraries(Vec<GlobMatcher>);
+
+impl RocmLibraries {
+    pub fn new(catalog: &Catalog) -> Self {
+        let mut globs = Vec::new();
+        for recipe in catalog.names().filter_map(|name| catalog.get(name).ok()) {
+            let patterns = recipe.external.iter().flat_map(|e| e.files.iter().chain(&e.hide));
+            let names = patterns.filter_map(|pattern| pattern.strip_prefix("lib/"));
+            globs.extend(names.filter_map(|name| recipe::glob(name).ok()));
+        }
+        Self(globs)
+    }
+
+    fn includes(&self, object: &Object) -> bool {
+        let name = object.family() + ".so";
+        self.0.iter().any(|glob| glob.is_match(&name)) || stamp(object).is_some()
+    }
+
+    /// From the file's name, or else from the ROCm tree that it lies in.
+    pub fn release(&self, object: &Object) -> Option<Version> {
+        stamp(object).or_else(|| {
+            let real = object.path.canonicalize().ok().filter(|_| self.includes(object))?;
+            let folder = real.parent()?;
+            let is_top =
+                |top: &&std::path::Path| LIBRARY_FOLDERS.iter().any(|f| top.join(f) == folder);
+            rocm::read_version(folder.ancestors().find(is_top)?)
+        })
+    }
+
+    /// `replaced` is a family whose copies are judged elsewhere.
+    pub fn mixed(&self, closure: &Closure, replaced: Option<&str>) -> Vec<Finding> {
+        const REMEDY: &str = "take all of ROCm from one tree: check LD_LIBRARY_PATH and LD_PRELOAD, \
+            or build against the ROCm in use with --rocm";
+        let mut parts: Vec<&Object> = Vec::new();
+        let mut details = Vec::new();
+        for object in closure.members.iter().map(|m| &*m.object).filter(|o| self.includes(o)) {
+            let family = object.family();
+            match parts.iter().find(|earlier| earlier.family() == family) {
+                Some(_) if replaced == Some(&family) => {}
+                Some(earlier) => details.push(format!(
+                    "two copies of {family} are loaded: {} and {}",
+                    earlier.path.display(),
+                    object.path.display()
+                )),
+                None => parts.push(object),
+            }
+        }
+        let mut dated: Vec<_> = parts
+            .iter()
+            .filter_map(|part| Some((self.release(part)?, part.path.display())))
+            .collect();
+        // The most exact comes first, since 6.4 agrees with both 6.4.1 and 6.4.3.
+        dated.sort_by_key(|(release, _)| std::cmp::Reverse(release.as_str().matches('.').count()));
+        if let Some((one, first)) = dated.first()
+            && let Some((other, second)) =
+                dated.iter().find(|(r, _)| one.compare_to_pattern(r).is_ne())
+        {
+            details.push(format!("ROCm {one} and {other} are mixed: {first} and {second}"));
+        }
+        details.into_iter().map(|detail| Finding::problem("mixed", detail).hint(REMEDY)).collect()
+    }
+}
+
+/// AMD ends a library's file name with the release: `.60301` is 6.3.1.
+fn stamp(object: &Object) -> Option<Version> {
+    static STAMP: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\.so(?:\.[0-9]+){2}\.([4-9]|1[0-9])0([0-9])0([0-9])$").expect("valid")
+    });
+    let name = files::name_of(&object.path.canonicalize().ok()?);
+    STAMP.captures(&name)?.extract::<3>().1.join(".").parse().ok()
+}

@@ -1,0 +1,44 @@
+//! The symbols that an ELF file takes from others, and those that it offers.
+
+use super::{ENDIAN, host_header};
+use anyhow::Result;
+use object::{
+    elf,
+    read::elf::{FileHeader, Sym},
+};
+
+pub struct Symbol<'data> {
+    pub name: &'data [u8],
+    pub version: Option<&'data [u8]>,
+    /// The library that a needed version is asked of.
+    pub library: Option<&'data [u8]>,
+}
+
+#[derive(Default)]
+pub struct Symbols<'data> {
+    /// Weak references are left out, since a file works without them.
+    pub needed: Vec<Symbol<'data>>,
+    pub defined: Vec<Symbol<'data>>,
+}
+
+pub fn read(data: &[u8]) -> Result<Symbols<'_>> {
+    let mut symbols = Symbols::default();
+    let Some(header) = host_header(data) else { return Ok(symbols) };
+    let sections = header.sections(ENDIAN, data)?;
+    let table = sections.symbols(ENDIAN, data, elf::SHT_DYNSYM)?;
+    let versions = sections.versions(ENDIAN, data)?.unwrap_or_default();
+    for (index, entry) in table.enumerate().filter(|(_, entry)| !entry.is_local()) {
+        let version = versions.version(versions.version_index(ENDIAN, index).index())?;
+        let symbol = Symbol {
+            name: table.symbol_name(ENDIAN, entry)?,
+            version: version.map(|version| version.name()),
+            library: version.and_then(|version| version.file()),
+        };
+        match (entry.is_undefined(ENDIAN), entry.is_weak()) {
+            (false, _) => symbols.defined.push(symbol),
+            (true, false) => symbols.needed.push(symbol),
+            (true, true) => {}
+        }
+    }
+    Ok(symbols)
+}

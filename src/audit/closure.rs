@@ -64,7 +64,7 @@ impl Serialize for Via {
 /// The loader, and the variables that steer it.
 #[derive(Clone)]
 pub struct Search<'a> {
-    loader: &'a Loader,
+    pub loader: &'a Loader,
     pub library_path: String,
     pub preload: String,
 }

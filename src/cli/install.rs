@@ -18,6 +18,7 @@ use crate::{
 };
 use anyhow::Result;
 use serde_json::{Value, json};
+use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,6 +38,9 @@ pub struct Args {
     /// Pass an option to sbatch, as in --sbatch=--time=2:00:00; repeatable
     #[arg(long, value_name = "OPTION", requires = "slurm", allow_hyphen_values = true)]
     sbatch: Vec<SbatchOption>,
+    /// Write an HTML chart of packages, phases and memory [default: rocbuild-timings.html]
+    #[arg(long, value_name = "FILE", require_equals = true, conflicts_with_all = ["slurm", "matrix"])]
+    timings: Option<Option<PathBuf>>,
 }
 
 pub fn run(session: &Session, args: Args) -> Result<()> {
@@ -47,7 +51,9 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
             // A prefix that cannot be used should show now, not after the build.
             drop(environment.lock()?);
             note_untried(session, plan)?;
-            let builder = Builder { may_build: !args.no_build, ..session.builder()? };
+            let timings =
+                args.timings.clone().map(|file| file.unwrap_or("rocbuild-timings.html".into()));
+            let builder = Builder { may_build: !args.no_build, timings, ..session.builder()? };
             install(session, environment, plan, &builder.realize(plan, plan.requested.clone())?)
         })
     };

@@ -61,7 +61,8 @@ pub fn needed<'a>(
             let name = format!("rocbuild-{}-{}", node.package.name, identity.short());
             let present = plan.present_in_build(index).into_iter();
             let after = present.filter_map(|other| positions.get(&plan.nodes[other].key).copied());
-            let resources = Resources::fit(cpus, sizes, |cpus| resources::memory(node, cpus));
+            let usage = crate::build::usage::expected(root, &node.package);
+            let resources = Resources::fit(cpus, sizes, |cpus| resources::memory(usage, cpus));
             jobs.push(Job {
                 node,
                 after: after.collect(),

@@ -1,6 +1,6 @@
 //! What a package's job asks Slurm for.
 
-use crate::plan::Node;
+use crate::plan::package::Usage;
 use indicatif::HumanBytes;
 use std::fmt;
 
@@ -8,9 +8,11 @@ use std::fmt;
 const DEFAULT_CPUS: usize = 8;
 const MEMORY_PER_CPU: u64 = 2 << 30;
 
-/// The bytes that a package's build takes with this many jobs.
-pub fn memory(_node: &Node, cpus: usize) -> u64 {
-    MEMORY_PER_CPU.saturating_mul(cpus as u64)
+/// The bytes that a package's build takes with this many jobs. A measurement only raises the
+/// default, since samples miss a short-lived process.
+pub fn memory(usage: Usage, cpus: usize) -> u64 {
+    let compilers = usage.job_bytes.max(MEMORY_PER_CPU).saturating_mul(cpus as u64);
+    compilers.max(usage.link_bytes.saturating_add(usage.link_bytes / 4))
 }
 
 /// What one kind of compute node has.

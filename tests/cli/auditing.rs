@@ -23,7 +23,8 @@ fn program(world: &World, path: &str, source: &str, flags: &str) {
 /// A library with these bytes in a section.
 fn with_section(world: &World, path: &str, section: &str, content: &[u8]) {
     world.write("content", content);
-    let source = format!(r#"asm(".pushsection {section},\"a\"; .incbin \"content\"; .popsection");"#);
+    let source =
+        format!(r#"asm(".pushsection {section},\"a\"; .incbin \"content\"; .popsection");"#);
     library(world, path, &source, "");
 }
 
@@ -67,7 +68,8 @@ fn findings(report: &Value) -> Vec<String> {
 #[test]
 fn targets_come_from_plain_and_compressed_bundles() {
     let world = World::new();
-    let [plain, packed] = [bundle("gfx90a:xnack+:sramecc- gfx942"), compressed(&bundle("gfx942 gfx1999"))];
+    let [plain, packed] =
+        [bundle("gfx90a:xnack+:sramecc- gfx942"), compressed(&bundle("gfx942 gfx1999"))];
     with_section(&world, "a.so", ".hip_fatbin", &[&packed[..], &[0; 7], &plain].concat());
     let all = json!(["gfx1999", "gfx90a:sramecc-:xnack+", "gfx942"]);
     assert_eq!(audit(&world, "a.so")["gpu_targets"], all);
@@ -95,7 +97,11 @@ fn features_and_generic_targets_decide_what_fits() {
         ("gfx12-generic", "problem gpu"),
         ("gfx90a,gfx1030", "problem gpu"),
     ] {
-        assert_eq!(findings(&audit(&world, &format!("a.so --gpu {gpu}"))).join(","), expected, "{gpu}");
+        assert_eq!(
+            findings(&audit(&world, &format!("a.so --gpu {gpu}"))).join(","),
+            expected,
+            "{gpu}"
+        );
     }
     assert_eq!(findings(&audit(&world, "a.so --profile mi100")), ["problem gpu"]);
     with_section(&world, "a.so", ".hip_fatbin", &bundle("amdgcnspirv"));
@@ -125,15 +131,18 @@ fn this_machines_gpus_are_taken_in_their_modes() {
 #[test]
 fn side_files_are_read_and_missing_ones_are_named() {
     let mut world = World::new();
-    let reference = json!({ "kpack_search_paths": ["../.kpack/a_@GFXARCH@.kpack"], "kernel_name": "a" });
+    let reference =
+        json!({ "kpack_search_paths": ["../.kpack/a_@GFXARCH@.kpack"], "kernel_name": "a" });
     with_section(&world, "lib/a.so", ".rocm_kpack_ref", &rmp_serde::to_vec(&reference).unwrap());
     let problem = |world: &World, args: &str, part: &str| {
         assert_has(&world.run(&format!("audit lib/a.so {args}")).exits(1).stdout, &[part]);
     };
     problem(&world, "", "a_@GFXARCH@.kpack is missing");
     for (target, owner) in [("gfx942", "a#0"), ("gfx908", "other#0")] {
-        let table = json!({ "gfx_arches": [target], "toc": { owner: { target: { "ordinal": 0 } } } });
-        let parts = [&b"KPAK\x01\0\0\0"[..], &16_u64.to_le_bytes(), &rmp_serde::to_vec(&table).unwrap()];
+        let table =
+            json!({ "gfx_arches": [target], "toc": { owner: { target: { "ordinal": 0 } } } });
+        let parts =
+            [&b"KPAK\x01\0\0\0"[..], &16_u64.to_le_bytes(), &rmp_serde::to_vec(&table).unwrap()];
         world.write(&format!(".kpack/a_{target}.kpack"), parts.concat());
     }
     let report = audit(&world, "lib/a.so --gpu mi300x");
@@ -161,7 +170,10 @@ fn unresolved_libraries_and_symbol_versions_are_problems() {
     world.run("audit a.so").prints(&["new/libdep.so (LD_LIBRARY_PATH)"]);
     world.write("text/libdep.so", "INPUT(libdep.so.1)");
     world.set("LD_LIBRARY_PATH", "text:new");
-    assert_has(&world.run("audit a.so").exits(1).stdout, &["text/libdep.so: it is not an ELF file"]);
+    assert_has(
+        &world.run("audit a.so").exits(1).stdout,
+        &["text/libdep.so: it is not an ELF file"],
+    );
 }
 
 #[test]
@@ -221,7 +233,8 @@ fn with_copies(folders: &[&str]) -> World {
 /// The folder of the copy that the real loader takes, after a check that `audit` predicts it.
 #[track_caller]
 fn choice(world: &World, consumer: &str, variables: &[(&str, &str)]) -> String {
-    let mut real = Command::new(world.path(if consumer.ends_with(".so") { "open" } else { consumer }));
+    let mut real =
+        Command::new(world.path(if consumer.ends_with(".so") { "open" } else { consumer }));
     real.arg(world.path(consumer)).current_dir(world.path("")).env_clear();
     let real = Run::of(real.envs(variables.iter().copied())).stdout.trim().to_owned();
 
@@ -264,7 +277,9 @@ fn the_prediction_is_the_real_loaders_choice() {
 fn an_rpath_serves_the_libraries_below_unless_they_have_a_runpath() {
     let world = with_copies(&["new", "old"]);
     let mut chosen = Vec::new();
-    for below in ["", "-Wl,--enable-new-dtags,-rpath,/nowhere", "-Wl,--disable-new-dtags,-rpath,new"] {
+    for below in
+        ["", "-Wl,--enable-new-dtags,-rpath,/nowhere", "-Wl,--disable-new-dtags,-rpath,new"]
+    {
         library(&world, "old/libmiddle.so", SHOW, &format!("old/librccl.so.1 {below}"));
         for tags in ["disable", "enable"] {
             let flags = format!("old/libmiddle.so -Wl,--{tags}-new-dtags,-rpath,'$ORIGIN/old'");
@@ -277,7 +292,8 @@ fn an_rpath_serves_the_libraries_below_unless_they_have_a_runpath() {
 
 #[test]
 fn the_loaders_finer_rules_are_followed() {
-    let world = with_copies(&["new", "old", "link/old", "x86_64", "tuned", "tuned/glibc-hwcaps/x86-64-v2"]);
+    let world =
+        with_copies(&["new", "old", "link/old", "x86_64", "tuned", "tuned/glibc-hwcaps/x86-64-v2"]);
     let flags = "old/librccl.so.1 -Wl,--enable-new-dtags,-rpath,'$ORIGIN/old'";
     library(&world, "a.so", SHOW, flags);
     program(&world, "app", &format!("{SHOW}{MAIN}"), flags);
@@ -314,7 +330,12 @@ fn every_remedy_that_is_offered_works() {
         ("old/librccl.so.1", "disable", &["LD_PRELOAD="]),
         ("wheel/librccl.so", "disable", &["wheel/librccl.so is still loaded", "ln --backup"]),
     ] {
-        library(&world, "torch.so", SHOW, &format!("{linked} -Wl,--{tags}-new-dtags,-rpath,old:wheel"));
+        library(
+            &world,
+            "torch.so",
+            SHOW,
+            &format!("{linked} -Wl,--{tags}-new-dtags,-rpath,old:wheel"),
+        );
         let report = audit(&world, "new/librccl.so.1 --for torch.so");
         let remedies = report["findings"][0]["remedies"].as_array().unwrap();
         assert_eq!(remedies.len(), expected.len(), "{remedies:?}");
@@ -335,7 +356,12 @@ fn every_remedy_that_is_offered_works() {
 #[test]
 fn symbols_that_the_new_library_lacks_are_named() {
     let mut world = with_copies(&["new"]);
-    library(&world, "old/librccl.so.1", "void ncclWho() {} void ncclSplit() {} void extra() {}", "");
+    library(
+        &world,
+        "old/librccl.so.1",
+        "void ncclWho() {} void ncclSplit() {} void extra() {}",
+        "",
+    );
     let source = "void ncclWho(), ncclSplit(), extra(), PyHost(), ncclMaybe() __attribute__((weak));
         int getpid(); void f() { ncclWho(); ncclSplit(); extra(); PyHost(); ncclMaybe(); getpid(); }";
     library(&world, "torch.so", source, "old/librccl.so.1");
@@ -365,6 +391,9 @@ fn files_that_cannot_be_audited_say_why() {
     ] {
         world.run(&format!("audit {args}")).fails(&[cause]);
     }
-    assert_has(&world.run("audit new/librccl.so.1 --for open").exits(1).stdout, &["does not link to librccl"]);
+    assert_has(
+        &world.run("audit new/librccl.so.1 --for open").exits(1).stdout,
+        &["does not link to librccl"],
+    );
     world.run("audit").exits(2);
 }

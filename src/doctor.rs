@@ -1,7 +1,7 @@
 //! Whether this machine can build and run ROCm, and what to do where it cannot.
 
 use crate::{
-    build::sandbox,
+    build::isolation::Support,
     host::{Machine, gpu, loader, memory, rocm::InstalledRocm},
     plan,
     profile::Profile,
@@ -61,12 +61,13 @@ pub struct Finding {
 type Probe = fn(&Patient) -> Result<String>;
 
 pub fn examine(patient: &Patient) -> Vec<Finding> {
+    let may_fall_back = patient.root.least_isolation <= Support::probe(None).isolation;
     let probes: [(_, _, Probe); 9] = [
         ("GPUs", Level::Warning, gpus),
         ("memory", Level::Warning, memory),
         ("root", Level::Problem, root),
         ("disk", Level::Warning, disk),
-        ("sandbox", Level::Problem, sandbox),
+        ("sandbox", if may_fall_back { Level::Warning } else { Level::Problem }, sandbox),
         ("tools", Level::Problem, tools),
         ("sources", Level::Warning, sources),
         ("installed ROCm", Level::Ok, installed_rocm),
@@ -151,12 +152,13 @@ fn sandbox(patient: &Patient) -> Result<String> {
         Toolchain::Pinned(pinned) => Some(pinned.folder(patient.root)),
         Toolchain::Host => None,
     };
-    let bwrap = sandbox::find_bwrap(patient.machine, pinned.as_deref())?;
-    if !bwrap.exists() {
+    let bwrap = patient.machine.program("bwrap").or(pinned.map(|folder| folder.join("bin/bwrap")));
+    if bwrap.as_ref().is_some_and(|path| !path.exists()) {
         return Ok("not tried: bubblewrap will come with the toolchain".into());
     }
-    sandbox::probe(&bwrap)?;
-    Ok(format!("{} can make namespaces", bwrap.display()))
+    let Support { isolation, obstacle } = Support::probe(bwrap.as_deref());
+    obstacle.map_or(Ok(()), Err).with_context(|| format!("isolation is only `{isolation}`"))?;
+    Ok("bubblewrap can make namespaces".into())
 }
 
 fn tools(patient: &Patient) -> Result<String> {

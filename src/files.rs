@@ -115,6 +115,13 @@ pub fn normalize(path: &Path) -> PathBuf {
     normal
 }
 
+/// An absolute path with no symbolic link in the part of it that exists.
+pub fn resolve(path: &Path) -> PathBuf {
+    let real =
+        |top: &Path| Some(normalize(&top.canonicalize().ok()?.join(path.strip_prefix(top).ok()?)));
+    path.ancestors().find_map(real).unwrap_or(path.to_owned())
+}
+
 /// The way from folder `from` to `to`; both are normal and absolute.
 pub fn relative_path(from: &Path, to: &Path) -> PathBuf {
     let pairs = from.components().zip(to.components());

@@ -13,6 +13,8 @@ mod elf;
 mod environment;
 mod export;
 mod files;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod host;
 mod plan;
 mod profile;

@@ -110,10 +110,7 @@ impl Task {
     /// Says where the task is; `steps` is how many are done, and of how many.
     pub fn update(&self, message: &str, steps: Option<(u64, u64)>) {
         if self.bar.is_hidden() {
-            if self.last_line.get().elapsed() >= HEARTBEAT {
-                self.last_line.set(Instant::now());
-                line(format_args!("{}: {message} ({})", self.label, duration(self.elapsed())));
-            }
+            self.heartbeat(message).into_iter().for_each(line);
             return;
         }
         if let Some((done, total)) = steps {
@@ -124,6 +121,14 @@ impl Task {
             self.bar.set_position(done);
         }
         self.bar.set_message(message.to_owned());
+    }
+
+    /// The line to print without a terminal, if it is time for one.
+    fn heartbeat(&self, message: &str) -> Option<String> {
+        (self.last_line.get().elapsed() >= HEARTBEAT).then(|| {
+            self.last_line.set(Instant::now());
+            format!("{}: {message} ({})", self.label, duration(self.elapsed()))
+        })
     }
 
     pub fn update_bytes(&self, done: u64, total: Option<u64>) {
@@ -143,4 +148,19 @@ impl Drop for Task {
 
 fn style(template: &str) -> ProgressStyle {
     ProgressStyle::with_template(template).expect("valid").progress_chars("=> ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_silence_gets_one_line_with_the_step_and_the_time() {
+        let mut task = Task::silent("building rccl");
+        task.started -= HEARTBEAT;
+        task.last_line.set(task.started);
+        let line = task.heartbeat("build 7/8, lld, 1 GiB").unwrap();
+        assert!(line.starts_with("building rccl: build 7/8, lld, 1 GiB (1 min"), "{line}");
+        assert_eq!(task.heartbeat("the same"), None);
+    }
 }

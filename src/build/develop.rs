@@ -45,7 +45,8 @@ impl Builder<'_> {
     ) -> Result<Vec<Option<Digest>>> {
         self.with_job(plan, index, |job| {
             let (root, node) = (job.store.root, &plan.nodes[index]);
-            let identity = Digest::of_value(&(node.key, checkout.folder.as_os_str().as_bytes()));
+            let checkout_path = checkout.folder.as_os_str().as_bytes();
+            let identity = Digest::of_value(&(node.key, checkout_path, job.site.isolation));
             let _lock = root.lock_item(&identity.to_string(), "another build of this checkout")?;
             let folder = root.area(Area::Develop).join(format!(
                 "{}-{}",
@@ -83,14 +84,13 @@ impl Builder<'_> {
         }
 
         // Edits and `before` scripts cannot be applied twice, so they work on a fresh copy.
-        let (source, link_cache) = (scratch.path().join("source"), workspace.link_cache.clone());
-        let staged = Workspace { source, link_cache, job, folder };
+        let staged = workspace.with_source(scratch.path().join("source"));
         log.phase("copy")?;
         self.stage(job, checkout, &staged.source)?;
         if checkout.edit {
             log.phase("patch")?;
             source::adapt(package, &staged.source, &|template| {
-                job.site.layout.render(template, package)
+                workspace.site.layout.render(template, package)
             })?;
         }
         job.run_steps(&staged, log, &slots, |step| Ok(step.phase == systems::PREPARE))?;

@@ -20,11 +20,16 @@ pub fn intercept(workspace: &Workspace, sandbox: &mut Sandbox) -> Result<()> {
     }
     fs::create_dir_all(cache)?;
     prune(cache)?;
-    for (real, name, variable) in
-        [(&tools, "link-tools", "COMPILER_PATH"), (cache, "link-cache", "ROCBUILD_LINK_CACHE")]
-    {
-        sandbox.share(real, &top.join(name));
-        sandbox.set(&[(variable.into(), top.join(name).display().to_string())].into());
+    let queues = workspace.folder.join("link-queues");
+    files::remove(&queues)?;
+    fs::create_dir(&queues)?;
+    for (real, name, variable) in [
+        (&tools, "link-tools", "COMPILER_PATH"),
+        (cache, "link-cache", "ROCBUILD_LINK_CACHE"),
+        (&queues, "link-queues", "ROCBUILD_LINK_QUEUES"),
+    ] {
+        let seen_at = sandbox.share(real, &top.join(name));
+        sandbox.set(&[(variable.into(), seen_at)].into());
     }
     let link_bytes = usage::expected(job.store.root, job.package()).link_bytes;
     let at_once = usage::fitting(super::jobserver::MAX_JOBS, link_bytes, job.site.memory.as_ref());

@@ -6,7 +6,7 @@ set -u
 shopt -s nullglob
 
 driver=$(readlink "/proc/$PPID/exe")
-queue=/dev/shm/device-links.$PPID
+queue=$ROCBUILD_LINK_QUEUES/$PPID
 
 # Clang looks beside itself, then on PATH.
 real() {

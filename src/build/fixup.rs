@@ -3,7 +3,7 @@
 use super::{libraries::Libraries, workspace::Workspace};
 use crate::{
     elf::dynamic::{self, Dynamic},
-    files, recipe,
+    files, recipe, source,
 };
 use anyhow::{Context, Result, bail, ensure};
 use fs_err as fs;
@@ -24,6 +24,24 @@ pub fn apply(workspace: &Workspace, libraries: &Libraries) -> Result<()> {
             fix_link(&path, &name, workspace)?;
         } else if kind.is_file() && !foreign.iter().any(|glob| glob.is_match(&name)) {
             fix_run_path(&path, &name, libraries).with_context(|| name.display().to_string())?;
+        }
+        if kind.is_file() && workspace.site.bwrap.is_none() {
+            fix_text(&path, workspace)?;
+        }
+    }
+    Ok(())
+}
+
+/// Makes a text file of a build at real paths name the fixed ones, as all outputs do.
+fn fix_text(path: &Path, workspace: &Workspace) -> Result<()> {
+    if !files::is_text(&files::map(path)?) {
+        return Ok(());
+    }
+    let (real, fixed) = (&workspace.site.layout, &workspace.job.site.layout);
+    for pair in [[&real.top, &fixed.top], [&real.toolchain, &fixed.toolchain]] {
+        let [old, new] = pair.map(|folder| folder.as_os_str().as_encoded_bytes());
+        if let Some(content) = source::replace_literal(&fs::read(path)?, old, new) {
+            fs::write(path, content)?;
         }
     }
     Ok(())
@@ -69,7 +87,7 @@ fn unlock(path: &Path) -> Result<()> {
 }
 
 fn fix_link(path: &Path, name: &Path, workspace: &Workspace) -> Result<()> {
-    let layout = &workspace.job.site.layout;
+    let layout = &workspace.site.layout;
     let written = fs::read_link(path)?;
     let unstaged =
         written.strip_prefix(&layout.destination).map(|inner| Path::new("/").join(inner));

@@ -1,9 +1,9 @@
 //! Takes one package from its sources to the store.
 
 use super::{
-    check, clock, device_links, failure, fixup, forecast, jobserver::Slots, libraries::Libraries,
-    log::Log, provenance, resume::Unfinished, sandbox::Site, systems, trace::Trace, usage,
-    workspace::Workspace,
+    check, clock, device_links, failure, fixup, forecast, jobserver::Slots, layout::Layout,
+    libraries::Libraries, log::Log, provenance, resume::Unfinished, site::Site, systems,
+    trace::Trace, usage, workspace::Workspace,
 };
 use crate::{
     cache::Caches,
@@ -13,10 +13,7 @@ use crate::{
     report,
     root::Area,
     source,
-    store::{
-        Output, Record, Store,
-        manifest::{Isolation, Manifest},
-    },
+    store::{Output, Record, Store, manifest::Manifest},
     toolchain::Toolchain,
 };
 use anyhow::Result;
@@ -201,7 +198,9 @@ impl<'a> Job<'a> {
         log.phase("unpack")?;
         source::unpack_all(package, archives, &folder)?;
         log.phase("patch")?;
-        source::adapt(package, &folder, &|template| self.site.layout.render(template, package))?;
+        source::adapt(package, &folder, &|template| {
+            workspace.site.layout.render(template, package)
+        })?;
         if let Some(subdir) =
             package.steps.subdir.as_ref().filter(|subdir| !folder.join(subdir).is_dir())
         {
@@ -219,7 +218,7 @@ impl<'a> Job<'a> {
         slots: &Slots,
         mut admit: impl FnMut(&systems::Step) -> Result<bool>,
     ) -> Result<()> {
-        let (package, layout) = (self.package(), &self.site.layout);
+        let (package, layout) = (self.package(), &workspace.site.layout);
         log.phase("set-up")?;
         let mut sandbox = workspace.build_sandbox(slots.count)?;
         if self.site.another_date {
@@ -227,19 +226,15 @@ impl<'a> Job<'a> {
         }
         let shares_jobs = systems::shares_jobs(self.site, package);
         if shares_jobs {
-            sandbox.share(&slots.server.path, &layout.jobserver);
-            let flags = format!(
-                "-j{} --jobserver-auth=fifo:{}",
-                slots.server.jobs,
-                layout.jobserver.display()
-            );
-            let path = layout.jobserver.display().to_string();
+            let path = sandbox.share(&slots.server.path, &layout.jobserver);
+            let flags = format!("-j{} --jobserver-auth=fifo:{path}", slots.server.jobs);
             sandbox.set(&[("MAKEFLAGS".into(), flags), ("ROCBUILD_JOBSERVER".into(), path)].into());
         }
         if package.gpu_targets.is_some() {
             device_links::intercept(workspace, &mut sandbox)?;
         }
-        for step in systems::steps(self.site, package, (!shares_jobs).then_some(slots.count)) {
+        for step in systems::steps(&workspace.site, package, (!shares_jobs).then_some(slots.count))
+        {
             if admit(&step)? {
                 log.run(&sandbox, &layout.project(package), &step)?;
             }
@@ -251,17 +246,28 @@ impl<'a> Job<'a> {
     pub fn finish(&self, workspace: &Workspace, log: &mut Log) -> Result<Output> {
         let tree = workspace.installed();
         log.phase("fix-up")?;
-        self.with_libraries(&tree, |libraries| fixup::apply(workspace, libraries))?;
-        let manifest = Manifest::seal(&tree, &self.site.layout.prefix, Isolation::Namespaces)?;
+        self.with_libraries(&workspace.site.layout, &tree, |libraries| {
+            fixup::apply(workspace, libraries)
+        })?;
+        // What a weakly isolated build let in may have reached its dependents.
+        let inputs = self.outputs_of(&self.plan.present_in_build(self.index))?;
+        let levels = inputs.iter().map(|(_, input)| input.manifest.isolation);
+        let manifest = Manifest::seal(
+            &tree,
+            &self.site.layout.prefix,
+            levels.fold(self.site.isolation, Ord::min),
+        )?;
         let output = Output { tree, manifest };
         self.check(workspace, log, &output)?;
         Ok(output)
     }
 
     fn check(&self, workspace: &Workspace, log: &mut Log, output: &Output) -> Result<()> {
-        let (package, layout) = (self.package(), &self.site.layout);
+        let (package, layout) = (self.package(), &workspace.site.layout);
         log.phase("check")?;
-        self.with_libraries(&output.tree, |libraries| check::files(package, output, libraries))?;
+        self.with_libraries(&self.site.layout, &output.tree, |libraries| {
+            check::files(package, output, libraries)
+        })?;
         if package.checks.commands.is_empty() {
             return Ok(());
         }
@@ -277,6 +283,7 @@ impl<'a> Job<'a> {
 
     fn with_libraries(
         &self,
+        layout: &Layout,
         own: &std::path::Path,
         work: impl FnOnce(&Libraries) -> Result<()>,
     ) -> Result<()> {
@@ -284,7 +291,7 @@ impl<'a> Job<'a> {
         let trees: Vec<_> =
             loaded.iter().filter_map(|i| Some(self.store.tree(self.outputs[*i]?))).collect();
         work(&Libraries {
-            layout: &self.site.layout,
+            layout,
             trees: trees.iter().map(PathBuf::as_path).chain([own]).collect(),
             packages: self.packages(&loaded).into_iter().chain([self.package()]).collect(),
             host_toolchain: matches!(self.site.toolchain, Toolchain::Host),

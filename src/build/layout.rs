@@ -7,6 +7,7 @@ use crate::{
 };
 use std::path::{Path, PathBuf};
 
+#[derive(Clone)]
 pub struct Layout {
     /// Holds all the others but the host's toolchain. No output may depend on anything in it.
     pub top: PathBuf,
@@ -22,13 +23,18 @@ impl Layout {
     /// The same paths on every machine, so that outputs are the same too.
     pub fn fixed(toolchain: ToolchainKind) -> Self {
         let top = Path::new("/rocbuild");
+        let toolchain = match toolchain {
+            ToolchainKind::Pinned => top.join("toolchain"),
+            ToolchainKind::Host => "/usr".into(),
+        };
+        Self::under(top, toolchain)
+    }
+
+    pub fn under(top: &Path, toolchain: PathBuf) -> Self {
         Self {
             top: top.to_owned(),
             prefix: top.join("prefix"),
-            toolchain: match toolchain {
-                ToolchainKind::Pinned => top.join("toolchain"),
-                ToolchainKind::Host => "/usr".into(),
-            },
+            toolchain,
             source: top.join("source"),
             build: top.join("build"),
             destination: top.join("dest"),

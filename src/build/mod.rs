@@ -1,12 +1,15 @@
 //! Building: from a plan to outputs in the store.
 
+mod bubblewrap;
 mod check;
 mod clock;
+mod confine;
 pub mod develop;
 mod device_links;
 mod failure;
 mod fixup;
 pub mod forecast;
+pub mod isolation;
 mod job;
 mod jobserver;
 pub mod layout;
@@ -15,9 +18,10 @@ pub mod log;
 mod provenance;
 mod queue;
 mod resume;
-pub mod sandbox;
+mod sandbox;
 mod scheduler;
 mod shell;
+pub mod site;
 mod systems;
 mod timings;
 mod trace;
@@ -25,6 +29,7 @@ pub mod usage;
 mod variables;
 mod workspace;
 
+pub use confine::Confinement;
 pub use systems::PYTHON_FOLDER;
 
 use crate::{
@@ -40,7 +45,7 @@ use crate::{
 use anyhow::{Result, ensure};
 use forecast::{Action, Forecast};
 use job::Job;
-use sandbox::Site;
+use site::Site;
 
 /// All that building needs, apart from the plan.
 pub struct Builder<'a> {

@@ -16,7 +16,8 @@ pub struct Unfinished {
     pub folder: PathBuf,
     /// Make takes a half-written object for a finished one; Ninja does not.
     survives_any_kill: bool,
-    build_key: Digest,
+    /// Stands for all that the build has seen, its paths included.
+    identity: Digest,
 }
 
 impl Unfinished {
@@ -26,13 +27,15 @@ impl Unfinished {
         let tool = systems::tool(job.site, package).filter(|_| !job.site.from_scratch)?;
         let name = format!("{}-{}", package.name, key.short());
         let folder = job.store.root.area(Area::Unfinished).join(name);
-        Some(Self { folder, survives_any_kill: tool == systems::Tool::Ninja, build_key })
+        let top = job.site.at(&folder, &folder).layout.top;
+        let identity = Digest::of_value(&(build_key, top.to_string_lossy(), job.site.isolation));
+        Some(Self { folder, survives_any_kill: tool == systems::Tool::Ninja, identity })
     }
 
     /// Whether there is something to go on from. If not, the folder is left empty.
     pub fn open(&self) -> Result<bool> {
         let marked = fs::read_to_string(self.marker());
-        let resumes = marked.is_ok_and(|key| key == self.build_key.to_string());
+        let resumes = marked.is_ok_and(|key| key == self.identity.to_string());
         files::remove(&if resumes { self.marker() } else { self.folder.clone() })?;
         fs::create_dir_all(&self.folder)?;
         Ok(resumes)
@@ -47,7 +50,7 @@ impl Unfinished {
 
     /// Says that the build tool can be run again here.
     pub fn mark(&self) -> Result<()> {
-        Ok(fs::write(self.marker(), self.build_key.to_string())?)
+        Ok(fs::write(self.marker(), self.identity.to_string())?)
     }
 
     fn marker(&self) -> PathBuf {

@@ -1,145 +1,60 @@
-//! The bubblewrap sandbox: no network, no home, and nothing of the host's that is not asked for.
+//! What one build may see and change, whichever way the host enforces that.
 
-use super::{Builder, layout::Layout, variables::Variables};
-use crate::{
-    child,
-    host::{Machine, memory, rocm},
-    plan::Package,
-    toolchain::{self, Toolchain},
-};
-use anyhow::{Context, Result};
+use super::{bubblewrap, confine, site::Site, variables::Variables};
+use crate::{child, plan::Package};
+use anyhow::Result;
 use std::{
-    ffi::{OsStr, OsString},
+    ffi::OsString,
     path::{Path, PathBuf},
 };
 
-const ISOLATION: &str = "--unshare-user --unshare-pid --unshare-net --unshare-ipc --unshare-uts \
-    --unshare-cgroup-try --uid 1000 --gid 1000 --hostname rocbuild --die-with-parent";
-
-/// What upstream's builds probe for, with the same content everywhere.
-pub const ETC: [(&str, &str); 4] = [
-    ("os-release", "ID=rocbuild\nID_LIKE=rocbuild\nNAME=rocbuild\nVERSION_ID=1\n"),
-    ("passwd", "builder:x:1000:1000::/tmp:/bin/sh\n"),
-    ("group", "builder:x:1000:\n"),
-    ("hosts", "127.0.0.1 localhost rocbuild\n"),
-];
-
-/// What all the sandboxes of one run share.
-pub struct Site<'a> {
-    pub toolchain: &'a Toolchain,
-    pub layout: Layout,
-    pub bwrap: PathBuf,
-    pub another_date: bool,
-    pub from_scratch: bool,
-    pub memory: Option<memory::Limit>,
-    /// The toolchain's real folder, if it is the pinned one.
-    pinned_folder: Option<PathBuf>,
-    /// Parts of other ROCms that the host's `/usr` would bring in.
-    hidden: Vec<PathBuf>,
-}
-
-impl<'a> Site<'a> {
-    /// Installs the toolchain if need be, and makes sure that a sandbox can be made.
-    pub fn prepare(builder: &Builder<'a>) -> Result<Self> {
-        let (machine, layout) = (builder.machine, Layout::fixed(builder.toolchain.kind()));
-        let (pinned_folder, hidden) = match builder.toolchain {
-            Toolchain::Pinned(pinned) => (
-                Some(toolchain::install(pinned, &layout.toolchain, machine, &builder.fetcher)?),
-                Vec::new(),
-            ),
-            Toolchain::Host => {
-                (None, rocm::strays(builder.catalog, builder.rocm.map(|rocm| &*rocm.path))?)
-            }
-        };
-        let bwrap = find_bwrap(machine, pinned_folder.as_deref())?;
-        probe(&bwrap)?;
-        Ok(Self {
-            toolchain: builder.toolchain,
-            layout,
-            bwrap,
-            another_date: builder.another_date,
-            from_scratch: builder.from_scratch,
-            memory: memory::limit(machine),
-            pinned_folder,
-            hidden,
-        })
-    }
-}
-
-/// The host's comes first: where AppArmor limits namespaces, it is the one that may have leave.
-pub fn find_bwrap(machine: &Machine, pinned_folder: Option<&Path>) -> Result<PathBuf> {
-    let found = machine.program("bwrap").or(pinned_folder.map(|folder| folder.join("bin/bwrap")));
-    found.context("bubblewrap is not installed\nhint: install the `bubblewrap` package, or use the pinned toolchain, which has it")
-}
-
-pub fn probe(bwrap: &Path) -> Result<()> {
-    let args =
-        ISOLATION.split_whitespace().chain("--ro-bind / / --proc /proc --dev /dev".split(' '));
-    let args = args.map(OsStr::new).chain([bwrap.as_os_str(), "--version".as_ref()]);
-    child::output("bwrap", &child::command(bwrap, args)).map(drop).context(
-        "this host refuses the user namespaces that the sandbox needs\n\
-         hint: on Ubuntu, set the sysctl kernel.apparmor_restrict_unprivileged_userns=0; elsewhere, raise user.max_user_namespaces\n\
-         hint: in Docker, pass --security-opt with each of seccomp=unconfined, apparmor=unconfined and systempaths=unconfined",
-    )
-}
-
 pub struct Sandbox<'a> {
-    site: &'a Site<'a>,
-    args: Vec<OsString>,
+    pub site: &'a Site<'a>,
+    pub package: &'a Package,
+    pub mounts: Vec<Mount>,
+    pub variables: Variables,
+}
+
+pub struct Mount {
+    pub real: PathBuf,
+    /// Without namespaces this is `real`.
+    pub seen_at: PathBuf,
+    pub writable: bool,
 }
 
 impl<'a> Sandbox<'a> {
-    /// A sandbox with the toolchain, a private `/tmp`, and the files of `ETC` from `etc`.
-    pub fn new(site: &'a Site, package: &Package, etc: &Path, tmp: &Path) -> Self {
-        let args = ISOLATION.split_whitespace().chain(["--proc", "/proc", "--dev", "/dev"]);
-        let mut sandbox = Self { site, args: args.map(OsString::from).collect() };
-        sandbox.add("--bind", tmp, "/tmp");
-        for (name, _) in ETC {
-            sandbox.add("--ro-bind", etc.join(name), Path::new("/etc").join(name));
+    /// A sandbox with the toolchain, and `tmp` as its home and for its temporary files.
+    pub fn new(site: &'a Site, package: &'a Package, etc: &Path, tmp: &Path) -> Result<Self> {
+        let mut sandbox = Self { site, package, mounts: Vec::new(), variables: Variables::new() };
+        let seen_at = sandbox.share(tmp, Path::new("/tmp"));
+        sandbox.variables.insert("HOME".into(), seen_at.clone());
+        if site.bwrap.is_some() {
+            bubblewrap::add_etc(&mut sandbox, etc)?;
+            return Ok(sandbox);
         }
-        match (site.toolchain, &site.pinned_folder) {
-            (Toolchain::Pinned(pinned), Some(folder)) => {
-                sandbox.add("--ro-bind", folder, &site.layout.toolchain);
-                for (link, target) in &pinned.sandbox.links {
-                    sandbox.add("--symlink", site.layout.render(target, package), link);
-                }
-            }
-            _ => sandbox.add_host_toolchain(),
-        }
-        sandbox
-    }
-
-    fn add_host_toolchain(&mut self) {
-        for path in
-            ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache"]
-        {
-            match std::fs::read_link(path) {
-                Ok(target) => self.add("--symlink", target, path),
-                Err(_) => self.add("--ro-bind-try", path, path),
-            }
-        }
-        let hidden = &self.site.hidden;
-        for path in
-            hidden.iter().filter(|path| !hidden.iter().any(|o| o != *path && path.starts_with(o)))
-        {
-            if path.is_dir() {
-                self.args.extend(["--tmpfs".into(), path.into()]);
-            } else {
-                self.add("--ro-bind", "/dev/null", path);
-            }
-        }
-    }
-
-    fn add(&mut self, option: &str, first: impl AsRef<OsStr>, second: impl AsRef<OsStr>) {
-        self.args.extend([option.into(), first.as_ref().into(), second.as_ref().into()]);
+        // No server can listen on port 0, so tools that honour a proxy download nothing.
+        let proxies = ["http_proxy", "https_proxy", "ftp_proxy", "all_proxy"];
+        let proxies = proxies.map(|name| (name, "http://127.0.0.1:0".to_owned()));
+        let ceiling = site.layout.top.display().to_string();
+        let folders = [("TMPDIR", seen_at), ("GIT_CEILING_DIRECTORIES", ceiling)];
+        let all = proxies.into_iter().chain(folders);
+        sandbox.variables.extend(all.map(|(name, value)| (name.to_owned(), value)));
+        Ok(sandbox)
     }
 
     pub fn show(&mut self, real: &Path, seen_at: &Path) {
-        self.add("--ro-bind", real, seen_at);
+        self.mount(real, seen_at, false);
     }
 
-    pub fn share(&mut self, real: &Path, seen_at: &Path) {
-        self.add("--bind", real, seen_at);
+    /// Lets the build write to `real`, and returns the path that it has there.
+    pub fn share(&mut self, real: &Path, seen_at: &Path) -> String {
+        self.mount(real, seen_at, true)
+    }
+
+    fn mount(&mut self, real: &Path, seen_at: &Path, writable: bool) -> String {
+        let seen_at = if self.site.bwrap.is_some() { seen_at } else { real };
+        self.mounts.push(Mount { real: real.into(), seen_at: seen_at.into(), writable });
+        seen_at.display().to_string()
     }
 
     pub fn show_external(&mut self, prefix: &Path) -> Result<()> {
@@ -156,35 +71,38 @@ impl<'a> Sandbox<'a> {
     }
 
     pub fn set(&mut self, variables: &Variables) {
-        for (name, value) in variables {
-            self.add("--setenv", name, value);
-        }
+        self.variables.extend(variables.clone());
     }
 
     /// A command that has no terminal, and whose processes all end with it.
     pub fn command(&self, folder: &Path, command: &[String]) -> duct::Expression {
-        // A shell as process 1 reaps orphans, and lets their CPU time and memory reach `wait4`.
-        let wrapper =
-            ["--new-session", "--as-pid-1", "/bin/sh", "-c", r#"umask 022; "$@"; exit $?"#, "sh"];
-        let args = self
-            .args_in(folder)
-            .chain(wrapper.map(OsString::from))
-            .chain(command.iter().map(OsString::from));
-        child::command(&self.site.bwrap, args).full_env(NO_VARIABLES).unchecked()
+        self.wrapped(folder, r#"umask 022; "$@"; exit $?"#, command, false).stdin_null()
     }
 
     /// The same with the user's terminal. An empty command is a shell.
     pub fn interactive(&self, folder: &Path, command: &[String]) -> duct::Expression {
         let start =
             r#"umask 022; test $# = 0 && set -- "$(command -v bash || echo sh)"; exec "$@""#;
-        let wrapper = ["/bin/sh", "-c", start, "sh"].map(OsString::from);
-        let args = self.args_in(folder).chain(wrapper).chain(command.iter().map(OsString::from));
-        child::interactive(&self.site.bwrap, args).full_env(NO_VARIABLES).unchecked()
+        self.wrapped(folder, start, command, true)
     }
 
-    fn args_in(&self, folder: &Path) -> impl Iterator<Item = OsString> {
-        self.args.iter().cloned().chain(["--chdir".into(), folder.into()])
+    fn wrapped(
+        &self,
+        folder: &Path,
+        script: &str,
+        command: &[String],
+        is_interactive: bool,
+    ) -> duct::Expression {
+        let (program, args, variables) = match &self.site.bwrap {
+            Some(bwrap) => (&**bwrap, bubblewrap::args(self, folder, is_interactive), None),
+            // This path leads to the running binary even if an upgrade has replaced its file.
+            None => {
+                let args = confine::args(self, folder, is_interactive);
+                (Path::new("/proc/self/exe"), args, Some(&self.variables))
+            }
+        };
+        let shell = ["/bin/sh", "-c", script, "sh"].map(OsString::from);
+        let args = args.into_iter().chain(shell).chain(command.iter().map(OsString::from));
+        child::interactive(program, args).full_env(variables.into_iter().flatten()).unchecked()
     }
 }
-
-const NO_VARIABLES: [(&str, &str); 0] = [];

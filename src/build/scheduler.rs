@@ -5,7 +5,7 @@ use super::{
     job::{Job, Made},
     jobserver::{Jobserver, Slots},
     queue::Queue,
-    sandbox::Site,
+    site::Site,
     systems,
     timings::{self, Attempt},
     trace::Trace,

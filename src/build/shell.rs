@@ -35,14 +35,14 @@ impl Builder<'_> {
             let mut sandbox = workspace.build_sandbox(self.jobs)?;
             if command.is_empty() {
                 report::line("the build runs these commands:");
-                for step in systems::steps(job.site, package, Some(self.jobs)) {
+                for step in systems::steps(&workspace.site, package, Some(self.jobs)) {
                     report::line(format_args!("  {step}"));
                 }
                 let terminal =
                     self.machine.variable("TERM").map(|name| name.to_string_lossy().into_owned());
                 sandbox.set(&terminal.map(|name| ("TERM".to_owned(), name)).into_iter().collect());
             }
-            Ok(sandbox.interactive(&job.site.layout.project(package), command).run()?.status)
+            Ok(sandbox.interactive(&workspace.site.layout.project(package), command).run()?.status)
         })
     }
 }

@@ -1,6 +1,6 @@
 //! The commands that each build system runs.
 
-use super::{layout::Layout, sandbox::Site};
+use super::{layout::Layout, site::Site};
 use crate::{
     plan::Package,
     recipe::{Template, schema::System},
@@ -69,6 +69,7 @@ pub fn steps(site: &Site, package: &Package, jobs: Option<usize>) -> Vec<Step> {
         prefix: text(&layout.prefix),
         flags: own.flags.iter().map(|flag| layout.render(flag, package)).collect(),
         jobs: jobs.map(|jobs| format!("-j{jobs}")).into_iter().collect(),
+        sees_host: site.bwrap.is_none() && site.pinned_folder.is_some(),
     };
     let main = match own.system {
         System::Cmake if tool(site, package) == Some(Tool::Ninja) => setup.cmake(package, "Ninja"),
@@ -108,6 +109,8 @@ struct Setup<'a> {
     prefix: String,
     flags: Vec<String>,
     jobs: Vec<String>,
+    /// Whether the host's packages are in sight, though the build must not use them.
+    sees_host: bool,
 }
 
 impl Setup<'_> {
@@ -118,6 +121,9 @@ impl Setup<'_> {
             "-DCMAKE_INSTALL_LIBDIR=lib".into(),
             "-DFETCHCONTENT_FULLY_DISCONNECTED=ON".into(),
         ];
+        if self.sees_host {
+            flags.push("-DCMAKE_IGNORE_PREFIX_PATH=/;/usr;/usr/local;/opt;/opt/rocm".into());
+        }
         if let Some(targets) = &package.gpu_targets {
             // Releases differ in which name they read, and build every target if theirs is unset.
             flags.extend(

@@ -1,6 +1,6 @@
 //! The environment variables of a build. None comes from the caller.
 
-use super::{libraries, sandbox::Site};
+use super::{libraries, site::Site};
 use crate::{
     files::EPOCH,
     host::LIBRARY_FOLDERS,
@@ -23,9 +23,7 @@ pub fn common(site: &Site, package: &Package, present: &[&Package]) -> Variables
     let layout = &site.layout;
     let mut variables = search_paths(site, present);
     let mut set = |name: &str, value: String| variables.insert(name.to_owned(), value);
-    for (name, value) in
-        [("HOME", "/tmp"), ("TZ", "UTC"), ("LC_ALL", "C"), ("PYTHONDONTWRITEBYTECODE", "1")]
-    {
+    for (name, value) in [("TZ", "UTC"), ("LC_ALL", "C"), ("PYTHONDONTWRITEBYTECODE", "1")] {
         set(name, value.into());
     }
     set("SOURCE_DATE_EPOCH", EPOCH.to_string());

@@ -1,10 +1,6 @@
 //! The real folders behind one package's sandboxes.
 
-use super::{
-    job::Job,
-    sandbox::{ETC, Sandbox},
-    variables,
-};
+use super::{job::Job, sandbox::Sandbox, site::Site, variables};
 use crate::{
     digest::Digest,
     files,
@@ -24,6 +20,8 @@ pub struct Workspace<'a> {
     pub folder: &'a Path,
     pub source: PathBuf,
     pub link_cache: PathBuf,
+    /// The job's, with the paths that this build sees.
+    pub site: Site<'a>,
 }
 
 impl<'a> Workspace<'a> {
@@ -32,7 +30,14 @@ impl<'a> Workspace<'a> {
             true => folder.join("link-cache"),
             false => job.store.root.area(Area::Links).join(&job.package().name),
         };
-        Self { job, folder, source: folder.join("source"), link_cache }
+        let source = folder.join("source");
+        Self { job, folder, site: job.site.at(folder, &source), source, link_cache }
+    }
+
+    /// The same build on another copy of the source.
+    pub fn with_source(&self, source: PathBuf) -> Self {
+        let site = self.job.site.at(self.folder, &source);
+        Self { source, site, link_cache: self.link_cache.clone(), ..*self }
     }
 
     /// Notes which build the folder is for, in case it is kept.
@@ -50,13 +55,13 @@ impl<'a> Workspace<'a> {
 
     /// Where the package's files are once it has installed them.
     pub fn installed(&self) -> PathBuf {
-        let prefix = &self.job.site.layout.prefix;
+        let prefix = &self.site.layout.prefix;
         self.destination().join(prefix.strip_prefix("/").unwrap_or(prefix))
     }
 
     /// The sandbox that the package is built in, for a build of `jobs` jobs.
-    pub fn build_sandbox(&self, jobs: usize) -> Result<Sandbox<'a>> {
-        let (job, layout) = (self.job, &self.job.site.layout);
+    pub fn build_sandbox(&self, jobs: usize) -> Result<Sandbox<'_>> {
+        let (job, layout) = (self.job, &self.site.layout);
         let present = job.plan.present_in_build(job.index);
         let mut sandbox = self.sandbox("build", &present, None)?;
         fs::create_dir_all(self.installed())?;
@@ -68,20 +73,25 @@ impl<'a> Workspace<'a> {
             fs::create_dir_all(&real)?;
             sandbox.share(&real, seen_at);
         }
-        sandbox.set(&variables::for_steps(job.site, job.package(), &job.packages(&present), jobs));
+        sandbox.set(&variables::for_steps(
+            &self.site,
+            job.package(),
+            &job.packages(&present),
+            jobs,
+        ));
         Ok(sandbox)
     }
 
     /// A sandbox with only `output` and what is installed with it.
-    pub fn check_sandbox(&self, output: &Output) -> Result<Sandbox<'a>> {
+    pub fn check_sandbox(&self, output: &Output) -> Result<Sandbox<'_>> {
         let (job, package) = (self.job, self.job.package());
         let others = job.plan.installed_with(job.index);
         let mut sandbox = self.sandbox("check", &others, Some(output))?;
         let present: Vec<&Package> = job.packages(&others).into_iter().chain([package]).collect();
-        let mut variables = variables::common(job.site, package, &present);
+        let mut variables = variables::common(&self.site, package, &present);
         let options = package.steps.env.iter().filter(|(name, _)| name.starts_with("OPTION_"));
         variables.extend(
-            options.map(|(name, value)| (name.clone(), job.site.layout.render(value, package))),
+            options.map(|(name, value)| (name.clone(), self.site.layout.render(value, package))),
         );
         sandbox.set(&variables);
         Ok(sandbox)
@@ -92,23 +102,27 @@ impl<'a> Workspace<'a> {
         purpose: &str,
         others: &BTreeSet<usize>,
         own: Option<&Output>,
-    ) -> Result<Sandbox<'a>> {
+    ) -> Result<Sandbox<'_>> {
         let job = self.job;
         let [etc, tmp, prefix] =
-            ["etc", "tmp", "prefix"].map(|name| self.folder.join(format!("{purpose}-{name}")));
-        fs::create_dir_all(&etc)?;
+            ["etc", &format!("{purpose}-tmp"), "prefix"].map(|name| self.folder.join(name));
         fs::create_dir_all(&tmp)?;
-        for (name, text) in ETC {
-            fs::write(etc.join(name), text)?;
-        }
         let outputs = job.outputs_of(others)?;
         let outputs = outputs.iter().map(|(name, output)| (*name, output));
         let own = own.map(|output| (job.package().name.as_str(), output));
         files::remove(&prefix)?;
-        store::merge(&outputs.chain(own).collect::<Vec<_>>(), &prefix, None)?;
+        let real_prefix = self.site.bwrap.is_none().then_some(&*self.site.layout.prefix);
+        store::merge(&outputs.chain(own).collect::<Vec<_>>(), &prefix, real_prefix)?;
+        if real_prefix.is_some() {
+            let folders = files::walk(&prefix)?.into_iter().filter(|(_, kind)| kind.is_dir());
+            folders
+                .map(|(name, _)| prefix.join(name))
+                .chain([prefix.clone()])
+                .try_for_each(|path| files::set_mode(&path, 0o555))?;
+        }
 
-        let mut sandbox = Sandbox::new(job.site, job.package(), &etc, &tmp);
-        sandbox.show(&prefix, &job.site.layout.prefix);
+        let mut sandbox = Sandbox::new(&self.site, job.package(), &etc, &tmp)?;
+        sandbox.show(&prefix, &self.site.layout.prefix);
         let externals =
             job.packages(others).into_iter().filter_map(|package| package.external.as_ref());
         for prefix in externals.flat_map(|external| external.folders()).collect::<BTreeSet<_>>() {

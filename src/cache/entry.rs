@@ -91,6 +91,7 @@ impl Claim {
             "it was swapped: it is signed for key {} of {name} {version}",
             entry.key.short()
         );
+        ensure!(entry.isolation == Isolation::Namespaces, "it was built without namespaces");
         Ok(entry)
     }
 }

@@ -100,7 +100,7 @@ impl Caches {
     /// Brings an offered output into the store. One that proves bad is warned of and ruled out.
     pub fn take(&self, offer: &Offer, package: &Package, store: Store) -> Result<Option<Record>> {
         let Entry { key, record, .. } = &offer.entry;
-        if !store.has(record.output) {
+        if !store.offers(record.output)? {
             let scratch = store.root.scratch()?;
             let task = Task::start(format!("downloading {package} from {}", offer.from));
             match self.unpack(offer, scratch.path(), &task) {

@@ -9,7 +9,7 @@ use crate::{
     plan::Plan,
     report::{self, Task},
     root::{Scratch, state},
-    store::{Record, Store, archive},
+    store::{Record, Store, archive, manifest::Isolation},
 };
 use anyhow::{Context, Result, ensure};
 use fs_err as fs;
@@ -64,6 +64,16 @@ impl Pusher<'_> {
         }
         let records: Vec<_> =
             plan.nodes.iter().map(|node| self.store.record(node.key)).collect::<Result<_>>()?;
+        for record in records.iter().flatten().filter(|record| self.store.has(record.output)) {
+            let isolation = self.store.output(record.output)?.manifest.isolation;
+            ensure!(
+                isolation == Isolation::Namespaces,
+                "{} {} was built with isolation `{isolation}`, so no other machine would get its bytes\n\
+                 hint: run `rocbuild install --isolation namespaces` on a host that has them",
+                record.name,
+                record.version
+            );
+        }
         let (mut outcome, mut refused) = (Pushed::default(), BTreeSet::new());
         for (index, node) in plan.nodes.iter().enumerate() {
             let Some(record) =

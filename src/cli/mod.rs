@@ -119,6 +119,9 @@ enum Verb {
     /// Build one package of a plan that `install --slurm` submitted
     #[command(hide = true)]
     SlurmJob(slurm_job::Args),
+    /// Run one step of a build on a host without namespaces
+    #[command(hide = true)]
+    Confine(crate::build::Confinement),
 }
 
 impl Verb {
@@ -158,6 +161,7 @@ impl Verb {
             Self::Completions(args) => completions::run(args),
             Self::Man(args) => man::run(args),
             Self::SlurmJob(args) => slurm_job::run(session, args),
+            Self::Confine(args) => Err(anyhow::Error::msg(Exit(args.run()?))),
         }
     }
 }

@@ -9,6 +9,7 @@ use crate::{
     },
     profile::schema::ToolchainKind,
     root::Origin,
+    store::manifest::Isolation,
     target::GpuChoice,
 };
 use anyhow::Result;
@@ -38,6 +39,9 @@ pub struct Globals {
     /// The compilers and build tools
     #[arg(long)]
     pub toolchain: Option<ToolchainKind>,
+    /// The least isolation that outputs may be built with [default: any]
+    #[arg(long, value_name = "LEVEL")]
+    pub isolation: Option<Isolation>,
     /// Where sources with two origins come from
     #[arg(long, value_name = "ORIGIN")]
     pub sources: Option<Origin>,
@@ -84,6 +88,7 @@ impl Globals {
             profile: [self.profile, later.profile].concat(),
             gpu: later.gpu.or(self.gpu),
             toolchain: later.toolchain.or(self.toolchain),
+            isolation: later.isolation.or(self.isolation),
             sources: later.sources.or(self.sources),
             rocm: later.rocm.or(self.rocm),
             mirror: [self.mirror, later.mirror].concat(),

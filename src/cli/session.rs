@@ -83,9 +83,11 @@ impl Session {
     }
 
     pub fn root(&self) -> Result<&Root> {
-        once(&self.root, || match &self.options.root {
-            Some(path) => Root::open(path),
-            None => Root::open(&self.machine.default_root()?),
+        once(&self.root, || {
+            let path = self.options.root.clone().map_or_else(|| self.machine.default_root(), Ok)?;
+            let mut root = Root::open(&path)?;
+            root.least_isolation = self.options.isolation.unwrap_or(root.least_isolation);
+            Ok(root)
         })
     }
 

@@ -62,6 +62,7 @@ pub fn command(session: &Session, request: &Request, plan: &Plan) -> Result<Vec<
     // The lock has an origin only if it matters, and finding one out may run apt.
     let origin = session.lock_of(plan).map_or_else(|_| Some(session.origin()), |lock| lock.origin);
     origin.iter().for_each(|origin| add("sources", &origin.name()));
+    options.isolation.iter().for_each(|level| add("isolation", &level.to_string()));
     setup.rocm.iter().for_each(|rocm| add("rocm", &rocm.path));
     options.recipes.iter().for_each(|folder| add("recipes", folder));
     options.profiles.iter().for_each(|folder| add("profiles", folder));

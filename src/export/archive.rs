@@ -90,13 +90,13 @@ impl<'a> Archive<'a> {
         folder(&self.source.from)
     }
 
-    pub fn into_folder(&self) -> Option<&str> {
+    pub fn subfolder(&self) -> Option<&str> {
         folder(&self.source.into)
     }
 
     /// The source folder, if the tool's own way of unpacking this archive gives it a known name.
     pub fn unpacks_as(&self) -> Option<String> {
-        let top = self.top.clone().filter(|_| self.into_folder().is_none())?;
+        let top = self.top.clone().filter(|_| self.subfolder().is_none())?;
         Some(self.from().into_iter().fold(top, |top, from| format!("{top}/{from}")))
     }
 
@@ -109,8 +109,8 @@ impl<'a> Archive<'a> {
 
     /// Commands that lay the archive at the shell word `file` out under the current folder.
     pub fn unpack(&self, shell: Shell, file: &str) -> Vec<String> {
-        let into = shell.operand(self.into_folder().unwrap_or("."));
-        let folders = |more: &str| match self.into_folder() {
+        let into = shell.operand(self.subfolder().unwrap_or("."));
+        let folders = |more: &str| match self.subfolder() {
             Some(_) => Some(format!("mkdir -p {into} {more}").trim_end().to_owned()),
             None => (!more.is_empty()).then(|| format!("mkdir {more}")),
         };

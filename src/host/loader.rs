@@ -38,6 +38,19 @@ fn cache() -> Vec<CacheEntry> {
     listing.unwrap_or_default().lines().filter_map(entry).collect()
 }
 
+/// Which are tuned for this CPU differs between releases of glibc, so the loader is watched at work.
+fn subfolders() -> Vec<PathBuf> {
+    const FOLDER: &str = "/proc/none";
+    let shell = child::command("/bin/sh", ["-c", ":"]).stderr_to_stdout();
+    let trace = shell.full_env([("LD_DEBUG", "libs"), ("LD_LIBRARY_PATH", FOLDER)]).read();
+    let trace = trace.unwrap_or_default();
+    let searched = trace.lines().find(|line| line.contains(FOLDER)).unwrap_or_default();
+    let tuned = searched
+        .split(['=', ':', '\t'])
+        .filter_map(|path| path.strip_prefix(FOLDER)?.strip_prefix('/'));
+    tuned.chain([""]).map(PathBuf::from).collect()
+}
+
 /// What the host's loader was built with, and the files that configure it.
 pub struct Loader {
     pub path: Option<PathBuf>,
@@ -49,6 +62,8 @@ pub struct Loader {
     pub platform: String,
     /// The subfolders of `glibc-hwcaps` that this CPU can use, best first.
     levels: Vec<String>,
+    /// What is tried below each folder, in order; the last is empty.
+    subfolders: Vec<PathBuf>,
     cache: Vec<CacheEntry>,
 }
 
@@ -79,6 +94,7 @@ impl Loader {
                 .filter(|(_, bit)| active >> bit & 1 == 1)
                 .map(|(l, _)| l.into())
                 .collect(),
+            subfolders: subfolders(),
             cache: cache(),
             path,
         }
@@ -86,8 +102,7 @@ impl Loader {
 
     /// The paths that are tried for a library in one folder, in order.
     pub fn paths_in(&self, folder: &Path, name: &str) -> Vec<PathBuf> {
-        let tuned = self.levels.iter().map(|level| folder.join("glibc-hwcaps").join(level));
-        tuned.chain([folder.to_owned()]).map(|folder| folder.join(name)).collect()
+        self.subfolders.iter().map(|inner| folder.join(inner).join(name)).collect()
     }
 
     pub fn cached(&self, name: &str) -> Option<PathBuf> {

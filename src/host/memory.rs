@@ -3,6 +3,7 @@
 use super::{Machine, processes::kibibytes};
 use std::{fs::read_to_string, path::Path};
 
+#[derive(Clone)]
 pub struct Limit {
     pub bytes: u64,
     pub set_by: &'static str,

@@ -19,13 +19,16 @@ impl Process {
 pub fn tree(mut waiting: Vec<u32>) -> Vec<Process> {
     let mut found = Vec::new();
     while let Some(id) = waiting.pop() {
-        for thread in read_dir(format!("/proc/{id}/task")).into_iter().flatten().flatten() {
-            let children = read_to_string(thread.path().join("children")).unwrap_or_default();
-            waiting.extend(children.split_whitespace().filter_map(|id| id.parse::<u32>().ok()));
-        }
+        waiting.extend(children(id));
         found.extend(describe(id));
     }
     found
+}
+
+pub fn children(id: u32) -> Vec<u32> {
+    let threads = read_dir(format!("/proc/{id}/task")).into_iter().flatten().flatten();
+    let lists: String = threads.flat_map(|it| read_to_string(it.path().join("children"))).collect();
+    lists.split_whitespace().filter_map(|id| id.parse().ok()).collect()
 }
 
 fn describe(id: u32) -> Option<Process> {

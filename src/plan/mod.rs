@@ -31,6 +31,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 /// How often dependencies' demands may change the choices before planning gives up.
 const MAX_ROUNDS: usize = 64;
 
+/// The longest chain of dependencies.
+const MAX_DEPTH: usize = 4096;
+
 /// All that a plan depends on, apart from the request.
 pub struct Context<'a> {
     pub catalog: &'a Catalog,
@@ -87,10 +90,16 @@ impl Plan {
         check_settings(context, request, &positions)?;
         let toolchain = context.toolchain;
         let toolchain = format!("{} {}", toolchain.kind().name(), toolchain.fingerprint());
-        let mut nodes: Vec<Node> = Vec::new();
+        let (mut nodes, mut depths) = (Vec::<Node>::new(), Vec::new());
         for package in packages {
             let dependencies: Vec<_> =
                 package.depends.iter().map(|(name, kind)| (positions[name], *kind)).collect();
+            let depth = 1 + dependencies.iter().map(|(other, _)| depths[*other]).max().unwrap_or(0);
+            ensure!(
+                depth <= MAX_DEPTH,
+                "the dependencies of {package} go deeper than the limit of {MAX_DEPTH}"
+            );
+            depths.push(depth);
             let ingredients = key::ingredients(&package, &toolchain);
             let keys = dependencies.iter().map(|(other, kind)| (*kind, nodes[*other].key));
             let key = key::input_key(&package, &ingredients, keys);

@@ -3,7 +3,7 @@
 mod explain;
 
 use crate::{
-    build::{Builder, sandbox::Site},
+    build::{Builder, site::Site},
     child,
     digest::Digest,
     files,
@@ -60,11 +60,11 @@ pub fn run(
     let first = Store { root: builder.fetcher.root };
     let present: BTreeSet<_> =
         subjects.iter().flat_map(|index| plan.present_in_build(*index)).collect();
+    let bwrap = Site::prepare(builder)?.bwrap.context("without namespaces a build's paths depend on its root, so two builds differ\nhint: `rocbuild doctor` gives the remedy")?;
     builder.realize(plan, present.union(subjects).copied())?;
     for index in subjects {
         builder.fetcher.package(&plan.nodes[*index].package)?;
     }
-    let site = Site::prepare(builder)?;
 
     let scratch = first.root.scratch()?;
     let root = second_root(first.root, &scratch.path().join("another/and/much/longer/root"))?;
@@ -75,7 +75,7 @@ pub fn run(
     let jobs = if builder.jobs < 4 { builder.jobs + 1 } else { builder.jobs - 1 };
     let start = ANOTHER_USER.split(' ').chain(["/bin/sh", "-c", r#"umask 077; exec "$@""#, "sh"]);
     let end = ["--root".into(), root.path().into(), format!("-j{jobs}").into()];
-    let command = child::command(&site.bwrap, start.map(OsString::from).chain(again).chain(end));
+    let command = child::command(&bwrap, start.map(OsString::from).chain(again).chain(end));
     let command =
         OTHER_SETTINGS.iter().fold(command, |command, (name, value)| command.env(name, value));
     ensure!(command.stdout_null().unchecked().run()?.status.success(), "the second build failed");

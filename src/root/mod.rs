@@ -3,7 +3,7 @@
 pub mod lock;
 pub mod state;
 
-use crate::{digest::Digest, files};
+use crate::{digest::Digest, files, store::manifest::Isolation};
 use anyhow::{Context, Result, ensure};
 use fs_err as fs;
 use lock::Lock;
@@ -37,6 +37,8 @@ struct Settings {
 #[derive(Clone)]
 pub struct Root {
     path: PathBuf,
+    /// Outputs that were built with less count as missing.
+    pub least_isolation: Isolation,
 }
 
 /// Each kind of state has a folder of the root.
@@ -96,7 +98,8 @@ impl Area {
 impl Root {
     /// Opens a root for reading. It need not exist.
     pub fn open(path: &Path) -> Result<Self> {
-        let root = Self { path: std::path::absolute(path)? };
+        let root =
+            Self { path: std::path::absolute(path)?, least_isolation: Isolation::Environment };
         root.settings()?;
         Ok(root)
     }

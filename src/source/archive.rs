@@ -1,5 +1,6 @@
 //! Reads the entries of tar, zip and Debian archives. The format is told from the content.
 
+use super::limits::Unpacked;
 use anyhow::{Context, Result, bail, ensure};
 use fs_err as fs;
 use std::{
@@ -66,9 +67,11 @@ fn read_tar(input: impl BufRead, visit: Visitor) -> Result<()> {
     const UNREADABLE: &str = "this is not a whole tar, zip or .deb archive\n\
         hint: tar may be plain, or compressed with gzip, xz, bzip2 or zstd";
     let mut tar = tar::Archive::new(decompress(input)?);
+    let mut unpacked = Unpacked::default();
     for entry in tar.entries()? {
         // The cause would quote bytes of what is not a tar header.
         let mut entry = entry.ok().context(UNREADABLE)?;
+        unpacked.admit(1, entry.size())?;
         let path = entry.path()?.into_owned();
         let target = entry.link_name()?.unwrap_or_default().into_owned();
         let executable = entry.header().mode().is_ok_and(|mode| mode & 0o100 != 0);
@@ -92,8 +95,12 @@ fn read_tar(input: impl BufRead, visit: Visitor) -> Result<()> {
 fn read_zip(file: BufReader<fs::File>, visit: Visitor) -> Result<()> {
     const LONGEST_LINK: u64 = 4096;
     let mut zip = zip::ZipArchive::new(file)?;
+    let mut unpacked = Unpacked::default();
+    unpacked.admit(zip.len() as u64, 0)?;
     for index in 0..zip.len() {
-        let mut entry = zip.by_index(index)?;
+        let entry = zip.by_index(index)?;
+        let size = entry.size();
+        unpacked.admit(0, size)?;
         let path = PathBuf::from(entry.name()?.replace('\\', "/"));
         let executable = entry.unix_mode().is_some_and(|mode| mode & 0o100 != 0);
         if entry.is_dir() {
@@ -103,7 +110,10 @@ fn read_zip(file: BufReader<fs::File>, visit: Visitor) -> Result<()> {
             let target = std::io::read_to_string(entry.take(LONGEST_LINK))?;
             visit(&path, Content::Symlink(target.into()))?;
         } else {
-            visit(&path, Content::File { executable, data: &mut entry })?;
+            // One byte more reaches the checksum of an entry whose size is true.
+            let mut data = entry.take(size + 1);
+            visit(&path, Content::File { executable, data: &mut data })?;
+            ensure!(data.limit() > 0, "entry `{}` is larger than it says", path.display());
         }
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! Downloads by `https://`, `http://` and `file://`, and HTTP requests that are tried again.
 
+use super::limits;
 use crate::report::{self, Task};
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use fs_err as fs;
@@ -60,6 +61,7 @@ pub fn require_success(response: &Response) -> Result<()> {
 
 /// Writes `input` to a file, showing progress, and returns its length.
 pub fn save(input: &mut dyn Read, to: &Path, task: &Task, total: Option<u64>) -> Result<u64> {
+    limits::admit_download(total.unwrap_or(0))?;
     let (mut file, mut buffer, mut done) = (fs::File::create(to)?, vec![0; 1 << 16], 0);
     loop {
         let count = input.read(&mut buffer).context(Unreachable)?;
@@ -68,6 +70,7 @@ pub fn save(input: &mut dyn Read, to: &Path, task: &Task, total: Option<u64>) ->
         }
         file.write_all(&buffer[..count])?;
         done += count as u64;
+        limits::admit_download(done)?;
         task.update_bytes(done, total);
     }
 }
@@ -86,6 +89,7 @@ impl Http {
             if !path.is_file() {
                 return Err(Error::msg(NotFound("there is no such file")));
             }
+            limits::admit_download(fs::metadata(&path)?.len())?;
             fs::copy(path, to)?;
             return Ok(());
         }

@@ -5,6 +5,7 @@ pub mod debian;
 mod fetch;
 pub mod git;
 pub mod http;
+mod limits;
 mod mirror;
 mod nar;
 mod patch;

@@ -1,6 +1,9 @@
 //! Unpacks an archive, without letting any entry write outside its folder.
 
-use super::archive::{self, Content, Format};
+use super::{
+    archive::{self, Content, Format},
+    limits::Unpacked,
+};
 use crate::files;
 use anyhow::{Context, Result, bail};
 use fs_err as fs;
@@ -15,7 +18,7 @@ pub fn unpack(archive: &Path, from: Option<&str>, folder: &Path, into: Option<&s
     let from = plain(Path::new(from.unwrap_or_default()));
     fs::create_dir_all(folder)?;
     let staging = tempfile::tempdir_in(folder.parent().unwrap_or(folder))?;
-    let mut tops = BTreeSet::<OsString>::new();
+    let (mut tops, mut copies) = (BTreeSet::<OsString>::new(), Unpacked::default());
     archive::read(archive, &mut |name, content| {
         let destination = files::inside(staging.path(), name).context("an entry is refused")?;
         let name = plain(name);
@@ -23,7 +26,7 @@ pub fn unpack(archive: &Path, from: Option<&str>, folder: &Path, into: Option<&s
         tops.insert(top.to_owned());
         // Whether the top folder is stripped is known only at the end.
         if name.starts_with(&from) || name.strip_prefix(top)?.starts_with(&from) {
-            write(&destination, content, staging.path())
+            write(&destination, content, staging.path(), &mut copies)
                 .with_context(|| format!("cannot write entry `{}`", name.display()))?;
         }
         Ok(())
@@ -54,7 +57,7 @@ fn is_folder(path: &Path) -> bool {
     path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir())
 }
 
-fn write(path: &Path, content: Content, top: &Path) -> Result<()> {
+fn write(path: &Path, content: Content, top: &Path, copies: &mut Unpacked) -> Result<()> {
     files::create_parent(path)?;
     // A later entry replaces an earlier one, and is never written through it.
     if !(matches!(content, Content::Folder) && is_folder(path)) {
@@ -75,7 +78,7 @@ fn write(path: &Path, content: Content, top: &Path) -> Result<()> {
             // A copy, so that editing one name leaves the other alone.
             match fs::read_link(&other) {
                 Ok(target) => fs::os::unix::fs::symlink(target, path)?,
-                Err(_) => drop(fs::copy(other, path)?),
+                Err(_) => copies.admit(0, fs::copy(other, path)?)?,
             }
         }
     }

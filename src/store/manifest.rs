@@ -24,10 +24,21 @@ pub struct Manifest {
 }
 
 /// How well the build was kept apart from its host, weakest first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Isolation {
+    /// None of the caller's variables
+    Environment,
+    /// Also no access to files that are not the build's
+    Landlock,
+    /// Also fixed paths, and no network
     Namespaces,
+}
+
+impl fmt::Display for Isolation {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(clap::ValueEnum::to_possible_value(self).unwrap_or_default().get_name())
+    }
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

@@ -13,7 +13,7 @@ use crate::{
 };
 use anyhow::{Context, Error, Result, bail};
 use fs_err as fs;
-use manifest::Manifest;
+use manifest::{Isolation, Manifest};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::{collections::BTreeMap, path::PathBuf};
 
@@ -74,6 +74,14 @@ impl Store<'_> {
         self.tree(output).is_dir() && self.manifest_path(output).is_file()
     }
 
+    /// Whether the output is here, and was built with the isolation that the root asks for.
+    pub fn offers(&self, output: Digest) -> Result<bool> {
+        let least = self.root.least_isolation;
+        Ok(self.has(output)
+            && (least == Isolation::Environment
+                || self.output(output)?.manifest.isolation >= least))
+    }
+
     pub fn output(&self, output: Digest) -> Result<Output> {
         let tree = self.tree(output);
         let manifest = state::read(&self.manifest_path(output))?.filter(|_| tree.is_dir());
@@ -97,7 +105,11 @@ impl Store<'_> {
     pub fn publish(&self, output: &Output) -> Result<Digest> {
         let digest = output.manifest.digest();
         let tree = self.tree(digest);
-        state::write(&self.manifest_path(digest), &output.manifest)?;
+        // Bytes that a stronger sandbox has given keep that credit.
+        if !self.output(digest).is_ok_and(|old| old.manifest.isolation > output.manifest.isolation)
+        {
+            state::write(&self.manifest_path(digest), &output.manifest)?;
+        }
         // A folder must be writable to be moved to another parent.
         files::set_mode(&output.tree, 0o755)?;
         match fs::rename(&output.tree, &tree) {
@@ -135,7 +147,8 @@ impl Store<'_> {
 
     /// The key's record, if its output is still here.
     pub fn find(&self, key: Digest) -> Result<Option<Record>> {
-        Ok(self.record(key)?.filter(|record| self.has(record.output)))
+        let Some(record) = self.record(key)? else { return Ok(None) };
+        Ok(self.offers(record.output)?.then_some(record))
     }
 
     pub fn register(&self, key: Digest, record: &Record) -> Result<()> {

@@ -2,7 +2,9 @@
 
 use super::pinned::{Pinned, Setup};
 use crate::{
-    child, files,
+    child,
+    digest::Digest,
+    files,
     host::Machine,
     report::{self, Task},
     source::Fetcher,
@@ -21,7 +23,23 @@ pub fn install(
     machine: &Machine,
     fetcher: &Fetcher,
 ) -> Result<PathBuf> {
-    let folder = pinned.folder(fetcher.root);
+    install_at(pinned, pinned.folder(fetcher.root), seen_at, machine, fetcher)
+}
+
+/// The same for a copy that runs where it is. A root that has moved gets a new one.
+pub fn install_in_place(pinned: &Pinned, machine: &Machine, fetcher: &Fetcher) -> Result<PathBuf> {
+    let usual = files::resolve(&pinned.folder(fetcher.root));
+    let folder = usual.with_file_name(Digest::of(usual.as_os_str().as_encoded_bytes()).short());
+    install_at(pinned, folder.clone(), &folder, machine, fetcher)
+}
+
+fn install_at(
+    pinned: &Pinned,
+    folder: PathBuf,
+    seen_at: &Path,
+    machine: &Machine,
+    fetcher: &Fetcher,
+) -> Result<PathBuf> {
     let _lock = fetcher.root.lock_item("toolchain", "another process's toolchain")?;
     if !folder.exists() {
         let task = Task::start(format!("installing the toolchain: {}", pinned.summary));
@@ -156,7 +174,7 @@ fn set_up(prefix: &Path, setup: &Setup) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{digest::Digest, root::Root, toolchain::pinned::Download};
+    use crate::{root::Root, toolchain::pinned::Download};
 
     const STAND_IN: &str = r#"#!/bin/sh
 if [ "$1" = config ]; then echo '{"channel_alias": "http://127.0.0.1:9"}'; exit; fi

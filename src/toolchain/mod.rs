@@ -3,7 +3,7 @@
 mod install;
 pub mod pinned;
 
-pub use install::install;
+pub use install::{install, install_in_place};
 
 use crate::{digest::Digest, host, profile::schema::ToolchainKind, recipe::Version};
 use pinned::Pinned;

@@ -25,14 +25,19 @@ fn with_library() -> World {
     world
 }
 
-#[test]
-fn a_cmake_program_finds_its_library_with_no_variable_set() {
+pub fn with_program() -> World {
     let world = with_library();
     world.recipe(
         "hello",
         &[("CMakeLists.txt", HELLO), MAIN],
         &format!("{CMAKE}[depends]\nrun = ['greet']"),
     );
+    world
+}
+
+#[test]
+fn a_cmake_program_finds_its_library_with_no_variable_set() {
+    let world = with_program();
     assert_eq!(world.install("hello"), ["greet", "hello"]);
     assert_eq!(world.shell("env -i p/libexec/a/deep/folder/for/it/hello"), "hi\n");
     assert_eq!(world.shell("grep -rl /rocbuild/ p/ || true"), "");
@@ -123,6 +128,7 @@ fn common_failures_get_their_own_remedies() {
         ("touch $PREFIX/file", "$DESTDIR$PREFIX"),
         ("kill -9 $$", "ran out of memory"),
         ("echo 'curl: (6) Could not resolve host'; false", "as a source"),
+        ("echo \"x.h:1:1: fatal error: 'cmath' file not found\"; false", "libstdc++ development"),
         ("mkdir $DESTDIR/etc; touch $DESTDIR/etc/rc", "/etc/rc was installed outside the prefix"),
         ("ln -s {source}/x $OUT/x", "exists only during the build"),
     ] {
@@ -173,17 +179,6 @@ fn exported_variables_reach_dependents_and_option_text_stays_text() {
     ]))
     .ok();
     assert_eq!(world.read("p/a"), format!("base\n{word}"));
-}
-
-#[test]
-fn a_refused_sandbox_is_found_before_building() {
-    let world = World::new();
-    std::fs::remove_file(world.path("bin/bwrap")).unwrap();
-    world.simple("a", "");
-    world.run("install a").fails(&["bubblewrap is not installed"]);
-    world.program("bin/bwrap", "echo 'bwrap: No permissions to create new namespace' >&2; exit 1");
-    world.run("install a").fails(&["refuses the user namespaces", "No permissions", "sysctl"]);
-    assert_has(&world.run("doctor").exits(1).stdout, &["problem", "sandbox", "sysctl"]);
 }
 
 #[test]

@@ -33,30 +33,39 @@ fn independent_packages_run_together_within_the_budget() {
 }
 
 #[test]
-fn processes_that_want_the_same_package_build_it_once() {
+fn eight_installs_with_overlapping_graphs_build_each_package_once_beside_gc() {
     let world = World::new();
-    world.recipe_from("shared", "", &script("sleep 0.3; touch $OUT/shared"));
-    let children: Vec<_> = (0..4)
-        .map(|number| {
-            let name = format!("user{number}");
-            world.simple(&name, "[depends]\nrun = ['shared']");
-            world.command(&["install", &name, "--prefix", "p"])
-        })
-        .collect();
-    let children: Vec<_> =
-        children.into_iter().map(|mut c| c.stderr(Stdio::piped()).spawn().unwrap()).collect();
-    let logs: String = children
-        .into_iter()
-        .map(|c| Run::from(c.wait_with_output().unwrap()).ok().stderr)
-        .collect();
-    assert_eq!(logs.matches("built shared").count(), 1, "{logs}");
-    assert_eq!(world.shell("ls p"), "shared\nuser0\nuser1\nuser2\nuser3\n");
+    for number in 0..4 {
+        let build = script(&format!("sleep 0.2; touch $OUT/shared{number}"));
+        world.recipe_from(&format!("shared{number}"), "", &build);
+    }
+    for number in 0..8 {
+        let needs =
+            format!("[depends]\nrun = ['shared{}', 'shared{}']", number % 4, (number + 1) % 4);
+        world.simple(&format!("user{number}"), &needs);
+    }
+    let start = |args: &[&str]| world.command(args).stderr(Stdio::piped()).spawn().unwrap();
+    let mut children = Vec::new();
+    for number in 0..8 {
+        children.push(start(&["install", &format!("user{number}"), "--prefix", "p"]));
+        children.extend((number % 3 == 2).then(|| start(&["gc"])));
+    }
+    let finish =
+        |child: std::process::Child| Run::from(child.wait_with_output().unwrap()).ok().stderr;
+    let logs: String = children.into_iter().map(finish).collect();
+    assert_eq!(logs.lines().filter(|line| line.starts_with("built ")).count(), 12, "{logs}");
+    assert_eq!(world.shell("ls p | wc -l"), "12\n");
+    world.run("verify").ok();
 }
 
 #[test]
 fn a_killed_build_registers_nothing_and_leaves_no_process() {
-    for signal in [Signal::INT, Signal::TERM, Signal::KILL] {
+    let signals = [Signal::INT, Signal::TERM, Signal::KILL];
+    for (signal, has_namespaces) in signals.into_iter().flat_map(|it| [(it, true), (it, false)]) {
         let world = World::new();
+        if !has_namespaces {
+            crate::isolation::refuse_namespaces(&world);
+        }
         world.simple("a", "");
         world.install("a");
         let marker = sha256(world.path("").to_str().unwrap().as_bytes());

@@ -135,3 +135,33 @@ fn a_branch_plans_but_builds_only_when_pinned() {
     world.write("pins.toml", format!("[pins]\na = '{commit}'"));
     assert_eq!(world.plan("a --profile pins.toml"), ["a 1.0 reuse"]);
 }
+
+const TLS_SERVER: &str = "import http.server as h, ssl
+server = h.HTTPServer(('127.0.0.1', 0), h.SimpleHTTPRequestHandler)
+tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+tls.load_cert_chain('server.pem', 'server.key')
+server.socket = tls.wrap_socket(server.socket, server_side=True)
+print(server.server_port, flush=True)
+server.serve_forever()";
+
+#[test]
+fn a_companys_certificate_authority_is_trusted_only_when_named() {
+    let site = World::new();
+    site.write("a-1.0.tar", source());
+    let make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2";
+    site.shell(&format!(
+        "{make} -subj /CN=company -keyout ca.key -out ca.pem
+         {make} -subj /CN=server -keyout server.key -out server.pem -CA ca.pem -CAkey ca.key \
+           -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
+    ));
+    let python = duct::cmd!("/usr/bin/python3", "-c", TLS_SERVER).dir(site.path(""));
+    let server = python.stderr_null().reader().unwrap();
+    let port = std::io::BufRead::lines(std::io::BufReader::new(&server)).next().unwrap().unwrap();
+    let mut world = served_from(&format!("https://127.0.0.1:{port}"));
+    let untrusted = world.run("install a");
+    world.set("SSL_CERT_FILE", site.path("ca.pem"));
+    let trusted = world.run("install a");
+    server.kill().unwrap();
+    untrusted.fails(&["certificate", "SSL_CERT_FILE"]);
+    trusted.ok();
+}

@@ -1,6 +1,7 @@
 //! What is rebuilt after a change, and the reasons given.
 
 use crate::support::*;
+use proptest::{prelude::*, test_runner::RngSeed};
 
 fn pair() -> World {
     let world = World::new();
@@ -88,4 +89,36 @@ fn checks_run_again_when_a_dependency_is_no_longer_installed() {
     world.install("a");
     world.simple("a", "[depends]\nbuild = ['lib']\n[check]\ncommands = 'test -e $PREFIX/lib'");
     world.run("install a").fails(&["check phase"]);
+}
+
+const LINES: [&str; 6] = [
+    "package.name = 'a'",
+    "package.summary = 'A fixture'",
+    "package.license = 'MIT'",
+    "versions.'1.0'.sources = []",
+    "build.system = 'script'",
+    "build.script = 'true'",
+];
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 16, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+    })]
+
+    #[test]
+    fn a_key_follows_the_values_and_not_the_layout(
+        shuffled in Just(LINES.to_vec()).prop_shuffle(),
+        gap in "[ \t]{0,3}(#[a-zé ]{0,9})?(\r?\n){1,3}[ \t]{0,3}",
+        value in "[a-zé ]{1,4}",
+    ) {
+        let world = World::new();
+        let key = |text: String| {
+            world.write("recipes/a.toml", text);
+            world.run("plan a --json").json()["packages"][0]["key"].take()
+        };
+        let plain = LINES.join("\n");
+        prop_assert_eq!(key(plain.clone()), key(shuffled.join(&gap)));
+        let with = |first: &str, second: &str| key(format!("{plain}\nbuild.env = {{ A = '{first}', B = '{second}' }}"));
+        prop_assert_ne!(with(&value, ""), with("", &value));
+    }
 }

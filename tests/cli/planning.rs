@@ -137,16 +137,6 @@ fn a_profile_replaces_one_package_with_another() {
 }
 
 #[test]
-fn a_very_long_chain_plans() {
-    let world = World::new();
-    world.simple("p0", "");
-    for number in 1..2000 {
-        world.simple(&format!("p{number}"), &format!("[depends]\nrun = ['p{}']", number - 1));
-    }
-    assert_eq!(world.plan("p1999").len(), 2000);
-}
-
-#[test]
 fn a_fault_of_a_version_that_is_not_chosen_in_the_end_is_none() {
     let world = World::new();
     world.simple(

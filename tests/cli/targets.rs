@@ -3,13 +3,13 @@
 use crate::support::*;
 
 /// Writes an offload bundle for `$TARGETS`, laid out as clang's is, into a shared library.
-const BUNDLER: &str = r#"
+pub const BUNDLER: &str = r#"
 { echo '.section .hip_fatbin,"a"; s: .ascii "__CLANG_OFFLOAD_BUNDLE__"'
   set -- $(echo "$TARGETS" | tr ';' ' '); echo ".quad $#"
   for target; do id=hipv4-amdgcn-amd-amdhsa--$target; echo ".quad c - s, 4, ${#id}; .ascii \"$id\""; done
   echo 'c: .ascii "code"'
 } > fatbin.s
-$CC -shared -o $OUT/libdevice.so fatbin.s"#;
+$CC -shared -s -o $OUT/libdevice.so fatbin.s"#;
 
 pub fn with_device_package(targets: &str, gpu_table: &str) -> World {
     let world = World::new();

@@ -102,7 +102,7 @@ impl Definition<'_> {
 
     /// Whether the standard phase can unpack the first source.
     pub(super) fn unpacks_first(&self) -> bool {
-        self.archives.first().is_some_and(|first| first.into_folder().is_none() && !first.is_deb())
+        self.archives.first().is_some_and(|first| first.subfolder().is_none() && !first.is_deb())
     }
 
     fn phases(&self) -> Result<Vec<Code>> {
@@ -193,7 +193,7 @@ impl Definition<'_> {
             let script = archive.unpack(Shell::Plain, "\"$0\"").join("\n");
             return vec![form!["invoke", string("sh"), string("-ec"), string(script), origin]];
         }
-        let into = string(archive.into_folder().unwrap_or("."));
+        let into = string(archive.subfolder().unwrap_or("."));
         let from = archive
             .from()
             .map(|from| form!["string-append", origin.clone(), string(format!("/{from}"))]);

@@ -75,11 +75,11 @@ work_with_token() {
 }
 
 run_queue() {
-  local jobs=("$queue"/*.job) worker libraries
+  local links=("$queue"/*.job) worker libraries
   lld=$(real lld)
   mapfile -t libraries < <(LD_TRACE_LOADED_OBJECTS=1 "$lld" 2> /dev/null | sed -n 's/.* => \(\/.*\) (.*/\1/p')
   cat "$lld" "${libraries[@]}" | sha256sum > "$queue/linker"
-  for ((worker = 0; worker < ${#jobs[@]} && worker < ROCBUILD_LINKS; worker++)); do
+  for ((worker = 0; worker < ${#links[@]} && worker < ROCBUILD_LINKS; worker++)); do
     if ((worker < JOBS)); then
       work &
     elif [[ -v ROCBUILD_JOBSERVER ]]; then
@@ -87,9 +87,9 @@ run_queue() {
     fi
   done
   wait
-  jobs=("$queue"/*.job "$queue"/*.taken)
+  links=("$queue"/*.job "$queue"/*.taken)
   rm -r "$queue"
-  ((${#jobs[@]} == 0))
+  ((${#links[@]} == 0))
 }
 
 if [[ ${0##*/} == lld ]]; then

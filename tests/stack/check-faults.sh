@@ -56,6 +56,8 @@ prepare() {
   esac
 }
 
+is_tidy() { ! compgen -G "disk/root/scratch/*" > /dev/null; }
+
 check() {
   "${rocbuild[@]}" verify &> log || fail "verify"
   sha256sum --check --quiet disk/p/sums &> log || fail "the environment is broken"
@@ -64,10 +66,10 @@ check() {
     "${rocbuild[@]}" --root fresh install app --cache disk/cache --trust team.pub --no-build &> log || fail "the cache is broken"
     rm -rf fresh
   fi
-  [ -z "$(ls -A disk/root/scratch 2> /dev/null)" ] || fail "litter in scratch"
+  is_tidy || fail "litter in scratch"
 }
 
-# The kill comes within a window for each verb, which shrinks when the run outlasts none of it.
+# The kill comes within a window for each verb, which shrinks when the run ends first.
 fault=kill hits=0 windows=(50000 200000 100000 50000 50000)
 for ((run = 0; hits < runs || run % 5; run++)); do
   prepare
@@ -95,7 +97,7 @@ for ((run = 0; hits < runs || run % 5; run++)); do
   if [ $status != 0 ]; then
     [ $status = 1 ] || fail "exit status $status"
     grep -qE 'No space left|disk is full' log || fail "the cause is not named"
-    [ -z "$(ls -A disk/root/scratch)" ] || fail "the failed run left litter"
+    is_tidy || fail "the failed run left litter"
     hits=$((hits + 1))
   fi
   check

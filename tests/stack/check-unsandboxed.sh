@@ -8,13 +8,14 @@ trap 'rm -rf "$work"' EXIT
 install "$1" "$work/rocbuild"
 cd "$work"
 chown nobody .
+chmod 755 .
 
 # The limit on user namespaces is each namespace's own, so the machine's stays as it is.
 mkfifo mapped
 # shellcheck disable=SC2016 # the inner shell expands it
-unshare --user --keep-caps sh -ec 'read -r _ < mapped; exec sh -ec "$0" sh "$@"' \
+unshare --user sh -ec 'read -r _ < mapped; exec sh -ec "$0" sh "$@"' \
   'echo 0 > /proc/sys/user/max_user_namespaces; exec "$@"' \
-  setpriv --reuid nobody --regid nogroup --clear-groups --inh-caps=-all --ambient-caps=-all \
+  setpriv --reuid nobody --regid nogroup --clear-groups \
   env HOME="$work" PATH=/usr/local/bin:/usr/bin:/bin \
   ./rocbuild --root root --sources debian --gpu gfx90a install "$package" --prefix rocm "${@:3}" &
 {

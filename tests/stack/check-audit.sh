@@ -72,10 +72,10 @@ gpu_problems() { query '.findings[] | select(.kind == "gpu" and .level == "probl
 fetch trixie 5.4.3
 audit trixie --gpu mi250x,mi300x,gfx906:xnack+
 expect "trixie: ten targets" \
-  "gfx1030 gfx1100 gfx1101 gfx1102 gfx803 gfx900:xnack- gfx906:xnack- gfx908:xnack- gfx90a:xnack+ gfx90a:xnack-" \
+  "gfx1010 gfx1030 gfx1100 gfx1101 gfx1102 gfx803 gfx900 gfx906 gfx908 gfx90a" \
   "$(query '.gpu_targets[]')"
 expect "trixie: they are those of the bundle's table" "$(fatbin 4096 | ids)" "$(query '.gpu_targets[]')"
-expect "trixie: two of three GPUs have no code" "gfx906:xnack+ gfx942" "$(gpu_problems)"
+expect "trixie: one of three GPUs has no code" gfx942 "$(gpu_problems)"
 common trixie
 
 fetch experimental 7.2.4

@@ -54,7 +54,7 @@ pub fn generate(job: &Job, stack: &Stack) -> Result<Files> {
         fields.insert(index, definition.fields(&mut imports)?);
         let mut patches = package.patches.iter();
         patches.try_for_each(|patch| {
-            files.add(format!("{CHANNEL}/{}", definition.patch_path(patch)), &*patch.text)
+            files.add(format!("{CHANNEL}/{}", definition.patch_path(patch)), &*with_reason(patch))
         })
     })?;
 
@@ -281,4 +281,13 @@ impl Definition<'_> {
         }
         Ok([&(&native - &plain) - &propagated, &plain - &propagated, propagated])
     }
+}
+
+/// Guix wants every patch to start with a comment.
+fn with_reason(patch: &Patch) -> Vec<u8> {
+    let is_bare = patch.text.starts_with(b"--- ") || patch.text.starts_with(b"diff --git ");
+    // On one line, so that none of it can pass for a hunk.
+    let comment = |why: &String| format!("Reason: {}\n\n", why.replace('\n', " "));
+    let start = patch.why.as_ref().filter(|_| is_bare).map(comment).unwrap_or_default();
+    [start.as_bytes(), &patch.text].concat()
 }

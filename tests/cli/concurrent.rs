@@ -60,6 +60,9 @@ fn eight_installs_with_overlapping_graphs_build_each_package_once_beside_gc() {
 
 #[test]
 fn a_killed_build_registers_nothing_and_leaves_no_process() {
+    // A shell starts background jobs with SIGINT ignored. Children inherit that, but not a handler.
+    let as_by_default = std::sync::Arc::new(true.into());
+    signal_hook::flag::register_conditional_default(Signal::INT.as_raw(), as_by_default).unwrap();
     let signals = [Signal::INT, Signal::TERM, Signal::KILL];
     for (signal, has_namespaces) in signals.into_iter().flat_map(|it| [(it, true), (it, false)]) {
         let world = World::new();

@@ -179,6 +179,10 @@ impl Setup<'_> {
             format!("{}{}/{PYTHON_FOLDER}", self.layout.destination.display(), self.prefix);
         let pip = "python3 -m pip install --no-index --no-deps --no-build-isolation --no-compile --no-cache-dir";
         let pip: Vec<_> = pip.split(' ').chain(["--target", &target, "."]).collect();
-        vec![step(BUILD, &pip, &self.flags)]
+        vec![
+            step(BUILD, &pip, &self.flags),
+            // pip's note of the source folder, which will not exist.
+            shell("install", r#"find "$DESTDIR" -name direct_url.json -delete"#.into()),
+        ]
     }
 }

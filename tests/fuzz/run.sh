@@ -1,5 +1,5 @@
 #!/bin/bash
-# Fuzzes each of rocbuild's own parsers. It needs `cargo install cargo-fuzz`, cc and Python.
+# Fuzzes each of rocbuild's own parsers. It needs `cargo install --locked cargo-fuzz`, cc and Python.
 # Usage: run.sh [SECONDS_FOR_EACH]
 set -euo pipefail
 cd "$(dirname "$0")"

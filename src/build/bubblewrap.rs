@@ -3,6 +3,7 @@
 use super::sandbox::Sandbox;
 use crate::{child, files, toolchain::Toolchain};
 use anyhow::{Context, Result};
+use fs_err as fs;
 use std::{
     ffi::{OsStr, OsString},
     path::Path,
@@ -11,8 +12,8 @@ use std::{
 const ISOLATION: &str = "--unshare-user --unshare-pid --unshare-net --unshare-ipc --unshare-uts \
     --unshare-cgroup-try --uid 1000 --gid 1000 --hostname rocbuild --die-with-parent";
 
-const HOST_TOOLCHAIN: [&str; 7] =
-    ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache"];
+const HOST_TOOLCHAIN: [&str; 5] = ["/usr", "/bin", "/sbin", "/lib", "/lib64"];
+const HOST_ETC: [&str; 2] = ["/etc/alternatives", "/etc/ld.so.cache"];
 
 /// What upstream's builds probe for, with the same content everywhere.
 const ETC: [(&str, &str); 4] = [
@@ -33,14 +34,21 @@ pub fn probe(bwrap: &Path) -> Result<()> {
     )
 }
 
-/// Fills the folder `etc`, and shows its files in the sandbox's own.
+/// Fills the folder `etc`, and shows it as the sandbox's. Each mount costs time, so it is one.
 pub fn add_etc(sandbox: &mut Sandbox, etc: &Path) -> Result<()> {
-    for (name, text) in ETC {
-        let path = etc.join(name);
-        if !path.exists() {
-            files::write_atomically(&path, text)?;
+    fs::create_dir_all(etc)?;
+    ETC.iter().try_for_each(|(name, text)| fs::write(etc.join(name), text))?;
+    sandbox.show(etc, Path::new("/etc"));
+    if sandbox.site.pinned_folder.is_none() {
+        for path in HOST_ETC.map(Path::new).into_iter().filter(|path| path.exists()) {
+            let mount_point = etc.join(files::name_of(path));
+            if path.is_dir() {
+                fs::create_dir_all(mount_point)?
+            } else {
+                fs::write(mount_point, "")?
+            }
+            sandbox.show(path, path);
         }
-        sandbox.show(&path, &Path::new("/etc").join(name));
     }
     Ok(())
 }

@@ -72,8 +72,10 @@ pub fn steps(site: &Site, package: &Package, jobs: Option<usize>) -> Vec<Step> {
         sees_host: site.bwrap.is_none() && site.pinned_folder.is_some(),
     };
     let main = match own.system {
-        System::Cmake if tool(site, package) == Some(Tool::Ninja) => setup.cmake(package, "Ninja"),
-        System::Cmake => setup.cmake(package, "Unix Makefiles"),
+        System::Cmake if tool(site, package) == Some(Tool::Ninja) => {
+            setup.cmake(package, "Ninja", "ninja")
+        }
+        System::Cmake => setup.cmake(package, "Unix Makefiles", "make"),
         System::Autotools => setup.autotools(),
         System::Meson => setup.meson(),
         System::Python => setup.python(),
@@ -114,7 +116,7 @@ struct Setup<'a> {
 }
 
 impl Setup<'_> {
-    fn cmake(&self, package: &Package, generator: &str) -> Vec<Step> {
+    fn cmake(&self, package: &Package, generator: &str, program: &str) -> Vec<Step> {
         let mut flags = vec![
             "-DCMAKE_BUILD_TYPE=Release".into(),
             format!("-DCMAKE_INSTALL_PREFIX={}", self.prefix),
@@ -144,7 +146,8 @@ impl Setup<'_> {
         ];
         vec![
             step("configure", &configure, &flags),
-            step(BUILD, &["cmake", "--build", &self.build], &self.jobs),
+            // Not through `cmake --build`, whose start costs more than a small build.
+            step(BUILD, &[program, "-C", &self.build], &self.jobs),
             step("install", &["cmake", "--install", &self.build], &[]),
         ]
     }

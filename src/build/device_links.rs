@@ -11,7 +11,7 @@ const SCRIPT: &str = include_str!("device_links.sh");
 /// For each package; room for every target of a few revisions.
 const CACHED_LINKS: usize = 32;
 
-pub fn intercept(workspace: &Workspace, sandbox: &mut Sandbox) -> Result<()> {
+pub fn intercept(workspace: &Workspace, sandbox: &mut Sandbox, jobs: usize) -> Result<()> {
     let (job, top) = (workspace.job, &workspace.job.site.layout.top);
     let (tools, cache) = (workspace.folder.join("link-tools"), &workspace.link_cache);
     for name in ["lld", "clang-offload-bundler"] {
@@ -32,7 +32,7 @@ pub fn intercept(workspace: &Workspace, sandbox: &mut Sandbox) -> Result<()> {
         sandbox.set(&[(variable.into(), seen_at)].into());
     }
     let link_bytes = usage::expected(job.store.root, job.package()).link_bytes;
-    let at_once = usage::fitting(super::jobserver::MAX_JOBS, link_bytes, job.site.memory.as_ref());
+    let at_once = usage::fitting(jobs, link_bytes, job.site.memory.as_ref());
     sandbox.set(&[("ROCBUILD_LINKS".into(), at_once.to_string())].into());
     Ok(())
 }

@@ -31,6 +31,19 @@ describe() {
   done
 }
 
+# All the build's drivers together run at most $ROCBUILD_LINKS links. A slot names its holder.
+in_turn() {
+  local owner=$BASHPID number=0 slot holder status
+  while slot=$ROCBUILD_LINK_QUEUES/slot-$((number++ % ROCBUILD_LINKS)); ! ln -s "$owner" "$slot" 2> /dev/null; do
+    if holder=$(readlink "$slot") && [[ ! -e /proc/$holder ]]; then rm -f "$slot"; fi
+    ((number % ROCBUILD_LINKS)) || sleep 0.2
+  done
+  "$@"
+  status=$?
+  rm -f "$slot"
+  return $status
+}
+
 link() {
   local arguments index output entry
   mapfile -d '' arguments < "$1"
@@ -38,7 +51,7 @@ link() {
     if [[ ${arguments[index]} == -o ]]; then output=${arguments[index + 1]}; fi
   done
   if ! describe "${arguments[@]}" > "$1.inputs"; then
-    "$lld" "${arguments[@]}"
+    in_turn "$lld" "${arguments[@]}"
     return
   fi
   entry=$(cat "$queue/linker" "$1.inputs" | sha256sum)
@@ -48,7 +61,7 @@ link() {
     echo "rocbuild: took a device link from the cache"
     return
   fi
-  "$lld" "${arguments[@]}" || return
+  in_turn "$lld" "${arguments[@]}" || return
   local partial
   partial=$(mktemp "$entry.XXXXXX") && cp "$output" "$partial" && mv "$partial" "$entry"
   return 0

@@ -55,8 +55,8 @@ pub fn explain(package: &Package, log: &Log, error: Error) -> Error {
             let indented: String = excerpt.iter().map(|line| format!("\n| {line}")).collect();
             let remedy = remedy.map(|remedy| format!("\nhint: {remedy}")).unwrap_or_default();
             message += &format!(" ({}){indented}{remedy}", failed.status);
-            // A checkout's build is not the one that `shell` enters.
-            let shell = (log.verb != "developing")
+            // `shell` enters neither a checkout's build nor one that waits to be resumed.
+            let shell = (log.verb != "developing" && !is_out_of_memory(log, &error))
                 .then(|| format!(", and `rocbuild shell {name}` enters the build"));
             format!(
                 "\nhint: `rocbuild log {name}` prints the whole log{}",

@@ -1,7 +1,7 @@
 //! Takes one package from its sources to the store.
 
 use super::{
-    check, clock, device_links, failure, fixup, forecast, jobserver::Slots, layout::Layout,
+    check, clock, device_links, failed, failure, fixup, forecast, jobserver::Slots, layout::Layout,
     libraries::Libraries, log::Log, provenance, resume::Unfinished, site::Site, systems,
     trace::Trace, usage, workspace::Workspace,
 };
@@ -10,9 +10,7 @@ use crate::{
     digest::Digest,
     files,
     plan::{Package, Plan},
-    report,
-    root::Area,
-    source,
+    report, source,
     store::{Output, Record, Store, manifest::Manifest},
     toolchain::Toolchain,
 };
@@ -140,19 +138,13 @@ impl<'a> Job<'a> {
         if is_whole || resumed || trace.out_of_memory {
             let _ = usage::learn(root, package, trace, is_whole.then(|| log.elapsed()));
         }
-        let kept = root.area(Area::Failed).join(&package.name);
-        let _ = files::remove(&kept);
-        let _ = match (&outcome, unfinished) {
-            (_, Some(unfinished)) if trace.out_of_memory && log.current_phase == systems::BUILD => {
-                unfinished.mark()
-            }
-            (Err(error), _) if log.has_run_commands() && !failure::is_disk_full(error) => {
-                files::create_parent(&kept)
-                    .and_then(|()| Ok(std::fs::rename(folder, &kept)?))
-                    .or_else(|_| files::remove(folder))
-            }
-            _ => files::remove(folder),
-        };
+        let keeps_failure = outcome
+            .as_ref()
+            .is_err_and(|error| log.has_run_commands() && !failure::is_disk_full(error));
+        if !(unfinished.is_some() && trace.out_of_memory && log.current_phase == systems::BUILD) {
+            let _ = failed::replace(root, package, Some(folder).filter(|_| keeps_failure));
+            let _ = files::remove(folder);
+        }
         outcome
     }
 
@@ -231,7 +223,8 @@ impl<'a> Job<'a> {
             sandbox.set(&[("MAKEFLAGS".into(), flags), ("ROCBUILD_JOBSERVER".into(), path)].into());
         }
         if package.gpu_targets.is_some() {
-            device_links::intercept(workspace, &mut sandbox)?;
+            let jobs = if shares_jobs { slots.server.jobs } else { slots.count };
+            device_links::intercept(workspace, &mut sandbox, jobs)?;
         }
         for step in systems::steps(&workspace.site, package, (!shares_jobs).then_some(slots.count))
         {

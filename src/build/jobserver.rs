@@ -10,7 +10,7 @@ use std::{
 };
 
 /// A pipe is sure to hold this many tokens.
-pub const MAX_JOBS: usize = 4096;
+const MAX_JOBS: usize = 4096;
 
 pub struct Jobserver {
     pub path: PathBuf,

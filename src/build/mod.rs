@@ -6,6 +6,7 @@ mod clock;
 mod confine;
 pub mod develop;
 mod device_links;
+mod failed;
 mod failure;
 mod fixup;
 pub mod forecast;
@@ -112,7 +113,7 @@ impl Builder<'_> {
             };
         }
         if work.is_empty() {
-            self.timings.iter().try_for_each(|path| timings::write(path, plan, &[], self.jobs))?;
+            self.timings.iter().for_each(|path| timings::write(path, plan, &[], self.jobs));
             return Ok(realized);
         }
         scheduler::run(self, plan, work, realized)

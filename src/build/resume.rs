@@ -1,6 +1,7 @@
 //! Builds that can go on where they were cut off.
 //!
-//! Only the build tool's own step is run again, as no other is known to give the same bytes twice.
+//! Only Ninja's step is run again. Make takes a half-written object for a finished one, and no
+//! other step is known to give the same bytes twice.
 
 use super::{
     job::Job,
@@ -14,8 +15,6 @@ use std::path::PathBuf;
 /// A work folder that outlives the process.
 pub struct Unfinished {
     pub folder: PathBuf,
-    /// Make takes a half-written object for a finished one; Ninja does not.
-    survives_any_kill: bool,
     /// Stands for all that the build has seen, its paths included.
     identity: Digest,
 }
@@ -24,12 +23,14 @@ impl Unfinished {
     /// Absent if the package's build cannot be resumed. The caller holds the package's lock.
     pub fn of(job: &Job, build_key: Digest) -> Option<Self> {
         let (package, key) = (job.package(), job.plan.nodes[job.index].key);
-        let tool = systems::tool(job.site, package).filter(|_| !job.site.from_scratch)?;
+        if job.site.from_scratch || systems::tool(job.site, package) != Some(systems::Tool::Ninja) {
+            return None;
+        }
         let name = format!("{}-{}", package.name, key.short());
         let folder = job.store.root.area(Area::Unfinished).join(name);
         let top = job.site.at(&folder, &folder).layout.top;
         let identity = Digest::of_value(&(build_key, top.to_string_lossy(), job.site.isolation));
-        Some(Self { folder, survives_any_kill: tool == systems::Tool::Ninja, identity })
+        Some(Self { folder, identity })
     }
 
     /// Whether there is something to go on from. If not, the folder is left empty.
@@ -42,15 +43,10 @@ impl Unfinished {
     }
 
     pub fn enter(&self, phase: &str) -> Result<()> {
-        match phase == BUILD && self.survives_any_kill {
-            true => self.mark(),
-            false => files::remove(&self.marker()),
+        match phase {
+            BUILD => Ok(fs::write(self.marker(), self.identity.to_string())?),
+            _ => files::remove(&self.marker()),
         }
-    }
-
-    /// Says that the build tool can be run again here.
-    pub fn mark(&self) -> Result<()> {
-        Ok(fs::write(self.marker(), self.identity.to_string())?)
     }
 
     fn marker(&self) -> PathBuf {

@@ -98,7 +98,7 @@ pub fn run(builder: &Builder, plan: &Plan, work: Work, realized: Realized) -> Re
         }
     });
     if let Some(path) = &builder.timings {
-        timings::write(path, plan, &scheduler.attempts, jobserver.jobs)?;
+        timings::write(path, plan, &scheduler.attempts, jobserver.jobs);
     }
     if let Some((_, error)) = scheduler.failures.iter_mut().find(|(_, error)| error.is_some()) {
         return Err(error.take().expect("found"));
@@ -166,9 +166,10 @@ impl<'a> Scheduler<'a> {
                     self.failures.push((index, Some(error)));
                 }
                 Ok(Event::Ended(attempt, outcome, slots)) => {
+                    let share = slots.count;
                     self.held.join(slots);
                     self.running.remove(&attempt.index);
-                    self.conclude(&attempt, outcome);
+                    self.conclude(&attempt, share, outcome);
                     self.attempts.push(attempt);
                 }
                 Err(_) => {}
@@ -191,6 +192,10 @@ impl<'a> Scheduler<'a> {
             && let Some(index) = { self.queue.ready().find(|index| self.work[index].is_some()) }
         {
             let ceiling = self.ceiling().min(self.ceilings[&index]);
+            if self.running.len() >= ceiling {
+                // No token would let it start, so those that are running may as well use them.
+                break;
+            }
             let share = match systems::shares_jobs(self.site, &self.plan.nodes[index].package) {
                 true => 1,
                 false => (ceiling / (self.running.len() + self.queue.ready().len())).max(1),
@@ -230,7 +235,7 @@ impl<'a> Scheduler<'a> {
         });
     }
 
-    fn conclude(&mut self, attempt: &Attempt, outcome: Result<(Digest, Made)>) {
+    fn conclude(&mut self, attempt: &Attempt, share: usize, outcome: Result<(Digest, Made)>) {
         let (index, trace) = (attempt.index, &attempt.trace);
         match outcome {
             Ok((output, made)) => {
@@ -244,8 +249,11 @@ impl<'a> Scheduler<'a> {
                 if trace.out_of_memory && self.ceilings[&index] > 1 && self.failures.is_empty() =>
             {
                 let largest = trace.job_bytes.max(trace.link_bytes);
-                let fewer =
-                    usage::fitting(self.ceilings[&index] / 2, largest, self.site.memory.as_ref());
+                let had = match systems::shares_jobs(self.site, &self.plan.nodes[index].package) {
+                    true => self.ceilings[&index],
+                    false => share,
+                };
+                let fewer = usage::fitting(had / 2, largest, self.site.memory.as_ref());
                 report::warn(format_args!(
                     "{} ran out of memory, with a process of at least {}; going on with fewer jobs",
                     self.plan.nodes[index].package,
@@ -256,7 +264,8 @@ impl<'a> Scheduler<'a> {
             }
             Err(error) => {
                 self.stopping.store(true, Ordering::Relaxed);
-                if self.running.is_empty() && self.failures.is_empty() {
+                let is_fetching = self.work.values().any(Option::is_none);
+                if self.running.is_empty() && self.failures.is_empty() && !is_fetching {
                     return self.failures.push((index, Some(error)));
                 }
                 report::error(&error);

@@ -1,7 +1,7 @@
 //! A shell in a package's build sandbox.
 
-use super::{Builder, log::Log, systems, workspace::Workspace};
-use crate::{plan::Plan, report, root::Area};
+use super::{Builder, failed, log::Log, systems, workspace::Workspace};
+use crate::{plan::Plan, report};
 use anyhow::Result;
 use std::process::ExitStatus;
 
@@ -17,13 +17,14 @@ impl Builder<'_> {
     ) -> Result<ExitStatus> {
         self.with_job(plan, index, |job| {
             let (root, package, node) = (job.store.root, job.package(), &plan.nodes[index]);
-            let (failed, scratch) = (root.area(Area::Failed).join(&package.name), root.scratch()?);
+            let ((failed, visit), scratch) = (failed::visit(root, package)?, root.scratch()?);
             let mut workspace = Workspace::new(job, &failed);
             if !fresh && workspace.is_for(node.key) {
                 report::note(format_args!(
                     "this is the failed build of {package}; --fresh starts anew"
                 ));
             } else {
+                drop(visit);
                 workspace = Workspace::new(job, scratch.path());
                 let archives = self.fetcher.package(package)?;
                 job.prepare_source(

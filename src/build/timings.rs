@@ -2,7 +2,7 @@
 
 use super::trace::Trace;
 use crate::{files, plan::Plan, report};
-use anyhow::Result;
+
 use indicatif::HumanBytes;
 use std::{
     collections::BTreeSet,
@@ -20,7 +20,7 @@ pub struct Attempt {
 }
 
 /// `attempts` are in the order in which they ended.
-pub fn write(path: &Path, plan: &Plan, attempts: &[Attempt], jobs: usize) -> Result<()> {
+pub fn write(path: &Path, plan: &Plan, attempts: &[Attempt], jobs: usize) {
     let start = attempts.iter().map(|attempt| attempt.started).min().unwrap_or_else(Instant::now);
     let length = attempts.last().map_or(Duration::ZERO, |last| last.ended - start);
     let chart = Chart { start, length };
@@ -41,9 +41,11 @@ pub fn write(path: &Path, plan: &Plan, attempts: &[Attempt], jobs: usize) -> Res
     let axis: String = (0..=4).map(tick).collect();
     let page =
         PAGE.replace("@SUMMARY@", &summary).replace("@AXIS@", &axis).replace("@ROWS@", &rows);
-    files::write_atomically(&std::path::absolute(path)?, page)?;
-    report::note(format_args!("the timings are in {}", path.display()));
-    Ok(())
+    // A chart is not worth the builds' outcome.
+    match files::write_atomically(&Path::new(".").join(path), page) {
+        Ok(()) => report::note(format_args!("the timings are in {}", path.display())),
+        Err(error) => report::warn(report::brief(&error)),
+    }
 }
 
 /// The chain of dependencies that took longest, and its time.

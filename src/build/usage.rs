@@ -8,7 +8,7 @@ use crate::{
     report,
     root::{Area, Root, state},
 };
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use indicatif::HumanBytes;
 use std::{path::PathBuf, time::Duration};
 
@@ -20,13 +20,17 @@ pub fn expected(root: &Root, package: &Package) -> Usage {
 
 /// `time` is that of a whole build. Any other attempt can only show that more memory is needed.
 pub fn learn(root: &Root, package: &Package, trace: &Trace, time: Option<Duration>) -> Result<()> {
-    let known = match time {
-        Some(time) => Usage { seconds: Some(time.as_secs_f64()), ..Usage::default() },
-        None => expected(root, package),
+    let known = expected(root, package);
+    let size =
+        |old: u64, new: u64, is_all: bool| if is_all && new > 0 { new } else { old.max(new) };
+    // A device link that came from the cache was never seen.
+    let saw_links = time.is_some() && package.gpu_targets.is_none();
+    let usage = Usage {
+        seconds: time.map(|time| time.as_secs_f64()).or(known.seconds),
+        job_bytes: size(known.job_bytes, trace.job_bytes, time.is_some()),
+        link_bytes: size(known.link_bytes, trace.link_bytes, saw_links),
     };
-    let job_bytes = known.job_bytes.max(trace.job_bytes);
-    let link_bytes = known.link_bytes.max(trace.link_bytes);
-    state::write(&path(root, package), &Usage { job_bytes, link_bytes, ..known })
+    state::write(&path(root, package), &usage)
 }
 
 fn path(root: &Root, package: &Package) -> PathBuf {
@@ -51,11 +55,13 @@ pub fn ensure_room(root: &Root, package: &Package, limit: &Limit) -> Result<()> 
             "a single {what} of {package} needs {needed} of memory, and {by} allows {limit}"
         ))
     };
-    let Some(message) = shortage(expected(root, package)) else { return Ok(()) };
-    ensure!(
-        shortage(package.hints).is_none(),
-        "{message}\nhint: fewer jobs would not help; build it with more memory, and share it through a cache"
-    );
-    report::warn(format_args!("going by its last build, {message}"));
+    if let Some(message) = shortage(package.hints) {
+        bail!(
+            "{message}\nhint: fewer jobs would not help; build it with more memory, and share it through a cache"
+        );
+    }
+    if let Some(message) = shortage(expected(root, package)) {
+        report::warn(format_args!("going by its last build, {message}"));
+    }
     Ok(())
 }

@@ -72,13 +72,23 @@ fn read_tar(input: impl BufRead, visit: Visitor) -> Result<()> {
         // The cause would quote bytes of what is not a tar header.
         let mut entry = entry.ok().context(UNREADABLE)?;
         unpacked.admit(1, entry.size())?;
+        if entry.header().entry_type().is_pax_global_extensions() {
+            continue;
+        }
         let path = entry.path()?.into_owned();
+        let mut extensions = entry.pax_extensions()?.into_iter().flatten().flatten();
+        ensure!(
+            !extensions.any(|it| it.key_bytes().starts_with(b"GNU.sparse.")),
+            "entry `{}` is a sparse file in pax format\nhint: make the archive without --sparse",
+            path.display()
+        );
         let target = entry.link_name()?.unwrap_or_default().into_owned();
         let executable = entry.header().mode().is_ok_and(|mode| mode & 0o100 != 0);
         let content = match entry.header().entry_type() {
-            tar::EntryType::XGlobalHeader => continue,
             tar::EntryType::Directory => Content::Folder,
             tar::EntryType::Symlink => Content::Symlink(target),
+            // GNU tar stores a file that is named twice as a link to itself.
+            tar::EntryType::Link if target == path => continue,
             tar::EntryType::Link => Content::HardLink(target),
             // Old archives mark a folder only by its last character.
             _ if entry.path_bytes().ends_with(b"/") => Content::Folder,

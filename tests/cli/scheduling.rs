@@ -54,6 +54,13 @@ fn jobs_are_held_back_to_fit_and_a_link_that_cannot_fit_is_refused() {
     world.run("install a -j8 --prefix p").ok().says(&["to fit in memory"]);
     assert_eq!(world.read("p/a"), "3\n");
 
+    world.recipe_from(
+        "a",
+        "",
+        &(script("echo $JOBS again > $OUT/a") + "[[resources]]\njob_mib = 2000"),
+    );
+    world.run("install a").fails(&["single compile of a"]);
+
     world.simple("first", "");
     world.simple("b", "[[resources]]\nlink_mib = 2048\n[depends]\nrun = ['first']");
     world.run("install b").fails(&["single link of b", "2.00 GiB", "Slurm job allows 1000.00 MiB"]);
@@ -68,6 +75,20 @@ fn after_a_kill_the_build_goes_on_with_fewer_jobs_and_keeps_what_is_finished() {
     world.run("install a -j2 --prefix p").ok().says(&["ran out of memory", "fewer jobs"]);
     assert_eq!(world.read("p/a"), "first\n");
     assert_eq!(world.shell("ls root/unfinished"), "");
+}
+
+#[test]
+fn after_a_kill_make_starts_again_since_it_would_keep_half_a_file() {
+    let world = World::new();
+    let makefile = "data:\n\t(echo half; test $(JOBS) = 1 || { echo Killed >&2; exit 137; }; echo whole) > data\n\
+        install:\n\tcp data $(DESTDIR)$(PREFIX)";
+    world.recipe(
+        "a",
+        &[("configure", "#!/bin/sh"), ("Makefile", makefile)],
+        "[build]\nsystem = 'autotools'",
+    );
+    world.run("install a -j2 --prefix p").ok().says(&["fewer jobs"]);
+    assert_eq!(world.read("p/data"), "half\nwhole\n");
 }
 
 #[test]
@@ -131,6 +152,20 @@ fn device_links_run_together_and_are_cached_by_content() {
 }
 
 #[test]
+fn the_links_of_all_drivers_share_one_budget() {
+    let world = World::new();
+    let linker = "#!/bin/sh\nmkdir ../busy && sleep 0.1 && cp \"$1\" \"$3\" && rmdir ../busy";
+    let files =
+        [("driver", DRIVER), ("bin/lld", linker), ("bin/clang-offload-bundler", "#!/bin/sh")];
+    let both = "cp /bin/sh bin/clang
+        drive() (mkdir $1; cd $1; echo $1 1 > one; echo $1 2 > two; ../bin/clang ../driver --hip-link -fgpu-rdc)
+        drive x & drive y; wait $!; cat ?/*.out > $OUT/a";
+    world.recipe("a", &files, &(script(&format!("{both}\nTARGETS=gfx90a{BUNDLER}")) + "[gpu]"));
+    world.install("a -j1");
+    assert_eq!(world.read("p/a"), "x 1\nx 2\ny 1\ny 2\n");
+}
+
+#[test]
 fn the_chart_has_each_package_and_marks_the_critical_path() {
     let world = World::new();
     world.simple("a", "");
@@ -140,4 +175,6 @@ fn the_chart_has_each_package_and_marks_the_critical_path() {
     assert_has(&world.read("rocbuild-timings.html"), &rows);
     world.install("b --timings=again.html");
     assert_has(&world.read("again.html"), &["nothing to build"]);
+    world.recipe_from("a", "", &script("false"));
+    world.run("install a --timings=recipes").fails(&["cannot write", "build phase"]);
 }

@@ -105,3 +105,13 @@ fn no_entry_writes_outside_its_folder() {
     world.run("install a").fails(&["match nothing"]);
     assert_eq!(world.shell("ls outside; cat outside/file"), "file\nuntouched");
 }
+
+#[test]
+fn a_file_named_twice_is_kept_and_a_pax_sparse_file_is_refused() {
+    let world = World::new();
+    world.shell("mkdir top; echo x > top/f; tar -cf twice.tar top top/f");
+    world.shell("truncate -s 1M top/holes; tar --format=posix --sparse -cf sparse.tar top");
+    let read = |name| std::fs::read(world.path(name)).unwrap();
+    install(&world, &read("twice.tar"), "grep x f").ok();
+    install(&world, &read("sparse.tar"), "").fails(&["holes", "sparse file"]);
+}

@@ -1,5 +1,5 @@
-//! What must hold for any input to rocbuild's own parsers. `tests/fuzz` searches for an input that
-//! breaks it, and the tests below try seeded ones.
+//! What must hold for any input to rocbuild's own parsers. `tests/fuzz.sh` searches for an input
+//! that breaks it, and the tests below try seeded ones.
 
 use crate::{
     document::Document,

@@ -1,8 +1,21 @@
 #!/bin/bash
 # Fuzzes each of rocbuild's own parsers. It needs `cargo install --locked cargo-fuzz`, cc and Python.
-# Usage: run.sh [SECONDS_FOR_EACH]
+# Usage: fuzz.sh [SECONDS_FOR_EACH]
 set -euo pipefail
-cd "$(dirname "$0")"
+targets=(words document binary archive)
+
+# The crate is made here, since `cargo install --git` refuses a repository with two that have binaries.
+mkdir -p "$(dirname "$0")/../target/fuzz/targets"
+cd "$(dirname "$0")/../target/fuzz"
+cat > Cargo.toml <<END
+package = { name = "rocbuild-fuzz", version = "0.0.0", edition = "2024", metadata = { cargo-fuzz = true } }
+dependencies = { libfuzzer-sys = "0.4", rocbuild = { path = "../.." } }
+profile.dev.debug = false
+END
+for target in "${targets[@]}"; do
+  printf '[[bin]]\nname = "%s"\npath = "targets/%s.rs"\n' "$target" "$target" >> Cargo.toml
+  echo "#![no_main] libfuzzer_sys::fuzz_target!(|data: &[u8]| rocbuild::fuzzing::$target(data));" > "targets/$target.rs"
+done
 cp ../../Cargo.lock .
 mkdir -p corpus/{words,document,binary,archive}
 sed -n 's/.*when = "\([^"]*\)".*/\1/p' ../../recipes/*.toml | sort -u | split -l 1 - corpus/words/when-
@@ -19,6 +32,6 @@ printf 'CCOB\3\0\1\0' > corpus/binary/compressed
 tar -b 1 -cf corpus/archive/tar targets/words.rs
 python3 -m zipfile -c corpus/archive/zip targets
 
-for target in words document binary archive; do
-  cargo fuzz run --fuzz-dir . --dev --sanitizer none $target -- -max_total_time="${1:-60}" -timeout=20 -max_len=16384
+for target in "${targets[@]}"; do
+  cargo fuzz run --fuzz-dir . --dev --sanitizer none "$target" -- -max_total_time="${1:-60}" -timeout=20 -max_len=16384
 done

@@ -82,11 +82,11 @@ fn gpus(machine: &Machine, choice: &GpuChoice) -> Result<BTreeSet<Target>> {
         _ => None,
     };
     let found = gpu::detect(machine)?;
-    let has_discrete = found.iter().any(|gpu| !gpu.integrated);
+    let (_, counted) = gpu::set_aside_integrated(&found);
     let in_mode = |gpu: &gpu::Gpu| {
         gpu.target.in_mode(switch("HSA_ENABLE_SRAMECC").or(gpu.sramecc), switch("HSA_XNACK"))
     };
-    Ok(found.iter().filter(|gpu| !(has_discrete && gpu.integrated)).map(in_mode).collect())
+    Ok(counted.into_iter().map(in_mode).collect())
 }
 
 fn runs(id: &str, mode: &Target) -> bool {

@@ -16,7 +16,7 @@ pub struct RocmLibraries(Vec<GlobMatcher>);
 impl RocmLibraries {
     pub fn new(catalog: &Catalog) -> Self {
         let mut globs = Vec::new();
-        for recipe in catalog.names().filter_map(|name| catalog.get(name).ok()) {
+        for recipe in rocm::readable(catalog) {
             let patterns = recipe.external.iter().flat_map(|e| e.files.iter().chain(&e.hide));
             let names = patterns.filter_map(|pattern| pattern.strip_prefix("lib/"));
             globs.extend(names.filter_map(|name| recipe::glob(name).ok()));

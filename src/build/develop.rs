@@ -71,9 +71,9 @@ impl Builder<'_> {
     ) -> Result<Digest> {
         let (package, scratch) = (job.package(), job.store.root.scratch()?);
         // A cache of its own, so that nothing of the checkout's reaches another build.
-        let workspace =
-            Workspace { link_cache: folder.join("link-cache"), ..Workspace::new(job, folder) };
-        device_links::seed(&Workspace::new(job, folder).link_cache, &workspace.link_cache)?;
+        let mut workspace = Workspace::new(job, folder);
+        let shared = std::mem::replace(&mut workspace.link_cache, folder.join("link-cache"));
+        device_links::seed(&shared, &workspace.link_cache)?;
         files::remove(&workspace.destination())?;
         let job_bytes = usage::expected(job.store.root, package).job_bytes;
         let jobs = usage::fitting(self.jobs, job_bytes, job.site.memory.as_ref());

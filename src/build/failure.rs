@@ -52,11 +52,12 @@ pub fn explain(package: &Package, log: &Log, error: Error) -> Error {
     let text = match error.downcast_ref::<StepFailed>() {
         Some(failed) => {
             let (excerpt, remedy) = study(log, failed).unwrap_or_default();
+            let is_out_of_memory = remedy == Some(OUT_OF_MEMORY);
             let indented: String = excerpt.iter().map(|line| format!("\n| {line}")).collect();
             let remedy = remedy.map(|remedy| format!("\nhint: {remedy}")).unwrap_or_default();
             message += &format!(" ({}){indented}{remedy}", failed.status);
             // `shell` enters neither a checkout's build nor one that waits to be resumed.
-            let shell = (log.verb != "developing" && !is_out_of_memory(log, &error))
+            let shell = (log.verb != "developing" && !is_out_of_memory)
                 .then(|| format!(", and `rocbuild shell {name}` enters the build"));
             format!(
                 "\nhint: `rocbuild log {name}` prints the whole log{}",

@@ -77,8 +77,7 @@ impl Log {
     fn create(path: PathBuf, package: &Package, verb: &'static str) -> Result<Self> {
         files::create_parent(&path)?;
         let file = fs::OpenOptions::new().read(true).append(true).create(true).open(&path)?;
-        let targets = package.gpu_targets.iter().map(|targets| format!(" for {targets}"));
-        let task = Task::start(format!("{verb} {package}{}", targets.collect::<String>()));
+        let task = Task::start(format!("{verb} {}", package.label()));
         Ok(Self { path, verb, current_phase: "", trace: Trace::default(), file, task, commands: 0 })
     }
 

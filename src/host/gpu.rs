@@ -19,6 +19,12 @@ pub struct Gpu {
     pub overridden_by: Option<String>,
 }
 
+/// The integrated GPUs that sit beside a discrete one, and then those that count.
+pub fn set_aside_integrated(gpus: &[Gpu]) -> (Vec<&Gpu>, Vec<&Gpu>) {
+    let has_discrete = gpus.iter().any(|gpu| !gpu.integrated);
+    gpus.iter().partition(|gpu| has_discrete && gpu.integrated)
+}
+
 /// The name that ROCm gives a version: the major in decimal, the rest in hexadecimal.
 fn processor_name([major, minor, stepping]: [u64; 3]) -> String {
     format!("gfx{major}{minor:x}{stepping:x}")

@@ -16,7 +16,7 @@ use std::{
 };
 
 /// What one compiler may take; the largest in the baseline stack takes 1.5 GB.
-const MEMORY_PER_JOB: u64 = 2 << 30;
+pub const MEMORY_PER_JOB: u64 = 2 << 30;
 
 /// Where a prefix may keep its libraries.
 pub const LIBRARY_FOLDERS: [&str; 3] = ["lib", "lib64", "lib/x86_64-linux-gnu"];

@@ -74,7 +74,7 @@ impl InstalledRocm {
 }
 
 /// A recipe that cannot be read is an error only in a plan that needs it.
-fn readable(catalog: &Catalog) -> impl Iterator<Item = Arc<Recipe>> {
+pub fn readable(catalog: &Catalog) -> impl Iterator<Item = Arc<Recipe>> {
     catalog.names().filter_map(|name| catalog.get(name).ok())
 }
 

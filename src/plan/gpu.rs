@@ -70,9 +70,7 @@ fn automatic(context: &Context, needed: bool) -> Result<(Targets, bool)> {
 
 /// The targets for a machine's GPUs, and a sentence that explains them.
 pub fn choose(gpus: &[Gpu]) -> Result<(Targets, String)> {
-    let has_discrete = gpus.iter().any(|gpu| !gpu.integrated);
-    let (left_out, chosen): (Vec<_>, Vec<_>) =
-        gpus.iter().partition(|gpu| has_discrete && gpu.integrated);
+    let (left_out, chosen) = crate::host::gpu::set_aside_integrated(gpus);
     let targets = Targets::new(chosen.iter().map(|gpu| gpu.target.clone())).map_err(Error::msg)?;
     let mut explanation = format!("this machine's GPUs need {targets}");
     if let Some(variable) = chosen.iter().find_map(|gpu| gpu.overridden_by.as_ref()) {

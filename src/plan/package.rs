@@ -49,6 +49,16 @@ pub struct External {
     pub fingerprint: Digest,
 }
 
+impl Package {
+    /// Its name and version, and the GPU targets of a device package.
+    pub fn label(&self) -> String {
+        match &self.gpu_targets {
+            Some(targets) => format!("{self} for {targets}"),
+            None => self.to_string(),
+        }
+    }
+}
+
 impl External {
     /// All the host's folders that belong to it.
     pub fn folders(&self) -> impl Iterator<Item = &PathBuf> {

@@ -31,11 +31,7 @@ pub struct Job<'a> {
 
 impl fmt::Display for Job<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let package = &self.node.package;
-        match &package.gpu_targets {
-            Some(targets) => write!(f, "{package} for {targets}"),
-            None => write!(f, "{package}"),
-        }
+        f.write_str(&self.node.package.label())
     }
 }
 

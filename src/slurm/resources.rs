@@ -1,17 +1,16 @@
 //! What a package's job asks Slurm for.
 
-use crate::plan::package::Usage;
+use crate::{host::MEMORY_PER_JOB, plan::package::Usage};
 use indicatif::HumanBytes;
 use std::fmt;
 
 /// The login node's own cores say nothing about a compute node's.
 const DEFAULT_CPUS: usize = 8;
-const MEMORY_PER_CPU: u64 = 2 << 30;
 
 /// The bytes that a package's build takes with this many jobs. A measurement only raises the
 /// default, since samples miss a short-lived process.
 pub fn memory(usage: Usage, cpus: usize) -> u64 {
-    let compilers = usage.job_bytes.max(MEMORY_PER_CPU).saturating_mul(cpus as u64);
+    let compilers = usage.job_bytes.max(MEMORY_PER_JOB).saturating_mul(cpus as u64);
     compilers.max(usage.link_bytes.saturating_add(usage.link_bytes / 4))
 }
 

@@ -157,7 +157,8 @@ impl FromStr for GpuChoice {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use proptest::{prelude::*, test_runner::RngSeed};
+    use crate::properties::seeded;
+    use proptest::prelude::*;
 
     fn canonical(text: &str) -> Result<String, String> {
         match text.parse()? {
@@ -192,7 +193,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(seeded(256))]
 
         #[test]
         fn order_and_repeats_do_not_matter(

@@ -93,6 +93,14 @@ fn a_weaker_level_is_announced_recorded_and_as_strict_as_the_kernel_allows() {
 }
 
 #[test]
+fn a_missing_bubblewrap_is_named() {
+    let world = World::new();
+    std::fs::remove_file(world.path("bin/bwrap")).unwrap();
+    world.simple("a", "");
+    world.run("install a --isolation namespaces").fails(&["bubblewrap is not installed"]);
+}
+
+#[test]
 fn without_landlock_a_build_still_runs_and_its_paths_still_move() {
     let world = crate::building::with_program();
     refuse_namespaces(&world);

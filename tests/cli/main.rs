@@ -25,6 +25,7 @@ mod reproducing;
 mod scheduling;
 mod shipping;
 mod slurm;
+mod snapshots;
 mod support;
 mod targets;
 mod unpacking;

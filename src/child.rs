@@ -28,7 +28,9 @@ pub fn interactive<A: Into<OsString>>(
 /// Runs `command` and returns its standard output; a failure quotes the end of its errors.
 pub fn output(name: &str, command: &duct::Expression) -> Result<String> {
     let captured = command.stdout_capture().stderr_capture().unchecked();
-    let output = captured.run().with_context(|| format!("cannot run {name}"))?;
+    let output = captured
+        .run()
+        .with_context(|| format!("cannot run {name}"))?;
     if !output.status.success() {
         let errors = String::from_utf8_lossy(&output.stderr);
         let lines: Vec<&str> = errors.trim().lines().collect();

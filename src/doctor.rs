@@ -1,14 +1,14 @@
 //! Whether this machine can build and run ROCm, and what to do where it cannot.
 
 use crate::{
-    build::isolation::Support,
+    builder::isolation::Support,
     host::{Machine, gpu, loader, memory, rocm::InstalledRocm},
     plan,
     profile::Profile,
-    recipe::Catalog,
-    root::{Origin, Root},
+    recipe::{Catalog, Origin},
+    root::Root,
     source::debian,
-    suggest::listed,
+    text::listed,
     toolchain::{Toolchain, host_tool},
 };
 use anyhow::{Context, Result, ensure};
@@ -67,20 +67,47 @@ pub fn examine(patient: &Patient) -> Vec<Finding> {
         ("memory", Level::Warning, memory),
         ("root", Level::Problem, root),
         ("disk", Level::Warning, disk),
-        ("sandbox", if may_fall_back { Level::Warning } else { Level::Problem }, sandbox),
+        (
+            "sandbox",
+            if may_fall_back {
+                Level::Warning
+            } else {
+                Level::Problem
+            },
+            sandbox,
+        ),
         ("tools", Level::Problem, tools),
         ("sources", Level::Warning, sources),
         ("installed ROCm", Level::Ok, installed_rocm),
         ("host libraries", Level::Warning, opened_libraries),
     ];
     let finding = |(subject, level, probe): (_, _, Probe)| match probe(patient) {
-        Ok(detail) => Finding { subject, level: Level::Ok, detail, remedies: Vec::new() },
+        Ok(detail) => Finding {
+            subject,
+            level: Level::Ok,
+            detail,
+            remedies: Vec::new(),
+        },
         Err(error) => {
-            let text = error.chain().map(ToString::to_string).collect::<Vec<_>>().join("\n");
-            let detail: Vec<_> = text.lines().filter(|line| !line.starts_with("hint: ")).collect();
-            let remedies =
-                text.lines().filter_map(|line| line.strip_prefix("hint: ")).map(String::from);
-            Finding { subject, level, detail: detail.join(": "), remedies: remedies.collect() }
+            let text = error
+                .chain()
+                .map(ToString::to_string)
+                .collect::<Vec<_>>()
+                .join("\n");
+            let detail: Vec<_> = text
+                .lines()
+                .filter(|line| !line.starts_with("hint: "))
+                .collect();
+            let remedies = text
+                .lines()
+                .filter_map(|line| line.strip_prefix("hint: "))
+                .map(String::from);
+            Finding {
+                subject,
+                level,
+                detail: detail.join(": "),
+                remedies: remedies.collect(),
+            }
         }
     };
     probes.into_iter().map(finding).collect()
@@ -124,11 +151,17 @@ fn memory(patient: &Patient) -> Result<String> {
 }
 
 fn existing_ancestor(root: &Root) -> &Path {
-    root.path().ancestors().find(|path| path.exists()).unwrap_or(Path::new("/"))
+    root.path()
+        .ancestors()
+        .find(|path| path.exists())
+        .unwrap_or(Path::new("/"))
 }
 
 fn root(patient: &Patient) -> Result<String> {
-    let (path, folder) = (patient.root.path().display(), existing_ancestor(patient.root));
+    let (path, folder) = (
+        patient.root.path().display(),
+        existing_ancestor(patient.root),
+    );
     ensure!(
         folder.is_dir() && access(folder, Access::WRITE_OK).is_ok(),
         "{path} cannot be written\nhint: name another folder with --root or ROCBUILD_ROOT"
@@ -152,20 +185,35 @@ fn sandbox(patient: &Patient) -> Result<String> {
         Toolchain::Pinned(pinned) => Some(pinned.folder(patient.root)),
         Toolchain::Host => None,
     };
-    let bwrap = patient.machine.program("bwrap").or(pinned.map(|folder| folder.join("bin/bwrap")));
+    let bwrap = patient
+        .machine
+        .program("bwrap")
+        .or(pinned.map(|folder| folder.join("bin/bwrap")));
     if bwrap.as_ref().is_some_and(|path| !path.exists()) {
         return Ok("not tried: bubblewrap will come with the toolchain".into());
     }
-    let Support { isolation, obstacle } = Support::probe(bwrap.as_deref());
-    obstacle.map_or(Ok(()), Err).with_context(|| format!("isolation is only `{isolation}`"))?;
+    let Support {
+        isolation,
+        obstacle,
+    } = Support::probe(bwrap.as_deref());
+    obstacle
+        .map_or(Ok(()), Err)
+        .with_context(|| format!("isolation is only `{isolation}`"))?;
     Ok("bubblewrap can make namespaces".into())
 }
 
 fn tools(patient: &Patient) -> Result<String> {
     let Toolchain::Pinned(pinned) = patient.toolchain else {
-        let mut missing: Vec<_> =
-            ["cc", "c++", "cmake"].into_iter().filter(|tool| host_tool(tool).is_none()).collect();
-        missing.extend(host_tool("ninja").or(host_tool("make")).is_none().then_some("ninja"));
+        let mut missing: Vec<_> = ["cc", "c++", "cmake"]
+            .into_iter()
+            .filter(|tool| host_tool(tool).is_none())
+            .collect();
+        missing.extend(
+            host_tool("ninja")
+                .or(host_tool("make"))
+                .is_none()
+                .then_some("ninja"),
+        );
         ensure!(
             missing.is_empty(),
             "/usr lacks {}\nhint: install them, or use `--toolchain pinned`",
@@ -190,12 +238,18 @@ fn sources(patient: &Patient) -> Result<String> {
 }
 
 fn installed_rocm(patient: &Patient) -> Result<String> {
-    Ok(match InstalledRocm::find(patient.machine, patient.catalog) {
-        Ok(rocm) => {
-            format!("{} in {}; builds see it only with --rocm", rocm.version, rocm.path.display())
-        }
-        Err(_) => "none, and none is needed".into(),
-    })
+    Ok(
+        match InstalledRocm::find(patient.machine, patient.catalog) {
+            Ok(rocm) => {
+                format!(
+                    "{} in {}; builds see it only with --rocm",
+                    rocm.version,
+                    rocm.path.display()
+                )
+            }
+            Err(_) => "none, and none is needed".into(),
+        },
+    )
 }
 
 /// Recipes name the host's libraries that their packages open by name at run time.
@@ -203,7 +257,11 @@ fn opened_libraries(patient: &Patient) -> Result<String> {
     let (mut found, mut missing) = (Vec::new(), Vec::new());
     for name in patient.catalog.names() {
         for library in &patient.catalog.get(name)?.check.opens {
-            match library.names.iter().find_map(|soname| loader::find(patient.machine, soname)) {
+            match library
+                .names
+                .iter()
+                .find_map(|soname| loader::find(patient.machine, soname))
+            {
                 Some(path) => found.push(format!("{name} will find {}", path.display())),
                 None => missing.push(format!(
                     "{name} will not find {}\nhint: {}",

@@ -19,8 +19,14 @@ pub fn set_mode(path: &Path, mode: u32) -> Result<()> {
 }
 
 pub fn set_time_to_epoch(path: &Path) -> Result<()> {
-    let time = Timespec { tv_sec: EPOCH, tv_nsec: 0 };
-    let times = Timestamps { last_access: time, last_modification: time };
+    let time = Timespec {
+        tv_sec: EPOCH,
+        tv_nsec: 0,
+    };
+    let times = Timestamps {
+        last_access: time,
+        last_modification: time,
+    };
     utimensat(CWD, path, &times, AtFlags::SYMLINK_NOFOLLOW)
         .with_context(|| format!("cannot set the time of {}", path.display()))
 }
@@ -64,25 +70,36 @@ pub fn children(folder: &Path) -> Result<Vec<PathBuf>> {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
         entries => entries?,
     };
-    let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    let mut paths = entries
+        .map(|entry| Ok(entry?.path()))
+        .collect::<Result<Vec<_>>>()?;
     paths.sort();
     Ok(paths)
 }
 
 /// Everything below `top`, relative to it, sorted with parents first. Links are not followed.
 pub fn walk(top: &Path) -> Result<Vec<(PathBuf, walkdir::FileType)>> {
-    let entries = WalkDir::new(top).min_depth(1).sort_by_file_name().into_iter();
+    let entries = WalkDir::new(top)
+        .min_depth(1)
+        .sort_by_file_name()
+        .into_iter();
     entries
         .map(|entry| {
             let entry = entry?;
-            Ok((entry.path().strip_prefix(top)?.to_owned(), entry.file_type()))
+            Ok((
+                entry.path().strip_prefix(top)?.to_owned(),
+                entry.file_type(),
+            ))
         })
         .collect()
 }
 
 /// The last part of a path, as text.
 pub fn name_of(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }
 
 /// `top/relative`, refused if the way there leaves `top` or goes through a symbolic link.
@@ -117,8 +134,11 @@ pub fn normalize(path: &Path) -> PathBuf {
 
 /// An absolute path with no symbolic link in the part of it that exists.
 pub fn resolve(path: &Path) -> PathBuf {
-    let real =
-        |top: &Path| Some(normalize(&top.canonicalize().ok()?.join(path.strip_prefix(top).ok()?)));
+    let real = |top: &Path| {
+        Some(normalize(
+            &top.canonicalize().ok()?.join(path.strip_prefix(top).ok()?),
+        ))
+    };
     path.ancestors().find_map(real).unwrap_or(path.to_owned())
 }
 

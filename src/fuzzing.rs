@@ -5,11 +5,11 @@ use crate::{
     document::Document,
     elf::{self, dynamic, kpack, offload, symbols},
     files,
+    gpu::GpuChoice,
     plan::lockfile::LockFile,
     profile::schema::ProfileFile,
     recipe::{Catalog, Condition, Requirement, Template, Version},
     source,
-    target::GpuChoice,
 };
 use std::{fmt::Display, str::FromStr};
 
@@ -23,7 +23,10 @@ pub fn words(data: &[u8]) {
     assert!(is_stable::<Version>(text) && is_stable::<Requirement>(text));
     assert!(is_stable::<Condition>(text));
     let template = Template::parse(text);
-    assert_eq!(Template::parse(&template.to_string()).parts(), template.parts());
+    assert_eq!(
+        Template::parse(&template.to_string()).parts(),
+        template.parts()
+    );
     if let Ok(GpuChoice::Named(targets)) = text.parse() {
         let again = targets.joined(";").parse();
         assert!(matches!(again, Ok(GpuChoice::Named(again)) if again == targets));
@@ -41,15 +44,28 @@ pub fn document(data: &[u8]) {
     };
     let text = String::from_utf8_lossy(data);
     let found = errors(&text);
-    assert!(found.iter().flatten().all(|error| error.contains("fmt.toml")), "{found:?}");
+    assert!(
+        found
+            .iter()
+            .flatten()
+            .all(|error| error.contains("fmt.toml")),
+        "{found:?}"
+    );
     if !text.contains('\r') {
-        assert_eq!(errors(&format!("\u{feff}{}", text.replace('\n', "\r\n"))), found);
+        assert_eq!(
+            errors(&format!("\u{feff}{}", text.replace('\n', "\r\n"))),
+            found
+        );
     }
 }
 
 /// ELF files, offload bundles and side files: no bundle is found that there is no room for.
 pub fn binary(data: &[u8]) {
-    let _ = (dynamic::read(data), symbols::read(data), elf::interpreter(data));
+    let _ = (
+        dynamic::read(data),
+        symbols::read(data),
+        elf::interpreter(data),
+    );
     let _ = kpack::Reference::parse(data).and_then(|reference| reference.targets_in(data));
     assert!(offload::bundles(data).map_or(0, |bundles| bundles.len()) <= data.len());
 }
@@ -62,7 +78,10 @@ pub fn archive(data: &[u8]) {
     let _ = source::unpack(&file, None, &inner, None);
     for (name, _) in files::walk(top.path()).unwrap_or_default() {
         let path = top.path().join(name);
-        assert!(path == file || inner.starts_with(&path) || path.starts_with(&inner), "{path:?}");
+        assert!(
+            path == file || inner.starts_with(&path) || path.starts_with(&inner),
+            "{path:?}"
+        );
     }
     assert_eq!(std::fs::read(file).expect("still there"), data);
 }

@@ -1,8 +1,11 @@
 //! Builds AMD's ROCm stack from source. The interface is the command line; see `docs/`.
 
+#[macro_use]
+mod diagnostic;
+
 mod audit;
 mod author;
-mod build;
+mod builder;
 mod cache;
 mod child;
 mod cli;
@@ -11,17 +14,19 @@ mod doctor;
 mod document;
 mod elf;
 mod environment;
+mod event;
 mod export;
 mod files;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
+mod gpu;
 mod host;
+mod key;
 mod plan;
 mod profile;
 #[cfg(test)]
 mod properties;
 mod recipe;
-mod report;
 mod reproduce;
 mod root;
 mod ship;
@@ -29,7 +34,7 @@ mod slurm;
 mod source;
 mod store;
 mod suggest;
-mod target;
+mod text;
 mod toolchain;
 
 pub use cli::main;

@@ -16,7 +16,11 @@ pub fn seeded(cases: u32) -> ProptestConfig {
 /// seldom get past a parser's first check.
 pub fn damaged(valid: Vec<u8>) -> impl Strategy<Value = Vec<u8>> {
     let byte = prop_oneof![any::<u8>(), Just(0), Just(0xff)];
-    let edit = (any::<Index>(), prop::collection::vec(byte, 0..9), prop::option::of(0..9_usize));
+    let edit = (
+        any::<Index>(),
+        prop::collection::vec(byte, 0..9),
+        prop::option::of(0..9_usize),
+    );
     prop::collection::vec(edit, 1..4).prop_map(move |edits| {
         let mut bytes = valid.clone();
         for (at, new, removed) in edits {

@@ -14,7 +14,7 @@ pub fn nearest<S: AsRef<str>>(wrong: &str, candidates: impl IntoIterator<Item = 
         .map(|(_, name)| name)
 }
 
-/// A hint that names the nearest candidate, or else says `otherwise`.
+/// TRANSITIONAL. A hint that names the nearest candidate, or else says `otherwise`.
 pub fn hint<S: AsRef<str>>(
     wrong: &str,
     candidates: impl IntoIterator<Item = S>,
@@ -26,11 +26,14 @@ pub fn hint<S: AsRef<str>>(
     }
 }
 
-/// Items separated by commas, or "none".
-pub fn listed<S: ToString>(items: impl IntoIterator<Item = S>) -> String {
-    let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
-    if items.is_empty() {
-        return "none".into();
+/// The text of a hint that names the nearest candidate, or else says `otherwise`.
+pub fn did_you_mean<S: AsRef<str>>(
+    wrong: &str,
+    candidates: impl IntoIterator<Item = S>,
+    otherwise: &str,
+) -> String {
+    match nearest(wrong, candidates) {
+        Some(name) => format!("did you mean `{}`?", name.as_ref()),
+        None => otherwise.to_owned(),
     }
-    items.join(", ")
 }

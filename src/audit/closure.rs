@@ -2,9 +2,8 @@
 
 use super::object::Object;
 use crate::{
-    elf, files,
+    diagnostic, elf, files,
     host::{Machine, loader::Loader},
-    report,
 };
 use anyhow::{Result, ensure};
 use regex::{Captures, Regex};
@@ -71,10 +70,18 @@ pub struct Search<'a> {
 
 impl<'a> Search<'a> {
     pub fn new(machine: &Machine, loader: &'a Loader) -> Self {
-        let text = |name| machine.variable(name).map(|value| value.to_string_lossy().into_owned());
+        let text = |name| {
+            machine
+                .variable(name)
+                .map(|value| value.to_string_lossy().into_owned())
+        };
         let [library_path, preload] =
             ["LD_LIBRARY_PATH", "LD_PRELOAD"].map(|name| text(name).unwrap_or_default());
-        Self { loader, library_path, preload }
+        Self {
+            loader,
+            library_path,
+            preload,
+        }
     }
 
     fn expand(&self, text: &str, origin: &Path) -> PathBuf {
@@ -97,8 +104,13 @@ impl<'a> Search<'a> {
     }
 
     fn run_path(&self, object: &Object, inherited: bool) -> Vec<PathBuf> {
-        let path = object.dynamic.run_path.iter().filter(|path| path.inherited == inherited);
-        path.flat_map(|path| self.folders(&path.text, &[':'], object.folder())).collect()
+        let path = object
+            .dynamic
+            .run_path
+            .iter()
+            .filter(|path| path.inherited == inherited);
+        path.flat_map(|path| self.folders(&path.text, &[':'], object.folder()))
+            .collect()
     }
 }
 
@@ -129,15 +141,24 @@ pub struct Closure {
 impl Closure {
     /// A library is taken to be opened by a program that has no run path, as Python opens one.
     pub fn of(root: Rc<Object>, search: &Search) -> Self {
-        let mut closure = Self { root: root.clone(), members: Vec::new(), failures: Vec::new() };
+        let mut closure = Self {
+            root: root.clone(),
+            members: Vec::new(),
+            failures: Vec::new(),
+        };
         if root.machine.is_none() {
             return closure;
         }
         let name = root.path.display().to_string();
-        let program =
-            root.interpreter.as_ref().map(|_| closure.add(root.clone(), &name, Via::Named, None));
+        let program = root
+            .interpreter
+            .as_ref()
+            .map(|_| closure.add(root.clone(), &name, Via::Named, None));
         let preloads = format!("{} {}", search.preload, search.loader.preload);
-        for name in preloads.split([' ', ':', '\t', '\n']).filter(|name| !name.is_empty()) {
+        for name in preloads
+            .split([' ', ':', '\t', '\n'])
+            .filter(|name| !name.is_empty())
+        {
             closure.load(name, program, true, search);
         }
         let done = closure.follow(0, search);
@@ -147,13 +168,19 @@ impl Closure {
     }
 
     pub fn holds(&self, object: &Object) -> bool {
-        self.members.iter().any(|member| member.object.identity == object.identity)
+        self.members
+            .iter()
+            .any(|member| member.object.identity == object.identity)
     }
 
     /// The member that answers to a name with no search.
     pub fn named(&self, name: &str) -> Option<&Member> {
         self.members.iter().find(|member| {
-            member.names.iter().chain(&member.object.dynamic.soname).any(|known| known == name)
+            member
+                .names
+                .iter()
+                .chain(&member.object.dynamic.soname)
+                .any(|known| known == name)
         })
     }
 
@@ -177,25 +204,43 @@ impl Closure {
             match self.open(&path) {
                 Ok(None) => continue,
                 Ok(Some(object)) => {
-                    self.add(object, name, if is_preload { Via::Preload } else { via }, parent);
+                    self.add(
+                        object,
+                        name,
+                        if is_preload { Via::Preload } else { via },
+                        parent,
+                    );
                     return;
                 }
                 Err(error) => {
-                    cause = Some(format!("{}: {}", path.display(), report::brief(&error)))
+                    cause = Some(format!("{}: {}", path.display(), diagnostic::brief(&error)))
                 }
             }
             break;
         }
-        let needed_by =
-            parent.filter(|_| !is_preload).map(|at| self.members[at].object.path.clone());
-        self.failures.push(Failure { name: name.into(), needed_by, cause });
+        let needed_by = parent
+            .filter(|_| !is_preload)
+            .map(|at| self.members[at].object.path.clone());
+        self.failures.push(Failure {
+            name: name.into(),
+            needed_by,
+            cause,
+        });
     }
 
     /// A file is loaded once, by however many names it is reached.
     fn add(&mut self, object: Rc<Object>, name: &str, via: Via, parent: Option<usize>) -> usize {
-        let known = self.members.iter().position(|m| m.object.identity == object.identity);
+        let known = self
+            .members
+            .iter()
+            .position(|m| m.object.identity == object.identity);
         let index = known.unwrap_or_else(|| {
-            self.members.push(Member { object, names: Vec::new(), via, parent });
+            self.members.push(Member {
+                object,
+                names: Vec::new(),
+                via,
+                parent,
+            });
             self.members.len() - 1
         });
         self.members[index].names.push(name.into());
@@ -208,8 +253,13 @@ impl Closure {
         let Some(data) = path.is_file().then(|| files::map(path).ok()).flatten() else {
             return Ok(None);
         };
-        ensure!(data.starts_with(b"\x7fELF") && data.len() >= 64, "it is not an ELF file");
-        (elf::machine(&data) == self.root.machine).then(|| Object::read(path, &data)).transpose()
+        ensure!(
+            data.starts_with(b"\x7fELF") && data.len() >= 64,
+            "it is not an ELF file"
+        );
+        (elf::machine(&data) == self.root.machine)
+            .then(|| Object::read(path, &data))
+            .transpose()
     }
 
     fn candidates(
@@ -220,9 +270,17 @@ impl Closure {
     ) -> Vec<(PathBuf, Via)> {
         let asker = parent.map(|index| &*self.members[index].object);
         if name.contains('/') {
-            return vec![(search.expand(name, asker.unwrap_or(&self.root).folder()), Via::Path)];
+            return vec![(
+                search.expand(name, asker.unwrap_or(&self.root).folder()),
+                Via::Path,
+            )];
         }
-        if let Some(path) = self.root.interpreter.as_ref().filter(|path| path.ends_with(name)) {
+        if let Some(path) = self
+            .root
+            .interpreter
+            .as_ref()
+            .filter(|path| path.ends_with(name))
+        {
             return vec![(path.clone(), Via::Interpreter)];
         }
         let run_path = asker.and_then(|object| object.dynamic.run_path.as_ref());
@@ -230,12 +288,16 @@ impl Closure {
         let first = parent.filter(|_| run_path.is_none_or(|path| path.inherited));
         let above = std::iter::successors(first, |index| self.members[*index].parent);
         let rpath = above.flat_map(|index| search.run_path(&self.members[index].object, true));
-        let runpath = asker.map(|object| search.run_path(object, false)).unwrap_or_default();
+        let runpath = asker
+            .map(|object| search.run_path(object, false))
+            .unwrap_or_default();
         let library_path = search.folders(&search.library_path, &[':', ';'], self.root.folder());
 
         let loader = search.loader;
         let within = |folders: Vec<PathBuf>, via| -> Vec<_> {
-            let paths = folders.iter().flat_map(|folder| loader.paths_in(folder, name));
+            let paths = folders
+                .iter()
+                .flat_map(|folder| loader.paths_in(folder, name));
             paths.map(|path| (path, via)).collect()
         };
         let mut system = Vec::from_iter(loader.cached(name).map(|path| (path, Via::Cache)));

@@ -7,7 +7,7 @@ use super::{
     object::{Object, family},
     symbols,
 };
-use crate::{digest::Digest, suggest::listed};
+use crate::{digest::Digest, text::listed};
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use std::{
@@ -47,19 +47,31 @@ pub fn predict(
     );
 
     let copies = copies(theirs, &name);
-    let is_audited = copies.first().is_some_and(|copy| is_same(&copy.object, library));
+    let is_audited = copies
+        .first()
+        .is_some_and(|copy| is_same(&copy.object, library));
     let mut findings = Vec::new();
     if is_audited {
         findings.extend(copies[1..].iter().map(|copy| {
-            let detail = format!("{} is loaded too, behind {file}", copy.object.path.display());
+            let detail = format!(
+                "{} is loaded too, behind {file}",
+                copy.object.path.display()
+            );
             Finding::warning("choice", detail).hint(replacement(&copy.object, library))
         }));
     } else {
         let detail = match copies.first() {
             Some(copy) => {
-                format!("{consumer} will load {}, not {file}", copy.object.path.display())
+                format!(
+                    "{consumer} will load {}, not {file}",
+                    copy.object.path.display()
+                )
             }
-            None if theirs.failures.iter().any(|failure| family(&failure.name) == name) => {
+            None if theirs
+                .failures
+                .iter()
+                .any(|failure| family(&failure.name) == name) =>
+            {
                 format!("{consumer} will not find {file}")
             }
             None => {
@@ -67,12 +79,21 @@ pub fn predict(
             }
         };
         let remedies = remedies(library, theirs, search, rocm);
-        findings.push(Finding { remedies, ..Finding::problem("choice", detail) });
+        findings.push(Finding {
+            remedies,
+            ..Finding::problem("choice", detail)
+        });
     }
 
-    let symbols::Lacking { missing, unexplained } = symbols::lacking(own, theirs)?;
+    let symbols::Lacking {
+        missing,
+        unexplained,
+    } = symbols::lacking(own, theirs)?;
     if !missing.is_empty() {
-        let detail = format!("{file} lacks symbols that {consumer} needs: {}", listed(&missing));
+        let detail = format!(
+            "{file} lacks symbols that {consumer} needs: {}",
+            listed(&missing)
+        );
         let hint = format!("build the version of {name} that the consumer was built for");
         findings.push(Finding::problem("symbol", detail).hint(hint));
     }
@@ -122,30 +143,63 @@ fn remedies(
     let library_path = before(library.folder(), &search.library_path);
     let preload = before(&library.path, &search.preload);
     let trials = [
-        ("LD_LIBRARY_PATH", library_path.clone(), Search { library_path, ..search.clone() }),
-        ("LD_PRELOAD", preload.clone(), Search { preload, ..search.clone() }),
+        (
+            "LD_LIBRARY_PATH",
+            library_path.clone(),
+            Search {
+                library_path,
+                ..search.clone()
+            },
+        ),
+        (
+            "LD_PRELOAD",
+            preload.clone(),
+            Search {
+                preload,
+                ..search.clone()
+            },
+        ),
     ];
     let (mut remedies, mut is_clean) = (Vec::new(), false);
     for (variable, value, search) in trials {
         let outcome = Closure::of(theirs.root.clone(), &search);
         let copies = copies(&outcome, &name);
-        let is_unmet =
-            outcome.failures.iter().any(|f| f.needed_by.is_some() && family(&f.name) == name);
-        if is_unmet || copies.first().is_none_or(|copy| copy.object.identity != library.identity) {
+        let is_unmet = outcome
+            .failures
+            .iter()
+            .any(|f| f.needed_by.is_some() && family(&f.name) == name);
+        if is_unmet
+            || copies
+                .first()
+                .is_none_or(|copy| copy.object.identity != library.identity)
+        {
             continue;
         }
-        let mixed = rocm.mixed(&outcome, Some(&name)).into_iter().map(|finding| finding.detail);
-        let second = copies.get(1).map(|c| format!("{} is still loaded", c.object.path.display()));
+        let mixed = rocm
+            .mixed(&outcome, Some(&name))
+            .into_iter()
+            .map(|finding| finding.detail);
+        let second = copies
+            .get(1)
+            .map(|c| format!("{} is still loaded", c.object.path.display()));
         let catches: Vec<_> = second.into_iter().chain(mixed).collect();
         is_clean |= catches.is_empty();
         let setting = format!("run it with {variable}={}", quoted(&value));
         remedies.push([vec![setting], catches].concat().join("; but "));
     }
     if !is_clean {
-        remedies.extend(copies(theirs, &name).first().map(|old| replacement(&old.object, library)));
+        remedies.extend(
+            copies(theirs, &name)
+                .first()
+                .map(|old| replacement(&old.object, library)),
+        );
     }
     if remedies.is_empty() {
-        let asked = theirs.failures.iter().map(|f| &f.name).find(|asked| family(asked) == name);
+        let asked = theirs
+            .failures
+            .iter()
+            .map(|f| &f.name)
+            .find(|asked| family(asked) == name);
         remedies.extend(
             asked.map(|asked| format!("it asks for {asked}: build a version of that name")),
         );

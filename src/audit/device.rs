@@ -8,9 +8,9 @@ use crate::{
         offload::{self, Bundle},
     },
     files,
+    gpu::{GpuChoice, Target},
     host::{Machine, gpu},
-    suggest::listed,
-    target::{GpuChoice, Target},
+    text::listed,
 };
 use anyhow::Result;
 use serde::Serialize;
@@ -61,14 +61,28 @@ pub fn examine(
             let detail = format!("its {} section has code for no GPU", offload::SECTION);
             findings.push(Finding::problem("gpu", detail));
         }
-        return Ok(DeviceCode { gpu_targets, side_files, gpus: Vec::new() });
+        return Ok(DeviceCode {
+            gpu_targets,
+            side_files,
+            gpus: Vec::new(),
+        });
     }
-    findings.extend(gpus.iter().filter_map(|gpu| misfit(gpu, &gpu_targets, &bundles)));
+    findings.extend(
+        gpus.iter()
+            .filter_map(|gpu| misfit(gpu, &gpu_targets, &bundles)),
+    );
     let fit = |gpu: Target| {
         let runs = gpu_targets.iter().filter(|id| may_run(id, &gpu));
-        Fit { runs: runs.cloned().collect(), gpu }
+        Fit {
+            runs: runs.cloned().collect(),
+            gpu,
+        }
     };
-    Ok(DeviceCode { gpus: gpus.into_iter().map(fit).collect(), gpu_targets, side_files })
+    Ok(DeviceCode {
+        gpus: gpus.into_iter().map(fit).collect(),
+        gpu_targets,
+        side_files,
+    })
 }
 
 /// The GPUs that were named, or else this machine's, in the modes that are known.
@@ -84,13 +98,19 @@ fn gpus(machine: &Machine, choice: &GpuChoice) -> Result<BTreeSet<Target>> {
     let found = gpu::detect(machine)?;
     let (_, counted) = gpu::set_aside_integrated(&found);
     let in_mode = |gpu: &gpu::Gpu| {
-        gpu.target.in_mode(switch("HSA_ENABLE_SRAMECC").or(gpu.sramecc), switch("HSA_XNACK"))
+        gpu.target.in_mode(
+            switch("HSA_ENABLE_SRAMECC").or(gpu.sramecc),
+            switch("HSA_XNACK"),
+        )
     };
     Ok(counted.into_iter().map(in_mode).collect())
 }
 
 fn runs(id: &str, mode: &Target) -> bool {
-    id == offload::PORTABLE || id.parse::<Target>().is_ok_and(|target| target.runs_on(mode))
+    id == offload::PORTABLE
+        || id
+            .parse::<Target>()
+            .is_ok_and(|target| target.runs_on(mode))
 }
 
 /// Whether code with this id runs on `gpu` in one of its modes at least.
@@ -100,17 +120,25 @@ pub fn may_run(id: &str, gpu: &Target) -> bool {
 
 fn misfit(gpu: &Target, targets: &Bundle, bundles: &[Bundle]) -> Option<Finding> {
     let serves = |bundle: &Bundle, mode: &Target| bundle.iter().any(|id| runs(id, mode));
-    let (served, unserved): (Vec<_>, Vec<_>) =
-        gpu.modes().into_iter().partition(|mode| serves(targets, mode));
+    let (served, unserved): (Vec<_>, Vec<_>) = gpu
+        .modes()
+        .into_iter()
+        .partition(|mode| serves(targets, mode));
     let lacks = |bundle: &&Bundle| !bundle.is_empty() && !served.iter().any(|m| serves(bundle, m));
     let lacking = bundles.iter().filter(lacks).count();
     let finding = if served.is_empty() {
         Finding::problem("gpu", format!("none of its code runs on {gpu}"))
     } else if lacking > 0 {
         let all = bundles.len();
-        Finding::warning("gpu", format!("{lacking} of its {all} bundles have no code for {gpu}"))
+        Finding::warning(
+            "gpu",
+            format!("{lacking} of its {all} bundles have no code for {gpu}"),
+        )
     } else if !unserved.is_empty() {
-        let detail = format!("its code runs on {gpu} only in these modes: {}", listed(served));
+        let detail = format!(
+            "its code runs on {gpu} only in these modes: {}",
+            listed(served)
+        );
         let hint = "HSA_XNACK=0 or 1 sets xnack; name the modes in --gpu for a definite answer";
         return Some(Finding::warning("gpu", detail).hint(hint));
     } else {

@@ -17,7 +17,10 @@ impl RocmLibraries {
     pub fn new(catalog: &Catalog) -> Self {
         let mut globs = Vec::new();
         for recipe in rocm::readable(catalog) {
-            let patterns = recipe.external.iter().flat_map(|e| e.files.iter().chain(&e.hide));
+            let patterns = recipe
+                .external
+                .iter()
+                .flat_map(|e| e.files.iter().chain(&e.hide));
             let names = patterns.filter_map(|pattern| pattern.strip_prefix("lib/"));
             globs.extend(names.filter_map(|name| recipe::glob(name).ok()));
         }
@@ -32,7 +35,11 @@ impl RocmLibraries {
     /// From the file's name, or else from the ROCm tree that it lies in.
     pub fn release(&self, object: &Object) -> Option<Version> {
         stamp(object).or_else(|| {
-            let real = object.path.canonicalize().ok().filter(|_| self.includes(object))?;
+            let real = object
+                .path
+                .canonicalize()
+                .ok()
+                .filter(|_| self.includes(object))?;
             let folder = real.parent()?;
             let is_top =
                 |top: &&std::path::Path| LIBRARY_FOLDERS.iter().any(|f| top.join(f) == folder);
@@ -46,7 +53,12 @@ impl RocmLibraries {
             or build against the ROCm in use with --rocm";
         let mut parts: Vec<&Object> = Vec::new();
         let mut details = Vec::new();
-        for object in closure.members.iter().map(|m| &*m.object).filter(|o| self.includes(o)) {
+        for object in closure
+            .members
+            .iter()
+            .map(|m| &*m.object)
+            .filter(|o| self.includes(o))
+        {
             let family = object.family();
             match parts.iter().find(|earlier| earlier.family() == family) {
                 Some(_) if replaced == Some(&family) => {}
@@ -65,12 +77,18 @@ impl RocmLibraries {
         // The most exact comes first, since 6.4 agrees with both 6.4.1 and 6.4.3.
         dated.sort_by_key(|(release, _)| std::cmp::Reverse(release.as_str().matches('.').count()));
         if let Some((one, first)) = dated.first()
-            && let Some((other, second)) =
-                dated.iter().find(|(r, _)| one.compare_to_pattern(r).is_ne())
+            && let Some((other, second)) = dated
+                .iter()
+                .find(|(r, _)| one.compare_to_pattern(r).is_ne())
         {
-            details.push(format!("ROCm {one} and {other} are mixed: {first} and {second}"));
+            details.push(format!(
+                "ROCm {one} and {other} are mixed: {first} and {second}"
+            ));
         }
-        details.into_iter().map(|detail| Finding::problem("mixed", detail).hint(REMEDY)).collect()
+        details
+            .into_iter()
+            .map(|detail| Finding::problem("mixed", detail).hint(REMEDY))
+            .collect()
     }
 }
 
@@ -80,5 +98,11 @@ fn stamp(object: &Object) -> Option<Version> {
         Regex::new(r"\.so(?:\.[0-9]+){2}\.([4-9]|1[0-9])0([0-9])0([0-9])$").expect("valid")
     });
     let name = files::name_of(&object.path.canonicalize().ok()?);
-    STAMP.captures(&name)?.extract::<3>().1.join(".").parse().ok()
+    STAMP
+        .captures(&name)?
+        .extract::<3>()
+        .1
+        .join(".")
+        .parse()
+        .ok()
 }

@@ -12,9 +12,9 @@ mod symbols;
 use crate::{
     elf::{self, offload},
     files,
+    gpu::GpuChoice,
     host::{Machine, loader::Loader},
     recipe::{Catalog, Version},
-    target::GpuChoice,
 };
 use anyhow::{Context, Result, ensure};
 use closure::{Closure, Search, Via};
@@ -66,11 +66,19 @@ pub struct Finding {
 
 impl Finding {
     fn problem(kind: &'static str, detail: String) -> Self {
-        Self { level: Level::Problem, kind, detail, remedies: Vec::new() }
+        Self {
+            level: Level::Problem,
+            kind,
+            detail,
+            remedies: Vec::new(),
+        }
     }
 
     fn warning(kind: &'static str, detail: String) -> Self {
-        Self { level: Level::Warning, ..Self::problem(kind, detail) }
+        Self {
+            level: Level::Warning,
+            ..Self::problem(kind, detail)
+        }
     }
 
     fn hint(mut self, remedy: impl Into<String>) -> Self {
@@ -89,7 +97,10 @@ impl Auditor<'_> {
     pub fn audit(&self, file: &Path, consumer: Option<&Path>) -> Result<Report> {
         let failed = |path: &Path| format!("cannot audit {}", path.display());
         let (loader, mut findings) = (Loader::of_host(), Vec::new());
-        let (search, rocm) = (Search::new(self.machine, &loader), RocmLibraries::new(self.catalog));
+        let (search, rocm) = (
+            Search::new(self.machine, &loader),
+            RocmLibraries::new(self.catalog),
+        );
 
         let root = open(file).with_context(|| failed(file))?;
         let device = device::examine(&root.path, self.machine, self.gpu, &mut findings)
@@ -119,11 +130,16 @@ impl Auditor<'_> {
         findings.dedup();
 
         let closure = theirs.as_ref().unwrap_or(&own);
-        let brought = closure.members.iter().filter(|member| !member.via.is_hosts());
+        let brought = closure
+            .members
+            .iter()
+            .filter(|member| !member.via.is_hosts());
         Ok(Report {
             device,
             glibc: linking::glibc(&root),
-            glibc_with_libraries: brought.filter_map(|member| linking::glibc(&member.object)).max(),
+            glibc_with_libraries: brought
+                .filter_map(|member| linking::glibc(&member.object))
+                .max(),
             libraries: libraries(closure, &rocm),
             file: root.path.clone(),
             consumer,
@@ -148,7 +164,10 @@ fn open(path: &Path) -> Result<std::rc::Rc<Object>> {
 }
 
 fn libraries(closure: &Closure, rocm: &RocmLibraries) -> Vec<Library> {
-    let found = closure.members.iter().filter(|member| member.via != Via::Named);
+    let found = closure
+        .members
+        .iter()
+        .filter(|member| member.via != Via::Named);
     let found = found.map(|member| Library {
         name: member.names[0].clone(),
         path: Some(member.object.path.clone()),
@@ -157,5 +176,12 @@ fn libraries(closure: &Closure, rocm: &RocmLibraries) -> Vec<Library> {
     });
     let names = closure.failures.iter().map(|failure| failure.name.clone());
     let names = std::collections::BTreeSet::from_iter(names).into_iter();
-    found.chain(names.map(|name| Library { name, path: None, via: None, rocm: None })).collect()
+    found
+        .chain(names.map(|name| Library {
+            name,
+            path: None,
+            via: None,
+            rocm: None,
+        }))
+        .collect()
 }

@@ -42,7 +42,13 @@ impl Object {
         };
         let metadata = fs_err::metadata(&path)?;
         let identity = (metadata.dev(), metadata.ino());
-        Ok(Rc::new(Self { path, identity, machine, interpreter, dynamic }))
+        Ok(Rc::new(Self {
+            path,
+            identity,
+            machine,
+            interpreter,
+            dynamic,
+        }))
     }
 
     pub fn folder(&self) -> &Path {
@@ -51,14 +57,25 @@ impl Object {
 
     /// What all versions and copies of this library have in common.
     pub fn family(&self) -> String {
-        family(&self.dynamic.soname.clone().unwrap_or_else(|| files::name_of(&self.path)))
+        family(
+            &self
+                .dynamic
+                .soname
+                .clone()
+                .unwrap_or_else(|| files::name_of(&self.path)),
+        )
     }
 }
 
 /// A library's name without folder and version, or the hash that Python wheels add.
 pub fn family(name: &str) -> String {
     let name = files::name_of(Path::new(name));
-    let stem = name.split_once(".so").map_or(name.as_str(), |(stem, _)| stem);
+    let stem = name
+        .split_once(".so")
+        .map_or(name.as_str(), |(stem, _)| stem);
     let is_hash = |text: &str| text.len() == 8 && text.chars().all(|c| c.is_ascii_hexdigit());
-    stem.rsplit_once('-').filter(|(_, end)| is_hash(end)).map_or(stem, |(stem, _)| stem).into()
+    stem.rsplit_once('-')
+        .filter(|(_, end)| is_hash(end))
+        .map_or(stem, |(stem, _)| stem)
+        .into()
 }

@@ -21,7 +21,10 @@ impl Bump<'_> {
     /// The recipe's new text.
     pub fn apply(&self) -> Result<String> {
         let (name, old, new) = (self.recipe.name(), self.old, self.new);
-        ensure!(!self.recipe.versions.contains_key(new), "{name} already has version {new}");
+        ensure!(
+            !self.recipe.versions.contains_key(new),
+            "{name} already has version {new}"
+        );
         let mut document: DocumentMut = self.recipe.document().text.parse()?;
         let inherited = || {
             format!("{name} inherits version {old}\nhint: bump the recipe that it inherits from")
@@ -31,7 +34,10 @@ impl Bump<'_> {
             .and_then(Item::as_table_like_mut)
             .with_context(inherited)?;
         let mut copy = versions.get(old.as_str()).with_context(inherited)?.clone();
-        let last = versions.iter().filter_map(|(_, release)| last_position(release)).max();
+        let last = versions
+            .iter()
+            .filter_map(|(_, release)| last_position(release))
+            .max();
 
         let release = copy.as_table_like_mut().context("a version is a table")?;
         set(release, "status", "written");
@@ -57,8 +63,9 @@ impl Bump<'_> {
     /// Returns whether the source now names something else.
     fn update(&self, source: &mut dyn TableLike) -> Result<bool> {
         if source.contains_key("git") {
-            let commit =
-                self.commit.context("a git source needs the new commit\nhint: pass --commit")?;
+            let commit = self
+                .commit
+                .context("a git source needs the new commit\nhint: pass --commit")?;
             source.remove("branch");
             source.remove("tree_sha256");
             source.entry("commit").or_insert(toml_edit::value(commit));
@@ -75,7 +82,9 @@ impl Bump<'_> {
         if moved == url {
             return Ok(false);
         }
-        let (_, digest) = self.fetcher.unverified(self.recipe.name(), self.new, &moved)?;
+        let (_, digest) = self
+            .fetcher
+            .unverified(self.recipe.name(), self.new, &moved)?;
         set(source, "url", &moved);
         set(source, "sha256", &digest.to_string());
         // Debian's file is of the old version.
@@ -126,7 +135,11 @@ fn sources(release: &mut dyn TableLike) -> Vec<&mut dyn TableLike> {
 
 fn last_position(item: &Item) -> Option<isize> {
     let of = |table: &Table| {
-        table.iter().filter_map(|(_, child)| last_position(child)).chain(table.position()).max()
+        table
+            .iter()
+            .filter_map(|(_, child)| last_position(child))
+            .chain(table.position())
+            .max()
     };
     match item {
         Item::Table(table) => of(table),

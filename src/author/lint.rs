@@ -3,8 +3,7 @@
 use crate::{
     plan::{self, Context, Plan, Request, request::Spec},
     profile::Profiles,
-    recipe::{self, Catalog, Recipe, Template, schema::Source, template::Part},
-    root::Origin,
+    recipe::{self, Catalog, Origin, Recipe, Template, schema::Source, template::Part},
 };
 use anyhow::{Error, Result};
 use std::collections::{HashMap, HashSet};
@@ -42,20 +41,35 @@ fn license(recipe: &Recipe) -> Option<Error> {
 }
 
 fn edits(recipe: &Recipe) -> Vec<Error> {
-    let patches = recipe.patch.iter().filter_map(|patch| Some((patch, patch.place.as_ref()?)));
+    let patches = recipe
+        .patch
+        .iter()
+        .filter_map(|patch| Some((patch, patch.place.as_ref()?)));
     let missing = patches.filter_map(|(patch, place)| recipe::read_patch(&patch.file, place).err());
     let reasons = recipe.patch.iter().map(|patch| (&patch.why, &patch.place));
-    let reasons = reasons.chain(recipe.substitute.iter().map(|entry| (&entry.why, &entry.place)));
-    let unexplained =
-        reasons.filter(|(why, _)| why.is_none()).filter_map(|(_, place)| place.as_ref());
+    let reasons = reasons.chain(
+        recipe
+            .substitute
+            .iter()
+            .map(|entry| (&entry.why, &entry.place)),
+    );
+    let unexplained = reasons
+        .filter(|(why, _)| why.is_none())
+        .filter_map(|(_, place)| place.as_ref());
     let message = "this change to the source gives no reason\nhint: add `why = \"…\"`";
-    missing.chain(unexplained.map(|place| place.error("why", message))).collect()
+    missing
+        .chain(unexplained.map(|place| place.error("why", message)))
+        .collect()
 }
 
 /// Versions may share a further source at one URL, such as a submodule, but not their first.
 fn reused_digests(recipe: &Recipe) -> Vec<Error> {
-    let digests =
-        |source: &Source| source.sha256.into_iter().chain(source.debian.as_ref().map(|d| d.sha256));
+    let digests = |source: &Source| {
+        source
+            .sha256
+            .into_iter()
+            .chain(source.debian.as_ref().map(|d| d.sha256))
+    };
     let (mut first_uses, mut faults) = (HashMap::new(), Vec::new());
     for (version, release) in &recipe.versions {
         for (index, source) in release.sources.iter().enumerate() {
@@ -79,7 +93,9 @@ fn unknown_dependencies(context: &Context, recipe: &Recipe) -> Vec<Error> {
     let unknown = recipe
         .dependency_names()
         .filter(|name| !catalog.has(name) && !context.profile.externals.contains_key(*name));
-    unknown.map(|name| recipe.error_on(name, catalog.unknown(name))).collect()
+    unknown
+        .map(|name| recipe.error_on(name, catalog.unknown(name)))
+        .collect()
 }
 
 /// Resolving meets only the placeholders whose conditions hold.
@@ -94,19 +110,22 @@ fn placeholders(catalog: &Catalog, recipe: &Recipe) -> Vec<Error> {
         }
     }
     let fault = |part: &Part| match part {
-        Part::Option(name) if !recipe.options.contains_key(name) => {
-            Some(format!("this recipe has no option `{name}`\nhint: declare it under [options]"))
-        }
-        Part::Dep(name) if !below.contains(name) => {
-            Some(format!("{name} is not among the dependencies\nhint: add it to [depends]"))
-        }
+        Part::Option(name) if !recipe.options.contains_key(name) => Some(format!(
+            "this recipe has no option `{name}`\nhint: declare it under [options]"
+        )),
+        Part::Dep(name) if !below.contains(name) => Some(format!(
+            "{name} is not among the dependencies\nhint: add it to [depends]"
+        )),
         Part::Version(Some(name)) if !below.contains(name) && !catalog.has(name) => {
             Some(catalog.unknown(name))
         }
         _ => None,
     };
     let first = |template: &Template| {
-        Some(recipe.error_on(&template.to_string(), template.parts().iter().find_map(fault)?))
+        Some(recipe.error_on(
+            &template.to_string(),
+            template.parts().iter().find_map(fault)?,
+        ))
     };
     recipe.templates().filter_map(first).collect()
 }
@@ -114,14 +133,21 @@ fn placeholders(catalog: &Catalog, recipe: &Recipe) -> Vec<Error> {
 /// Each version by itself from each origin, then the usual one with all its dependencies.
 fn resolves(context: &Context, recipe: &Recipe) -> Result<()> {
     let request = |version| Request {
-        packages: vec![Spec { name: recipe.name().to_owned(), version }],
+        packages: vec![Spec {
+            name: recipe.name().to_owned(),
+            version,
+        }],
         ..Request::default()
     };
     let mut profile = context.profile.clone();
     // An option that a profile sets need not exist in every version.
     profile.options.remove(recipe.name());
     for origin in [Origin::Upstream, Origin::Debian] {
-        let context = Context { profile: &profile, preferred_origin: &|| origin, ..*context };
+        let context = Context {
+            profile: &profile,
+            preferred_origin: &|| origin,
+            ..*context
+        };
         for version in recipe.versions.keys() {
             plan::resolve_alone(&context, &request(Some(version.clone())))?;
         }
@@ -134,13 +160,19 @@ pub fn profile(profiles: &Profiles, catalog: &Catalog, name: &str) -> Vec<Error>
         Ok(profile) => profile,
         Err(error) => return vec![error],
     };
-    let own = profile.versions.iter().filter(|(_, chosen)| chosen.profile == name);
+    let own = profile
+        .versions
+        .iter()
+        .filter(|(_, chosen)| chosen.profile == name);
     own.filter_map(|(package, chosen)| {
         let fault = |message| Some(chosen.error_at(&["versions", package], message));
         if !catalog.has(package) {
             return fault(catalog.unknown(package));
         }
-        let recipe = catalog.get(package).ok().filter(|recipe| !chosen.is_unasked(recipe))?;
+        let recipe = catalog
+            .get(package)
+            .ok()
+            .filter(|recipe| !chosen.is_unasked(recipe))?;
         let mut wanted = [&chosen.value.debian, &chosen.value.upstream].into_iter();
         let absent = wanted.find(|version| recipe.matching(version).is_none())?;
         fault(recipe.no_version(absent))

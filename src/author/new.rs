@@ -2,9 +2,10 @@
 
 use crate::{
     digest::Digest,
+    event,
     recipe::{self, Version},
-    report,
     source::{self, Fetcher},
+    text,
 };
 use anyhow::{Context, Result};
 use regex::Regex;
@@ -70,10 +71,16 @@ impl Draft {
             .iter()
             .find(|(file, _)| folder.join(file).exists())
             .map(|(_, system)| *system);
-        let [name, summary, license, version, url] =
-            [&self.name, summary, license, self.version.as_str(), &self.url].map(Value::from);
-        if self.url.as_str() != report::without_passwords(&self.url) {
-            report::warn("the URL's credentials are now in the recipe");
+        let [name, summary, license, version, url] = [
+            &self.name,
+            summary,
+            license,
+            self.version.as_str(),
+            &self.url,
+        ]
+        .map(Value::from);
+        if self.url.as_str() != text::without_passwords(&self.url) {
+            event::warn("the URL's credentials are now in the recipe");
         }
         format!(
             "[package]\nname = {name}\nsummary = {summary}\nlicense = {license}\n\n\
@@ -89,12 +96,17 @@ impl Draft {
 fn guess(url: &str) -> Option<(String, String)> {
     let file = r"^(?:(.*?)[-_])?v?(\d+(?:\.\d+)*(?:[a-z]+\d*)?)(?:\.orig)?\.(?:tar(?:\.\w+)?|t[gbx]z2?|zip)$";
     let path = url.split(['?', '#']).next()?;
-    let found = Regex::new(file).expect("valid").captures(path.rsplit('/').next()?)?;
+    let found = Regex::new(file)
+        .expect("valid")
+        .captures(path.rsplit('/').next()?)?;
     let repository = path
         .split_once("/archive/")
         .and_then(|(before, _)| before.trim_end_matches("/-").rsplit('/').next());
     Some((
-        repository.or(found.get(1).map(|name| name.as_str())).unwrap_or_default().to_lowercase(),
+        repository
+            .or(found.get(1).map(|name| name.as_str()))
+            .unwrap_or_default()
+            .to_lowercase(),
         found[2].to_owned(),
     ))
 }
@@ -104,8 +116,16 @@ mod tests {
     #[test]
     fn names_and_versions_are_read_from_urls() {
         for (path, name, version) in [
-            ("dl/osu-micro-benchmarks-7.5.1.tar.gz", "osu-micro-benchmarks", "7.5.1"),
-            ("ROCm/rocPRIM/archive/refs/tags/rocm-6.4.1.tar.gz", "rocprim", "6.4.1"),
+            (
+                "dl/osu-micro-benchmarks-7.5.1.tar.gz",
+                "osu-micro-benchmarks",
+                "7.5.1",
+            ),
+            (
+                "ROCm/rocPRIM/archive/refs/tags/rocm-6.4.1.tar.gz",
+                "rocprim",
+                "6.4.1",
+            ),
             ("google/glog/archive/v0.7.1.zip?raw=1", "glog", "0.7.1"),
             ("group/tool/-/archive/2.0/tool-2.0.tar.bz2", "tool", "2.0"),
             ("hdf5_1.14rc2.tgz", "hdf5", "1.14rc2"),

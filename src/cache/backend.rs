@@ -3,8 +3,8 @@
 use crate::{
     files,
     host::Machine,
-    report,
     source::http::{self, Http},
+    text,
 };
 use anyhow::{Context, Result, bail};
 use fs_err as fs;
@@ -30,14 +30,22 @@ pub struct Backend {
 enum Place {
     Folder(PathBuf),
     Server(Url),
-    Bucket { bucket: Box<Bucket>, folder: String, credentials: Option<Credentials> },
+    Bucket {
+        bucket: Box<Bucket>,
+        folder: String,
+        credentials: Option<Credentials>,
+    },
 }
 
 impl Backend {
     pub fn new(location: &str, machine: &Machine) -> Result<Self> {
-        let label = report::without_passwords(location).into_owned();
+        let label = text::without_passwords(location).into_owned();
         let place = Self::place(location, machine).with_context(|| format!("bad cache {label}"))?;
-        Ok(Self { label, place, http: Http::default() })
+        Ok(Self {
+            label,
+            place,
+            http: Http::default(),
+        })
     }
 
     fn place(location: &str, machine: &Machine) -> Result<Place> {
@@ -46,7 +54,9 @@ impl Backend {
         }
         let url = Url::parse(location)?;
         match url.scheme() {
-            "file" => Ok(Place::Folder(url.to_file_path().ok().context("it is no local path")?)),
+            "file" => Ok(Place::Folder(
+                url.to_file_path().ok().context("it is no local path")?,
+            )),
             "http" | "https" => Ok(Place::Server(url)),
             "s3" => bucket(location, machine),
             _ => bail!(
@@ -92,9 +102,13 @@ impl Backend {
                 return read(&mut file, Some(length)).map(Some);
             }
             Place::Server(base) => http::below(base, name),
-            Place::Bucket { bucket, folder, credentials } => {
-                bucket.get_object(credentials.as_ref(), &format!("{folder}{name}")).sign(HOUR)
-            }
+            Place::Bucket {
+                bucket,
+                folder,
+                credentials,
+            } => bucket
+                .get_object(credentials.as_ref(), &format!("{folder}{name}"))
+                .sign(HOUR),
         };
         self.http.exchange(
             &self.label,
@@ -117,21 +131,33 @@ impl Backend {
             Place::Server(_) => bail!(
                 "a cache on plain HTTP is read-only\nhint: push to the folder or bucket that it serves"
             ),
-            Place::Bucket { bucket, folder, credentials } => {
-                let url =
-                    bucket.put_object(credentials.as_ref(), &format!("{folder}{name}")).sign(HOUR);
+            Place::Bucket {
+                bucket,
+                folder,
+                credentials,
+            } => {
+                let url = bucket
+                    .put_object(credentials.as_ref(), &format!("{folder}{name}"))
+                    .sign(HOUR);
                 let request = |client: &reqwest::blocking::Client| {
                     let request = client
                         .put(url.clone())
                         .timeout(HOUR)
                         .body(fs::File::open(file)?.into_file());
-                    Ok(if replace { request } else { request.header(header::IF_NONE_MATCH, "*") })
+                    Ok(if replace {
+                        request
+                    } else {
+                        request.header(header::IF_NONE_MATCH, "*")
+                    })
                 };
-                self.http.exchange(&self.label, request, |response| match response.status() {
-                    // S3 answers 409 when another conditional write of the name is under way.
-                    StatusCode::PRECONDITION_FAILED | StatusCode::CONFLICT if !replace => Ok(false),
-                    _ => http::require_success(&response).map(|()| true),
-                })
+                self.http
+                    .exchange(&self.label, request, |response| match response.status() {
+                        // S3 answers 409 when another conditional write of the name is under way.
+                        StatusCode::PRECONDITION_FAILED | StatusCode::CONFLICT if !replace => {
+                            Ok(false)
+                        }
+                        _ => http::require_success(&response).map(|()| true),
+                    })
             }
         }
     }
@@ -139,11 +165,16 @@ impl Backend {
 
 /// `s3://BUCKET/FOLDER`, with the variables that AWS's own tools read.
 fn bucket(location: &str, machine: &Machine) -> Result<Place> {
-    let variable = |name| machine.variable(name).map(|value| value.to_string_lossy().into_owned());
+    let variable = |name| {
+        machine
+            .variable(name)
+            .map(|value| value.to_string_lossy().into_owned())
+    };
     let path = format!("{}/", location["s3://".len()..].trim_end_matches('/'));
     let (name, folder) = path.split_once('/').expect("it ends in a slash");
-    let region =
-        variable("AWS_REGION").or(variable("AWS_DEFAULT_REGION")).unwrap_or("us-east-1".into());
+    let region = variable("AWS_REGION")
+        .or(variable("AWS_DEFAULT_REGION"))
+        .unwrap_or("us-east-1".into());
     let endpoint = variable("AWS_ENDPOINT_URL_S3").or(variable("AWS_ENDPOINT_URL"));
     // Amazon's certificate does not cover a host name made of a bucket name with dots.
     let style = if endpoint.is_some() || name.contains('.') {
@@ -159,7 +190,11 @@ fn bucket(location: &str, machine: &Machine) -> Result<Place> {
         None => Credentials::new(key, secret),
     });
     let bucket = Box::new(Bucket::new(endpoint, style, name.to_owned(), region)?);
-    Ok(Place::Bucket { bucket, folder: folder.to_owned(), credentials })
+    Ok(Place::Bucket {
+        bucket,
+        folder: folder.to_owned(),
+        credentials,
+    })
 }
 
 fn put_in_folder(path: &Path, file: &Path, replace: bool) -> Result<bool> {
@@ -167,10 +202,14 @@ fn put_in_folder(path: &Path, file: &Path, replace: bool) -> Result<bool> {
     let partial = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     fs::copy(file, partial.path())?;
     files::set_mode(partial.path(), 0o644)?;
-    match if replace { partial.persist(path) } else { partial.persist_noclobber(path) } {
+    match if replace {
+        partial.persist(path)
+    } else {
+        partial.persist_noclobber(path)
+    } {
         Err(error) if error.error.kind() == ErrorKind::AlreadyExists => Ok(false),
-        outcome => {
-            outcome.map(|_| true).with_context(|| format!("cannot write {}", path.display()))
-        }
+        outcome => outcome
+            .map(|_| true)
+            .with_context(|| format!("cannot write {}", path.display())),
     }
 }

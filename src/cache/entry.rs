@@ -56,8 +56,13 @@ impl Claim {
             input.take(MAX_BYTES).read_to_end(&mut bytes)?;
             Ok(bytes)
         };
-        let Some(text) = backend.get(&name(key), read)? else { return Ok(None) };
-        Ok(Some(Self { text, signature: backend.get(&signature_name(key), read)? }))
+        let Some(text) = backend.get(&name(key), read)? else {
+            return Ok(None);
+        };
+        Ok(Some(Self {
+            text,
+            signature: backend.get(&signature_name(key), read)?,
+        }))
     }
 
     pub fn signature(&self) -> Result<SignatureBox> {
@@ -70,12 +75,24 @@ impl Claim {
     /// The entry, if a trusted key signed it and it is the one for `key`.
     pub fn verify(&self, key: Digest, trusted: &[PublicKey]) -> Result<Entry> {
         let signature = self.signature()?;
-        let signer = trusted.iter().find(|public| public.keynum() == signature.keynum());
+        let signer = trusted
+            .iter()
+            .find(|public| public.keynum() == signature.keynum());
         let signer = signer.with_context(|| {
-            format!("it is signed by {}, which is not trusted", keys::id(signature.keynum()))
+            format!(
+                "it is signed by {}, which is not trusted",
+                keys::id(signature.keynum())
+            )
         })?;
-        if minisign::verify(signer, &signature, Cursor::new(&self.text), true, false, false)
-            .is_err()
+        if minisign::verify(
+            signer,
+            &signature,
+            Cursor::new(&self.text),
+            true,
+            false,
+            false,
+        )
+        .is_err()
         {
             let is_cut = serde_json::from_slice::<serde_json::Value>(&self.text)
                 .is_err_and(|error| error.is_eof());
@@ -91,7 +108,10 @@ impl Claim {
             "it was swapped: it is signed for key {} of {name} {version}",
             entry.key.short()
         );
-        ensure!(entry.isolation == Isolation::Namespaces, "it was built without namespaces");
+        ensure!(
+            entry.isolation == Isolation::Namespaces,
+            "it was built without namespaces"
+        );
         Ok(entry)
     }
 }

@@ -13,22 +13,31 @@ use std::{
 const PASSWORD: &str = "ROCBUILD_KEY_PASSWORD";
 
 fn password(machine: &Machine) -> Option<String> {
-    machine.variable(PASSWORD).map(|text| text.to_string_lossy().into_owned())
+    machine
+        .variable(PASSWORD)
+        .map(|text| text.to_string_lossy().into_owned())
 }
 
 /// Writes `NAME.key` and `NAME.pub`. Returns their paths and the public key as `--trust` takes it.
 pub fn generate(name: &Path, machine: &Machine) -> Result<([PathBuf; 2], String)> {
     let paths = ["key", "pub"].map(|extension| name.with_added_extension(extension));
     for path in &paths {
-        ensure!(!path.exists(), "{} already exists\nhint: choose another name", path.display());
+        ensure!(
+            !path.exists(),
+            "{} already exists\nhint: choose another name",
+            path.display()
+        );
     }
     let pair = match password(machine) {
         Some(password) => KeyPair::generate_encrypted_keypair(Some(password))?,
         None => KeyPair::generate_unencrypted_keypair()?,
     };
     crate::files::create_parent(&paths[0])?;
-    let mut secret =
-        fs::OpenOptions::new().write(true).create_new(true).mode(0o600).open(&paths[0])?;
+    let mut secret = fs::OpenOptions::new()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(&paths[0])?;
     secret.write_all(&pair.sk.to_box(Some("rocbuild secret key"))?.to_bytes())?;
     fs::write(&paths[1], pair.pk.to_box()?.to_bytes())?;
     Ok((paths, pair.pk.to_base64()))
@@ -36,7 +45,12 @@ pub fn generate(name: &Path, machine: &Machine) -> Result<([PathBuf; 2], String)
 
 /// The line that holds the key itself, in a key file however it was saved.
 fn key_line(text: &str) -> &str {
-    text.trim().lines().last().unwrap_or_default().trim_start_matches('\u{feff}').trim()
+    text.trim()
+        .lines()
+        .last()
+        .unwrap_or_default()
+        .trim_start_matches('\u{feff}')
+        .trim()
 }
 
 pub fn read_secret(path: &Path, machine: &Machine) -> Result<SecretKey> {
@@ -64,8 +78,11 @@ pub fn read_secret(path: &Path, machine: &Machine) -> Result<SecretKey> {
 pub fn read_public(given: &str) -> Result<PublicKey> {
     // A secret key starts the same way, but is longer.
     const LENGTH: usize = 56;
-    let text =
-        if Path::new(given).exists() { fs::read_to_string(given)? } else { given.to_owned() };
+    let text = if Path::new(given).exists() {
+        fs::read_to_string(given)?
+    } else {
+        given.to_owned()
+    };
     let line = Some(key_line(&text)).filter(|line| line.len() == LENGTH);
     line.and_then(|line| PublicKey::from_base64(line).ok())
         .context("--trust was given neither a public key nor its file\nhint: give the .pub file, or its second line")

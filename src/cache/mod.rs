@@ -6,10 +6,11 @@ pub mod keys;
 pub mod push;
 
 use crate::{
+    diagnostic,
     digest::Digest,
+    event::{self, Task},
     host::Machine,
     plan::Package,
-    report::{self, Task},
     source,
     store::{Output, Record, Store, manifest::Manifest},
 };
@@ -50,44 +51,56 @@ impl Caches {
             locations.is_empty() || !trusted.is_empty(),
             "--cache needs a key to check its entries with\nhint: pass the cache's public key with --trust"
         );
-        let mut backends: Vec<_> =
-            locations.iter().map(|at| Backend::new(at, machine)).collect::<Result<_>>()?;
+        let mut backends: Vec<_> = locations
+            .iter()
+            .map(|at| Backend::new(at, machine))
+            .collect::<Result<_>>()?;
         backends.retain(|backend| {
             let why = match backend.is_local() {
                 true => backend.is_missing().then_some("there is no such folder"),
                 false => offline.then_some("--offline was given"),
             };
-            why.inspect(|why| {
-                report::warn(format_args!("cache {} is not used: {why}", backend.label))
-            })
-            .is_none()
+            why.inspect(|why| event::warn(format!("cache {} is not used: {why}", backend.label)))
+                .is_none()
         });
-        let trusted = trusted.iter().map(|key| keys::read_public(key)).collect::<Result<_>>()?;
-        Ok(Self { backends, trusted, ruled_out: Mutex::default() })
+        let trusted = trusted
+            .iter()
+            .map(|key| keys::read_public(key))
+            .collect::<Result<_>>()?;
+        Ok(Self {
+            backends,
+            trusted,
+            ruled_out: Mutex::default(),
+        })
     }
 
     fn ruled_out(&self) -> MutexGuard<'_, HashSet<(usize, Option<Digest>)>> {
-        self.ruled_out.lock().unwrap_or_else(PoisonError::into_inner)
+        self.ruled_out
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The first good entry for a key. Bad entries and unreachable caches are each warned of once.
     pub fn find(&self, key: Digest, package: &Package) -> Option<Offer> {
         for (cache, backend) in self.backends.iter().enumerate() {
-            if [None, Some(key)].iter().any(|what| self.ruled_out().contains(&(cache, *what))) {
+            if [None, Some(key)]
+                .iter()
+                .any(|what| self.ruled_out().contains(&(cache, *what)))
+            {
                 continue;
             }
             let from = backend.label.clone();
             match Claim::fetch(backend, key).map(|claim| Some(claim?.verify(key, &self.trusted))) {
                 Ok(Some(Ok(entry))) => return Some(Offer { cache, from, entry }),
-                Ok(Some(Err(fault))) => report::warn(format_args!(
+                Ok(Some(Err(fault))) => event::warn(format!(
                     "refusing {package} from {from}: {}",
-                    report::brief(&fault)
+                    diagnostic::brief(&fault)
                 )),
                 Ok(None) => {}
                 Err(error) => {
-                    report::warn(format_args!(
+                    event::warn(format!(
                         "cache {from} is unreachable: {}",
-                        report::brief(&error)
+                        diagnostic::brief(&error)
                     ));
                     self.ruled_out().insert((cache, None));
                 }
@@ -106,10 +119,10 @@ impl Caches {
             match self.unpack(offer, scratch.path(), &task) {
                 Ok(output) => drop(store.publish(&output)?),
                 Err(fault) => {
-                    report::warn(format_args!(
+                    event::warn(format!(
                         "refusing {package} from {}: {}",
                         offer.from,
-                        report::brief(&fault)
+                        diagnostic::brief(&fault)
                     ));
                     self.ruled_out().insert((offer.cache, Some(*key)));
                     return Ok(None);
@@ -127,9 +140,13 @@ impl Caches {
         let save = |input: &mut dyn Read| {
             source::http::save(&mut input.take(expected + 1), &file, task, Some(expected))
         };
-        let size =
-            self.backends[offer.cache].get(&name, save)?.context("its archive is missing")?;
-        ensure!(size >= expected, "its archive is truncated: {size} of {expected} bytes");
+        let size = self.backends[offer.cache]
+            .get(&name, save)?
+            .context("its archive is missing")?;
+        ensure!(
+            size >= expected,
+            "its archive is truncated: {size} of {expected} bytes"
+        );
         let actual = Digest::of_file(&file)?;
         ensure!(
             actual == entry.archive.sha256,

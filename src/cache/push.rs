@@ -6,8 +6,8 @@ use super::{
 };
 use crate::{
     digest::Digest,
+    event::{self, Task},
     plan::Plan,
-    report::{self, Task},
     root::{Scratch, state},
     store::{Record, Store, archive, manifest::Isolation},
 };
@@ -62,9 +62,16 @@ impl Pusher<'_> {
                 node.package
             );
         }
-        let records: Vec<_> =
-            plan.nodes.iter().map(|node| self.store.record(node.key)).collect::<Result<_>>()?;
-        for record in records.iter().flatten().filter(|record| self.store.has(record.output)) {
+        let records: Vec<_> = plan
+            .nodes
+            .iter()
+            .map(|node| self.store.record(node.key))
+            .collect::<Result<_>>()?;
+        for record in records
+            .iter()
+            .flatten()
+            .filter(|record| self.store.has(record.output))
+        {
             let isolation = self.store.output(record.output)?.manifest.isolation;
             ensure!(
                 isolation == Isolation::Namespaces,
@@ -76,13 +83,14 @@ impl Pusher<'_> {
         }
         let (mut outcome, mut refused) = (Pushed::default(), BTreeSet::new());
         for (index, node) in plan.nodes.iter().enumerate() {
-            let Some(record) =
-                records[index].as_ref().filter(|record| self.store.has(record.output))
+            let Some(record) = records[index]
+                .as_ref()
+                .filter(|record| self.store.has(record.output))
             else {
                 continue;
             };
             if !plan.present_in_build(index).is_disjoint(&refused) {
-                report::line(format_args!(
+                event::status(format!(
                     "withheld: {} was built against what was refused",
                     node.package
                 ));
@@ -98,7 +106,7 @@ impl Pusher<'_> {
                 .with_context(|| format!("cannot push {package} to {}", self.backend.label))?
             {
                 Slot::Taken(other) => {
-                    report::line(format_args!(
+                    event::status(format!(
                         "refused: {package} is not reproducible: under the same key, the cache has output {other} and this store {}",
                         record.output
                     ));
@@ -106,7 +114,7 @@ impl Pusher<'_> {
                     &mut outcome.conflicts
                 }
                 Slot::Foreign => {
-                    report::warn(format_args!(
+                    event::warn(format!(
                         "the cache has {package} signed by another key; --resign replaces that signature"
                     ));
                     &mut outcome.present
@@ -121,26 +129,44 @@ impl Pusher<'_> {
 
     /// Returns the state that the cache was found in.
     fn push_one(&self, keys: &[Digest], record: &Record) -> Result<Slot> {
-        let slots: Vec<Slot> =
-            keys.iter().map(|key| self.inspect(*key, record)).collect::<Result<_>>()?;
+        let slots: Vec<Slot> = keys
+            .iter()
+            .map(|key| self.inspect(*key, record))
+            .collect::<Result<_>>()?;
         if let Some(taken) = slots.iter().find(|slot| matches!(slot, Slot::Taken(_))) {
             return Ok(*taken);
         }
         if slots.iter().all(|slot| slot.is_done()) {
-            return Ok(if slots.contains(&Slot::Foreign) { Slot::Foreign } else { Slot::Filled });
+            return Ok(if slots.contains(&Slot::Foreign) {
+                Slot::Foreign
+            } else {
+                Slot::Filled
+            });
         }
         let _task = Task::start(format!("pushing {} {}", record.name, record.version));
-        let (output, scratch) = (self.store.intact(record.output)?, self.store.root.scratch()?);
+        let (output, scratch) = (
+            self.store.intact(record.output)?,
+            self.store.root.scratch()?,
+        );
         let file = scratch.path().join("archive");
         let mut encoder = archive::zstd_encoder(fs::File::create(&file)?)?;
         archive::write_tar(&output.tree, "output".as_ref(), &mut encoder)?;
         encoder.finish()?;
-        let archive = Archive { sha256: Digest::of_file(&file)?, size: fs::metadata(&file)?.len() };
+        let archive = Archive {
+            sha256: Digest::of_file(&file)?,
+            size: fs::metadata(&file)?.len(),
+        };
         // The archive goes first, so that no entry ever names one that is not there.
         self.backend.put(&archive.name(), &file, true)?;
         for (key, slot) in keys.iter().zip(slots).filter(|(_, slot)| !slot.is_done()) {
             let (isolation, prefix) = (output.manifest.isolation, output.manifest.prefix.clone());
-            let entry = Entry { key: *key, record: record.clone(), isolation, prefix, archive };
+            let entry = Entry {
+                key: *key,
+                record: record.clone(),
+                isolation,
+                prefix,
+                archive,
+            };
             if !self.write(&entry, slot == Slot::Broken, &scratch)?
                 && let taken @ Slot::Taken(_) = self.inspect(*key, record)?
             {
@@ -151,13 +177,18 @@ impl Pusher<'_> {
     }
 
     fn inspect(&self, key: Digest, record: &Record) -> Result<Slot> {
-        let Some(claim) = Claim::fetch(self.backend, key)? else { return Ok(Slot::Empty) };
+        let Some(claim) = Claim::fetch(self.backend, key)? else {
+            return Ok(Slot::Empty);
+        };
         let entry: Entry = match state::decode(&claim.text, &entry::name(key)) {
             Err(error) if state::is_damaged(&error) => return Ok(Slot::Broken),
             entry => entry?,
         };
         let own = [PublicKey::from_secret_key(self.secret)?];
-        let is_own = claim.signature().ok().map(|signature| signature.keynum() == own[0].keynum());
+        let is_own = claim
+            .signature()
+            .ok()
+            .map(|signature| signature.keynum() == own[0].keynum());
         if entry.key != key || is_own == Some(true) && claim.verify(key, &own).is_err() {
             return Ok(Slot::Broken);
         }
@@ -176,15 +207,26 @@ impl Pusher<'_> {
     /// Returns false if someone else wrote the entry first.
     fn write(&self, entry: &Entry, replace: bool, scratch: &Scratch) -> Result<bool> {
         let (text, file) = (state::encode(entry)?, scratch.path().join("entry"));
-        let Record { name, version, output, .. } = &entry.record;
+        let Record {
+            name,
+            version,
+            output,
+            ..
+        } = &entry.record;
         let comment = format!("{name} {version} key:{} output:{output}", entry.key);
-        let signature =
-            minisign::sign(None, self.secret, &*text, Some(&comment), Some("signed by rocbuild"))?;
+        let signature = minisign::sign(
+            None,
+            self.secret,
+            &*text,
+            Some(&comment),
+            Some("signed by rocbuild"),
+        )?;
         fs::write(&file, text)?;
         if !self.backend.put(&entry::name(entry.key), &file, replace)? {
             return Ok(false);
         }
         fs::write(&file, signature.to_bytes())?;
-        self.backend.put(&entry::signature_name(entry.key), &file, true)
+        self.backend
+            .put(&entry::signature_name(entry.key), &file, true)
     }
 }

@@ -24,14 +24,27 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
     let catalog = session.catalog()?;
     let recipe = catalog.get(&args.name)?;
     let old = match &args.from {
-        Some(wanted) => recipe.matching(wanted).with_context(|| recipe.no_version(wanted))?,
+        Some(wanted) => recipe
+            .matching(wanted)
+            .with_context(|| recipe.no_version(wanted))?,
         None => {
-            let before = recipe.versions.keys().rfind(|version| **version < args.version);
-            before.or(recipe.versions.keys().next()).expect("a recipe has a version")
+            let before = recipe
+                .versions
+                .keys()
+                .rfind(|version| **version < args.version);
+            before
+                .or(recipe.versions.keys().next())
+                .expect("a recipe has a version")
         }
     };
-    let own = recipe.document().path.as_ref().filter(|_| args.out.is_default());
-    let path = own.cloned().unwrap_or_else(|| args.out.recipe_path(session, &args.name));
+    let own = recipe
+        .document()
+        .path
+        .as_ref()
+        .filter(|_| args.out.is_default());
+    let path = own
+        .cloned()
+        .unwrap_or_else(|| args.out.recipe_path(session, &args.name));
     ensure!(
         own.is_some() || !path.exists(),
         "{} already exists\nhint: to edit it, name its folder with --recipes",
@@ -51,7 +64,10 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
     let shown = path.display().to_string();
     catalog.read(&args.name, Document::new(shown.clone(), None, &text))?;
     // Saved as it was found, so that a diff shows only the new version.
-    let original = own.map(fs_err::read_to_string).transpose()?.unwrap_or_default();
+    let original = own
+        .map(fs_err::read_to_string)
+        .transpose()?
+        .unwrap_or_default();
     if original.contains("\r\n") {
         text = text.replace('\n', "\r\n");
     }

@@ -1,7 +1,7 @@
 use super::{Session, options::Packages, output};
 use crate::{
     cache::{backend::Backend, keys, push::Pusher},
-    report,
+    event,
     store::Store,
 };
 use anyhow::{Result, bail, ensure};
@@ -35,20 +35,28 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
             let ([secret_file, public_file], public) = keys::generate(&name, &session.machine)?;
             let [secret_file, public_file] =
                 [secret_file, public_file].map(|path| path.display().to_string());
-            report::line(format_args!(
+            event::status(format!(
                 "wrote {secret_file}, to keep secret, and {public_file}, for --trust"
             ));
             let data = json!({ "secret_file": secret_file, "public_file": public_file, "public_key": public });
             output::either(session, &data, format!("{public}\n"))
         }
-        Args::Push { packages, key, resign } => push(session, &packages, &key, resign),
+        Args::Push {
+            packages,
+            key,
+            resign,
+        } => push(session, &packages, &key, resign),
     }
 }
 
 fn push(session: &Session, packages: &Packages, key: &Path, resign: bool) -> Result<()> {
-    let [location] = &session.options.cache[..] else { bail!("push needs exactly one --cache") };
-    let (backend, secret) =
-        (Backend::new(location, &session.machine)?, keys::read_secret(key, &session.machine)?);
+    let [location] = &session.options.cache[..] else {
+        bail!("push needs exactly one --cache")
+    };
+    let (backend, secret) = (
+        Backend::new(location, &session.machine)?,
+        keys::read_secret(key, &session.machine)?,
+    );
     ensure!(
         backend.is_local() || !session.options.offline,
         "--offline forbids pushing to {}",
@@ -58,10 +66,12 @@ fn push(session: &Session, packages: &Packages, key: &Path, resign: bool) -> Res
         backend: &backend,
         secret: &secret,
         resign,
-        store: Store { root: session.root()? },
+        store: Store {
+            root: session.root()?,
+        },
     };
     let outcome = session.work_on(&packages.request(), |plan| pusher.push(plan))?;
-    report::line(format_args!(
+    event::status(format!(
         "pushed {}; {} were there already",
         outcome.pushed.len(),
         outcome.present.len()

@@ -1,5 +1,7 @@
 use super::{Session, options::OnePackage, output};
-use crate::{build::develop::Checkout, environment::Environment, report, root::Area, store::Store};
+use crate::{
+    builder::develop::Checkout, environment::Environment, event, root::Area, store::Store,
+};
 use anyhow::{Result, ensure};
 use serde_json::json;
 use std::path::PathBuf;
@@ -20,10 +22,19 @@ pub struct Args {
 }
 
 pub fn run(session: &Session, args: Args) -> Result<()> {
-    ensure!(args.source.is_dir(), "--source {}: no such folder", args.source.display());
-    let checkout = Checkout { folder: args.source.canonicalize()?, edit: !args.no_edits };
+    ensure!(
+        args.source.is_dir(),
+        "--source {}: no such folder",
+        args.source.display()
+    );
+    let checkout = Checkout {
+        folder: args.source.canonicalize()?,
+        edit: !args.no_edits,
+    };
     let root = session.root()?;
-    let prefix = args.prefix.unwrap_or_else(|| root.area(Area::Environments).join("develop"));
+    let prefix = args
+        .prefix
+        .unwrap_or_else(|| root.area(Area::Environments).join("develop"));
     let environment = Environment::at(root, Some(&prefix))?;
     let spellings = [&checkout.folder, &std::path::absolute(&args.source)?];
     let real_root = root.path().canonicalize().unwrap_or_default();
@@ -36,13 +47,21 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
     }
     session.work_on(&args.package.request(), |plan| {
         drop(environment.lock()?);
-        let outputs = session.builder()?.develop(plan, plan.requested[0], &checkout)?;
+        let outputs = session
+            .builder()?
+            .develop(plan, plan.requested[0], &checkout)?;
         let (generation, _) = environment.install(Store { root }, plan, &outputs, None)?;
-        let (package, prefix) =
-            (&plan.nodes[plan.requested[0]].package, environment.prefix.display().to_string());
-        report::line(format_args!(
+        let (package, prefix) = (
+            &plan.nodes[plan.requested[0]].package,
+            environment.prefix.display().to_string(),
+        );
+        event::status(format!(
             "installed this checkout of {package} in {prefix} (generation {generation})"
         ));
-        output::either(session, &json!({ "prefix": prefix, "generation": generation }), "")
+        output::either(
+            session,
+            &json!({ "prefix": prefix, "generation": generation }),
+            "",
+        )
     })
 }

@@ -18,13 +18,23 @@ pub fn run(session: &Session) -> Result<()> {
             .remedies
             .iter()
             .map(|remedy| [String::new(), String::new(), format!("hint: {remedy}")]);
-        [[finding.level.name().into(), finding.subject.into(), finding.detail.clone()]]
-            .into_iter()
-            .chain(remedies)
+        [[
+            finding.level.name().into(),
+            finding.subject.into(),
+            finding.detail.clone(),
+        ]]
+        .into_iter()
+        .chain(remedies)
     });
-    output::either(session, &json!({ "findings": findings }), output::table(rows))?;
+    output::either(
+        session,
+        &json!({ "findings": findings }),
+        output::table(rows),
+    )?;
     ensure!(
-        findings.iter().all(|finding| finding.level != Level::Problem),
+        findings
+            .iter()
+            .all(|finding| finding.level != Level::Problem),
         "this machine cannot build as it is"
     );
     Ok(())

@@ -46,7 +46,13 @@ impl Shell {
 pub fn run(session: &Session, args: Args) -> Result<()> {
     let environment = args.prefix.environment(session)?;
     let activation = environment.activation()?;
-    let vars = activation.vars.iter().map(|(name, value)| args.shell.set(name, value));
-    let paths = activation.paths.iter().map(|(name, entries)| args.shell.prepend(name, entries));
+    let vars = activation
+        .vars
+        .iter()
+        .map(|(name, value)| args.shell.set(name, value));
+    let paths = activation
+        .paths
+        .iter()
+        .map(|(name, entries)| args.shell.prepend(name, entries));
     output::either(session, &activation, vars.chain(paths).collect::<String>())
 }

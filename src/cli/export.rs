@@ -2,11 +2,10 @@ use super::{Session, options::OnePackage, output};
 use crate::{
     digest::Digest,
     export::{self, Job},
+    gpu::GpuChoice,
     plan::{Context, Plan, Request},
-    recipe::{self, packaging::Ecosystem},
-    root::Origin,
+    recipe::{self, Origin, packaging::Ecosystem},
     source,
-    target::GpuChoice,
     toolchain::Toolchain,
 };
 use anyhow::Result;
@@ -28,7 +27,9 @@ pub struct Args {
 }
 
 fn checksum(text: &str) -> Result<(String, Digest), String> {
-    let parts = text.split_once('=').filter(|(commit, _)| recipe::is_commit(commit));
+    let parts = text
+        .split_once('=')
+        .filter(|(commit, _)| recipe::is_commit(commit));
     let (commit, digest) = parts.ok_or("expected COMMIT=SHA256, with a full commit id")?;
     Ok((commit.to_lowercase(), digest.parse()?))
 }
@@ -47,7 +48,15 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
     let plan = |request: &Request| {
         session.with_context(|here| {
             let (profile, toolchain) = (&profile, &Toolchain::Host);
-            Plan::new(&Context { profile, toolchain, preferred_origin: &origin, ..*here }, request)
+            Plan::new(
+                &Context {
+                    profile,
+                    toolchain,
+                    preferred_origin: &origin,
+                    ..*here
+                },
+                request,
+            )
         })
     };
     let job = Job {
@@ -58,6 +67,9 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
         tree_hash: &|commit| source::git::tree_hash(session.root()?, commit),
     };
     let paths = export::generate(&job, args.package.request())?.save(&args.out)?;
-    let paths: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
+    let paths: Vec<_> = paths
+        .iter()
+        .map(|path| path.display().to_string())
+        .collect();
     output::either(session, &json!({ "files": paths }), paths.join("\n") + "\n")
 }

@@ -1,6 +1,6 @@
 use super::{Session, options::Packages, output};
 use crate::{
-    build::layout::Layout,
+    builder::layout::Layout,
     plan::package::Location,
     source,
     toolchain::{self, Toolchain},

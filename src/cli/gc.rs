@@ -18,12 +18,19 @@ pub struct Args {
 }
 
 pub fn run(session: &Session, args: Args) -> Result<()> {
-    let policy =
-        Policy { keep: args.keep.map(usize::from), caches: args.caches, dry_run: args.dry_run };
+    let policy = Policy {
+        keep: args.keep.map(usize::from),
+        caches: args.caches,
+        dry_run: args.dry_run,
+    };
     let collected = gc::collect(session.root()?, &policy)?;
     let text = format!(
         "{} {} outputs and {} generations, {} in all\n",
-        if args.dry_run { "would delete" } else { "deleted" },
+        if args.dry_run {
+            "would delete"
+        } else {
+            "deleted"
+        },
         collected.outputs,
         collected.generations,
         HumanBytes(collected.bytes)

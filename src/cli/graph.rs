@@ -40,16 +40,20 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
 
 fn edges(plan: &Plan) -> impl Iterator<Item = (usize, usize, DependencyKind)> {
     let nodes = plan.nodes.iter().enumerate();
-    nodes
-        .flat_map(|(from, node)| node.dependencies.iter().map(move |(to, kind)| (from, *to, *kind)))
+    nodes.flat_map(|(from, node)| {
+        node.dependencies
+            .iter()
+            .map(move |(to, kind)| (from, *to, *kind))
+    })
 }
 
 /// A package's dependencies are drawn once; `(*)` marks where they are left out.
 fn tree(plan: &Plan) -> String {
     let (mut text, mut drawn) = (String::new(), HashSet::new());
     let roots = plan.requested.iter().rev();
-    let mut pending: Vec<_> =
-        roots.map(|index| (*index, DependencyKind::Run, String::new(), String::new())).collect();
+    let mut pending: Vec<_> = roots
+        .map(|index| (*index, DependencyKind::Run, String::new(), String::new()))
+        .collect();
     while let Some((index, kind, branch, indent)) = pending.pop() {
         let node = &plan.nodes[index];
         let is_repeat = !drawn.insert(index) && !node.dependencies.is_empty();
@@ -57,14 +61,30 @@ fn tree(plan: &Plan) -> String {
         if kind != DependencyKind::Run {
             text += &format!(" [{}]", kind.name());
         }
-        text += if node.package.external.is_some() { " (external)" } else { "" };
+        text += if node.package.external.is_some() {
+            " (external)"
+        } else {
+            ""
+        };
         text += if is_repeat { " (*)\n" } else { "\n" };
-        for (position, (other, kind)) in
-            node.dependencies.iter().rev().enumerate().filter(|_| !is_repeat)
+        for (position, (other, kind)) in node
+            .dependencies
+            .iter()
+            .rev()
+            .enumerate()
+            .filter(|_| !is_repeat)
         {
-            let (fork, stem) =
-                if position == 0 { ("└── ", "    ") } else { ("├── ", "│   ") };
-            pending.push((*other, *kind, format!("{indent}{fork}"), format!("{indent}{stem}")));
+            let (fork, stem) = if position == 0 {
+                ("└── ", "    ")
+            } else {
+                ("├── ", "│   ")
+            };
+            pending.push((
+                *other,
+                *kind,
+                format!("{indent}{fork}"),
+                format!("{indent}{stem}"),
+            ));
         }
     }
     text
@@ -72,10 +92,12 @@ fn tree(plan: &Plan) -> String {
 
 fn dot(plan: &Plan) -> String {
     let name = |index: usize| &plan.nodes[index].package.name;
-    let nodes = plan
-        .nodes
-        .iter()
-        .map(|node| format!("  \"{}\" [label=\"{}\"];\n", node.package.name, node.package));
+    let nodes = plan.nodes.iter().map(|node| {
+        format!(
+            "  \"{}\" [label=\"{}\"];\n",
+            node.package.name, node.package
+        )
+    });
     let edges = edges(plan).map(|(from, to, kind)| {
         let style = match kind {
             DependencyKind::Run => String::new(),
@@ -83,7 +105,10 @@ fn dot(plan: &Plan) -> String {
         };
         format!("  \"{}\" -> \"{}\"{style};\n", name(from), name(to))
     });
-    format!("digraph rocbuild {{\n{}}}\n", nodes.chain(edges).collect::<String>())
+    format!(
+        "digraph rocbuild {{\n{}}}\n",
+        nodes.chain(edges).collect::<String>()
+    )
 }
 
 fn mermaid(plan: &Plan) -> String {

@@ -5,16 +5,16 @@ use super::{
     output, slurm_job,
 };
 use crate::{
-    build::{Builder, Realized},
+    builder::{Builder, Realized},
     environment::Environment,
+    event,
+    gpu::Targets,
     plan::{Plan, Request},
     recipe::schema::Status,
-    report,
     root::lock::Lock,
     slurm::{self, Client, SbatchOption, Work},
     store::Store,
-    suggest::listed,
-    target::Targets,
+    text::listed,
 };
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -36,7 +36,12 @@ pub struct Args {
     #[arg(long, conflicts_with = "no_build")]
     slurm: bool,
     /// Pass an option to sbatch, as in --sbatch=--time=2:00:00; repeatable
-    #[arg(long, value_name = "OPTION", requires = "slurm", allow_hyphen_values = true)]
+    #[arg(
+        long,
+        value_name = "OPTION",
+        requires = "slurm",
+        allow_hyphen_values = true
+    )]
     sbatch: Vec<SbatchOption>,
     /// Write an HTML chart of packages, phases and memory [default: rocbuild-timings.html]
     #[arg(long, value_name = "FILE", require_equals = true, conflicts_with_all = ["slurm", "matrix"])]
@@ -45,16 +50,30 @@ pub struct Args {
 
 pub fn run(session: &Session, args: Args) -> Result<()> {
     let (environment, request) = (args.prefix.environment(session)?, args.packages.request());
-    let client = args.slurm.then(|| Client::find(&session.machine, &args.sbatch)).transpose()?;
+    let client = args
+        .slurm
+        .then(|| Client::find(&session.machine, &args.sbatch))
+        .transpose()?;
     let here = |session: &Session, environment: &Environment| {
         session.work_on(&request, |plan| {
             // A prefix that cannot be used should show now, not after the build.
             drop(environment.lock()?);
             note_untried(session, plan)?;
-            let timings =
-                args.timings.clone().map(|file| file.unwrap_or("rocbuild-timings.html".into()));
-            let builder = Builder { may_build: !args.no_build, timings, ..session.builder()? };
-            install(session, environment, plan, &builder.realize(plan, plan.requested.clone())?)
+            let timings = args
+                .timings
+                .clone()
+                .map(|file| file.unwrap_or("rocbuild-timings.html".into()));
+            let builder = Builder {
+                may_build: !args.no_build,
+                timings,
+                ..session.builder()?
+            };
+            install(
+                session,
+                environment,
+                plan,
+                &builder.realize(plan, plan.requested.clone())?,
+            )
         })
     };
     let data = match (client, args.matrix.is_empty()) {
@@ -62,7 +81,10 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
         (Some(client), true) => {
             // Detected targets are planned as named ones, as the jobs will get them.
             let variant = matrix::for_targets(session, &session.plan(&request)?.gpu_targets);
-            let variants = [Variant { session: variant, environment }];
+            let variants = [Variant {
+                session: variant,
+                environment,
+            }];
             through_slurm(session, &client, &variants, &request)?.remove(0)
         }
         (client, false) => {
@@ -83,9 +105,13 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
 
 /// Finds a bad plan or prefix before any build, and keeps `gc` from what the variants share.
 fn begin(session: &Session, variants: &[Variant], request: &Request) -> Result<Lock> {
-    variants.iter().try_for_each(|variant| variant.session.plan(request).map(drop))?;
+    variants
+        .iter()
+        .try_for_each(|variant| variant.session.plan(request).map(drop))?;
     let lock = session.root()?.begin_work()?;
-    variants.iter().try_for_each(|variant| variant.environment.lock().map(drop))?;
+    variants
+        .iter()
+        .try_for_each(|variant| variant.environment.lock().map(drop))?;
     Ok(lock)
 }
 
@@ -106,16 +132,31 @@ fn through_slurm(
         fetched.push((session.plan(request)?, downloaded));
     }
     for (variant, (plan, _)) in variants.iter().zip(&fetched) {
-        work.push(Work { plan, command: slurm_job::command(&variant.session, request, plan)? });
+        work.push(Work {
+            plan,
+            command: slurm_job::command(&variant.session, request, plan)?,
+        });
     }
     let cpus = session.options.jobs.map(usize::from);
     let mut keys = slurm::build(client, session.root()?, &work, cpus)?;
     let mut installed = Vec::new();
-    for (Variant { session, environment }, (plan, downloaded)) in variants.iter().zip(fetched) {
-        let builder = Builder { may_build: false, ..session.builder()? };
+    for (
+        Variant {
+            session,
+            environment,
+        },
+        (plan, downloaded),
+    ) in variants.iter().zip(fetched)
+    {
+        let builder = Builder {
+            may_build: false,
+            ..session.builder()?
+        };
         let mut realized = builder.realize(&plan, plan.requested.clone())?;
         // What sets share counts for the first, as it does without Slurm.
-        realized.built.extend((0..plan.nodes.len()).filter(|at| keys.remove(&plan.nodes[*at].key)));
+        realized
+            .built
+            .extend((0..plan.nodes.len()).filter(|at| keys.remove(&plan.nodes[*at].key)));
         realized.downloaded.extend(downloaded);
         installed.push(install(session, environment, &plan, &realized)?);
     }
@@ -123,13 +164,19 @@ fn through_slurm(
 }
 
 fn note_untried(session: &Session, plan: &Plan) -> Result<()> {
-    let store = Store { root: session.root()? };
-    let untried = plan.nodes.iter().filter(|node| node.package.status == Some(Status::Written));
-    let untried: Vec<_> =
-        untried.filter(|node| matches!(store.record(node.key), Ok(None))).collect();
+    let store = Store {
+        root: session.root()?,
+    };
+    let untried = plan
+        .nodes
+        .iter()
+        .filter(|node| node.package.status == Some(Status::Written));
+    let untried: Vec<_> = untried
+        .filter(|node| matches!(store.record(node.key), Ok(None)))
+        .collect();
     if !untried.is_empty() {
         let names = listed(untried.iter().map(|node| &node.package));
-        report::note(format_args!(
+        event::note(format!(
             "written from upstream facts and never built by this project: {names}"
         ));
     }
@@ -143,16 +190,31 @@ fn install(
     plan: &Plan,
     realized: &Realized,
 ) -> Result<Value> {
-    let store = Store { root: session.root()? };
+    let store = Store {
+        root: session.root()?,
+    };
     let lock = session.lock_of(plan).and_then(|lock| lock.text()).ok();
     let (generation, is_new) =
         environment.install(store, plan, &realized.outputs, lock.as_deref())?;
 
-    let names = listed(plan.requested.iter().map(|index| &plan.nodes[*index].package));
-    let (state, prefix) = (if is_new { "installed" } else { "up to date:" }, &environment.prefix);
-    report::line(format_args!("{state} {names} in {} (generation {generation})", prefix.display()));
+    let names = listed(
+        plan.requested
+            .iter()
+            .map(|index| &plan.nodes[*index].package),
+    );
+    let (state, prefix) = (
+        if is_new { "installed" } else { "up to date:" },
+        &environment.prefix,
+    );
+    event::status(format!(
+        "{state} {names} in {} (generation {generation})",
+        prefix.display()
+    ));
     let named = |nodes: &[usize]| {
-        nodes.iter().map(|index| &plan.nodes[*index].package.name).collect::<Vec<_>>()
+        nodes
+            .iter()
+            .map(|index| &plan.nodes[*index].package.name)
+            .collect::<Vec<_>>()
     };
     Ok(json!({
         "prefix": prefix.to_string_lossy(),

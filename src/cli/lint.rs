@@ -1,5 +1,5 @@
 use super::{Session, output};
-use crate::{author::lint, report};
+use crate::{author::lint, event};
 use anyhow::{Result, ensure};
 use serde_json::json;
 
@@ -28,12 +28,12 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
     for fault in &faults {
         let message = format!("{fault:#}");
         if !messages.contains(&message) {
-            report::error(fault);
+            event::error(fault);
             messages.push(message);
         }
     }
     output::either(session, &json!({ "faults": messages }), "")?;
     ensure!(messages.is_empty(), "found {} to mend", messages.len());
-    report::line("nothing to mend");
+    event::status("nothing to mend");
     Ok(())
 }

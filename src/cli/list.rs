@@ -1,5 +1,5 @@
 use super::{Session, options::Prefix, output};
-use crate::{profile::Profiles, recipe::schema::Status, suggest::listed};
+use crate::{profile::Profiles, recipe::schema::Status, text::listed};
 use anyhow::Result;
 use serde_json::{Value, json};
 
@@ -36,7 +36,11 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
         Kind::Generations => generations(session, &args.prefix)?,
     };
     let (data, rows): (Vec<_>, Vec<_>) = items.into_iter().unzip();
-    let note = if rows.iter().any(|row| row[1].contains('*')) { WRITTEN_NOTE } else { "" };
+    let note = if rows.iter().any(|row| row[1].contains('*')) {
+        WRITTEN_NOTE
+    } else {
+        ""
+    };
     output::either(session, &data, output::table(rows) + note)
 }
 
@@ -44,16 +48,31 @@ fn recipes(session: &Session) -> Result<Items> {
     let catalog = session.catalog()?;
     let item = |name: &str| {
         let recipe = catalog.get(name)?;
-        let versions =
-            || recipe.versions.iter().map(|(version, release)| (version, release.status));
-        let data: Vec<_> =
-            versions().map(|(v, status)| json!({ "version": v, "status": status })).collect();
+        let versions = || {
+            recipe
+                .versions
+                .iter()
+                .map(|(version, release)| (version, release.status))
+        };
+        let data: Vec<_> = versions()
+            .map(|(v, status)| json!({ "version": v, "status": status }))
+            .collect();
         let marked = versions().map(|(v, status)| {
-            format!("{v}{}", if status == Some(Status::Written) { "*" } else { "" })
+            format!(
+                "{v}{}",
+                if status == Some(Status::Written) {
+                    "*"
+                } else {
+                    ""
+                }
+            )
         });
         let summary = recipe.package.summary.clone().unwrap_or_default();
         let data = json!({ "name": name, "summary": summary, "versions": data });
-        Ok((data, [name.into(), marked.collect::<Vec<_>>().join(" "), summary]))
+        Ok((
+            data,
+            [name.into(), marked.collect::<Vec<_>>().join(" "), summary],
+        ))
     };
     catalog.names().map(item).collect()
 }
@@ -62,7 +81,10 @@ fn profiles(session: &Session) -> Result<Items> {
     let profiles = Profiles::new(&session.options.profiles)?;
     let item = |name: &str| {
         let summary = profiles.file(name)?.summary.unwrap_or_default();
-        Ok((json!({ "name": name, "summary": summary }), [name.into(), String::new(), summary]))
+        Ok((
+            json!({ "name": name, "summary": summary }),
+            [name.into(), String::new(), summary],
+        ))
     };
     profiles.names().map(item).collect()
 }
@@ -71,8 +93,10 @@ fn installed(session: &Session, prefix: &Prefix) -> Result<Items> {
     let (_, generation) = prefix.environment(session)?.open()?;
     let items = generation.packages.iter().map(|(name, member)| {
         let requested = generation.requested.contains(name);
-        let role =
-            [requested.then_some("requested"), member.output.is_none().then_some("external")];
+        let role = [
+            requested.then_some("requested"),
+            member.output.is_none().then_some("external"),
+        ];
         let remarks: Vec<_> = role
             .into_iter()
             .flatten()
@@ -82,7 +106,10 @@ fn installed(session: &Session, prefix: &Prefix) -> Result<Items> {
             "name": name, "version": member.version, "requested": requested,
             "output": member.output, "gpu_targets": member.gpu_targets,
         });
-        (data, [name.clone(), member.version.clone(), remarks.join(", ")])
+        (
+            data,
+            [name.clone(), member.version.clone(), remarks.join(", ")],
+        )
     });
     Ok(items.collect())
 }
@@ -92,8 +119,10 @@ fn generations(session: &Session, prefix: &Prefix) -> Result<Items> {
     let (current, _) = environment.open()?;
     let item = |number: u32| {
         let generation = environment.generation(number)?;
-        let requested =
-            generation.packages.iter().filter(|(name, _)| generation.requested.contains(*name));
+        let requested = generation
+            .packages
+            .iter()
+            .filter(|(name, _)| generation.requested.contains(*name));
         let described = requested.map(|(name, member)| {
             [name, &member.version]
                 .into_iter()

@@ -1,5 +1,5 @@
 use super::{Session, options::Packages, output};
-use crate::{files, report};
+use crate::{event, files};
 use anyhow::Result;
 
 #[derive(clap::Args)]
@@ -12,10 +12,10 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
     let lock = session.lock_of(&session.plan(&args.packages.request())?)?;
     let path = session.options.lock_path();
     if session.options.locked {
-        report::line(format_args!("{} holds", path.display()));
+        event::status(format!("{} holds", path.display()));
     } else {
         files::write_atomically(&std::path::absolute(path)?, lock.text()?)?;
-        report::line(format_args!("wrote {}", path.display()));
+        event::status(format!("wrote {}", path.display()));
     }
     output::either(session, &lock, "")
 }

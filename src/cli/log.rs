@@ -1,5 +1,5 @@
 use super::{Session, output};
-use crate::{build::log, plan::request::Spec};
+use crate::{builder::log, plan::request::Spec};
 use anyhow::{Result, bail};
 use serde_json::json;
 
@@ -26,5 +26,9 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
     } else {
         String::from_utf8_lossy(&fs_err::read(path)?).into()
     };
-    output::either(session, &json!({ "path": shown, "text": (!args.path).then_some(&text) }), &text)
+    output::either(
+        session,
+        &json!({ "path": shown, "text": (!args.path).then_some(&text) }),
+        &text,
+    )
 }

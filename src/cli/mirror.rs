@@ -1,5 +1,5 @@
 use super::{Session, options::Packages, output};
-use crate::{report, ship::mirror};
+use crate::{event, ship::mirror};
 use anyhow::Result;
 use serde_json::json;
 use std::path::PathBuf;
@@ -17,10 +17,11 @@ pub enum Args {
 }
 
 pub fn run(session: &Session, Args::Create { packages, out }: Args) -> Result<()> {
-    let files = session
-        .work_on(&packages.request(), |plan| mirror::create(&session.builder()?, plan, &out))?;
+    let files = session.work_on(&packages.request(), |plan| {
+        mirror::create(&session.builder()?, plan, &out)
+    })?;
     let (folder, origin) = (out.display(), session.origin().name());
-    report::line(format_args!(
+    event::status(format!(
         "{folder} has all {} files; use it with --mirror {folder} --offline --sources {origin}",
         files.len()
     ));

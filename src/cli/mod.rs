@@ -4,6 +4,7 @@ mod audit;
 mod bump;
 mod cache;
 mod completions;
+mod confine;
 mod develop;
 mod doctor;
 mod env;
@@ -36,10 +37,12 @@ mod session;
 mod shell;
 mod show;
 mod slurm_job;
+mod terminal;
 mod uninstall;
+mod values;
 mod verify;
 
-use crate::report;
+use crate::event;
 use anyhow::Result;
 use clap::{Args, FromArgMatches, Subcommand};
 use options::Globals;
@@ -121,7 +124,7 @@ enum Verb {
     SlurmJob(slurm_job::Args),
     /// Run one step of a build on a host without namespaces
     #[command(hide = true)]
-    Confine(crate::build::Confinement),
+    Confine(confine::Args),
 }
 
 impl Verb {
@@ -161,7 +164,7 @@ impl Verb {
             Self::Completions(args) => completions::run(args),
             Self::Man(args) => man::run(args),
             Self::SlurmJob(args) => slurm_job::run(session, args),
-            Self::Confine(args) => Err(anyhow::Error::msg(Exit(args.run()?))),
+            Self::Confine(args) => confine::run(args),
         }
     }
 }
@@ -194,13 +197,14 @@ fn parse() -> Result<(Globals, Verb), clap::Error> {
 
 /// Runs the `rocbuild` command with the process's arguments.
 pub fn main() -> ExitCode {
+    event::set_reporter(terminal::Terminal::default());
     let (globals, verb) = parse().unwrap_or_else(|error| error.exit());
     match verb.run(&Session::new(globals)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => match error.downcast_ref() {
             Some(Exit(code)) => ExitCode::from(*code),
             None => {
-                report::error(&error);
+                event::error(&error);
                 ExitCode::FAILURE
             }
         },

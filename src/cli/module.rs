@@ -24,13 +24,17 @@ pub struct Args {
 
 fn name(text: &str) -> Result<String, &'static str> {
     let valid = text.split('/').all(recipe::is_name);
-    valid.then(|| text.to_owned()).ok_or("expected a name such as rocm/mi250x")
+    valid
+        .then(|| text.to_owned())
+        .ok_or("expected a name such as rocm/mi250x")
 }
 
 pub fn run(session: &Session, args: Args) -> Result<()> {
     let environment = args.prefix.environment(session)?;
     let generation = environment.open()?.1;
-    let name = args.name.unwrap_or_else(|| modulefile::default_name(&generation));
+    let name = args
+        .name
+        .unwrap_or_else(|| modulefile::default_name(&generation));
     let text = modulefile::render(args.format, &name, &generation, &environment.prefix);
     let Some(folder) = args.out else {
         return output::either(session, &json!({ "name": name, "text": text }), &text);
@@ -38,5 +42,9 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
     let path = folder.join(format!("{name}{}", args.format.extension()));
     files::write_atomically(&path, text)?;
     let path = path.display().to_string();
-    output::either(session, &json!({ "name": name, "path": path }), format!("{path}\n"))
+    output::either(
+        session,
+        &json!({ "name": name, "path": path }),
+        format!("{path}\n"),
+    )
 }

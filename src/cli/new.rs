@@ -1,5 +1,5 @@
 use super::{Session, options::Out, output};
-use crate::{author::new::Draft, files, recipe::Version, report};
+use crate::{author::new::Draft, event, files, recipe::Version};
 use anyhow::{Result, ensure};
 use serde_json::json;
 
@@ -32,10 +32,14 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
         path.display()
     );
     let _lock = session.root()?.begin_work()?;
-    let text = draft.text(&session.fetcher()?, args.summary.as_deref(), args.license.as_deref())?;
+    let text = draft.text(
+        &session.fetcher()?,
+        args.summary.as_deref(),
+        args.license.as_deref(),
+    )?;
     files::write_atomically(&path, text)?;
     if args.summary.is_none() || args.license.is_none() {
-        report::note("fill in `summary` and `license`");
+        event::note("fill in `summary` and `license`");
     }
     let shown = path.display().to_string();
     output::either(session, &json!({ "path": shown }), format!("{shown}\n"))

@@ -3,14 +3,14 @@
 use super::Session;
 use crate::{
     environment::Environment,
+    gpu::GpuChoice,
     plan::{
         Request,
         request::{OptionSetting, Pin, Spec},
     },
-    profile::schema::ToolchainKind,
-    root::Origin,
+    recipe::Origin,
     store::manifest::Isolation,
-    target::GpuChoice,
+    toolchain::ToolchainKind,
 };
 use anyhow::Result;
 use std::{
@@ -76,7 +76,9 @@ pub struct Globals {
 
 impl Globals {
     pub fn lock_path(&self) -> &Path {
-        self.lock_file.as_deref().unwrap_or("rocbuild.lock".as_ref())
+        self.lock_file
+            .as_deref()
+            .unwrap_or("rocbuild.lock".as_ref())
     }
 
     /// These options, followed on the command line by `later`.
@@ -115,7 +117,12 @@ pub struct Settings {
 
 impl Settings {
     fn request(&self, packages: Vec<Spec>) -> Request {
-        Request { packages, options: self.option.clone(), pins: self.pin.clone(), ecosystem: None }
+        Request {
+            packages,
+            options: self.option.clone(),
+            pins: self.pin.clone(),
+            ecosystem: None,
+        }
     }
 }
 
@@ -174,6 +181,9 @@ impl Out {
 
     pub fn recipe_path(&self, session: &Session, name: &str) -> PathBuf {
         let folder = self.out.as_ref().or(session.options.recipes.last());
-        folder.cloned().unwrap_or(".".into()).join(format!("{name}.toml"))
+        folder
+            .cloned()
+            .unwrap_or(".".into())
+            .join(format!("{name}.toml"))
     }
 }

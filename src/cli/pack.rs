@@ -1,6 +1,6 @@
 use super::{Session, options::Prefix, output};
 use crate::{
-    report,
+    event,
     ship::pack::{Format, Packing},
     store::Store,
 };
@@ -29,10 +29,19 @@ pub struct Args {
 pub fn run(session: &Session, args: Args) -> Result<()> {
     let (root, (_, generation)) = (session.root()?, args.prefix.environment(session)?.open()?);
     let _lock = root.begin_work()?;
-    for (name, _) in generation.packages.iter().filter(|(_, member)| member.output.is_none()) {
-        report::note(format_args!("{name} is an external, and is not packed"));
+    for (name, _) in generation
+        .packages
+        .iter()
+        .filter(|(_, member)| member.output.is_none())
+    {
+        event::note(format!("{name} is an external, and is not packed"));
     }
-    let packing = Packing { format: args.format, dev: args.dev, at: &args.at, out: &args.out };
+    let packing = Packing {
+        format: args.format,
+        dev: args.dev,
+        at: &args.at,
+        out: &args.out,
+    };
     packing.pack(generation, Store { root }, &session.machine)?;
     let shown = args.out.display().to_string();
     output::either(session, &json!({ "path": shown }), format!("{shown}\n"))

@@ -10,11 +10,22 @@ pub struct Args {
 }
 
 pub fn run(session: &Session, args: Args) -> Result<()> {
-    let (plan, store) = (session.plan(&args.package.request())?, Store { root: session.root()? });
+    let (plan, store) = (
+        session.plan(&args.package.request())?,
+        Store {
+            root: session.root()?,
+        },
+    );
     let node = &plan.nodes[plan.requested[0]];
     let package = &node.package;
-    let built = store.find(node.key)?.map(|record| store.tree(record.output));
-    let path = package.external.as_ref().map(|external| external.prefix.clone()).or(built);
+    let built = store
+        .find(node.key)?
+        .map(|record| store.tree(record.output));
+    let path = package
+        .external
+        .as_ref()
+        .map(|external| external.prefix.clone())
+        .or(built);
     let path = path.with_context(|| not_built(package))?;
     let data =
         json!({ "name": package.name, "version": package.version, "path": path.to_string_lossy() });

@@ -1,6 +1,6 @@
 use super::{Session, options::Packages, output};
 use crate::{
-    build::forecast::{Action, Forecast},
+    builder::forecast::{Action, Forecast},
     digest::Digest,
     plan::{Node, Plan, package::Location},
     recipe::{Version, schema::Status},
@@ -28,19 +28,23 @@ struct Row<'a> {
     dependencies: Vec<&'a str>,
     /// Present for a package with device code.
     #[serde(skip_serializing_if = "Option::is_none")]
-    gpu_targets: Option<&'a crate::target::Targets>,
+    gpu_targets: Option<&'a crate::gpu::Targets>,
 }
 
 pub fn run(session: &Session, args: Args) -> Result<()> {
     let plan = session.plan(&args.packages.request())?;
     let forecast = Forecast::new(
         &plan,
-        Store { root: session.root()? },
+        Store {
+            root: session.root()?,
+        },
         &session.caches()?,
         plan.requested.clone(),
     )?;
-    let rows: Vec<_> =
-        forecast.actions().map(|(index, action)| row(&plan.nodes[index], action)).collect();
+    let rows: Vec<_> = forecast
+        .actions()
+        .map(|(index, action)| row(&plan.nodes[index], action))
+        .collect();
     let toolchain = session.setup()?.toolchain.kind();
     let data = json!({ "gpu_targets": plan.gpu_targets, "toolchain": toolchain, "packages": rows });
     output::either(session, &data, text(&plan, &rows))
@@ -50,12 +54,19 @@ fn row<'a>(node: &'a Node, action: &Action) -> Row<'a> {
     let package = &node.package;
     let (action, reasons) = match action {
         Action::Build(reasons) => ("build", reasons.iter().map(ToString::to_string).collect()),
-        Action::Recheck(_) => ("reuse", vec!["its checks changed and will run again".into()]),
+        Action::Recheck(_) => (
+            "reuse",
+            vec!["its checks changed and will run again".into()],
+        ),
         Action::Download(offer) => ("download", vec![format!("from {}", offer.from)]),
         Action::Reuse(_) => ("reuse", Vec::new()),
         Action::External => (
             "external",
-            package.external.iter().map(|e| format!("in {}", e.prefix.display())).collect(),
+            package
+                .external
+                .iter()
+                .map(|e| format!("in {}", e.prefix.display()))
+                .collect(),
         ),
     };
     Row {
@@ -69,7 +80,11 @@ fn row<'a>(node: &'a Node, action: &Action) -> Row<'a> {
             .iter()
             .any(|source| matches!(source.location, Location::Branch { .. })),
         key: node.key,
-        dependencies: package.depends.iter().map(|(name, _)| name.as_str()).collect(),
+        dependencies: package
+            .depends
+            .iter()
+            .map(|(name, _)| name.as_str())
+            .collect(),
         gpu_targets: package.gpu_targets.as_ref(),
     }
 }
@@ -77,10 +92,17 @@ fn row<'a>(node: &'a Node, action: &Action) -> Row<'a> {
 fn text(plan: &Plan, rows: &[Row]) -> String {
     let written = |row: &Row| row.status == Some(Status::Written);
     let mut text = output::table(rows.iter().map(|row| {
-        let unpinned = row.unpinned.then(|| format!("unpinned: needs --pin {}=COMMIT", row.name));
+        let unpinned = row
+            .unpinned
+            .then(|| format!("unpinned: needs --pin {}=COMMIT", row.name));
         let reasons: Vec<_> = row.reasons.iter().cloned().chain(unpinned).collect();
         let version = format!("{}{}", row.version, if written(row) { "*" } else { "" });
-        [row.action.into(), row.name.into(), version, reasons.join("; ")]
+        [
+            row.action.into(),
+            row.name.into(),
+            version,
+            reasons.join("; "),
+        ]
     }));
     if rows.iter().any(written) {
         text += super::list::WRITTEN_NOTE;

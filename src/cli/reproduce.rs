@@ -1,8 +1,8 @@
 use super::{Session, options::Packages, output};
 use crate::{
-    build::Builder,
+    builder::Builder,
     cache::Caches,
-    child, report,
+    child, event,
     reproduce::{self, Verdict},
 };
 use anyhow::{Result, ensure};
@@ -25,15 +25,25 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
         let subjects =
             (0..plan.nodes.len()).filter(|index| args.deps || plan.requested.contains(index));
         let subjects = subjects.filter(|index| plan.nodes[*index].package.external.is_none());
-        let builder = Builder { from_scratch: true, ..session.builder()? };
+        let builder = Builder {
+            from_scratch: true,
+            ..session.builder()?
+        };
         if args.second_build {
-            let builder = Builder { caches: Caches::default(), another_date: true, ..builder };
+            let builder = Builder {
+                caches: Caches::default(),
+                another_date: true,
+                ..builder
+            };
             return builder.realize(plan, subjects).map(|_| Vec::new());
         }
         let mut again = vec![std::env::current_exe()?.into_os_string()];
         // Options are added at the end, and no package's name needs a `--` before it.
         again.extend(
-            std::env::args_os().skip(1).filter(|arg| arg != "--").chain(["--second-build".into()]),
+            std::env::args_os()
+                .skip(1)
+                .filter(|arg| arg != "--")
+                .chain(["--second-build".into()]),
         );
         reproduce::run(&builder, plan, &subjects.collect(), again)
     })?;
@@ -44,9 +54,12 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
     )?;
     for trees in verdicts.iter().filter_map(|verdict| verdict.trees.as_ref()) {
         let [first, second] = trees.each_ref().map(|tree| tree.display());
-        report::note(format_args!("the two builds are {first} and {second}"));
+        event::note(format!("the two builds are {first} and {second}"));
         if let Some(diffoscope) = session.machine.program("diffoscope") {
-            let args = ["--exclude-directory-metadata=recursive".into(), "--text=-".into()];
+            let args = [
+                "--exclude-directory-metadata=recursive".into(),
+                "--text=-".into(),
+            ];
             let command = child::command(diffoscope, args.iter().chain(trees));
             command.stdout_to_stderr().unchecked().run()?;
         }
@@ -65,14 +78,26 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
 }
 
 fn text(verdict: &Verdict) -> String {
-    let Verdict { name, version, first, second, .. } = verdict;
+    let Verdict {
+        name,
+        version,
+        first,
+        second,
+        ..
+    } = verdict;
     if first == second {
         return format!("same     {name} {version}  {first}\n");
     }
     let files = verdict.differences.iter().map(|explained| {
-        let details: String =
-            explained.details.iter().map(|detail| format!("    {detail}\n")).collect();
+        let details: String = explained
+            .details
+            .iter()
+            .map(|detail| format!("    {detail}\n"))
+            .collect();
         format!("  {}\n{details}", explained.difference)
     });
-    format!("differs  {name} {version}  {first}, then {second}\n{}", files.collect::<String>())
+    format!(
+        "differs  {name} {version}  {first}, then {second}\n{}",
+        files.collect::<String>()
+    )
 }

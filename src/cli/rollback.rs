@@ -1,5 +1,5 @@
 use super::{Session, options::Prefix, output};
-use crate::report;
+use crate::event;
 use anyhow::Result;
 use serde_json::json;
 
@@ -16,6 +16,10 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
     let environment = args.prefix.environment(session)?;
     let generation = environment.roll_back(args.to)?;
     let prefix = environment.prefix.display().to_string();
-    report::line(format_args!("{prefix} is now generation {generation}"));
-    output::either(session, &json!({ "prefix": prefix, "generation": generation }), "")
+    event::status(format!("{prefix} is now generation {generation}"));
+    output::either(
+        session,
+        &json!({ "prefix": prefix, "generation": generation }),
+        "",
+    )
 }

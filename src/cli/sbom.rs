@@ -23,7 +23,9 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
     output::json(&sbom::document(
         &plan,
         &session.setup()?.toolchain,
-        Store { root: session.root()? },
+        Store {
+            root: session.root()?,
+        },
         created,
     )?)
 }

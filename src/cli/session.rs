@@ -2,17 +2,17 @@
 
 use super::options::Globals;
 use crate::{
-    build::Builder,
+    builder::Builder,
     cache::Caches,
     document::Document,
+    event,
     host::{Machine, rocm::InstalledRocm},
     plan::{Context, Plan, Request, lockfile::LockFile},
-    profile::{Profile, Profiles, schema::ToolchainKind},
-    recipe::Catalog,
-    report,
-    root::{Origin, Root},
+    profile::{Profile, Profiles},
+    recipe::{Catalog, Origin},
+    root::Root,
     source::{Fetcher, debian},
-    toolchain::Toolchain,
+    toolchain::{Toolchain, ToolchainKind},
 };
 use anyhow::{Result, ensure};
 use std::{
@@ -49,7 +49,15 @@ impl Session {
     pub fn new(options: Globals) -> Self {
         let (root, catalog, setup, lock) = Default::default();
         let origin = Cell::new(options.sources);
-        Self { options, machine: Machine::current(), root, catalog, setup, lock, origin }
+        Self {
+            options,
+            machine: Machine::current(),
+            root,
+            catalog,
+            setup,
+            lock,
+            origin,
+        }
     }
 
     /// A session that takes all its choices from the text of a lock file, and that lock's request.
@@ -57,10 +65,21 @@ impl Session {
         let document = Document::new("the environment's lock".into(), None, text);
         let lock = LockFile::parse(&document)?;
         let options = self.options.clone();
-        let options =
-            Globals { profile: Vec::new(), gpu: None, toolchain: None, sources: None, ..options };
+        let options = Globals {
+            profile: Vec::new(),
+            gpu: None,
+            toolchain: None,
+            sources: None,
+            ..options
+        };
         let (session, request) = (Self::new(options), lock.request());
-        Ok((Self { lock: Some((lock, document)).into(), ..session }, request))
+        Ok((
+            Self {
+                lock: Some((lock, document)).into(),
+                ..session
+            },
+            request,
+        ))
     }
 
     fn lock(&self) -> Result<Option<&(LockFile, Arc<Document>)>> {
@@ -84,7 +103,11 @@ impl Session {
 
     pub fn root(&self) -> Result<&Root> {
         once(&self.root, || {
-            let path = self.options.root.clone().map_or_else(|| self.machine.default_root(), Ok)?;
+            let path = self
+                .options
+                .root
+                .clone()
+                .map_or_else(|| self.machine.default_root(), Ok)?;
             let mut root = Root::open(&path)?;
             root.least_isolation = self.options.isolation.unwrap_or(root.least_isolation);
             Ok(root)
@@ -98,15 +121,23 @@ impl Session {
     pub fn setup(&self) -> Result<&Setup> {
         once(&self.setup, || {
             let profiles = Profiles::new(&self.options.profiles)?;
-            let locked = self.lock()?.map(|(lock, document)| (lock.as_profile(), document));
-            let rocm =
-                self.options.rocm.as_deref().map(|path| self.installed_rocm(path)).transpose()?;
-            let release = rocm.as_ref().and_then(|rocm| profiles.for_rocm(&rocm.version));
+            let locked = self
+                .lock()?
+                .map(|(lock, document)| (lock.as_profile(), document));
+            let rocm = self
+                .options
+                .rocm
+                .as_deref()
+                .map(|path| self.installed_rocm(path))
+                .transpose()?;
+            let release = rocm
+                .as_ref()
+                .and_then(|rocm| profiles.for_rocm(&rocm.version));
             if let Some(InstalledRocm { version, path, .. }) = &rocm {
                 let under = release
                     .map(|name| format!(", with the versions of profile {name}"))
                     .unwrap_or_default();
-                report::note(format_args!("using ROCm {version} in {}{under}", path.display()));
+                event::note(format!("using ROCm {version} in {}{under}", path.display()));
             }
             let mut profile = profiles.layer(release, locked, &self.options.profile)?;
             profile.gpu = self.options.gpu.clone().unwrap_or(profile.gpu);
@@ -114,7 +145,12 @@ impl Session {
             if rocm.is_some() {
                 profile.toolchain = ToolchainKind::Host;
             }
-            Ok(Setup { toolchain: Toolchain::new(profile.toolchain), profiles, profile, rocm })
+            Ok(Setup {
+                toolchain: Toolchain::new(profile.toolchain),
+                profiles,
+                profile,
+                rocm,
+            })
         })
     }
 
@@ -166,11 +202,21 @@ impl Session {
     }
 
     pub fn fetcher(&self) -> Result<Fetcher<'_>> {
-        Fetcher::new(self.root()?, &self.machine, &self.options.mirror, self.options.offline)
+        Fetcher::new(
+            self.root()?,
+            &self.machine,
+            &self.options.mirror,
+            self.options.offline,
+        )
     }
 
     pub fn caches(&self) -> Result<Caches> {
-        Caches::new(&self.options.cache, &self.options.trust, &self.machine, self.options.offline)
+        Caches::new(
+            &self.options.cache,
+            &self.options.trust,
+            &self.machine,
+            self.options.offline,
+        )
     }
 
     pub fn builder(&self) -> Result<Builder<'_>> {
@@ -186,7 +232,10 @@ impl Session {
             another_date: false,
             from_scratch: false,
             timings: None,
-            jobs: self.options.jobs.map_or_else(|| self.machine.default_jobs(), usize::from),
+            jobs: self
+                .options
+                .jobs
+                .map_or_else(|| self.machine.default_jobs(), usize::from),
         })
     }
 
@@ -195,8 +244,10 @@ impl Session {
     pub fn work_on<T>(&self, request: &Request, work: impl Fn(&Plan) -> Result<T>) -> Result<T> {
         let (plan, root) = (self.plan(request)?, self.root()?);
         let _lock = root.begin_work()?;
-        let Some(origin) =
-            self.origin.get().filter(|_| self.options.sources.is_none() && !self.options.locked)
+        let Some(origin) = self
+            .origin
+            .get()
+            .filter(|_| self.options.sources.is_none() && !self.options.locked)
         else {
             return work(&plan);
         };
@@ -207,7 +258,7 @@ impl Session {
             Err(error) if origin == Origin::Debian && Fetcher::is_withdrawn(&error) => {
                 let cause = error.root_cause().to_string();
                 let cause = cause.lines().next().unwrap_or_default();
-                report::note(format_args!(
+                event::note(format!(
                     "{cause}, so this root takes upstream's sources from now on"
                 ));
                 root.remember_origin(Origin::Upstream)?;

@@ -15,7 +15,9 @@ pub struct Args {
 
 pub fn run(session: &Session, args: Args) -> Result<()> {
     let status = session.work_on(&args.package.request(), |plan| {
-        session.builder()?.shell(plan, plan.requested[0], args.fresh, &args.command)
+        session
+            .builder()?
+            .shell(plan, plan.requested[0], args.fresh, &args.command)
     })?;
     match status.code() {
         Some(0) => Ok(()),

@@ -52,7 +52,11 @@ pub fn command(session: &Session, request: &Request, plan: &Plan) -> Result<Vec<
         None => OsString::from(&spec.name),
     }));
     let mut add = |name: &str, value: &dyn AsRef<OsStr>| {
-        words.push([format!("--{name}=").as_ref(), value.as_ref()].into_iter().collect());
+        words.push(
+            [format!("--{name}=").as_ref(), value.as_ref()]
+                .into_iter()
+                .collect(),
+        );
     };
     add("root", &session.root()?.path());
     add("toolchain", &setup.toolchain.kind().name());
@@ -60,17 +64,42 @@ pub fn command(session: &Session, request: &Request, plan: &Plan) -> Result<Vec<
         add("gpu", &plan.gpu_targets.joined(","));
     }
     // The lock has an origin only if it matters, and finding one out may run apt.
-    let origin = session.lock_of(plan).map_or_else(|_| Some(session.origin()), |lock| lock.origin);
-    origin.iter().for_each(|origin| add("sources", &origin.name()));
-    options.isolation.iter().for_each(|level| add("isolation", &level.to_string()));
+    let origin = session
+        .lock_of(plan)
+        .map_or_else(|_| Some(session.origin()), |lock| lock.origin);
+    origin
+        .iter()
+        .for_each(|origin| add("sources", &origin.name()));
+    options
+        .isolation
+        .iter()
+        .for_each(|level| add("isolation", &level.to_string()));
     setup.rocm.iter().for_each(|rocm| add("rocm", &rocm.path));
-    options.recipes.iter().for_each(|folder| add("recipes", folder));
-    options.profiles.iter().for_each(|folder| add("profiles", folder));
-    options.profile.iter().for_each(|profile| add("profile", profile));
-    options.lock_file.iter().for_each(|file| add("lock-file", file));
+    options
+        .recipes
+        .iter()
+        .for_each(|folder| add("recipes", folder));
+    options
+        .profiles
+        .iter()
+        .for_each(|folder| add("profiles", folder));
+    options
+        .profile
+        .iter()
+        .for_each(|profile| add("profile", profile));
+    options
+        .lock_file
+        .iter()
+        .for_each(|file| add("lock-file", file));
     for setting in &request.options {
-        add("option", &format!("{}.{}={}", setting.package, setting.option, setting.value));
+        add(
+            "option",
+            &format!("{}.{}={}", setting.package, setting.option, setting.value),
+        );
     }
-    request.pins.iter().for_each(|pin| add("pin", &format!("{}={}", pin.package, pin.commit)));
+    request
+        .pins
+        .iter()
+        .for_each(|pin| add("pin", &format!("{}={}", pin.package, pin.commit)));
     Ok(words)
 }

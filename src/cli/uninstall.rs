@@ -1,5 +1,5 @@
 use super::{Session, options::Prefix, output};
-use crate::{report, store::Store};
+use crate::{event, store::Store};
 use anyhow::Result;
 use serde_json::json;
 
@@ -19,9 +19,13 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
     let (generation, _) =
         environment.change(Store { root }, |generation| generation.remove(&args.names))?;
     let prefix = environment.prefix.display().to_string();
-    report::line(format_args!(
+    event::status(format!(
         "uninstalled {} from {prefix} (generation {generation})",
         args.names.join(", ")
     ));
-    output::either(session, &json!({ "prefix": prefix, "generation": generation }), "")
+    output::either(
+        session,
+        &json!({ "prefix": prefix, "generation": generation }),
+        "",
+    )
 }

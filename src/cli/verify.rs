@@ -1,7 +1,7 @@
 use super::{Session, output};
 use crate::{
     environment::{generation::Generation, verify},
-    report,
+    event,
     store::Store,
 };
 use anyhow::{Result, bail, ensure};
@@ -15,7 +15,9 @@ pub struct Args {
 }
 
 pub fn run(session: &Session, args: Args) -> Result<()> {
-    let store = Store { root: session.root()? };
+    let store = Store {
+        root: session.root()?,
+    };
     ensure!(
         store.root.exists(),
         "{} is not a root\nhint: name yours with --root",
@@ -28,19 +30,24 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
         session.builder()?;
         let _lock = store.root.begin_work()?;
         for found in &damage {
-            report::line(format_args!(
+            event::status(format!(
                 "mending {}: {}",
                 found.path.display(),
                 found.problems.join(", ")
             ));
         }
-        verify::repair(store, &damage, |generation, lost| restore(session, generation, lost))?;
+        verify::repair(store, &damage, |generation, lost| {
+            restore(session, generation, lost)
+        })?;
         let left = verify::inspect(store)?;
         mended = damage.len().saturating_sub(left.len());
         damage = left;
     }
     let lines = damage.iter().flat_map(|found| {
-        found.problems.iter().map(|problem| format!("{}: {problem}\n", found.path.display()))
+        found
+            .problems
+            .iter()
+            .map(|problem| format!("{}: {problem}\n", found.path.display()))
     });
     output::either(
         session,
@@ -52,27 +59,42 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
     } else {
         "`rocbuild verify --repair` mends them"
     };
-    ensure!(damage.is_empty(), "damaged trees: {}\nhint: {hint}", damage.len());
-    report::line("the store and all environments are intact");
+    ensure!(
+        damage.is_empty(),
+        "damaged trees: {}\nhint: {hint}",
+        damage.len()
+    );
+    event::status("the store and all environments are intact");
     Ok(())
 }
 
 /// Plans again as each install did, by the lock that it left in the generation.
 fn restore(session: &Session, generation: &Generation, lost: &[&str]) -> Result<()> {
-    let store = Store { root: session.root()? };
+    let store = Store {
+        root: session.root()?,
+    };
     let redo = |text: &String| {
         let (session, request) = session.under_lock(text)?;
         let plan = session.plan(&request)?;
         let is_lost = |index: &usize| lost.contains(&plan.nodes[*index].package.name.as_str());
-        session.builder()?.realize(&plan, plan.installed().into_iter().filter(is_lost))
+        session
+            .builder()?
+            .realize(&plan, plan.installed().into_iter().filter(is_lost))
     };
     // One install's lock may have drifted while another's still brings all back.
-    let faults: Vec<_> = generation.locks.values().filter_map(|text| redo(text).err()).collect();
+    let faults: Vec<_> = generation
+        .locks
+        .values()
+        .filter_map(|text| redo(text).err())
+        .collect();
     lost.iter().try_for_each(|name| {
-        if generation.packages[*name].output.is_some_and(|output| store.has(output)) {
+        if generation.packages[*name]
+            .output
+            .is_some_and(|output| store.has(output))
+        {
             return Ok(());
         }
-        faults.iter().for_each(report::error);
+        faults.iter().for_each(event::error);
         bail!("{name} cannot be made again with the same bytes")
     })
 }

@@ -3,12 +3,14 @@
 pub mod shelf;
 pub mod shorthand;
 
-use crate::suggest;
+use crate::{
+    diagnostic::{Diagnostic, Kind},
+    suggest,
+};
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
-use anyhow::{Context, Error, Result, anyhow, ensure};
+use anyhow::{Context, Error, Result, ensure};
 use serde::de::DeserializeOwned;
 use std::{
-    fmt::Display,
     io::Read,
     ops::Range,
     path::{Path, PathBuf},
@@ -34,8 +36,13 @@ impl Document {
     pub fn read(path: &Path) -> Result<Arc<Self>> {
         let label = path.display().to_string();
         let mut bytes = Vec::new();
-        fs_err::File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-        ensure!(bytes.len() as u64 <= MAX_BYTES, "{label} is larger than the limit of 1 MiB");
+        fs_err::File::open(path)?
+            .take(MAX_BYTES + 1)
+            .read_to_end(&mut bytes)?;
+        ensure!(
+            bytes.len() as u64 <= MAX_BYTES,
+            "{label} is larger than the limit of 1 MiB"
+        );
         let text = String::from_utf8(bytes)
             .with_context(|| format!("{label} is not UTF-8 text\nhint: save it as UTF-8"))?;
         Ok(Self::new(label, Some(path.to_owned()), &text))
@@ -49,7 +56,10 @@ impl Document {
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         toml::from_str(&self.text).map_err(|error| {
-            let message = match error.span().and_then(|span| self.hidden_character(span.start)) {
+            let message = match error
+                .span()
+                .and_then(|span| self.hidden_character(span.start))
+            {
                 Some(name) => format!("{}\nhint: this line has {name}; retype it", error.message()),
                 None => with_hint(error.message()),
             };
@@ -59,7 +69,10 @@ impl Document {
 
     /// A character that TOML refuses and that looks innocent, on the line of a syntax error.
     fn hidden_character(&self, offset: usize) -> Option<&'static str> {
-        let line = self.text.split('\n').nth(self.text.get(..offset)?.matches('\n').count())?;
+        let line = self
+            .text
+            .split('\n')
+            .nth(self.text.get(..offset)?.matches('\n').count())?;
         let name = line.chars().find_map(|character| match character {
             '\u{a0}' => Some("a no-break space"),
             '\r' => Some("a carriage return with no line feed"),
@@ -70,12 +83,14 @@ impl Document {
     }
 
     /// An error that shows the value at `path`, or the nearest thing around it that exists.
-    pub fn error_at(&self, path: &[&str], message: impl Display) -> Error {
+    pub fn error_at(&self, path: &[&str], message: impl Into<Diagnostic>) -> Error {
         let span = DeTable::parse(&self.text).ok().and_then(|table| {
             let top = DeValue::Table(table.into_inner());
             let (mut value, mut span) = (&top, None);
             for step in path {
-                let next = value.get(*step).or_else(|| value.get(step.parse::<usize>().ok()?));
+                let next = value
+                    .get(*step)
+                    .or_else(|| value.get(step.parse::<usize>().ok()?));
                 let Some(next) = next else { break };
                 (value, span) = (next.get_ref(), Some(next.span()));
             }
@@ -85,22 +100,30 @@ impl Document {
     }
 
     /// An error that shows the first string equal to `text`, if the file has one.
-    pub fn error_on(&self, text: &str, message: impl Display) -> Option<Error> {
+    pub fn error_on(&self, text: &str, message: impl Into<Diagnostic>) -> Option<Error> {
         let table = DeTable::parse(&self.text).ok()?.into_inner();
         // The package's own name and summary are never what an error is about.
         let parts = table.iter().filter(|(key, _)| key.get_ref() != "package");
-        let span = parts.filter_map(|(_, value)| find(value, text)).min_by_key(|s| s.start)?;
+        let span = parts
+            .filter_map(|(_, value)| find(value, text))
+            .min_by_key(|s| s.start)?;
         Some(self.error_in(Some(span), message))
     }
 
-    fn error_in(&self, span: Option<Range<usize>>, message: impl Display) -> Error {
+    fn error_in(&self, span: Option<Range<usize>>, message: impl Into<Diagnostic>) -> Error {
         let span = span.unwrap_or(0..0);
-        let line_end = self.text[span.start..].find('\n').map_or(span.end, |at| span.start + at);
+        let line_end = self.text[span.start..]
+            .find('\n')
+            .map_or(span.end, |at| span.start + at);
         let snippet = Snippet::source(self.text.as_str())
             .path(self.label.as_str())
             .annotation(AnnotationKind::Primary.span(span.start..span.end.min(line_end)));
         let excerpt = Renderer::plain().render(&[Group::with_level(Level::ERROR).element(snippet)]);
-        anyhow!("{message}\n{excerpt}")
+        message
+            .into()
+            .detail(excerpt)
+            .kind(Kind::InvalidFile)
+            .into()
     }
 }
 
@@ -145,8 +168,9 @@ pub struct Place {
 }
 
 impl Place {
-    pub fn error(&self, key: &str, message: impl Display) -> Error {
-        self.document.error_at(&[self.list, &self.index.to_string(), key], message)
+    pub fn error(&self, key: &str, message: impl Into<Diagnostic>) -> Error {
+        self.document
+            .error_at(&[self.list, &self.index.to_string(), key], message)
     }
 }
 

@@ -26,7 +26,11 @@ impl Shelf {
             }
         }
         for folder in folders {
-            ensure!(folder.is_dir(), "--{kind} {}: no such folder", folder.display());
+            ensure!(
+                folder.is_dir(),
+                "--{kind} {}: no such folder",
+                folder.display()
+            );
             for path in files::children(folder)? {
                 items.extend(stem(&path).map(|name| (name, Item::File(path))));
             }
@@ -45,9 +49,11 @@ impl Shelf {
     pub fn read(&self, name: &str) -> Result<Option<Arc<Document>>> {
         let read = |item: &Item| match item {
             Item::File(path) => Document::read(path),
-            Item::BuiltIn(text) => {
-                Ok(Document::new(format!("<built-in>/{}/{name}.toml", self.kind), None, text))
-            }
+            Item::BuiltIn(text) => Ok(Document::new(
+                format!("<built-in>/{}/{name}.toml", self.kind),
+                None,
+                text,
+            )),
         };
         self.items.get(name).map(read).transpose()
     }
@@ -56,5 +62,7 @@ impl Shelf {
 /// Hidden files are editors' locks and backups.
 fn stem(path: &std::path::Path) -> Option<String> {
     let name = files::name_of(path);
-    name.strip_suffix(".toml").filter(|stem| !stem.starts_with('.')).map(str::to_owned)
+    name.strip_suffix(".toml")
+        .filter(|stem| !stem.starts_with('.'))
+        .map(str::to_owned)
 }

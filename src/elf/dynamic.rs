@@ -33,9 +33,13 @@ pub struct RunPath {
 
 /// `None` unless `data` is a dynamically linked file for the host.
 pub fn read(data: &[u8]) -> Result<Option<Dynamic>> {
-    let Some(header) = host_header(data) else { return Ok(None) };
+    let Some(header) = host_header(data) else {
+        return Ok(None);
+    };
     let sections = header.sections(ENDIAN, data)?;
-    let Some((_, strings_index)) = sections.dynamic(ENDIAN, data)? else { return Ok(None) };
+    let Some((_, strings_index)) = sections.dynamic(ENDIAN, data)? else {
+        return Ok(None);
+    };
     let table = sections.dynamic_table(ENDIAN, data)?;
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     let mut dynamic = Dynamic::default();
@@ -60,22 +64,32 @@ pub fn read(data: &[u8]) -> Result<Option<Dynamic>> {
         let strings = sections.strings(ENDIAN, data, link)?;
         while let Some((_, mut names)) = definitions.next()? {
             if let Some(name) = names.next()? {
-                dynamic.defined_versions.push(text(name.name(ENDIAN, strings)?));
+                dynamic
+                    .defined_versions
+                    .push(text(name.name(ENDIAN, strings)?));
             }
         }
     }
 
     let tagged = |tag| table.iter().find(|entry| entry.tag == tag);
-    dynamic.soname = tagged(elf::DT_SONAME).map(|entry| table.string(entry)).transpose()?.map(text);
+    dynamic.soname = tagged(elf::DT_SONAME)
+        .map(|entry| table.string(entry))
+        .transpose()?
+        .map(text);
     dynamic.shuns_default_folders =
         tagged(elf::DT_FLAGS_1).is_some_and(|entry| entry.val & elf::DF_1_NODEFLIB.0 != 0);
     if let Some(entry) = tagged(elf::DT_RUNPATH).or(tagged(elf::DT_RPATH)) {
         let bytes = table.string(entry)?;
         // A linker may let another name share the end of this string.
         let symbols = sections.symbols(ENDIAN, data, elf::SHT_DYNSYM)?;
-        let names = symbols.iter().map(|symbol| u64::from(symbol.st_name(ENDIAN)));
+        let names = symbols
+            .iter()
+            .map(|symbol| u64::from(symbol.st_name(ENDIAN)));
         let others = names.chain(table.iter().filter(|e| e.is_string()).map(|e| e.val));
-        let shared = others.filter(|at| *at > entry.val).map(|at| (at - entry.val) as usize).min();
+        let shared = others
+            .filter(|at| *at > entry.val)
+            .map(|at| (at - entry.val) as usize)
+            .min();
         dynamic.run_path = Some(RunPath {
             text: text(bytes),
             inherited: entry.tag == elf::DT_RPATH,

@@ -1,6 +1,6 @@
 //! Device code that has been moved out of a library into `.kpack` side files.
 
-use crate::target;
+use crate::gpu;
 use anyhow::{Context, Result};
 use serde::{Deserialize, de::IgnoredAny};
 use std::collections::{BTreeMap, BTreeSet};
@@ -34,14 +34,21 @@ impl Reference {
     /// The targets for which a side file, which serves many libraries, has this one's code.
     pub fn targets_in(&self, side_file: &[u8]) -> Result<BTreeSet<String>> {
         // The magic, a version in four bytes, and the table's offset in eight.
-        let offset = side_file.strip_prefix(MAGIC).and_then(|rest| rest.get(4..)?.first_chunk());
+        let offset = side_file
+            .strip_prefix(MAGIC)
+            .and_then(|rest| rest.get(4..)?.first_chunk());
         let offset = u64::from_le_bytes(*offset.context("this is not a kpack file")?);
-        let table = usize::try_from(offset).ok().and_then(|offset| side_file.get(offset..));
+        let table = usize::try_from(offset)
+            .ok()
+            .and_then(|offset| side_file.get(offset..));
         let contents: Contents = rmp_serde::from_slice(table.context("it is cut short")?)
             .context("its table of contents is damaged")?;
         let is_own =
             |key: &str| key.rsplit_once('#').map_or(key, |(name, _)| name) == self.kernel_name;
         let own = contents.toc.iter().filter(|(key, _)| is_own(key));
-        Ok(own.flat_map(|(_, code)| code.keys()).map(|id| target::canonical(id)).collect())
+        Ok(own
+            .flat_map(|(_, code)| code.keys())
+            .map(|id| gpu::canonical(id))
+            .collect())
     }
 }

@@ -17,7 +17,9 @@ const ENDIAN: LittleEndian = LittleEndian;
 
 /// The header of a 64-bit little-endian ELF file that is meant for a CPU.
 fn host_header(data: &[u8]) -> Option<&Header> {
-    let header = Header::parse(data).ok().filter(|header| header.is_little_endian())?;
+    let header = Header::parse(data)
+        .ok()
+        .filter(|header| header.is_little_endian())?;
     (header.e_machine(ENDIAN) != object::elf::EM_AMDGPU).then_some(header)
 }
 
@@ -39,6 +41,8 @@ pub fn sections(data: &[u8]) -> Option<BTreeMap<String, &[u8]>> {
 /// The loader that a program asks for.
 pub fn interpreter(data: &[u8]) -> Option<PathBuf> {
     let segments = host_header(data)?.program_headers(ENDIAN, data).ok()?;
-    let path = segments.iter().find_map(|segment| segment.interpreter(ENDIAN, data).ok()?)?;
+    let path = segments
+        .iter()
+        .find_map(|segment| segment.interpreter(ENDIAN, data).ok()?)?;
     Some(String::from_utf8_lossy(path).into_owned().into())
 }

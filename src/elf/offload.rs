@@ -1,7 +1,7 @@
 //! The GPU targets that a file holds code for, from clang's offload bundles.
 
 use super::{ENDIAN, host_header};
-use crate::target;
+use crate::gpu;
 use anyhow::{Context, Result, bail, ensure};
 use flate2::bufread::ZlibDecoder;
 use object::read::{
@@ -28,12 +28,18 @@ pub type Bundle = BTreeSet<String>;
 
 /// The processors' target ids in an ELF file or a static library; none for any other file.
 pub fn targets(data: &[u8]) -> Result<BTreeSet<String>> {
-    Ok(embedded(data)?.into_iter().flatten().filter(|target| target != PORTABLE).collect())
+    Ok(embedded(data)?
+        .into_iter()
+        .flatten()
+        .filter(|target| target != PORTABLE)
+        .collect())
 }
 
 /// Whether `data` is a static library, or a bundle in a file of its own.
 pub fn is_container(data: &[u8]) -> bool {
-    [ARCHIVE, PLAIN, COMPRESSED].iter().any(|magic| data.starts_with(magic))
+    [ARCHIVE, PLAIN, COMPRESSED]
+        .iter()
+        .any(|magic| data.starts_with(magic))
 }
 
 /// The bundles in an ELF file, a static library or a file of bundles.
@@ -60,11 +66,13 @@ fn embedded(data: &[u8]) -> Result<Vec<Bundle>> {
 /// An id is `KIND-TRIPLE-TARGET`; the host's entry has no target.
 fn target_of(id: &str) -> Option<String> {
     let portable = id.ends_with(PORTABLE).then(|| PORTABLE.to_owned());
-    portable.or_else(|| Some(target::canonical(&id[id.find("-gfx")? + 1..])))
+    portable.or_else(|| Some(gpu::canonical(&id[id.find("-gfx")? + 1..])))
 }
 
 fn read_elf(data: &[u8]) -> Result<Vec<Bundle>> {
-    let Some(header) = host_header(data) else { return Ok(Vec::new()) };
+    let Some(header) = host_header(data) else {
+        return Ok(Vec::new());
+    };
     let sections = header.sections(ENDIAN, data)?;
     let (mut bundles, mut relocatable) = (Vec::new(), Bundle::new());
     for section in sections.iter() {
@@ -90,7 +98,9 @@ fn read_bundles(mut section: &[u8]) -> Result<Vec<Bundle>> {
             Some(rest) => read_compressed(rest)?,
             None => read_plain(&mut &*section)?,
         };
-        let rest = usize::try_from(length).ok().and_then(|length| section.get(length..));
+        let rest = usize::try_from(length)
+            .ok()
+            .and_then(|length| section.get(length..));
         section = rest.context(CUT_SHORT)?;
         bundles.push(bundle);
     }
@@ -108,12 +118,18 @@ fn read_plain(input: &mut dyn Read) -> Result<(Bundle, u64)> {
     let mut magic = [0; PLAIN.len()];
     input.read_exact(&mut magic).context(CUT_SHORT)?;
     let count = number::<8>(input)?;
-    ensure!(magic == PLAIN && count <= MOST_ENTRIES, "this is not an offload bundle");
+    ensure!(
+        magic == PLAIN && count <= MOST_ENTRIES,
+        "this is not an offload bundle"
+    );
     let mut bundle = Bundle::new();
     let (mut table_end, mut code_end) = (PLAIN.len() as u64 + 8, 0);
     for _ in 0..count {
-        let (offset, size, id_length) =
-            (number::<8>(input)?, number::<8>(input)?, number::<8>(input)?);
+        let (offset, size, id_length) = (
+            number::<8>(input)?,
+            number::<8>(input)?,
+            number::<8>(input)?,
+        );
         ensure!(id_length <= LONGEST_ID, "an entry's id is too long");
         let id = std::io::read_to_string(input.take(id_length))?;
         table_end += 24 + id_length;
@@ -172,7 +188,9 @@ mod tests {
     fn plain(target: &str) -> Vec<u8> {
         let id = format!("hipv4-amdgcn-amd-amdhsa--{target}");
         let offset = PLAIN.len() + 32 + id.len();
-        let numbers = [1, offset, 4, id.len()].map(|n| (n as u64).to_le_bytes()).concat();
+        let numbers = [1, offset, 4, id.len()]
+            .map(|n| (n as u64).to_le_bytes())
+            .concat();
         [PLAIN, &numbers, id.as_bytes(), b"code"].concat()
     }
 
@@ -187,16 +205,31 @@ mod tests {
         }
         let sizes = match version {
             1 => (plain.len() as u32).to_le_bytes().to_vec(),
-            2 => [24 + packed.len(), plain.len()].map(|n| (n as u32).to_le_bytes()).concat(),
-            _ => [32 + packed.len(), plain.len()].map(|n| (n as u64).to_le_bytes()).concat(),
+            2 => [24 + packed.len(), plain.len()]
+                .map(|n| (n as u32).to_le_bytes())
+                .concat(),
+            _ => [32 + packed.len(), plain.len()]
+                .map(|n| (n as u64).to_le_bytes())
+                .concat(),
         };
-        [COMPRESSED, &[version, 0, method as u8, 0], &sizes, &[0; 8], &packed].concat()
+        [
+            COMPRESSED,
+            &[version, 0, method as u8, 0],
+            &sizes,
+            &[0; 8],
+            &packed,
+        ]
+        .concat()
     }
 
     fn every_form(target: &str) -> Vec<Vec<u8>> {
         let plain = plain(target);
         let versions = |method| [1, 2, 3].map(|version| compressed(&plain, version, method));
-        [ZLIB, ZSTD].into_iter().flat_map(versions).chain([plain.clone()]).collect()
+        [ZLIB, ZSTD]
+            .into_iter()
+            .flat_map(versions)
+            .chain([plain.clone()])
+            .collect()
     }
 
     #[test]
@@ -212,7 +245,10 @@ mod tests {
     fn a_bundle_cut_anywhere_is_an_error() {
         for whole in every_form("gfx90a") {
             for length in 1..whole.len() {
-                assert!(read_bundles(&whole[..length]).is_err(), "{length} of {whole:?}");
+                assert!(
+                    read_bundles(&whole[..length]).is_err(),
+                    "{length} of {whole:?}"
+                );
             }
         }
     }

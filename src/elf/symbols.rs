@@ -23,7 +23,9 @@ pub struct Symbols<'data> {
 
 pub fn read(data: &[u8]) -> Result<Symbols<'_>> {
     let mut symbols = Symbols::default();
-    let Some(header) = host_header(data) else { return Ok(symbols) };
+    let Some(header) = host_header(data) else {
+        return Ok(symbols);
+    };
     let sections = header.sections(ENDIAN, data)?;
     let table = sections.symbols(ENDIAN, data, elf::SHT_DYNSYM)?;
     let versions = sections.versions(ENDIAN, data)?.unwrap_or_default();

@@ -2,7 +2,7 @@
 
 use super::Environment;
 use crate::{
-    files, report,
+    event, files,
     root::{Area, Root},
     store::Store,
 };
@@ -40,8 +40,10 @@ impl Collected {
             .filter_map(|entry| entry.path().symlink_metadata().ok())
             .filter(|data| data.is_file())
         {
-            let (seen, all) =
-                self.names.entry((file.dev(), file.ino())).or_insert((0, file.nlink()));
+            let (seen, all) = self
+                .names
+                .entry((file.dev(), file.ino()))
+                .or_insert((0, file.nlink()));
             *seen += 1;
             if seen == all {
                 self.bytes += file.len();
@@ -80,8 +82,10 @@ pub fn collect(root: &Root, policy: &Policy) -> Result<Collected> {
         Area::Unfinished,
         Area::Locks,
     ]);
-    let folders: Vec<PathBuf> =
-        areas.map(|area| root.area(area)).filter(|path| path.exists()).collect();
+    let folders: Vec<PathBuf> = areas
+        .map(|area| root.area(area))
+        .filter(|path| path.exists())
+        .collect();
     for folder in folders {
         collected.count(&folder);
         if !policy.dry_run {
@@ -103,14 +107,18 @@ fn prune(
 ) -> Result<Vec<u32>> {
     let (numbers, prefix) = (environment.numbers()?, environment.prefix.display());
     if !environment.home.parent().is_some_and(Path::exists) {
-        report::warn(format_args!("{prefix} is out of reach, so the store keeps nothing for it"));
+        event::warn(format!(
+            "{prefix} is out of reach, so the store keeps nothing for it"
+        ));
     }
     let (Some(keep), Ok(current), false) = (policy.keep, environment.current(), numbers.is_empty())
     else {
         return Ok(numbers);
     };
     if current.is_none() {
-        report::note(format_args!("{prefix} was removed, so none of its generations is kept"));
+        event::note(format!(
+            "{prefix} was removed, so none of its generations is kept"
+        ));
     }
     let _lock = environment.lock()?;
     let current = environment.current()?;

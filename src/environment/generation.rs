@@ -1,12 +1,14 @@
 //! What one generation of an environment holds.
 
 use crate::{
-    build::PYTHON_FOLDER,
+    builder::PYTHON_FOLDER,
     digest::Digest,
+    event,
     plan::{DependencyKind, Plan, package::Exports},
     recipe::{Template, template::Part},
     store::{Output, Store},
     suggest,
+    text::listed,
 };
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
@@ -72,10 +74,16 @@ impl Generation {
         for index in plan.installed() {
             let package = &plan.nodes[index].package;
             let named = |wanted| {
-                let of_kind = package.depends.iter().filter(move |(_, kind)| *kind == wanted);
+                let of_kind = package
+                    .depends
+                    .iter()
+                    .filter(move |(_, kind)| *kind == wanted);
                 of_kind.map(|(name, _)| name.clone()).collect()
             };
-            let targets = package.gpu_targets.iter().flat_map(|targets| targets.iter());
+            let targets = package
+                .gpu_targets
+                .iter()
+                .flat_map(|targets| targets.iter());
             let mut member = Member {
                 version: package.version.to_string(),
                 output: outputs[index],
@@ -85,7 +93,10 @@ impl Generation {
                 exports: package.exports.clone(),
             };
             // The programs of /usr are on PATH already, and must not come first.
-            let programs = package.external.as_ref().map(|external| external.prefix.join("bin"));
+            let programs = package
+                .external
+                .as_ref()
+                .map(|external| external.prefix.join("bin"));
             if let Some(folder) =
                 programs.filter(|folder| folder.is_dir() && folder != Path::new("/usr/bin"))
             {
@@ -111,13 +122,21 @@ impl Generation {
             }
             added.insert(&package.name);
         }
-        self.requested
-            .extend(plan.requested.iter().map(|index| plan.nodes[*index].package.name.clone()));
+        self.requested.extend(
+            plan.requested
+                .iter()
+                .map(|index| plan.nodes[*index].package.name.clone()),
+        );
         self.drop_unneeded();
-        let kept = self.packages.iter().filter(|(name, _)| !added.contains(name));
+        let kept = self
+            .packages
+            .iter()
+            .filter(|(name, _)| !added.contains(name));
         let stale = |(name, member): (&String, &Member)| {
             let other = member.run.iter().find(|other| replaced.contains(other))?;
-            Some(format!("{name} was built against another {other}; install it again"))
+            Some(format!(
+                "{name} was built against another {other}; install it again"
+            ))
         };
         warnings.into_iter().chain(kept.filter_map(stale)).collect()
     }
@@ -129,8 +148,10 @@ impl Generation {
 
     /// The output of each member that has one, with its name.
     pub fn outputs(&self, store: Store) -> Result<Vec<(&str, Output)>> {
-        let built =
-            self.packages.iter().filter_map(|(name, member)| Some((name.as_str(), member.output?)));
+        let built = self
+            .packages
+            .iter()
+            .filter_map(|(name, member)| Some((name.as_str(), member.output?)));
         let missing = |name| {
             format!(
                 "{name} is missing\nhint: use the root that built it, or run `rocbuild verify --repair`"
@@ -143,13 +164,15 @@ impl Generation {
 
     /// Leaves out what is here only for compiling.
     pub fn keep_only_loaded(&mut self) {
-        self.packages.values_mut().for_each(|member| member.dev.clear());
+        self.packages
+            .values_mut()
+            .for_each(|member| member.dev.clear());
         self.drop_unneeded();
     }
 
     pub fn remove(&mut self, names: &[String]) -> Result<()> {
         if let Some(name) = names.iter().find(|name| !self.packages.contains_key(*name)) {
-            let otherwise = format!("it has: {}", suggest::listed(&self.requested));
+            let otherwise = format!("it has: {}", listed(&self.requested));
             bail!(
                 "{name} is not in this environment\n{}",
                 suggest::hint(name, self.packages.keys(), &otherwise)
@@ -158,16 +181,19 @@ impl Generation {
         let before = self.requested.len();
         self.requested.retain(|name| !names.contains(name));
         self.drop_unneeded();
-        for name in names.iter().filter(|name| self.packages.contains_key(*name)) {
+        for name in names
+            .iter()
+            .filter(|name| self.packages.contains_key(*name))
+        {
             let users = self
                 .packages
                 .iter()
                 .filter(|(_, member)| member.needs().any(|other| other == name));
-            let users = suggest::listed(users.map(|(user, _)| user));
+            let users = listed(users.map(|(user, _)| user));
             if self.requested.len() == before {
                 bail!("{name} is needed by {users}\nhint: uninstall that instead");
             }
-            crate::report::note(format_args!("{name} stays, since it is needed by {users}"));
+            event::note(format!("{name} stays, since it is needed by {users}"));
         }
         Ok(())
     }
@@ -175,7 +201,11 @@ impl Generation {
     fn drop_unneeded(&mut self) {
         let (mut needed, mut pending) = (BTreeSet::new(), Vec::from_iter(self.requested.clone()));
         while let Some(name) = pending.pop() {
-            if let Some(member) = self.packages.get(&name).filter(|_| needed.insert(name.clone())) {
+            if let Some(member) = self
+                .packages
+                .get(&name)
+                .filter(|_| needed.insert(name.clone()))
+            {
                 pending.extend(member.needs().cloned());
             }
         }
@@ -209,7 +239,9 @@ impl Generation {
             prepend(name, render(value));
         }
         let vars = exports().flat_map(|exports| &exports.vars);
-        activation.vars = vars.map(|(name, value)| (name.clone(), render(value))).collect();
+        activation.vars = vars
+            .map(|(name, value)| (name.clone(), render(value)))
+            .collect();
         activation
     }
 }

@@ -6,11 +6,11 @@ pub mod verify;
 
 use crate::{
     digest::Digest,
-    files,
+    event, files,
     plan::Plan,
-    report,
     root::{Area, Root, lock::Lock, state},
     store::{self, Store},
+    text::listed,
 };
 use anyhow::{Context, Result, bail, ensure};
 use fs_err as fs;
@@ -41,13 +41,19 @@ impl Environment {
         );
         let given = std::path::absolute(prefix.unwrap_or(&default))?;
         let (Some(parent), Some(name)) = (given.parent(), given.file_name()) else {
-            bail!("{} cannot be a prefix\nhint: name a new folder", given.display());
+            bail!(
+                "{} cannot be a prefix\nhint: name a new folder",
+                given.display()
+            );
         };
         // Text files will hold this path, so it must not lean on a folder that `..` passes through.
-        let through_parent =
-            parent.components().any(|part| part == std::path::Component::ParentDir);
+        let through_parent = parent
+            .components()
+            .any(|part| part == std::path::Component::ParentDir);
         let parent = match through_parent {
-            true => parent.canonicalize().unwrap_or_else(|_| files::normalize(parent)),
+            true => parent
+                .canonicalize()
+                .unwrap_or_else(|_| files::normalize(parent)),
             false => parent.to_owned(),
         };
         let prefix = parent.join(name);
@@ -64,17 +70,26 @@ impl Environment {
             "the prefix {} is in a folder of the root that rocbuild empties\nhint: keep --prefix and --root apart",
             prefix.display()
         );
-        Ok(Self { home: parent.join(format!(".{}{HOME_SUFFIX}", name.display())), prefix })
+        Ok(Self {
+            home: parent.join(format!(".{}{HOME_SUFFIX}", name.display())),
+            prefix,
+        })
     }
 
     /// Every environment that has been made from this root.
     pub fn all(root: &Root) -> Result<Vec<Self>> {
         let links = files::children(&root.area(Area::Prefixes))?;
-        let mut prefixes = links.iter().map(fs::read_link).collect::<Result<BTreeSet<_>, _>>()?;
+        let mut prefixes = links
+            .iter()
+            .map(fs::read_link)
+            .collect::<Result<BTreeSet<_>, _>>()?;
         // The root's own go with it when it is moved, and the links do not follow.
         let own = files::children(&root.area(Area::Environments))?;
         prefixes.extend(own.into_iter().filter(|path| path.is_symlink()));
-        prefixes.iter().map(|prefix| Self::at(root, Some(prefix))).collect()
+        prefixes
+            .iter()
+            .map(|prefix| Self::at(root, Some(prefix)))
+            .collect()
     }
 
     pub fn activation(&self) -> Result<Activation> {
@@ -107,9 +122,12 @@ impl Environment {
 
     /// The numbers of all generations, in order.
     pub fn numbers(&self) -> Result<Vec<u32>> {
-        let names = files::children(&self.home)?.into_iter().map(|path| files::name_of(&path));
-        let mut numbers: Vec<u32> =
-            names.filter_map(|name| name.strip_suffix(".json")?.parse().ok()).collect();
+        let names = files::children(&self.home)?
+            .into_iter()
+            .map(|path| files::name_of(&path));
+        let mut numbers: Vec<u32> = names
+            .filter_map(|name| name.strip_suffix(".json")?.parse().ok())
+            .collect();
         numbers.sort();
         Ok(numbers)
     }
@@ -127,8 +145,9 @@ impl Environment {
     pub fn lock(&self) -> Result<Lock> {
         self.current()?;
         let outer = self.prefix.ancestors().skip(1).find(|path| {
-            let home =
-                fs::read_link(path).ok().and_then(|target| Some(files::name_of(target.parent()?)));
+            let home = fs::read_link(path)
+                .ok()
+                .and_then(|target| Some(files::name_of(target.parent()?)));
             home.is_some_and(|name| name.ends_with(HOME_SUFFIX))
         });
         if let Some(outer) = outer {
@@ -143,7 +162,10 @@ impl Environment {
                 // Like the trees in it, whatever the umask.
                 files::set_mode(&self.home, 0o755)?;
             }
-            Lock::exclusive(&self.home.join("lock"), "another change to this environment")
+            Lock::exclusive(
+                &self.home.join("lock"),
+                "another change to this environment",
+            )
         };
         lock().with_context(|| {
             format!(
@@ -163,11 +185,17 @@ impl Environment {
         lock: Option<&str>,
     ) -> Result<(u32, bool)> {
         self.change(store, |generation| {
-            for name in plan.requested.iter().map(|index| &plan.nodes[*index].package.name) {
+            for name in plan
+                .requested
+                .iter()
+                .map(|index| &plan.nodes[*index].package.name)
+            {
                 generation.locks.remove(name);
-                generation.locks.extend(lock.map(|text| (name.clone(), text.to_owned())));
+                generation
+                    .locks
+                    .extend(lock.map(|text| (name.clone(), text.to_owned())));
             }
-            generation.add(plan, outputs).iter().for_each(report::warn);
+            generation.add(plan, outputs).into_iter().for_each(event::warn);
             Ok(())
         })
     }
@@ -180,8 +208,14 @@ impl Environment {
     ) -> Result<(u32, bool)> {
         let _lock = self.lock()?;
         let current = self.current()?;
-        let old = current.map(|number| self.generation(number)).transpose()?.unwrap_or_default();
-        let mut new = Generation { prefix: self.prefix.clone(), ..old.clone() };
+        let old = current
+            .map(|number| self.generation(number))
+            .transpose()?
+            .unwrap_or_default();
+        let mut new = Generation {
+            prefix: self.prefix.clone(),
+            ..old.clone()
+        };
         edit(&mut new)?;
         self.register(store.root)?;
         if let Some(number) =
@@ -209,15 +243,21 @@ impl Environment {
 
     fn fill(&self, tree: &Path, generation: &Generation, store: Store) -> Result<()> {
         let outputs = generation.outputs(store)?;
-        if let Some((name, output)) =
-            outputs.iter().find(|(_, output)| !output.manifest.relocate.is_empty())
+        if let Some((name, output)) = outputs
+            .iter()
+            .find(|(_, output)| !output.manifest.relocate.is_empty())
         {
             let file = output.manifest.relocate.first().map_or("", String::as_str);
             check_spelling(&generation.prefix, &format!("{name}'s {file}"))?;
         }
-        let outputs: Vec<_> = outputs.iter().map(|(name, output)| (*name, output)).collect();
+        let outputs: Vec<_> = outputs
+            .iter()
+            .map(|(name, output)| (*name, output))
+            .collect();
         store::merge(&outputs, tree, Some(&generation.prefix))?;
-        let folders = files::walk(tree)?.into_iter().filter(|(_, kind)| kind.is_dir());
+        let folders = files::walk(tree)?
+            .into_iter()
+            .filter(|(_, kind)| kind.is_dir());
         folders
             .map(|(path, _)| tree.join(path))
             .chain([tree.to_owned()])
@@ -253,13 +293,14 @@ impl Environment {
         self.open()?;
         let _lock = self.lock()?;
         let ((current, _), numbers) = (self.open()?, self.numbers()?);
-        let found =
-            numbers.iter().rfind(|number| to.map_or(**number < current, |to| **number == to));
+        let found = numbers
+            .iter()
+            .rfind(|number| to.map_or(**number < current, |to| **number == to));
         let Some(number) = found else {
             let wanted = to.map_or(format!("before {current}"), |to| to.to_string());
             bail!(
                 "there is no generation {wanted}\nhint: the generations are {}",
-                crate::suggest::listed(numbers)
+                listed(numbers)
             );
         };
         self.switch_to(*number)?;
@@ -275,15 +316,16 @@ impl Environment {
 /// A prefix goes into scripts and CMake files as it is, where these characters would be read as code.
 pub fn check_spelling(prefix: &Path, file: &str) -> Result<()> {
     let path = prefix.to_string_lossy();
-    if let Some(character) =
-        path.chars().find(|c| c.is_control() || "\"'`$\\;:&|<>()#".contains(*c))
+    if let Some(character) = path
+        .chars()
+        .find(|c| c.is_control() || "\"'`$\\;:&|<>()#".contains(*c))
     {
         bail!(
             "the prefix has {character:?} in it, which would break {file}\nhint: choose another path"
         );
     }
     if path.contains(' ') {
-        report::warn("the prefix has a space in it, which hipcc and many scripts cannot handle");
+        event::warn("the prefix has a space in it, which hipcc and many scripts cannot handle");
     }
     Ok(())
 }

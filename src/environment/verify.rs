@@ -2,8 +2,9 @@
 
 use super::{Environment, generation::Generation};
 use crate::{
+    diagnostic,
     digest::Digest,
-    files, report,
+    event, files,
     source::replace_literal,
     store::{
         Store,
@@ -34,11 +35,19 @@ enum Victim {
 pub fn inspect(store: Store) -> Result<Vec<Damage>> {
     let mut damage = Vec::new();
     let mut note = |path, victim, found: Result<Vec<String>>| {
-        let problems = found.unwrap_or_else(|error| vec![report::brief(&error)]);
-        damage.extend((!problems.is_empty()).then_some(Damage { path, problems, victim }));
+        let problems = found.unwrap_or_else(|error| vec![diagnostic::brief(&error)]);
+        damage.extend((!problems.is_empty()).then_some(Damage {
+            path,
+            problems,
+            victim,
+        }));
     };
     // A manifest with no tree is what a killed run leaves, and does no harm.
-    for output in store.outputs()?.into_iter().filter(|output| store.tree(*output).exists()) {
+    for output in store
+        .outputs()?
+        .into_iter()
+        .filter(|output| store.tree(*output).exists())
+    {
         note(
             store.tree(output),
             Victim::Output(output),
@@ -51,13 +60,17 @@ pub fn inspect(store: Store) -> Result<Vec<Damage>> {
     for environment in Environment::all(store.root)? {
         if environment.current().ok().flatten().is_none() && !environment.numbers()?.is_empty() {
             let prefix = environment.prefix.display();
-            report::warn(format_args!(
+            event::warn(format!(
                 "{prefix} no longer leads to its generations; `gc --keep 1` deletes them once it is gone"
             ));
         }
         for number in environment.numbers()? {
             let found = environment.damage(number, store);
-            note(environment.tree(number), Victim::Generation(environment.clone(), number), found);
+            note(
+                environment.tree(number),
+                Victim::Generation(environment.clone(), number),
+                found,
+            );
         }
     }
     Ok(damage)
@@ -92,11 +105,15 @@ pub fn repair(
                 if !lost.is_empty() {
                     restore(&generation, &lost)?;
                 }
-                if is_damaged { environment.refill(number, &generation, store) } else { Ok(()) }
+                if is_damaged {
+                    environment.refill(number, &generation, store)
+                } else {
+                    Ok(())
+                }
             };
             if let Err(error) = mend() {
                 let prefix = environment.prefix.display();
-                report::error(
+                event::error(
                     &error.context(format!("cannot mend generation {number} of {prefix}")),
                 );
             }
@@ -110,8 +127,10 @@ impl Environment {
         let (generation, mut expected) = (self.generation(number)?, Entries::new());
         for (_, mut output) in generation.outputs(store)? {
             for name in &output.manifest.relocate {
-                let (content, old) =
-                    (fs::read(output.tree.join(name))?, output.manifest.prefix.as_bytes());
+                let (content, old) = (
+                    fs::read(output.tree.join(name))?,
+                    output.manifest.prefix.as_bytes(),
+                );
                 let moved =
                     replace_literal(&content, old, generation.prefix.as_os_str().as_bytes());
                 if let Some(Entry::File(digest) | Entry::Program(digest)) =
@@ -123,13 +142,19 @@ impl Environment {
             expected.append(&mut output.manifest.entries);
         }
         let actual = manifest::scan(&self.tree(number), |_, _| {})?;
-        Ok(manifest::differences(&expected, &actual).iter().map(ToString::to_string).collect())
+        Ok(manifest::differences(&expected, &actual)
+            .iter()
+            .map(ToString::to_string)
+            .collect())
     }
 
     fn refill(&self, number: u32, generation: &Generation, store: Store) -> Result<()> {
         let _lock = self.lock()?;
-        let (tree, fresh, old) =
-            (self.tree(number), self.home.join("fresh"), self.home.join("old"));
+        let (tree, fresh, old) = (
+            self.tree(number),
+            self.home.join("fresh"),
+            self.home.join("old"),
+        );
         files::remove(&fresh)?;
         files::remove(&old)?;
         self.fill(&fresh, generation, store)?;

@@ -29,7 +29,11 @@ pub enum Supply {
 
 impl<'a> Archive<'a> {
     pub fn all(package: &'a Package) -> Result<Vec<Self>> {
-        package.sources.iter().map(|source| Self::new(package, source)).collect()
+        package
+            .sources
+            .iter()
+            .map(|source| Self::new(package, source))
+            .collect()
     }
 
     fn new(package: &Package, source: &'a Source) -> Result<Self> {
@@ -40,7 +44,12 @@ impl<'a> Archive<'a> {
                 let (name, top) = names_at(package, &url);
                 (name, Supply::Url(url.into()), Some(*sha256), top)
             }
-            Location::Debian { package: debian, binary, sha256, .. } => {
+            Location::Debian {
+                package: debian,
+                binary,
+                sha256,
+                ..
+            } => {
                 let name = format!(
                     "{debian}_{}.{}",
                     package.version,
@@ -64,7 +73,12 @@ impl<'a> Archive<'a> {
                         "git clone --bare {} {top}.git && git -C {top}.git archive --prefix={top}/ {commit} > {top}.tar",
                         quoted(url)
                     );
-                    (format!("{top}.tar"), Supply::Command(command), None, Some(top))
+                    (
+                        format!("{top}.tar"),
+                        Supply::Command(command),
+                        None,
+                        Some(top),
+                    )
                 }
             }
             Location::Branch { url, branch } => bail!(
@@ -75,7 +89,13 @@ impl<'a> Archive<'a> {
                 quoted(branch)
             ),
         };
-        Ok(Self { source, name, supply, sha256, top })
+        Ok(Self {
+            source,
+            name,
+            supply,
+            sha256,
+            top,
+        })
     }
 
     pub fn is_zip(&self) -> bool {
@@ -97,14 +117,23 @@ impl<'a> Archive<'a> {
     /// The source folder, if the tool's own way of unpacking this archive gives it a known name.
     pub fn unpacks_as(&self) -> Option<String> {
         let top = self.top.clone().filter(|_| self.subfolder().is_none())?;
-        Some(self.from().into_iter().fold(top, |top, from| format!("{top}/{from}")))
+        Some(
+            self.from()
+                .into_iter()
+                .fold(top, |top, from| format!("{top}/{from}")),
+        )
     }
 
     /// Says how to get an archive that has no URL.
     pub fn instructions(&self) -> Option<String> {
-        let Supply::Command(command) = &self.supply else { return None };
+        let Supply::Command(command) = &self.supply else {
+            return None;
+        };
         let what = &self.source.location;
-        Some(format!("{} is {what}. It has no URL; this supplies it: {command}", self.name))
+        Some(format!(
+            "{} is {what}. It has no URL; this supplies it: {command}",
+            self.name
+        ))
     }
 
     /// Commands that lay the archive at the shell word `file` out under the current folder.
@@ -124,10 +153,16 @@ impl<'a> Archive<'a> {
                 )
             });
             let tar = format!("tar -xf {file} -C {into} --strip-components={depth}");
-            return folders("").into_iter().chain([tar + &only.unwrap_or_default()]).collect();
+            return folders("")
+                .into_iter()
+                .chain([tar + &only.unwrap_or_default()])
+                .collect();
         }
         let mut commands = Vec::from_iter(folders(".unpack"));
-        let from = self.from().map(|from| format!("/{}", shell.literal(from))).unwrap_or_default();
+        let from = self
+            .from()
+            .map(|from| format!("/{}", shell.literal(from)))
+            .unwrap_or_default();
         if self.is_deb() {
             commands.extend([
                 format!("ar x --output .unpack {file}"),
@@ -152,7 +187,10 @@ impl<'a> Archive<'a> {
 }
 
 pub fn folder(path: &Option<String>) -> Option<&str> {
-    let path = path.as_deref()?.trim_start_matches("./").trim_end_matches('/');
+    let path = path
+        .as_deref()?
+        .trim_start_matches("./")
+        .trim_end_matches('/');
     Some(path).filter(|path| !matches!(*path, "" | "."))
 }
 
@@ -170,7 +208,10 @@ fn public(url: &str) -> Result<url::Url> {
 /// The last part of a path, as a name that needs no quoting in any format.
 pub fn file_name(path: &str) -> String {
     let last = path.rsplit(['/', ':']).next().unwrap_or_default();
-    last.replace(|c: char| !c.is_ascii_alphanumeric() && !"-_.+".contains(c), "_")
+    last.replace(
+        |c: char| !c.is_ascii_alphanumeric() && !"-_.+".contains(c),
+        "_",
+    )
 }
 
 /// A name for the file that no other project's shares, and its top folder if GitHub made it.
@@ -183,16 +224,24 @@ fn names_at(package: &Package, url: &url::Url) -> (String, Option<String>) {
         && let [_, repository, "archive", _] | [_, repository, "archive", "refs", "tags", _] =
             segments[..]
     {
-        let number = tag.strip_prefix('v').filter(|n| n.starts_with(|c: char| c.is_ascii_digit()));
+        let number = tag
+            .strip_prefix('v')
+            .filter(|n| n.starts_with(|c: char| c.is_ascii_digit()));
         let top = format!("{}-{}", file_name(repository), number.unwrap_or(tag));
         return (format!("{top}.{extension}"), Some(top));
     }
     let mut name = last;
-    if !name.trim_start_matches('v').starts_with(|c: char| c.is_ascii_alphabetic()) {
+    if !name
+        .trim_start_matches('v')
+        .starts_with(|c: char| c.is_ascii_alphabetic())
+    {
         name = format!("{}-{name}", package.name);
     }
     // Tools go by the name. tar itself tells the compression from the content.
-    if ![".tar", ".tgz", ".tbz", ".txz", ".zip", ".deb"].iter().any(|known| name.contains(known)) {
+    if ![".tar", ".tgz", ".tbz", ".txz", ".zip", ".deb"]
+        .iter()
+        .any(|known| name.contains(known))
+    {
         name += ".tar";
     }
     (name, None)

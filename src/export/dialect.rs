@@ -52,7 +52,10 @@ fn character(c: char, dialect: Dialect) -> String {
 }
 
 fn parse(pattern: &str) -> Result<Hir> {
-    Ok(regex_syntax::ParserBuilder::new().utf8(false).build().parse(pattern)?)
+    Ok(regex_syntax::ParserBuilder::new()
+        .utf8(false)
+        .build()
+        .parse(pattern)?)
 }
 
 /// A regex for the paths that a glob matches, as `find .` prints them.
@@ -88,15 +91,27 @@ pub fn translate(pattern: &str, dialect: Dialect, uses_groups: bool) -> Result<T
 /// Whether the match that Rust prefers is the longest, for every text. It walks the automata of
 /// both rules in step, looking for a text that only one accepts.
 fn takes_longest(hir: &Hir) -> Result<bool> {
-    let config = thompson::Config::new().utf8(false).which_captures(WhichCaptures::None);
-    let nfa = thompson::Compiler::new().configure(config).build_from_hir(hir)?;
+    let config = thompson::Config::new()
+        .utf8(false)
+        .which_captures(WhichCaptures::None);
+    let nfa = thompson::Compiler::new()
+        .configure(config)
+        .build_from_hir(hir)?;
     let automaton = |kind| {
         let config = DFA::config().match_kind(kind).unicode_word_boundary(true);
         // Clearing the cache would rename the states that are kept here.
-        let config = config.cache_capacity(1 << 28).minimum_cache_clear_count(Some(0));
-        DFA::builder().configure(config).build_from_nfa(nfa.clone()).map_err(anyhow::Error::from)
+        let config = config
+            .cache_capacity(1 << 28)
+            .minimum_cache_clear_count(Some(0));
+        DFA::builder()
+            .configure(config)
+            .build_from_nfa(nfa.clone())
+            .map_err(anyhow::Error::from)
     };
-    let (first, longest) = (automaton(MatchKind::LeftmostFirst)?, automaton(MatchKind::All)?);
+    let (first, longest) = (
+        automaton(MatchKind::LeftmostFirst)?,
+        automaton(MatchKind::All)?,
+    );
     let (mut first_cache, mut longest_cache) = (first.create_cache(), longest.create_cache());
     let start = start::Config::new().anchored(Anchored::Yes);
     let start = (
@@ -114,7 +129,11 @@ fn takes_longest(hir: &Hir) -> Result<bool> {
         {
             return Ok(false);
         }
-        for byte in first.byte_classes().representatives(..).filter_map(|unit| unit.as_u8()) {
+        for byte in first
+            .byte_classes()
+            .representatives(..)
+            .filter_map(|unit| unit.as_u8())
+        {
             let next = (
                 first.next_state(&mut first_cache, a, byte)?,
                 longest.next_state(&mut longest_cache, b, byte)?,
@@ -140,7 +159,13 @@ fn choices_take_longest(hir: &Hir) -> Result<bool> {
 impl Translation {
     fn of(hir: &Hir, dialect: Dialect) -> Result<Self> {
         let groups = BTreeMap::new();
-        let mut new = Self { pattern: String::new(), groups, line_end: None, count: 0, dialect };
+        let mut new = Self {
+            pattern: String::new(),
+            groups,
+            line_end: None,
+            count: 0,
+            dialect,
+        };
         new.write(hir, true)?;
         Ok(new)
     }
@@ -150,8 +175,9 @@ impl Translation {
         match hir.kind() {
             HirKind::Empty => {}
             HirKind::Literal(bytes) => {
-                let text =
-                    str::from_utf8(&bytes.0).ok().context("it is not UTF-8\nhint: use a patch")?;
+                let text = str::from_utf8(&bytes.0)
+                    .ok()
+                    .context("it is not UTF-8\nhint: use a patch")?;
                 ensure!(
                     self.dialect == Dialect::Path || !text.contains(['\n', '\r', '\0']),
                     "it names a line's end or a NUL\nhint: use `find`, which may span lines"
@@ -231,7 +257,11 @@ impl Translation {
                     );
                     self.count += 1;
                     self.line_end = Some(self.count);
-                    if self.dialect == Dialect::Sed { r"(\r?)$" } else { "(\r?\n?)$" }
+                    if self.dialect == Dialect::Sed {
+                        r"(\r?)$"
+                    } else {
+                        "(\r?\n?)$"
+                    }
                 }
             },
             Look::WordUnicode => r"\b",
@@ -260,7 +290,11 @@ impl Translation {
             Class::Unicode(set) => set.clone(),
             // Globs are matched by the byte, and take every byte beyond ASCII or none.
             Class::Bytes(set) => ClassUnicode::new(set.iter().map(|range| {
-                let end = if range.end().is_ascii() { range.end().into() } else { char::MAX };
+                let end = if range.end().is_ascii() {
+                    range.end().into()
+                } else {
+                    char::MAX
+                };
                 ClassUnicodeRange::new(range.start().into(), end)
             })),
         };
@@ -275,7 +309,10 @@ impl Translation {
             Dialect::Python | Dialect::Path => ("", "\n"),
         };
         set.difference(&characters(hidden));
-        let is_negated = set.ranges().last().is_some_and(|range| range.end() == char::MAX);
+        let is_negated = set
+            .ranges()
+            .last()
+            .is_some_and(|range| range.end() == char::MAX);
         if is_negated {
             set.negate();
         }
@@ -296,10 +333,14 @@ impl Translation {
     /// What stands between the brackets.
     fn members(&self, mut set: ClassUnicode) -> Result<String> {
         let mut named = String::new();
-        for (perl, posix) in
-            [(r"\w", "[:alnum:]_"), (r"\d", "[:digit:]"), (r"[\s--[\r\n]]", "[:blank:]\x0b\x0c")]
-        {
-            let HirKind::Class(Class::Unicode(known)) = parse(perl)?.into_kind() else { continue };
+        for (perl, posix) in [
+            (r"\w", "[:alnum:]_"),
+            (r"\d", "[:digit:]"),
+            (r"[\s--[\r\n]]", "[:blank:]\x0b\x0c"),
+        ] {
+            let HirKind::Class(Class::Unicode(known)) = parse(perl)?.into_kind() else {
+                continue;
+            };
             let mut missing = known.clone();
             missing.difference(&set);
             if missing.ranges().is_empty() {
@@ -329,7 +370,11 @@ impl Translation {
             let follows = |(at, c): (usize, &char)| {
                 c.is_ascii_alphanumeric() && *c as usize == first as usize + at
             };
-            let run = rest.iter().enumerate().take_while(|entry| follows(*entry)).count();
+            let run = rest
+                .iter()
+                .enumerate()
+                .take_while(|entry| follows(*entry))
+                .count();
             text += &match (run, first) {
                 (3.., _) => format!("{first}-{}", rest[run - 1]),
                 (_, '\\') => r"\\".into(),
@@ -342,7 +387,15 @@ impl Translation {
             (true, Dialect::Python) => format!("\\{c}"),
             (true, _) => c.into(),
         };
-        Ok([special(']'), named, text, special('['), special('^'), special('-')].concat())
+        Ok([
+            special(']'),
+            named,
+            text,
+            special('['),
+            special('^'),
+            special('-'),
+        ]
+        .concat())
     }
 }
 

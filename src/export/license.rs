@@ -6,7 +6,10 @@ use spdx::{Expression, ParseMode};
 
 /// Each licence's id, once, without its exception.
 pub fn ids(recipe: &Recipe, expression: &str) -> Result<Vec<String>> {
-    let mode = ParseMode { allow_deprecated: true, ..ParseMode::STRICT };
+    let mode = ParseMode {
+        allow_deprecated: true,
+        ..ParseMode::STRICT
+    };
     let parsed = Expression::parse_mode(expression, mode).map_err(|error| {
         let hint = "hint: use SPDX's ids, or LicenseRef-NAME for a licence that has none";
         recipe.error_on(
@@ -15,7 +18,10 @@ pub fn ids(recipe: &Recipe, expression: &str) -> Result<Vec<String>> {
         )
     })?;
     let mut ids = Vec::new();
-    for id in parsed.requirements().map(|entry| entry.req.license.to_string()) {
+    for id in parsed
+        .requirements()
+        .map(|entry| entry.req.license.to_string())
+    {
         if !ids.contains(&id) {
             ids.push(id);
         }

@@ -1,12 +1,11 @@
 //! Modulefiles for Lmod and Environment Modules.
 
-use crate::{environment::generation::Generation, suggest::listed};
+use crate::{environment::generation::Generation, text::listed};
 use std::{collections::BTreeSet, path::Path};
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy)]
 pub enum Language {
     /// For Lmod
-    #[value(alias = "lmod")]
     Lua,
     /// For Environment Modules
     Tcl,
@@ -63,20 +62,28 @@ pub fn default_name(generation: &Generation) -> String {
         });
         features.collect::<Vec<_>>().join("_")
     };
-    let version = targets(generation).into_iter().map(plain).collect::<Vec<_>>().join("-");
+    let version = targets(generation)
+        .into_iter()
+        .map(plain)
+        .collect::<Vec<_>>()
+        .join("-");
     format!("rocm/{}", if version.is_empty() { "any" } else { &version })
 }
 
 pub fn render(language: Language, name: &str, generation: &Generation, prefix: &Path) -> String {
-    let requested =
-        generation.packages.iter().filter(|(name, _)| generation.requested.contains(*name));
+    let requested = generation
+        .packages
+        .iter()
+        .filter(|(name, _)| generation.requested.contains(*name));
     let mut about = listed(requested.map(|(name, member)| format!("{name} {}", member.version)));
     if !targets(generation).is_empty() {
         about += &format!(" for {}", listed(targets(generation)));
     }
     // Two versions must not be loaded at once: their paths would mix.
-    let (about, group) =
-        (language.quote(&about), name.rsplit_once('/').map_or(name, |(group, _)| group));
+    let (about, group) = (
+        language.quote(&about),
+        name.rsplit_once('/').map_or(name, |(group, _)| group),
+    );
     let mut text = match language {
         Language::Lua => format!("help({about})\nwhatis({about})\n\n"),
         Language::Tcl => format!(

@@ -18,7 +18,10 @@ impl Shell {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.,:/=+@".contains(c);
         let is_inert = |c: char| !"$`\"\\!%\n".contains(c);
         let all = |test: &dyn Fn(char) -> bool| text.literals().all(|s| s.chars().all(test));
-        let has_list = text.pieces().iter().any(|piece| matches!(piece, Piece::List(_)));
+        let has_list = text
+            .pieces()
+            .iter()
+            .any(|piece| matches!(piece, Piece::List(_)));
         let has_code = text.literals().count() < text.pieces().len();
         if text.pieces().is_empty() {
             return "''".into();
@@ -42,7 +45,10 @@ impl Shell {
     fn protect(self, text: &str) -> String {
         match self {
             Self::Plain => text.to_owned(),
-            Self::Rpm => text.replace('%', "%%").replace("\n%", "\n''%").replace("\\%", "\\''%"),
+            Self::Rpm => text
+                .replace('%', "%%")
+                .replace("\n%", "\n''%")
+                .replace("\\%", "\\''%"),
             Self::EasyBuild => text.replace("%(", "%''("),
         }
     }
@@ -53,7 +59,11 @@ impl Shell {
 
     /// A path that no program takes for an option.
     pub fn operand(self, path: &str) -> String {
-        self.literal(&if path.starts_with('-') { format!("./{path}") } else { path.to_owned() })
+        self.literal(&if path.starts_with('-') {
+            format!("./{path}")
+        } else {
+            path.to_owned()
+        })
     }
 
     /// Runs a script in a shell of its own, as rocbuild does.
@@ -62,12 +72,21 @@ impl Shell {
     }
 
     pub fn export(self, name: &str, value: &Text, is_path: bool) -> String {
-        let rest = if is_path { format!("\"${{{name}:+:${name}}}\"") } else { String::new() };
+        let rest = if is_path {
+            format!("\"${{{name}:+:${name}}}\"")
+        } else {
+            String::new()
+        };
         format!("export {name}={}{rest}", self.word(value))
     }
 
     pub fn exports(self, places: &impl Places, variables: &[Variable]) -> Result<Vec<String>> {
-        let export = |Variable { name, value, of, is_path }: &Variable| {
+        let export = |Variable {
+                          name,
+                          value,
+                          of,
+                          is_path,
+                      }: &Variable| {
             Ok(self.export(name, &places.render(value, *of)?, *is_path))
         };
         variables.iter().map(export).collect()

@@ -48,7 +48,13 @@ impl Stack {
             }
         }
         let owners = BTreeMap::new();
-        let mut stack = Self { plan, ecosystem: job.ecosystem, root: 0, parent: None, owners };
+        let mut stack = Self {
+            plan,
+            ecosystem: job.ecosystem,
+            root: 0,
+            parent: None,
+            owners,
+        };
         stack.root = stack.find(&name)?;
         stack.parent = parent.map(|name| stack.find(&name)).transpose()?;
         ensure!(
@@ -63,16 +69,25 @@ impl Stack {
     }
 
     fn apply_packaging(&mut self) {
-        let names: Vec<_> = self.plan.nodes.iter().map(|node| node.package.name.clone()).collect();
+        let names: Vec<_> = self
+            .plan
+            .nodes
+            .iter()
+            .map(|node| node.package.name.clone())
+            .collect();
         for (index, node) in self.plan.nodes.iter_mut().enumerate() {
             let package = &mut node.package;
             let is_wanted = index == self.root || Some(index) == self.parent;
             // A stand-in was not built with this plan's options.
             let is_tuned = package.recipe.as_ref().is_some_and(|recipe| {
-                package.options.iter().any(|(name, value)| recipe.options[name].default != *value)
+                package
+                    .options
+                    .iter()
+                    .any(|(name, value)| recipe.options[name].default != *value)
             });
             let packaging = &mut package.packaging;
-            node.dependencies.retain(|(other, _)| !packaging.without.contains(&names[*other]));
+            node.dependencies
+                .retain(|(other, _)| !packaging.without.contains(&names[*other]));
             package.steps.flags.append(&mut packaging.flags);
             if is_wanted && package.sources.is_empty() && !packaging.provided.is_empty() {
                 // It only repackages the toolchain, so here it only groups its stand-ins.
@@ -102,7 +117,11 @@ impl Stack {
                 }
             }
         }
-        if let Some((_, owner)) = self.owners.iter().find(|(_, o)| self.owners.contains_key(o)) {
+        if let Some((_, owner)) = self
+            .owners
+            .iter()
+            .find(|(_, o)| self.owners.contains_key(o))
+        {
             let name = &self.package(*owner).name;
             bail!("{name} both has parts and is one\nhint: list all the parts in one package");
         }
@@ -115,13 +134,20 @@ impl Stack {
 
     /// The recipe of a package that is written.
     pub fn recipe(&self, index: usize) -> &Recipe {
-        self.package(index).recipe.as_deref().expect("only externals lack one")
+        self.package(index)
+            .recipe
+            .as_deref()
+            .expect("only externals lack one")
     }
 
     pub fn find(&self, name: &str) -> Result<usize> {
-        self.plan.nodes.iter().position(|node| node.package.name == name).with_context(|| {
-            format!("{name} is named but is not a dependency\nhint: add it to [depends]")
-        })
+        self.plan
+            .nodes
+            .iter()
+            .position(|node| node.package.name == name)
+            .with_context(|| {
+                format!("{name} is named but is not a dependency\nhint: add it to [depends]")
+            })
     }
 
     /// The package's name in the ecosystem.
@@ -142,7 +168,9 @@ impl Stack {
 
     /// The packages that one file builds, in order.
     pub fn members(&self, owner: usize) -> Vec<usize> {
-        (0..self.plan.nodes.len()).filter(|index| self.owner(*index) == owner).collect()
+        (0..self.plan.nodes.len())
+            .filter(|index| self.owner(*index) == owner)
+            .collect()
     }
 
     /// `start` and all that `next` leads to. What a supplied package needs is its own affair.
@@ -189,13 +217,21 @@ impl Stack {
         let package = self.package(of);
         let mut tables = Vec::new();
         if package.packaging.provided.is_empty() || self.ecosystem != Ecosystem::Easybuild {
-            tables.extend([(&package.exports.vars, false), (&package.exports.paths, true)]);
+            tables.extend([
+                (&package.exports.vars, false),
+                (&package.exports.paths, true),
+            ]);
         }
         if !self.is_supplied(of) {
             tables.push((&package.packaging.vars, false));
         }
         let entries = tables.into_iter().flat_map(|(table, is_path)| {
-            table.iter().map(move |(name, value)| Variable { name, value, of, is_path })
+            table.iter().map(move |(name, value)| Variable {
+                name,
+                value,
+                of,
+                is_path,
+            })
         });
         entries.collect()
     }
@@ -208,18 +244,31 @@ impl Stack {
         let mut variables: Vec<_> = from.into_iter().flat_map(|at| self.exported(at)).collect();
         for (name, value) in own {
             variables.retain(|variable| variable.name != name);
-            variables.push(Variable { name, value, of, is_path: false });
+            variables.push(Variable {
+                name,
+                value,
+                of,
+                is_path: false,
+            });
         }
         variables
     }
 
     pub fn summary(&self, index: usize) -> &str {
-        self.recipe(index).package.summary.as_deref().unwrap_or_default().trim()
+        self.recipe(index)
+            .package
+            .summary
+            .as_deref()
+            .unwrap_or_default()
+            .trim()
     }
 
     /// A recipe's own description only adds to its summary.
     pub fn description(&self, index: usize) -> String {
-        let (recipe, summary) = (self.recipe(index), self.summary(index).trim_end_matches('.'));
+        let (recipe, summary) = (
+            self.recipe(index),
+            self.summary(index).trim_end_matches('.'),
+        );
         match (&recipe.packaging.description, &recipe.package.description) {
             (Some(whole), _) => whole.trim().to_owned(),
             (None, Some(more)) => format!("{summary}.\n\n{}", more.trim()),
@@ -229,8 +278,13 @@ impl Stack {
 }
 
 fn parts(package: &Package) -> &[String] {
-    let recipe = package.recipe.as_ref().filter(|_| package.external.is_none());
-    recipe.and_then(|recipe| recipe.packaging.easybuild.as_ref()).map_or(&[], |table| &table.parts)
+    let recipe = package
+        .recipe
+        .as_ref()
+        .filter(|_| package.external.is_none());
+    recipe
+        .and_then(|recipe| recipe.packaging.easybuild.as_ref())
+        .map_or(&[], |table| &table.parts)
 }
 
 /// A Bundle holds all its parts, whichever of them the request needs.
@@ -241,7 +295,10 @@ fn with_parts(job: &Job, mut request: Request, mut plan: Plan) -> Result<Plan> {
         let Some(name) = all.find(|part| packages().all(|other| other.name != **part)) else {
             return Ok(plan);
         };
-        request.packages.push(Spec { name: name.clone(), version: None });
+        request.packages.push(Spec {
+            name: name.clone(),
+            version: None,
+        });
         plan = (job.plan)(&request)?;
     }
 }
@@ -251,14 +308,28 @@ fn with_parent(job: &Job, mut request: Request, plan: &Plan) -> Option<(String, 
     let heir = &plan.nodes[plan.requested[0]].package;
     let name = heir.recipe.as_ref()?.package.inherits.clone()?;
     let pin = request.pins.iter().rfind(|pin| pin.package == heir.name);
-    let pin = pin.map(|pin| Pin { package: name.clone(), commit: pin.commit.clone() });
+    let pin = pin.map(|pin| Pin {
+        package: name.clone(),
+        commit: pin.commit.clone(),
+    });
     request.pins.splice(..0, pin);
-    request.packages.push(Spec { name: name.clone(), version: Some(heir.version.clone()) });
+    request.packages.push(Spec {
+        name: name.clone(),
+        version: Some(heir.version.clone()),
+    });
     let wider = (job.plan)(&request).ok()?;
     // With other sources it is no variant, and the parent might lack a pin that the heir has.
     let sources = |package: &Package| -> Vec<String> {
-        package.sources.iter().map(|source| source.location.identity()).collect()
+        package
+            .sources
+            .iter()
+            .map(|source| source.location.identity())
+            .collect()
     };
-    let parent = &wider.nodes.iter().find(|node| node.package.name == name)?.package;
+    let parent = &wider
+        .nodes
+        .iter()
+        .find(|node| node.package.name == name)?
+        .package;
     (parent.external.is_none() && sources(parent) == sources(heir)).then_some((name, wider))
 }

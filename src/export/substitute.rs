@@ -53,18 +53,26 @@ impl Edit {
             Pattern::Literal(text) => {
                 let replacement = vec![Insert::Text(replacement.clone())];
                 let (pattern, spans_lines) = (dialect::escape(text, dialect), text.contains('\n'));
-                return Ok(Self { pattern, replacement, spans_lines });
+                return Ok(Self {
+                    pattern,
+                    replacement,
+                    spans_lines,
+                });
             }
         };
         let translate = || {
             let mut inserts = split_at_groups(replacement);
-            let uses_groups = inserts.iter().any(|insert| matches!(insert, Insert::Group(_)));
+            let uses_groups = inserts
+                .iter()
+                .any(|insert| matches!(insert, Insert::Group(_)));
             let translation = dialect::translate(regex, dialect, uses_groups)?;
             // A group that is repeated no times is gone, and gives nothing.
             inserts.retain_mut(|insert| match insert {
-                Insert::Group(group) => {
-                    translation.groups.get(group).map(|new| *group = *new).is_some()
-                }
+                Insert::Group(group) => translation
+                    .groups
+                    .get(group)
+                    .map(|new| *group = *new)
+                    .is_some(),
                 Insert::Text(_) => true,
             });
             inserts.extend(translation.line_end.map(Insert::Group));
@@ -73,18 +81,26 @@ impl Edit {
                     || !inserts.iter().any(|i| matches!(i, Insert::Group(10..))),
                 "sed counts every pair of parentheses, and only to 9\nhint: use fewer groups"
             );
-            Ok(Self { pattern: translation.pattern, replacement: inserts, spans_lines: false })
+            Ok(Self {
+                pattern: translation.pattern,
+                replacement: inserts,
+                spans_lines: false,
+            })
         };
         translate().map_err(|error| {
-            entry.place.error("regex", format!("this regex cannot be exported: {error}"))
+            entry
+                .place
+                .error("regex", format!("this regex cannot be exported: {error}"))
         })
     }
 
     fn replacement(&self, escape: impl Fn(&str) -> String, group: impl Fn(u32) -> String) -> Text {
-        self.replacement.iter().fold(Text::default(), |all, insert| match insert {
-            Insert::Text(text) => all.then(text.map_literals(&escape)),
-            Insert::Group(number) => all.and(group(*number)),
-        })
+        self.replacement
+            .iter()
+            .fold(Text::default(), |all, insert| match insert {
+                Insert::Text(text) => all.then(text.map_literals(&escape)),
+                Insert::Group(number) => all.and(group(*number)),
+            })
     }
 }
 
@@ -101,9 +117,10 @@ fn split_at_groups(replacement: &Text) -> Vec<Insert> {
         while let Some(c) = characters.next() {
             let escaped = characters.next_if(|next| c == '\\' && matches!(next, '\\' | '1'..='9'));
             match escaped.and_then(|digit| digit.to_digit(10)) {
-                Some(group) => {
-                    inserts.extend([Insert::Text(std::mem::take(&mut text)), Insert::Group(group)])
-                }
+                Some(group) => inserts.extend([
+                    Insert::Text(std::mem::take(&mut text)),
+                    Insert::Group(group),
+                ]),
                 None => text = text.and(c.to_string()),
             }
         }
@@ -116,19 +133,39 @@ fn split_at_groups(replacement: &Text) -> Vec<Insert> {
 pub fn with_sed(entry: &Substitution, replacement: &Text, shell: Shell) -> Result<Vec<String>> {
     let edit = Edit::new(entry, replacement, Dialect::Sed)?;
     let escape = |text: &str| {
-        text.replace('\\', r"\\").replace('&', r"\&").replace('\n', r"\n").replace('\r', r"\r")
+        text.replace('\\', r"\\")
+            .replace('&', r"\&")
+            .replace('\n', r"\n")
+            .replace('\r', r"\r")
     };
     let replacement = edit.replacement(escape, |group| format!("\\{group}"));
     let has_bar = edit.pattern.contains('|') || replacement.literals().any(|s| s.contains('|'));
     let mark = if has_bar { "@" } else { "|" };
-    let hide = |text: &str| if has_bar { text.replace('@', r"\x40") } else { text.to_owned() };
+    let hide = |text: &str| {
+        if has_bar {
+            text.replace('@', r"\x40")
+        } else {
+            text.to_owned()
+        }
+    };
     let script = Text::literal(format!("s{mark}{}{mark}", hide(&edit.pattern)))
         .then(replacement.map_literals(hide))
         .and(format!("{mark}gw /dev/stdout"));
-    let options = if edit.spans_lines { "-i -z -E" } else { "-i -E" };
-    let locale =
-        if matches!(entry.pattern, Pattern::Regex(_)) { "env LC_ALL=C.UTF-8 " } else { "" };
-    on_files(entry, shell, &format!("{locale}sed {options} {}", shell.word(&script)))
+    let options = if edit.spans_lines {
+        "-i -z -E"
+    } else {
+        "-i -E"
+    };
+    let locale = if matches!(entry.pattern, Pattern::Regex(_)) {
+        "env LC_ALL=C.UTF-8 "
+    } else {
+        ""
+    };
+    on_files(
+        entry,
+        shell,
+        &format!("{locale}sed {options} {}", shell.word(&script)),
+    )
 }
 
 /// The same, for a regex that sed cannot express.
@@ -145,16 +182,28 @@ for name in sys.argv[3:]:
     with open(name, "w", **how) as file:
         file.write("".join(parts))"#;
     let edit = Edit::new(entry, replacement, Dialect::Python)?;
-    let replacement =
-        edit.replacement(|text| text.replace('\\', r"\\"), |group| format!("\\g<{group}>"));
-    let arguments =
-        [shell.literal(PROGRAM), shell.literal(&edit.pattern), shell.word(&replacement)];
-    on_files(entry, shell, &format!("python3 -X utf8 -c {}", arguments.join(" ")))
+    let replacement = edit.replacement(
+        |text| text.replace('\\', r"\\"),
+        |group| format!("\\g<{group}>"),
+    );
+    let arguments = [
+        shell.literal(PROGRAM),
+        shell.literal(&edit.pattern),
+        shell.word(&replacement),
+    ];
+    on_files(
+        entry,
+        shell,
+        &format!("python3 -X utf8 -c {}", arguments.join(" ")),
+    )
 }
 
 fn on_files(entry: &Substitution, shell: Shell, program: &str) -> Result<Vec<String>> {
     let find = |regex: &str| {
-        format!("find . -type f -regextype posix-extended -regex {}", shell.literal(regex))
+        format!(
+            "find . -type f -regextype posix-extended -regex {}",
+            shell.literal(regex)
+        )
     };
     let selections = selections(entry)?;
     let (mut commands, mut names) = (Vec::new(), Vec::new());
@@ -173,7 +222,10 @@ fn on_files(entry: &Substitution, shell: Shell, program: &str) -> Result<Vec<Str
     }
     commands.push(match names.len() == selections.len() {
         true => format!("{program} {} | grep -c ^", names.join(" ")),
-        false => format!("{} -exec {program} {{}} + | grep -c ^", find(&union(entry)?)),
+        false => format!(
+            "{} -exec {program} {{}} + | grep -c ^",
+            find(&union(entry)?)
+        ),
     });
     Ok(commands)
 }

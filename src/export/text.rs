@@ -44,18 +44,23 @@ impl Text {
     }
 
     pub fn then(self, other: Self) -> Self {
-        other.0.into_iter().fold(self, |mut text, piece| match piece {
-            Piece::Literal(literal) => text.and(literal),
-            code => {
-                text.0.push(code);
-                text
-            }
-        })
+        other
+            .0
+            .into_iter()
+            .fold(self, |mut text, piece| match piece {
+                Piece::Literal(literal) => text.and(literal),
+                code => {
+                    text.0.push(code);
+                    text
+                }
+            })
     }
 
     /// This path's subfolder, if one is given.
     pub fn under(self, folder: Option<&str>) -> Self {
-        folder.into_iter().fold(self, |text, folder| text.and("/").and(folder))
+        folder
+            .into_iter()
+            .fold(self, |text, folder| text.and("/").and(folder))
     }
 
     pub fn pieces(&self) -> &[Piece] {
@@ -90,7 +95,9 @@ impl Text {
 /// What follows `folder` in `path`, if the path starts with that whole folder.
 pub fn after_folder<'a>(path: &'a str, folder: &str) -> Option<&'a str> {
     let goes_on = |c: char| c.is_alphanumeric() || "-_.+".contains(c);
-    path.strip_prefix('/')?.strip_prefix(folder).filter(|rest| !rest.starts_with(goes_on))
+    path.strip_prefix('/')?
+        .strip_prefix(folder)
+        .filter(|rest| !rest.starts_with(goes_on))
 }
 
 /// Where things are during one package's build, in one ecosystem.
@@ -130,7 +137,10 @@ pub trait Places {
     fn script(&self, script: &Template, of: usize) -> Result<Text> {
         let text = self.render(script, of)?;
         let names_toolchain = |s: &str| s.contains("$TOOLCHAIN") || s.contains("${TOOLCHAIN");
-        ensure!(!text.literals().any(names_toolchain), "a script {NO_TOOLCHAIN}");
+        ensure!(
+            !text.literals().any(names_toolchain),
+            "a script {NO_TOOLCHAIN}"
+        );
         Ok(text)
     }
 
@@ -168,8 +178,13 @@ fn moved(stack: &Stack, package: usize, rest: &str) -> String {
 /// Whether any step or substitution of a package holds this placeholder.
 pub fn uses(package: &Package, placeholder: &Part) -> bool {
     let steps = &package.steps;
-    let lists =
-        [&steps.flags, &steps.before, &steps.script, &steps.after, &package.checks.commands];
+    let lists = [
+        &steps.flags,
+        &steps.before,
+        &steps.script,
+        &steps.after,
+        &package.checks.commands,
+    ];
     let replacements = package.substitutions.iter().map(|entry| &entry.replace);
     let mut all = lists
         .into_iter()
@@ -193,7 +208,11 @@ pub fn wrap(text: &str, width: usize, may_start: impl Fn(&str) -> bool) -> Vec<S
         for word in words {
             let is_full = line.chars().count() + 1 + word.chars().count() > width;
             if is_full && !word.is_empty() && may_start(word) {
-                lines.push(std::mem::replace(&mut line, word.into()).trim_end().to_owned());
+                lines.push(
+                    std::mem::replace(&mut line, word.into())
+                        .trim_end()
+                        .to_owned(),
+                );
             } else {
                 line = format!("{line} {word}");
             }
@@ -206,7 +225,10 @@ pub fn wrap(text: &str, width: usize, may_start: impl Fn(&str) -> bool) -> Vec<S
 /// A comment of whole lines, each of which starts with `mark`.
 pub fn comment(mark: &str, text: &str, width: usize) -> String {
     let lines = wrap(&text.replace('\r', " "), width, |_| true);
-    lines.iter().map(|line| format!("{mark} {line}").trim_end().to_owned() + "\n").collect()
+    lines
+        .iter()
+        .map(|line| format!("{mark} {line}").trim_end().to_owned() + "\n")
+        .collect()
 }
 
 impl From<Piece> for Text {

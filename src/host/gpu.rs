@@ -1,7 +1,7 @@
 //! Finds GPUs in the kernel's KFD topology, which needs no ROCm.
 
 use super::Machine;
-use crate::{files, report, target::Target};
+use crate::{event, files, gpu::Target};
 use anyhow::{Result, anyhow};
 use std::collections::HashMap;
 
@@ -33,13 +33,16 @@ fn processor_name([major, minor, stepping]: [u64; 3]) -> String {
 pub fn detect(machine: &Machine) -> Result<Vec<Gpu>> {
     let places = ["class/kfd", "devices/virtual/kfd"];
     let nodes = places.map(|place| machine.sysfs().join(place).join("kfd/topology/nodes"));
-    let Some(nodes) = nodes.iter().find(|folder| folder.is_dir()) else { return Ok(Vec::new()) };
+    let Some(nodes) = nodes.iter().find(|folder| folder.is_dir()) else {
+        return Ok(Vec::new());
+    };
     let mut gpus = Vec::new();
     for folder in files::children(nodes)? {
         // A scheduler or container hides the GPUs of others by making them unreadable.
-        let (Ok(node), Ok(text)) =
-            (files::name_of(&folder).parse(), std::fs::read_to_string(folder.join("properties")))
-        else {
+        let (Ok(node), Ok(text)) = (
+            files::name_of(&folder).parse(),
+            std::fs::read_to_string(folder.join("properties")),
+        ) else {
             continue;
         };
         let properties: HashMap<&str, u64> = text
@@ -50,24 +53,39 @@ pub fn detect(machine: &Machine) -> Result<Vec<Gpu>> {
             })
             .collect();
         let version = properties.get("gfx_target_version").copied().unwrap_or(0);
-        if properties.get("simd_count").map_or(version == 0, |count| *count == 0) {
+        if properties
+            .get("simd_count")
+            .map_or(version == 0, |count| *count == 0)
+        {
             continue;
         }
         let name = processor_name([version / 10000, version / 100 % 100, version % 100]);
         let hardware = name.parse::<Target>().ok();
         let integrated = hardware.as_ref().is_some_and(Target::is_integrated);
-        let sramecc = properties.get("capability").map(|bits| bits & SRAMECC_CAPABILITY != 0);
+        let sramecc = properties
+            .get("capability")
+            .map(|bits| bits & SRAMECC_CAPABILITY != 0);
         match (overriding_target(machine, node)?, hardware) {
             (Some((variable, target)), _) => {
-                gpus.push(Gpu { node, target, integrated, sramecc, overridden_by: Some(variable) });
+                gpus.push(Gpu {
+                    node,
+                    target,
+                    integrated,
+                    sramecc,
+                    overridden_by: Some(variable),
+                });
             }
-            (None, Some(target)) => {
-                gpus.push(Gpu { node, target, integrated, sramecc, overridden_by: None })
-            }
-            (None, None) if version == 0 => report::warn(format_args!(
+            (None, Some(target)) => gpus.push(Gpu {
+                node,
+                target,
+                integrated,
+                sramecc,
+                overridden_by: None,
+            }),
+            (None, None) if version == 0 => event::warn(format!(
                 "this kernel does not say which GPU node {node} is; name it with --gpu"
             )),
-            (None, None) => report::warn(format_args!("GPU node {node} is an unknown {name}")),
+            (None, None) => event::warn(format!("GPU node {node} is an unknown {name}")),
         }
     }
     gpus.sort_by_key(|gpu| gpu.node);
@@ -76,8 +94,12 @@ pub fn detect(machine: &Machine) -> Result<Vec<Gpu>> {
 
 fn overriding_target(machine: &Machine, node: u32) -> Result<Option<(String, Target)>> {
     let names = [format!("{OVERRIDE}_{node}"), OVERRIDE.to_owned()];
-    let set = names.into_iter().find_map(|name| Some((machine.variable(&name)?, name)));
-    let Some((value, name)) = set else { return Ok(None) };
+    let set = names
+        .into_iter()
+        .find_map(|name| Some((machine.variable(&name)?, name)));
+    let Some((value, name)) = set else {
+        return Ok(None);
+    };
     let value = value.to_string_lossy();
     let numbers: Option<Vec<u64>> = value.trim().split('.').map(|n| n.parse().ok()).collect();
     let target = numbers

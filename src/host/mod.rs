@@ -27,16 +27,21 @@ pub struct Machine {
 
 impl Machine {
     pub fn current() -> Self {
-        Self { variables: std::env::vars_os().collect() }
+        Self {
+            variables: std::env::vars_os().collect(),
+        }
     }
 
     /// An empty variable counts as unset.
     pub fn variable(&self, name: &str) -> Option<&OsString> {
-        self.variables.get(&OsString::from(name)).filter(|value| !value.is_empty())
+        self.variables
+            .get(&OsString::from(name))
+            .filter(|value| !value.is_empty())
     }
 
     pub fn sysfs(&self) -> PathBuf {
-        self.variable("ROCBUILD_SYSFS").map_or_else(|| "/sys".into(), PathBuf::from)
+        self.variable("ROCBUILD_SYSFS")
+            .map_or_else(|| "/sys".into(), PathBuf::from)
     }
 
     pub fn default_root(&self) -> Result<PathBuf> {
@@ -48,7 +53,9 @@ impl Machine {
     }
 
     pub fn program(&self, name: &str) -> Option<PathBuf> {
-        which::which_in_global(name, self.variable("PATH")).ok()?.next()
+        which::which_in_global(name, self.variable("PATH"))
+            .ok()?
+            .next()
     }
 
     /// Whether jobs are submitted here to run on other machines, whose GPUs are unknown.
@@ -74,7 +81,13 @@ pub fn fingerprint(paths: impl IntoIterator<Item = PathBuf>) -> Digest {
         let real = path.canonicalize().ok()?;
         let metadata = real.metadata().ok().filter(|metadata| metadata.is_file())?;
         let text = |path: &Path| path.display().to_string();
-        Some((text(&path), text(&real), metadata.len(), metadata.mtime(), metadata.mtime_nsec()))
+        Some((
+            text(&path),
+            text(&real),
+            metadata.len(),
+            metadata.mtime(),
+            metadata.mtime_nsec(),
+        ))
     };
     Digest::of_value(&paths.into_iter().filter_map(describe).collect::<Vec<_>>())
 }

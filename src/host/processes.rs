@@ -11,7 +11,10 @@ pub struct Process {
 
 impl Process {
     pub fn is_linker(&self) -> bool {
-        matches!(self.name.split(['.', '-']).next(), Some("ld" | "lld" | "mold" | "lto1"))
+        matches!(
+            self.name.split(['.', '-']).next(),
+            Some("ld" | "lld" | "mold" | "lto1")
+        )
     }
 }
 
@@ -26,9 +29,17 @@ pub fn tree(mut waiting: Vec<u32>) -> Vec<Process> {
 }
 
 pub fn children(id: u32) -> Vec<u32> {
-    let threads = read_dir(format!("/proc/{id}/task")).into_iter().flatten().flatten();
-    let lists: String = threads.flat_map(|it| read_to_string(it.path().join("children"))).collect();
-    lists.split_whitespace().filter_map(|id| id.parse().ok()).collect()
+    let threads = read_dir(format!("/proc/{id}/task"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let lists: String = threads
+        .flat_map(|it| read_to_string(it.path().join("children")))
+        .collect();
+    lists
+        .split_whitespace()
+        .filter_map(|id| id.parse().ok())
+        .collect()
 }
 
 fn describe(id: u32) -> Option<Process> {
@@ -42,14 +53,22 @@ fn describe(id: u32) -> Option<Process> {
 
 /// How many processes the kernel has killed for lack of memory, in any cgroup.
 pub fn memory_kills() -> Option<u64> {
-    field(&read_to_string("/proc/vmstat").ok()?, "oom_kill ")?.parse().ok()
+    field(&read_to_string("/proc/vmstat").ok()?, "oom_kill ")?
+        .parse()
+        .ok()
 }
 
 fn field<'a>(text: &'a str, label: &str) -> Option<&'a str> {
-    text.lines().find_map(|line| line.strip_prefix(label))?.split_whitespace().next()
+    text.lines()
+        .find_map(|line| line.strip_prefix(label))?
+        .split_whitespace()
+        .next()
 }
 
 /// The bytes of a line such as `MemTotal: 16 kB`.
 pub(super) fn kibibytes(text: &str, label: &str) -> Option<u64> {
-    field(text, label)?.parse::<u64>().ok().map(|size| size << 10)
+    field(text, label)?
+        .parse::<u64>()
+        .ok()
+        .map(|size| size << 10)
 }

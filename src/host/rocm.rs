@@ -5,7 +5,7 @@ use crate::{
     digest::Digest,
     files,
     recipe::{self, Catalog, Recipe, Version},
-    suggest,
+    text::listed,
 };
 use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
@@ -49,7 +49,9 @@ impl InstalledRocm {
         let (mut packages, mut found, mut missing) = (BTreeSet::new(), Vec::new(), Vec::new());
         for recipe in readable(catalog) {
             let name = recipe.name();
-            let Some(external) = &recipe.external else { continue };
+            let Some(external) = &recipe.external else {
+                continue;
+            };
             let matches = expand(&path, &external.files);
             if !matches.is_empty() {
                 packages.insert(name.to_owned());
@@ -61,7 +63,7 @@ impl InstalledRocm {
         ensure!(
             missing.is_empty(),
             "{unusable}: it lacks {}\nhint: install ROCm's development packages there, or leave --rocm out to build them",
-            suggest::listed(missing)
+            listed(missing)
         );
         let version = read_version(&path).with_context(|| {
             format!(
@@ -69,7 +71,12 @@ impl InstalledRocm {
             )
         })?;
         let fingerprint = Digest::of_value(&(&version, fingerprint(found)));
-        Ok(Self { path, version, packages, fingerprint })
+        Ok(Self {
+            path,
+            version,
+            packages,
+            fingerprint,
+        })
     }
 }
 
@@ -80,13 +87,21 @@ pub fn readable(catalog: &Catalog) -> impl Iterator<Item = Arc<Recipe>> {
 
 fn candidates(machine: &Machine) -> Result<Vec<PathBuf>> {
     let named = machine.variable("ROCM_PATH").map(PathBuf::from);
-    let hipcc = machine.program("hipcc").and_then(|path| path.canonicalize().ok());
+    let hipcc = machine
+        .program("hipcc")
+        .and_then(|path| path.canonicalize().ok());
     let on_path = hipcc.and_then(|path| Some(path.parent()?.parent()?.to_owned()));
     let mut versioned = expand(Path::new("/opt"), &["rocm-*".into()]);
     versioned.sort_by_key(|path| std::cmp::Reverse(read_version(path)));
-    let all = named.into_iter().chain(on_path).chain(["/opt/rocm".into()]).chain(versioned);
+    let all = named
+        .into_iter()
+        .chain(on_path)
+        .chain(["/opt/rocm".into()])
+        .chain(versioned);
     let mut seen = BTreeSet::new();
-    let existing = all.chain(["/usr".into()]).filter_map(|path| path.canonicalize().ok());
+    let existing = all
+        .chain(["/usr".into()])
+        .filter_map(|path| path.canonicalize().ok());
     Ok(existing.filter(|path| seen.insert(path.clone())).collect())
 }
 
@@ -96,10 +111,17 @@ pub fn read_version(path: &Path) -> Option<Version> {
         let text = std::fs::read_to_string(path.join(file)).ok()?;
         Some(Regex::new(pattern).expect("valid").captures(&text)?[1].to_owned())
     };
-    let hip =
-        |part| find("include/hip/hip_version.h", &format!(r"define\s+HIP_VERSION_{part}\s+(\d+)"));
+    let hip = |part| {
+        find(
+            "include/hip/hip_version.h",
+            &format!(r"define\s+HIP_VERSION_{part}\s+(\d+)"),
+        )
+    };
     let stated = find(".info/version", r"(\d+(?:\.\d+)+)");
-    stated.or_else(|| Some(format!("{}.{}", hip("MAJOR")?, hip("MINOR")?)))?.parse().ok()
+    stated
+        .or_else(|| Some(format!("{}.{}", hip("MAJOR")?, hip("MINOR")?)))?
+        .parse()
+        .ok()
 }
 
 /// The files of ROCms in `/usr` and `/usr/local`, other than `chosen`, which a host build would see.
@@ -110,7 +132,10 @@ pub fn strays(catalog: &Catalog, chosen: Option<&Path>) -> Result<Vec<PathBuf>> 
             continue;
         }
         for recipe in readable(catalog) {
-            let found = recipe.external.iter().flat_map(|external| expand(top, &external.hide));
+            let found = recipe
+                .external
+                .iter()
+                .flat_map(|external| expand(top, &external.hide));
             strays.extend(found.filter_map(|path| path.canonicalize().ok()));
         }
     }
@@ -120,14 +145,23 @@ pub fn strays(catalog: &Catalog, chosen: Option<&Path>) -> Result<Vec<PathBuf>> 
 
 /// The existing paths under `top` that the globs match; `lib/` stands for every library folder.
 fn expand(top: &Path, patterns: &[String]) -> Vec<PathBuf> {
-    let spellings = patterns.iter().flat_map(|pattern| match pattern.strip_prefix("lib/") {
-        Some(rest) => LIBRARY_FOLDERS.map(|folder| format!("{folder}/{rest}")).to_vec(),
-        None => vec![pattern.clone()],
-    });
+    let spellings = patterns
+        .iter()
+        .flat_map(|pattern| match pattern.strip_prefix("lib/") {
+            Some(rest) => LIBRARY_FOLDERS
+                .map(|folder| format!("{folder}/{rest}"))
+                .to_vec(),
+            None => vec![pattern.clone()],
+        });
     let matches = spellings.flat_map(|pattern| {
-        pattern.split('/').fold(vec![top.to_owned()], |folders, part| {
-            folders.iter().flat_map(|folder| matching_children(folder, part)).collect()
-        })
+        pattern
+            .split('/')
+            .fold(vec![top.to_owned()], |folders, part| {
+                folders
+                    .iter()
+                    .flat_map(|folder| matching_children(folder, part))
+                    .collect()
+            })
     });
     matches.filter(|path| path.exists()).collect()
 }

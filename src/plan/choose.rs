@@ -6,7 +6,8 @@ use crate::{
     files,
     host::{self, LIBRARY_FOLDERS},
     recipe::{Recipe, Requirement, Value, Version},
-    suggest::{self, listed},
+    suggest,
+    text::listed,
 };
 use anyhow::{Result, anyhow, bail, ensure};
 use std::{
@@ -44,13 +45,20 @@ pub struct Chooser<'a> {
 
 impl<'a> Chooser<'a> {
     pub fn new(context: &'a Context<'a>, request: &'a Request, demands: &'a Demands) -> Self {
-        Self { context, request, demands, made: RefCell::default() }
+        Self {
+            context,
+            request,
+            demands,
+            made: RefCell::default(),
+        }
     }
 
     /// The package that those who depend on `name` get.
     pub fn provider<'n>(&'n self, name: &'n str) -> &'n str {
         let replacement = self.context.profile.replace.get(name);
-        replacement.filter(|_| !self.is_external(name)).map_or(name, |other| &other.value)
+        replacement
+            .filter(|_| !self.is_external(name))
+            .map_or(name, |other| &other.value)
     }
 
     pub fn knows(&self, name: &str) -> bool {
@@ -63,13 +71,18 @@ impl<'a> Chooser<'a> {
 
     /// To ask for a package by name is to ask for a build of it.
     fn is_in_installed_rocm(&self, name: &str) -> bool {
-        self.context.rocm.is_some_and(|rocm| rocm.packages.contains(name))
+        self.context
+            .rocm
+            .is_some_and(|rocm| rocm.packages.contains(name))
             && !self.request.packages.iter().any(|spec| spec.name == name)
     }
 
     pub fn pin(&self, name: &str) -> Option<&str> {
         let given = self.request.pins.iter().rfind(|pin| pin.package == name);
-        given.map(|pin| &pin.commit).or(self.context.profile.pins.get(name)).map(String::as_str)
+        given
+            .map(|pin| &pin.commit)
+            .or(self.context.profile.pins.get(name))
+            .map(String::as_str)
     }
 
     pub fn choose(&self, name: &str) -> Result<Rc<Choice>> {
@@ -77,7 +90,9 @@ impl<'a> Chooser<'a> {
             return Ok(choice.clone());
         }
         let choice = Rc::new(self.decide(name)?);
-        self.made.borrow_mut().insert(name.to_owned(), choice.clone());
+        self.made
+            .borrow_mut()
+            .insert(name.to_owned(), choice.clone());
         Ok(choice)
     }
 
@@ -90,14 +105,23 @@ impl<'a> Chooser<'a> {
                     &version,
                     &format!("the external in {}", external.prefix.display()),
                 )?;
-                (version, Some(external), catalog.has(name).then(|| catalog.get(name)).transpose()?)
+                (
+                    version,
+                    Some(external),
+                    catalog.has(name).then(|| catalog.get(name)).transpose()?,
+                )
             }
             None => {
                 let recipe = catalog.get(name)?;
                 (self.version(&recipe)?, None, Some(recipe))
             }
         };
-        Ok(Choice { name: name.to_owned(), version, recipe, external })
+        Ok(Choice {
+            name: name.to_owned(),
+            version,
+            recipe,
+            external,
+        })
     }
 
     fn external(&self, name: &str) -> Result<Option<(Version, External)>> {
@@ -120,13 +144,22 @@ impl<'a> Chooser<'a> {
             };
             return Ok(Some((declared.version.clone(), external)));
         }
-        Ok(self.context.rocm.filter(|_| self.is_in_installed_rocm(name)).map(|rocm| {
-            let (prefix, fingerprint) = (rocm.path.clone(), rocm.fingerprint);
-            (
-                rocm.version.clone(),
-                External { prefix, libraries: Vec::new(), paths: Vec::new(), fingerprint },
-            )
-        }))
+        Ok(self
+            .context
+            .rocm
+            .filter(|_| self.is_in_installed_rocm(name))
+            .map(|rocm| {
+                let (prefix, fingerprint) = (rocm.path.clone(), rocm.fingerprint);
+                (
+                    rocm.version.clone(),
+                    External {
+                        prefix,
+                        libraries: Vec::new(),
+                        paths: Vec::new(),
+                        fingerprint,
+                    },
+                )
+            }))
     }
 
     fn requirements(&self, name: &str) -> impl Iterator<Item = (&str, &Requirement)> {
@@ -135,7 +168,10 @@ impl<'a> Chooser<'a> {
     }
 
     fn satisfy(&self, name: &str, version: &Version, by: &str) -> Result<()> {
-        match self.requirements(name).find(|(_, requirement)| !requirement.accepts(version)) {
+        match self
+            .requirements(name)
+            .find(|(_, requirement)| !requirement.accepts(version))
+        {
             Some((other, requirement)) => bail!(
                 "conflicting versions of {name}: {by} gives {version}, but {other} needs {requirement}\n\
                  hint: a plan holds one version of a package; choose one that suits both"
@@ -156,7 +192,9 @@ impl<'a> Chooser<'a> {
         }
         let suits = |version: &&Version| self.requirements(name).all(|(_, r)| r.accepts(version));
         recipe.versions.keys().rfind(suits).cloned().ok_or_else(|| {
-            let needs = self.requirements(name).map(|(by, r)| format!("{by} needs {r}"));
+            let needs = self
+                .requirements(name)
+                .map(|(by, r)| format!("{by} needs {r}"));
             anyhow!(
                 "no version of {name} suits everyone: {}\n{}",
                 listed(needs),
@@ -167,14 +205,21 @@ impl<'a> Chooser<'a> {
 
     fn requested_version(&self, recipe: &Recipe) -> Result<Option<Version>> {
         let name = recipe.name();
-        let specs = self.request.packages.iter().filter(|spec| spec.name == name);
+        let specs = self
+            .request
+            .packages
+            .iter()
+            .filter(|spec| spec.name == name);
         let mut chosen: Option<Version> = None;
         for wanted in specs.filter_map(|spec| spec.version.as_ref()) {
             let version = recipe
                 .matching(wanted)
                 .cloned()
                 .ok_or_else(|| anyhow!(recipe.no_version(wanted)))?;
-            if let Some(other) = chosen.replace(version.clone()).filter(|other| *other != version) {
+            if let Some(other) = chosen
+                .replace(version.clone())
+                .filter(|other| *other != version)
+            {
                 bail!(
                     "conflicting versions: {COMMAND_LINE} asks for both {name}@{other} and {name}@{version}\n\
                      hint: install each with its own --prefix"
@@ -186,7 +231,9 @@ impl<'a> Chooser<'a> {
 
     fn profile_version(&self, recipe: &Recipe) -> Result<Option<(Version, String)>> {
         let name = recipe.name();
-        let Some(chosen) = self.context.profile.versions.get(name) else { return Ok(None) };
+        let Some(chosen) = self.context.profile.versions.get(name) else {
+            return Ok(None);
+        };
         let wanted = if chosen.value.debian == chosen.value.upstream {
             &chosen.value.debian
         } else {
@@ -202,17 +249,27 @@ impl<'a> Chooser<'a> {
     /// Every option's value, and who set it if that is not the default.
     pub fn options(&self, recipe: &Recipe) -> Result<BTreeMap<String, (Value, Option<String>)>> {
         let name = recipe.name();
-        let defaults =
-            recipe.options.iter().map(|(key, spec)| (key.clone(), (spec.default.clone(), None)));
+        let defaults = recipe
+            .options
+            .iter()
+            .map(|(key, spec)| (key.clone(), (spec.default.clone(), None)));
         let mut options: BTreeMap<_, _> = defaults.collect();
         for (key, chosen) in self.context.profile.options.get(name).into_iter().flatten() {
             let value = match accepted(recipe, key, &chosen.value) {
                 Err(_) if chosen.is_unasked(recipe) => continue,
                 value => value.map_err(|error| chosen.error_at(&["options", name, key], error))?,
             };
-            options.insert(key.clone(), (value, Some(format!("profile {}", chosen.profile))));
+            options.insert(
+                key.clone(),
+                (value, Some(format!("profile {}", chosen.profile))),
+            );
         }
-        for setting in self.request.options.iter().filter(|setting| setting.package == name) {
+        for setting in self
+            .request
+            .options
+            .iter()
+            .filter(|setting| setting.package == name)
+        {
             let value = accepted(recipe, &setting.option, &Value::Text(setting.value.clone()))?;
             options.insert(setting.option.clone(), (value, Some(COMMAND_LINE.into())));
         }
@@ -245,9 +302,16 @@ fn accepted(recipe: &Recipe, key: &str, given: &Value) -> Result<Value> {
             suggest::hint(key, recipe.options.keys(), &otherwise)
         );
     };
-    let allowed = |value: &Value| spec.values.as_ref().is_none_or(|values| values.contains(value));
+    let allowed = |value: &Value| {
+        spec.values
+            .as_ref()
+            .is_none_or(|values| values.contains(value))
+    };
     given.like(&spec.default).filter(allowed).ok_or_else(|| {
-        let valid = spec.values.as_ref().map(|values| format!("one of {}", listed(values)));
+        let valid = spec
+            .values
+            .as_ref()
+            .map(|values| format!("one of {}", listed(values)));
         let valid = valid.unwrap_or_else(|| spec.default.kind().into());
         anyhow!("{name}.{key} cannot be `{given}`\nhint: give {valid}")
     })

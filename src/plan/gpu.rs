@@ -2,11 +2,11 @@
 
 use super::{Context, package::Package};
 use crate::{
+    event,
+    gpu::{GpuChoice, Target, Targets},
     host::gpu::{self, Gpu},
     recipe::{Recipe, Version},
-    report,
-    suggest::listed,
-    target::{GpuChoice, Target, Targets},
+    text::listed,
 };
 use anyhow::{Error, Result, bail, ensure};
 
@@ -17,20 +17,32 @@ pub fn assign(context: &Context, packages: &mut [Package]) -> Result<Targets> {
         GpuChoice::Named(targets) => (targets.clone(), false),
         GpuChoice::Auto => automatic(context, needed)?,
     };
-    for package in packages.iter_mut().filter(|package| package.gpu_targets.is_some()) {
-        let recipe = package.recipe.as_deref().expect("a device package has a recipe");
-        let (supported, unsupported): (Vec<_>, Vec<_>) =
-            targets.iter().cloned().partition(|target| supports(recipe, &package.version, target));
+    for package in packages
+        .iter_mut()
+        .filter(|package| package.gpu_targets.is_some())
+    {
+        let recipe = package
+            .recipe
+            .as_deref()
+            .expect("a device package has a recipe");
+        let (supported, unsupported): (Vec<_>, Vec<_>) = targets
+            .iter()
+            .cloned()
+            .partition(|target| supports(recipe, &package.version, target));
         if !unsupported.is_empty() {
             // A card that merely sits in the machine need not stop a build for the others.
             ensure!(
                 detected && !supported.is_empty(),
                 "{package} does not support {}; it supports {}\nhint: {}",
                 listed(&unsupported),
-                listed(recipe.supported_targets(&package.version).unwrap_or_default()),
+                listed(
+                    recipe
+                        .supported_targets(&package.version)
+                        .unwrap_or_default()
+                ),
                 remedy(context, recipe, &targets)
             );
-            report::warn(format_args!(
+            event::warn(format!(
                 "{package} does not support {}, so that is left out",
                 listed(&unsupported)
             ));
@@ -45,7 +57,7 @@ fn automatic(context: &Context, needed: bool) -> Result<(Targets, bool)> {
     let gpus = gpu::detect(context.machine)?;
     if !gpus.is_empty() {
         let (targets, explanation) = choose(&gpus)?;
-        report::note(explanation);
+        event::note(explanation);
         return Ok((targets, true));
     }
     let fallback = &context.profile.fallback_gpu;
@@ -61,7 +73,7 @@ fn automatic(context: &Context, needed: bool) -> Result<(Targets, bool)> {
         bail!("no AMD GPU was found, and the profile has no fallback\nhint: name one with --gpu");
     }
     if needed {
-        report::note(format_args!(
+        event::note(format!(
             "no AMD GPU was found and none was named, so the target is the fallback, {fallback}; choose another with --gpu"
         ));
     }
@@ -84,7 +96,10 @@ pub fn choose(gpus: &[Gpu]) -> Result<(Targets, String)> {
 
 fn supports(recipe: &Recipe, version: &Version, target: &Target) -> bool {
     let supported = recipe.supported_targets(version);
-    supported.is_none_or(|all| all.iter().any(|known| known.processor() == target.processor()))
+    supported.is_none_or(|all| {
+        all.iter()
+            .any(|known| known.processor() == target.processor())
+    })
 }
 
 fn remedy(context: &Context, recipe: &Recipe, targets: &Targets) -> String {
@@ -94,12 +109,26 @@ fn remedy(context: &Context, recipe: &Recipe, targets: &Targets) -> String {
             && targets.iter().all(|t| supports(recipe, version, t))
     };
     let profiles = context.profiles.names().filter(|profile| {
-        let versions = context.profiles.file(profile).map(|file| file.versions).unwrap_or_default();
-        versions.get(name).is_some_and(|choice| suits(&choice.upstream))
+        let versions = context
+            .profiles
+            .file(profile)
+            .map(|file| file.versions)
+            .unwrap_or_default();
+        versions
+            .get(name)
+            .is_some_and(|choice| suits(&choice.upstream))
     });
-    let mut ways: Vec<_> = profiles.map(|profile| format!("`--profile {profile}`")).collect();
+    let mut ways: Vec<_> = profiles
+        .map(|profile| format!("`--profile {profile}`"))
+        .collect();
     if ways.is_empty() {
-        ways.extend(recipe.versions.keys().filter(|v| suits(v)).map(|v| format!("`{name}@{v}`")));
+        ways.extend(
+            recipe
+                .versions
+                .keys()
+                .filter(|v| suits(v))
+                .map(|v| format!("`{name}@{v}`")),
+        );
     }
     if ways.is_empty() {
         return format!("no version of {name} supports {targets}; name other targets with --gpu");

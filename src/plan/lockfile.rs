@@ -7,11 +7,11 @@ use crate::{
         Document,
         shorthand::{Entry, List},
     },
-    profile::schema::{External, ProfileFile, ToolchainKind, VersionChoice},
-    recipe::{Value, Version},
-    report,
-    root::Origin,
-    target::Target,
+    gpu::Target,
+    profile::schema::{External, ProfileFile, VersionChoice},
+    recipe::{Origin, Value, Version},
+    text::{self, listed},
+    toolchain::ToolchainKind,
 };
 use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
@@ -62,10 +62,15 @@ struct Locked {
 impl LockFile {
     /// `origin` is the preferred one, if making the plan asked for it.
     pub fn new(plan: &Plan, context: &Context, origin: Option<Origin>) -> Result<Self> {
-        let packages =
-            plan.nodes.iter().map(|node| Ok((node.package.name.clone(), Locked::new(node)?)));
+        let packages = plan
+            .nodes
+            .iter()
+            .map(|node| Ok((node.package.name.clone(), Locked::new(node)?)));
         let packages: BTreeMap<_, _> = packages.collect::<Result<_>>()?;
-        let has_device_code = plan.nodes.iter().any(|node| node.package.gpu_targets.is_some());
+        let has_device_code = plan
+            .nodes
+            .iter()
+            .any(|node| node.package.gpu_targets.is_some());
         let replace = context
             .profile
             .replace
@@ -81,7 +86,12 @@ impl LockFile {
                 .map(|index| plan.nodes[*index].package.name.clone())
                 .collect(),
             origin,
-            gpu_targets: plan.gpu_targets.iter().filter(|_| has_device_code).cloned().collect(),
+            gpu_targets: plan
+                .gpu_targets
+                .iter()
+                .filter(|_| has_device_code)
+                .cloned()
+                .collect(),
             toolchain: LockedToolchain {
                 kind: context.toolchain.kind(),
                 fingerprint: context.toolchain.fingerprint(),
@@ -115,8 +125,14 @@ impl LockFile {
     }
 
     pub fn request(&self) -> Request {
-        let packages = self.requested.iter().map(|name| Spec { name: name.clone(), version: None });
-        Request { packages: packages.collect(), ..Request::default() }
+        let packages = self.requested.iter().map(|name| Spec {
+            name: name.clone(),
+            version: None,
+        });
+        Request {
+            packages: packages.collect(),
+            ..Request::default()
+        }
     }
 
     /// The choices, so that the lock alone can make the same plan.
@@ -130,11 +146,15 @@ impl LockFile {
             ..ProfileFile::default()
         };
         for (name, locked) in &self.packages {
-            let version =
-                VersionChoice { debian: locked.version.clone(), upstream: locked.version.clone() };
+            let version = VersionChoice {
+                debian: locked.version.clone(),
+                upstream: locked.version.clone(),
+            };
             profile.versions.insert(name.clone(), Entry(version));
             profile.options.insert(name.clone(), locked.options.clone());
-            profile.pins.extend(locked.pin.clone().map(|commit| (name.clone(), commit)));
+            profile
+                .pins
+                .extend(locked.pin.clone().map(|commit| (name.clone(), commit)));
         }
         profile
     }
@@ -144,7 +164,7 @@ impl LockFile {
         let mut drift = Vec::new();
         compare("toolchain", &self.toolchain, &now.toolchain, &mut drift);
         if !now.gpu_targets.is_empty() {
-            let joined = |lock: &Self| crate::suggest::listed(&lock.gpu_targets);
+            let joined = |lock: &Self| listed(&lock.gpu_targets);
             compare("gpu_targets", &joined(self), &joined(now), &mut drift);
         }
         for (name, package) in &now.packages {
@@ -166,8 +186,10 @@ impl Locked {
     fn new(node: &Node) -> Result<Self> {
         let package = &node.package;
         let (mut sources, mut pin) = (Vec::new(), None);
-        let written =
-            package.recipe.iter().filter_map(|recipe| recipe.versions.get(&package.version));
+        let written = package
+            .recipe
+            .iter()
+            .filter_map(|recipe| recipe.versions.get(&package.version));
         let branches: Vec<_> = written
             .flat_map(|release| &release.sources)
             .filter(|source| source.commit.is_none())
@@ -175,7 +197,10 @@ impl Locked {
         for source in &package.sources {
             match &source.location {
                 Location::Branch { .. } => {
-                    bail!("{package} is unpinned\nhint: pass `--pin {}=COMMIT`", package.name)
+                    bail!(
+                        "{package} is unpinned\nhint: pass `--pin {}=COMMIT`",
+                        package.name
+                    )
                 }
                 Location::Commit { url, commit, .. }
                     if branches.iter().any(|s| s.git.as_ref() == Some(url)) =>
@@ -186,7 +211,7 @@ impl Locked {
             }
             let mut table = toml::Table::try_from(source)?;
             if let Some(toml::Value::String(url)) = table.get_mut("url") {
-                *url = report::without_passwords(url).into_owned();
+                *url = text::without_passwords(url).into_owned();
             }
             sources.push(table);
         }
@@ -216,7 +241,12 @@ fn compare<T: Serialize>(path: &str, locked: &T, now: &T, drift: &mut Vec<String
         (locked, now) if locked == now => {}
         (Json::Object(locked), Json::Object(now)) => {
             for key in locked.keys().chain(now.keys()).collect::<BTreeSet<_>>() {
-                compare(&format!("{path}.{key}"), &locked.get(key), &now.get(key), drift);
+                compare(
+                    &format!("{path}.{key}"),
+                    &locked.get(key),
+                    &now.get(key),
+                    drift,
+                );
             }
         }
         (Json::Array(locked), Json::Array(now)) if locked.len() == now.len() => {
@@ -225,9 +255,18 @@ fn compare<T: Serialize>(path: &str, locked: &T, now: &T, drift: &mut Vec<String
             }
         }
         (locked, now) => {
-            let show =
-                |value: Json| if value.is_null() { "absent".into() } else { value.to_string() };
-            drift.push(format!("{path}: locked {}, now {}", show(locked), show(now)));
+            let show = |value: Json| {
+                if value.is_null() {
+                    "absent".into()
+                } else {
+                    value.to_string()
+                }
+            };
+            drift.push(format!(
+                "{path}: locked {}, now {}",
+                show(locked),
+                show(now)
+            ));
         }
     }
 }

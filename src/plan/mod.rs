@@ -17,11 +17,11 @@ pub use request::Request;
 
 use crate::{
     digest::Digest,
+    gpu::Targets,
     host::{Machine, rocm::InstalledRocm},
     profile::{Profile, Profiles},
-    recipe::Catalog,
-    root::Origin,
-    target::Targets,
+    recipe::{Catalog, Origin},
+    text::listed,
     toolchain::Toolchain,
 };
 use anyhow::{Result, bail, ensure};
@@ -52,6 +52,13 @@ impl Context<'_> {
     }
 }
 
+/// A package's place in one plan. TRANSITIONAL: it becomes a newtype, with no arithmetic.
+pub type NodeId = usize;
+
+/// A value for each node, indexed by `NodeId`. TRANSITIONAL: it becomes a newtype; make one with
+/// `Plan::map_nodes`.
+pub type NodeMap<T> = Vec<T>;
+
 pub struct Plan {
     /// In build order.
     pub nodes: Vec<Node>,
@@ -76,7 +83,12 @@ impl Plan {
 
     /// A plan to look at and never to build: it holds on any machine, and its keys mean nothing.
     pub fn without_gpu_targets(context: &Context, request: &Request) -> Result<Self> {
-        Self::link(context, request, order::sort(settle(context, request)?)?, Targets::default())
+        Self::link(
+            context,
+            request,
+            order::sort(settle(context, request)?)?,
+            Targets::default(),
+        )
     }
 
     fn link(
@@ -85,28 +97,70 @@ impl Plan {
         packages: Vec<Package>,
         gpu_targets: Targets,
     ) -> Result<Self> {
-        let positions: HashMap<String, usize> =
-            packages.iter().enumerate().map(|(at, package)| (package.name.clone(), at)).collect();
+        let positions: HashMap<String, usize> = packages
+            .iter()
+            .enumerate()
+            .map(|(at, package)| (package.name.clone(), at))
+            .collect();
         check_settings(context, request, &positions)?;
         let toolchain = context.toolchain;
         let toolchain = format!("{} {}", toolchain.kind().name(), toolchain.fingerprint());
         let (mut nodes, mut depths) = (Vec::<Node>::new(), Vec::new());
         for package in packages {
-            let dependencies: Vec<_> =
-                package.depends.iter().map(|(name, kind)| (positions[name], *kind)).collect();
-            let depth = 1 + dependencies.iter().map(|(other, _)| depths[*other]).max().unwrap_or(0);
+            let dependencies: Vec<_> = package
+                .depends
+                .iter()
+                .map(|(name, kind)| (positions[name], *kind))
+                .collect();
+            let depth = 1 + dependencies
+                .iter()
+                .map(|(other, _)| depths[*other])
+                .max()
+                .unwrap_or(0);
             ensure!(
                 depth <= MAX_DEPTH,
                 "the dependencies of {package} go deeper than the limit of {MAX_DEPTH}"
             );
             depths.push(depth);
             let ingredients = key::ingredients(&package, &toolchain);
-            let keys = dependencies.iter().map(|(other, kind)| (*kind, nodes[*other].key));
+            let keys = dependencies
+                .iter()
+                .map(|(other, kind)| (*kind, nodes[*other].key));
             let key = key::input_key(&package, &ingredients, keys);
-            nodes.push(Node { package, dependencies, ingredients, key });
+            nodes.push(Node {
+                package,
+                dependencies,
+                ingredients,
+                key,
+            });
         }
-        let requested: BTreeSet<_> = request.packages.iter().map(|s| positions[&s.name]).collect();
-        Ok(Self { nodes, requested: requested.into_iter().collect(), gpu_targets })
+        let requested: BTreeSet<_> = request
+            .packages
+            .iter()
+            .map(|s| positions[&s.name])
+            .collect();
+        Ok(Self {
+            nodes,
+            requested: requested.into_iter().collect(),
+            gpu_targets,
+        })
+    }
+
+    /// Every node, in build order.
+    pub fn ids(&self) -> impl DoubleEndedIterator<Item = NodeId> + use<> {
+        0..self.nodes.len()
+    }
+
+    pub fn package(&self, id: NodeId) -> &Package {
+        &self.nodes[id].package
+    }
+
+    pub fn find(&self, name: &str) -> Option<NodeId> {
+        self.ids().find(|id| self.package(*id).name == name)
+    }
+
+    pub fn map_nodes<T>(&self, value: impl FnMut(NodeId) -> T) -> NodeMap<T> {
+        self.ids().map(value).collect()
     }
 
     /// `start`, and all that it reaches through bonds at least as strong as `weakest`.
@@ -127,11 +181,16 @@ impl Plan {
     /// The dependencies of one package whose bond is at least as strong as `weakest`.
     pub fn direct(&self, index: usize, weakest: DependencyKind) -> impl Iterator<Item = usize> {
         let dependencies = self.nodes[index].dependencies.iter();
-        dependencies.filter(move |(_, kind)| *kind >= weakest).map(|(other, _)| *other)
+        dependencies
+            .filter(move |(_, kind)| *kind >= weakest)
+            .map(|(other, _)| *other)
     }
 
     pub fn present_in_build(&self, index: usize) -> BTreeSet<usize> {
-        self.reach(self.direct(index, DependencyKind::Build), DependencyKind::Dev)
+        self.reach(
+            self.direct(index, DependencyKind::Build),
+            DependencyKind::Dev,
+        )
     }
 
     pub fn installed_with(&self, index: usize) -> BTreeSet<usize> {
@@ -186,7 +245,7 @@ fn settle(context: &Context, request: &Request) -> Result<BTreeMap<String, Packa
     last_fault.map_or(Ok(()), Err)?;
     bail!(
         "the versions and options of {} keep changing one another\nhint: fix one of them in a profile",
-        crate::suggest::listed(demands.keys())
+        listed(demands.keys())
     )
 }
 
@@ -196,7 +255,10 @@ fn check_settings(
     request: &Request,
     planned: &HashMap<String, usize>,
 ) -> Result<()> {
-    let optioned = request.options.iter().map(|setting| ("--option", &setting.package));
+    let optioned = request
+        .options
+        .iter()
+        .map(|setting| ("--option", &setting.package));
     for (flag, name) in optioned.chain(request.pins.iter().map(|pin| ("--pin", &pin.package))) {
         let hint = || crate::suggest::hint(name, planned.keys(), "`rocbuild graph` shows what is");
         ensure!(
@@ -207,8 +269,10 @@ fn check_settings(
     }
     let (catalog, profile) = (context.catalog, context.profile);
     let unknown = |name: &str| !catalog.has(name) && !profile.externals.contains_key(name);
-    if let Some((name, chosen)) =
-        profile.versions.iter().find(|(n, c)| unknown(n) && !c.is_built_in())
+    if let Some((name, chosen)) = profile
+        .versions
+        .iter()
+        .find(|(n, c)| unknown(n) && !c.is_built_in())
     {
         return Err(chosen.error_at(&["versions", name], catalog.unknown(name)));
     }

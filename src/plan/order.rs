@@ -9,16 +9,23 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 pub fn sort(packages: BTreeMap<String, Package>) -> Result<Vec<Package>> {
     // Nodes are added by name, so their indices sort like their names.
     let mut graph = DiGraph::<&Package, ()>::new();
-    let nodes: HashMap<&str, NodeIndex> =
-        packages.iter().map(|(name, package)| (name.as_str(), graph.add_node(package))).collect();
+    let nodes: HashMap<&str, NodeIndex> = packages
+        .iter()
+        .map(|(name, package)| (name.as_str(), graph.add_node(package)))
+        .collect();
     for package in packages.values() {
         for (dependency, _) in &package.depends {
             graph.add_edge(nodes[package.name.as_str()], nodes[dependency.as_str()], ());
         }
     }
-    let mut waiting: Vec<usize> =
-        graph.node_indices().map(|n| graph.neighbors(n).count()).collect();
-    let mut free: BTreeSet<_> = graph.node_indices().filter(|n| waiting[n.index()] == 0).collect();
+    let mut waiting: Vec<usize> = graph
+        .node_indices()
+        .map(|n| graph.neighbors(n).count())
+        .collect();
+    let mut free: BTreeSet<_> = graph
+        .node_indices()
+        .filter(|n| waiting[n.index()] == 0)
+        .collect();
     let mut order = Vec::new();
     while let Some(node) = free.pop_first() {
         order.push(node.index());
@@ -33,23 +40,35 @@ pub fn sort(packages: BTreeMap<String, Package>) -> Result<Vec<Package>> {
         return Err(cycle(&graph, &waiting));
     }
     let mut packages: Vec<_> = packages.into_values().map(Some).collect();
-    Ok(order.into_iter().filter_map(|index| packages[index].take()).collect())
+    Ok(order
+        .into_iter()
+        .filter_map(|index| packages[index].take())
+        .collect())
 }
 
 /// Each package still waiting waits for another, so following them must come round.
 fn cycle(graph: &DiGraph<&Package, ()>, waiting: &[usize]) -> Error {
     let is_waiting = |node: &NodeIndex| waiting[node.index()] > 0;
     let (mut trail, mut seen) = (Vec::new(), HashMap::new());
-    let mut node = graph.node_indices().find(is_waiting).expect("some package waits");
+    let mut node = graph
+        .node_indices()
+        .find(is_waiting)
+        .expect("some package waits");
     while !seen.contains_key(&node) {
         seen.insert(node, trail.len());
         trail.push(node);
-        node = graph.neighbors(node).filter(is_waiting).min().expect("it waits for another");
+        node = graph
+            .neighbors(node)
+            .filter(is_waiting)
+            .min()
+            .expect("it waits for another");
     }
     let ring = trail[seen[&node]..].iter().chain([&node]);
     let message = format!(
         "dependency cycle: {}\nhint: remove one of these dependencies, or put it behind an option",
-        ring.map(|node| graph[*node].name.as_str()).collect::<Vec<_>>().join(" -> ")
+        ring.map(|node| graph[*node].name.as_str())
+            .collect::<Vec<_>>()
+            .join(" -> ")
     );
     match trail.last().and_then(|last| graph[*last].recipe.as_ref()) {
         Some(recipe) => recipe.error_on(&graph[node].name, message),

@@ -3,11 +3,11 @@
 use crate::{
     digest::Digest,
     document::Place,
+    gpu::Targets,
     recipe::{
         Recipe, Template, Value, Version,
         schema::{Status, System},
     },
-    target::Targets,
 };
 use serde::Serialize;
 use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Arc};

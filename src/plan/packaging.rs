@@ -33,21 +33,34 @@ pub struct Packaging {
 }
 
 pub fn resolve(scope: &Scope) -> Result<Packaging> {
-    let Some(ecosystem) = scope.chooser.request.ecosystem else { return Ok(Packaging::default()) };
+    let Some(ecosystem) = scope.chooser.request.ecosystem else {
+        return Ok(Packaging::default());
+    };
     let table = &scope.recipe.packaging;
-    let mut packaging = Packaging { vars: variables(scope, &table.vars)?, ..Default::default() };
-    let Some(common) = table.common(ecosystem) else { return Ok(packaging) };
+    let mut packaging = Packaging {
+        vars: variables(scope, &table.vars)?,
+        ..Default::default()
+    };
+    let Some(common) = table.common(ecosystem) else {
+        return Ok(packaging);
+    };
     if let Some(name) = common.name.as_ref().filter(|name| !recipe::is_name(name)) {
         let message = "bad package name\nhint: use letters, digits and - _ . +";
         return Err(scope.recipe.error_on(name, message));
     }
     let names = |entries: &[Entry<Names>]| -> Result<Vec<String>> {
         let entries = active(scope, entries, |entry| &entry.when)?;
-        Ok(entries.iter().flat_map(|entry| entry.names.to_vec()).collect())
+        Ok(entries
+            .iter()
+            .flat_map(|entry| entry.names.to_vec())
+            .collect())
     };
     let files = |entries: &[Entry<Files>]| -> Result<Vec<String>> {
         let entries = active(scope, entries, |entry| &entry.when)?;
-        Ok(entries.iter().flat_map(|entry| entry.files.to_vec()).collect())
+        Ok(entries
+            .iter()
+            .flat_map(|entry| entry.files.to_vec())
+            .collect())
     };
     packaging.name = common.name.clone();
     packaging.provided = names(common.provided)?;
@@ -65,7 +78,11 @@ pub fn resolve(scope: &Scope) -> Result<Packaging> {
         packaging.files = files(&rpm.files)?;
         packaging.devel_files = files(&rpm.devel_files)?;
     }
-    if let Some(suffix) = table.easybuild.as_ref().and_then(|table| table.versionsuffix.as_ref()) {
+    if let Some(suffix) = table
+        .easybuild
+        .as_ref()
+        .and_then(|table| table.versionsuffix.as_ref())
+    {
         packaging.versionsuffix = scope.bind(suffix)?.to_string();
     }
     Ok(packaging)

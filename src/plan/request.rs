@@ -23,11 +23,16 @@ impl FromStr for Spec {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (name, version) = text.split_once('@').map_or((text, None), |(n, v)| (n, Some(v)));
+        let (name, version) = text
+            .split_once('@')
+            .map_or((text, None), |(n, v)| (n, Some(v)));
         if !recipe::is_name(name) {
             return Err("expected NAME or NAME@VERSION".into());
         }
-        Ok(Self { name: name.to_owned(), version: version.map(str::parse).transpose()? })
+        Ok(Self {
+            name: name.to_owned(),
+            version: version.map(str::parse).transpose()?,
+        })
     }
 }
 
@@ -43,11 +48,16 @@ impl FromStr for OptionSetting {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let parts =
-            text.split_once('=').and_then(|(key, v)| Some((key.trim().rsplit_once('.')?, v)));
+        let parts = text
+            .split_once('=')
+            .and_then(|(key, v)| Some((key.trim().rsplit_once('.')?, v)));
         let ((package, option), value) =
             parts.ok_or("expected PACKAGE.OPTION=VALUE, such as rccl.tests=true")?;
-        Ok(Self { package: package.into(), option: option.into(), value: value.into() })
+        Ok(Self {
+            package: package.into(),
+            option: option.into(),
+            value: value.into(),
+        })
     }
 }
 
@@ -62,8 +72,13 @@ impl FromStr for Pin {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let parts = text.split_once('=').filter(|(_, commit)| recipe::is_commit(commit));
+        let parts = text
+            .split_once('=')
+            .filter(|(_, commit)| recipe::is_commit(commit));
         let (package, commit) = parts.ok_or("expected PACKAGE=COMMIT, with a full commit id")?;
-        Ok(Self { package: package.into(), commit: commit.into() })
+        Ok(Self {
+            package: package.into(),
+            commit: commit.into(),
+        })
     }
 }

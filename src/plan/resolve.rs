@@ -10,9 +10,8 @@ use super::{
 };
 use crate::{
     document::shorthand::Entry,
-    recipe::{self, Template, schema},
-    root::Origin,
-    target::Targets,
+    gpu::Targets,
+    recipe::{self, Origin, Template, schema},
 };
 use anyhow::{Result, bail};
 use std::collections::BTreeMap;
@@ -21,13 +20,27 @@ use std::collections::BTreeMap;
 pub fn resolve(chooser: &Chooser, name: &str, demands: &mut Demands) -> Result<Package> {
     let choice = chooser.choose(name)?;
     let mut package = empty_package(&choice);
-    let Some(recipe) = &choice.recipe else { return Ok(package) };
+    let Some(recipe) = &choice.recipe else {
+        return Ok(package);
+    };
     let settings = chooser.options(recipe)?;
-    let options = settings.iter().map(|(key, (value, _))| (key.clone(), value.clone())).collect();
-    let mut scope = Scope { chooser, choice: &choice, recipe, options, origin: None };
+    let options = settings
+        .iter()
+        .map(|(key, (value, _))| (key.clone(), value.clone()))
+        .collect();
+    let mut scope = Scope {
+        chooser,
+        choice: &choice,
+        recipe,
+        options,
+        origin: None,
+    };
     if choice.external.is_some() {
         scope.origin = Some(Origin::Upstream);
-        package.exports = Exports { prefixes: Vec::new(), ..exports(&scope)? };
+        package.exports = Exports {
+            prefixes: Vec::new(),
+            ..exports(&scope)?
+        };
         package.packaging = super::packaging::resolve(&scope)?;
         return Ok(package);
     }
@@ -35,15 +48,25 @@ pub fn resolve(chooser: &Chooser, name: &str, demands: &mut Demands) -> Result<P
     let release = &recipe.versions[&choice.version];
     package.status = release.status;
     package.sources = sources(&scope, release)?;
-    let from_debian = package.sources.iter().any(|s| matches!(s.location, Location::Debian { .. }));
-    scope.origin = Some(if from_debian { Origin::Debian } else { Origin::Upstream });
+    let from_debian = package
+        .sources
+        .iter()
+        .any(|s| matches!(s.location, Location::Debian { .. }));
+    scope.origin = Some(if from_debian {
+        Origin::Debian
+    } else {
+        Origin::Upstream
+    });
     for (key, spec) in &recipe.options {
         let (value, by) = &settings[key];
         if !scope.holds(&spec.when)? && *value != spec.default {
             bail!(
                 "{} sets {name}.{key}, which {package} does not offer here\nhint: the option needs `{}`",
                 by.as_deref().unwrap_or_default(),
-                spec.when.as_ref().map(ToString::to_string).unwrap_or_default()
+                spec.when
+                    .as_ref()
+                    .map(ToString::to_string)
+                    .unwrap_or_default()
             );
         }
     }
@@ -89,7 +112,11 @@ pub(super) fn active<'e, T>(
     condition: impl Fn(&T) -> &Option<recipe::Condition>,
 ) -> Result<Vec<&'e T>> {
     let kept = |entry| Ok(scope.holds(condition(entry))?.then_some(entry));
-    entries.into_iter().map(kept).filter_map(Result::transpose).collect()
+    entries
+        .into_iter()
+        .map(kept)
+        .filter_map(Result::transpose)
+        .collect()
 }
 
 fn sources(scope: &Scope, release: &schema::Release) -> Result<Vec<Source>> {
@@ -99,7 +126,11 @@ fn sources(scope: &Scope, release: &schema::Release) -> Result<Vec<Source>> {
         let (location, from) = match &source.debian {
             Some(debian) if upstream.is_none() || prefers_debian() => {
                 let location = Location::Debian {
-                    package: debian.source.clone().or(debian.binary.clone()).expect("validated"),
+                    package: debian
+                        .source
+                        .clone()
+                        .or(debian.binary.clone())
+                        .expect("validated"),
                     binary: debian.binary.is_some(),
                     suite: debian.suite.clone(),
                     sha256: debian.sha256,
@@ -108,20 +139,40 @@ fn sources(scope: &Scope, release: &schema::Release) -> Result<Vec<Source>> {
             }
             _ => (upstream.expect("validated"), source.from.clone()),
         };
-        Source { location, from, into: source.into.clone() }
+        Source {
+            location,
+            from,
+            into: source.into.clone(),
+        }
     };
-    Ok(active(scope, &release.sources, |source| &source.when)?.into_iter().map(resolve).collect())
+    Ok(active(scope, &release.sources, |source| &source.when)?
+        .into_iter()
+        .map(resolve)
+        .collect())
 }
 
 fn upstream_location(scope: &Scope, source: &schema::Source) -> Option<Location> {
     if let (Some(url), Some(sha256)) = (&source.url, source.sha256) {
-        return Some(Location::Url { url: url.clone(), sha256 });
+        return Some(Location::Url {
+            url: url.clone(),
+            sha256,
+        });
     }
     let url = source.git.clone()?;
-    let commit = source.commit.as_deref().or(scope.chooser.pin(&scope.choice.name));
+    let commit = source
+        .commit
+        .as_deref()
+        .or(scope.chooser.pin(&scope.choice.name));
     Some(match commit.map(str::to_lowercase) {
-        Some(commit) => Location::Commit { url, commit, tree_sha256: source.tree_sha256 },
-        None => Location::Branch { url, branch: source.branch.clone()? },
+        Some(commit) => Location::Commit {
+            url,
+            commit,
+            tree_sha256: source.tree_sha256,
+        },
+        None => Location::Branch {
+            url,
+            branch: source.branch.clone()?,
+        },
     })
 }
 
@@ -161,9 +212,17 @@ fn patches(scope: &Scope) -> Result<Vec<Patch>> {
     let resolve = |patch: &schema::Patch| {
         let place = patch.place.clone().expect("set when parsed");
         let text = recipe::read_patch(&patch.file, &place)?;
-        Ok(Patch { name: patch.file.clone(), text, why: patch.why.clone(), place })
+        Ok(Patch {
+            name: patch.file.clone(),
+            text,
+            why: patch.why.clone(),
+            place,
+        })
     };
-    active(scope, &scope.recipe.patch, |patch| &patch.when)?.into_iter().map(resolve).collect()
+    active(scope, &scope.recipe.patch, |patch| &patch.when)?
+        .into_iter()
+        .map(resolve)
+        .collect()
 }
 
 fn substitutions(scope: &Scope) -> Result<Vec<Substitution>> {
@@ -171,13 +230,18 @@ fn substitutions(scope: &Scope) -> Result<Vec<Substitution>> {
         let literal = entry.find.clone().map(Pattern::Literal);
         Ok(Substitution {
             files: entry.files.to_vec(),
-            pattern: literal.or(entry.regex.clone().map(Pattern::Regex)).expect("validated"),
+            pattern: literal
+                .or(entry.regex.clone().map(Pattern::Regex))
+                .expect("validated"),
             replace: scope.bind(&entry.replace)?,
             why: entry.why.clone(),
             place: entry.place.clone().expect("set when parsed"),
         })
     };
-    active(scope, &scope.recipe.substitute, |entry| &entry.when)?.into_iter().map(resolve).collect()
+    active(scope, &scope.recipe.substitute, |entry| &entry.when)?
+        .into_iter()
+        .map(resolve)
+        .collect()
 }
 
 fn scripts(scope: &Scope, entries: &[Entry<schema::Script>]) -> Result<Vec<Template>> {
@@ -203,12 +267,19 @@ pub(super) fn variables(
 fn steps(scope: &Scope) -> Result<Steps> {
     let build = &scope.recipe.build;
     let flags = active(scope, &build.flags, |entry| &entry.when)?;
-    let flags = flags.iter().flat_map(|entry| entry.flags.iter()).map(|flag| scope.bind(flag));
+    let flags = flags
+        .iter()
+        .flat_map(|entry| entry.flags.iter())
+        .map(|flag| scope.bind(flag));
     let mut steps = Steps {
         system: build.system.expect("validated"),
         subdir: build.subdir.clone(),
         flags: flags.collect::<Result<_>>()?,
-        compiler: build.compiler.as_ref().map(|compiler| scope.bind(compiler)).transpose()?,
+        compiler: build
+            .compiler
+            .as_ref()
+            .map(|compiler| scope.bind(compiler))
+            .transpose()?,
         env: variables(scope, &build.env)?,
         before: scripts(scope, &build.before)?,
         script: scripts(scope, &build.script)?,
@@ -221,7 +292,9 @@ fn steps(scope: &Scope) -> Result<Steps> {
     for (name, value) in &scope.options {
         let variable = format!("OPTION_{}", name.to_uppercase().replace('-', "_"));
         if text.contains(&variable) {
-            steps.env.insert(variable, Template::literal(value.for_build()));
+            steps
+                .env
+                .insert(variable, Template::literal(value.for_build()));
         }
     }
     Ok(steps)
@@ -240,7 +313,10 @@ fn checks(scope: &Scope) -> Result<Checks> {
     let (check, context) = (&scope.recipe.check, scope.chooser.context);
     let files = |entries: &[Entry<schema::Files>]| -> Result<Vec<String>> {
         let entries = active(scope, entries, |entry| &entry.when)?;
-        Ok(entries.iter().flat_map(|entry| entry.files.to_vec()).collect())
+        Ok(entries
+            .iter()
+            .flat_map(|entry| entry.files.to_vec())
+            .collect())
     };
     Ok(Checks {
         files: files(&check.files)?,

@@ -3,11 +3,10 @@
 use super::choose::{Choice, Chooser};
 use crate::{
     recipe::{
-        Condition, Recipe, Template, Value, Version,
+        Condition, Origin, Recipe, Template, Value, Version,
         condition::{Operator, Test},
         template::Part,
     },
-    root::Origin,
     suggest,
 };
 use anyhow::{Result, anyhow, bail, ensure};
@@ -24,7 +23,9 @@ pub struct Scope<'a> {
 
 impl Scope<'_> {
     pub fn holds(&self, condition: &Option<Condition>) -> Result<bool> {
-        let Some(condition) = condition else { return Ok(true) };
+        let Some(condition) = condition else {
+            return Ok(true);
+        };
         let outcome = condition.evaluate(&mut |test| self.test(test));
         outcome.map_err(|error| self.recipe.error_on(&condition.to_string(), error))
     }
@@ -42,9 +43,10 @@ impl Scope<'_> {
         };
         let context = self.chooser.context;
         let (actual, possible) = match subject {
-            "origin" => {
-                (self.origin.unwrap_or_else(|| context.origin()).name(), ["debian", "upstream"])
-            }
+            "origin" => (
+                self.origin.unwrap_or_else(|| context.origin()).name(),
+                ["debian", "upstream"],
+            ),
             "toolchain" => (context.toolchain.kind().name(), ["pinned", "host"]),
             _ => {
                 let version = match subject {
@@ -78,11 +80,14 @@ impl Scope<'_> {
         let is_equality = matches!(operator, Operator::Equal | Operator::Unequal);
         let possible =
             |other: &Value| !is_equality || values.as_ref().is_none_or(|v| v.contains(other));
-        let other = Value::Text(text.clone()).like(value).filter(possible).ok_or_else(|| {
-            anyhow!(
-                "option `{name}` can never be `{text}`\nhint: compare it with one of its values"
-            )
-        })?;
+        let other = Value::Text(text.clone())
+            .like(value)
+            .filter(possible)
+            .ok_or_else(|| {
+                anyhow!(
+                    "option `{name}` can never be `{text}`\nhint: compare it with one of its values"
+                )
+            })?;
         Ok(operator.accepts(value.cmp(&other)))
     }
 

@@ -3,17 +3,18 @@
 pub mod schema;
 
 use crate::{
+    diagnostic::Diagnostic,
     document::{Document, shelf::Shelf},
+    gpu::{GpuChoice, Targets},
     recipe::{self, Value, Version},
     suggest,
-    target::{GpuChoice, Targets},
+    toolchain::ToolchainKind,
 };
 use anyhow::{Error, Result, bail};
 use include_dir::{Dir, include_dir};
-use schema::{External, ProfileFile, ToolchainKind, VersionChoice};
+use schema::{External, ProfileFile, VersionChoice};
 use std::{
     collections::BTreeMap,
-    fmt::Display,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -34,7 +35,7 @@ pub struct Chosen<T> {
 }
 
 impl<T> Chosen<T> {
-    pub fn error_at(&self, path: &[&str], message: impl Display) -> Error {
+    pub fn error_at(&self, path: &[&str], message: impl Into<Diagnostic>) -> Error {
         self.document.error_at(path, message)
     }
 
@@ -69,7 +70,9 @@ pub struct Profiles {
 
 impl Profiles {
     pub fn new(folders: &[PathBuf]) -> Result<Self> {
-        Ok(Self { shelf: Shelf::new("profiles", &PROFILES, folders)? })
+        Ok(Self {
+            shelf: Shelf::new("profiles", &PROFILES, folders)?,
+        })
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -83,7 +86,9 @@ impl Profiles {
 
     /// The profile that suits an installed ROCm best, if one is written for it or an earlier one.
     pub fn for_rocm(&self, installed: &Version) -> Option<&str> {
-        let stated = self.names().filter_map(|name| Some((self.file(name).ok()?.for_rocm?, name)));
+        let stated = self
+            .names()
+            .filter_map(|name| Some((self.file(name).ok()?.for_rocm?, name)));
         stated
             .filter(|(version, _)| installed.compare_to_pattern(version).is_ge())
             .max()
@@ -119,7 +124,10 @@ impl Profiles {
             return Document::read(&path);
         }
         let otherwise = "`rocbuild list --kind profiles` shows them; a file's path works too";
-        bail!("there is no profile `{name}`\n{}", suggest::hint(name, self.names(), otherwise))
+        bail!(
+            "there is no profile `{name}`\n{}",
+            suggest::hint(name, self.names(), otherwise)
+        )
     }
 }
 
@@ -141,7 +149,11 @@ impl Layering {
             return Err(document.error_at(&["inherits"], message));
         }
         self.heirs.push(document.label.clone());
-        let folder = document.path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
+        let folder = document
+            .path
+            .as_deref()
+            .and_then(Path::parent)
+            .unwrap_or(Path::new(""));
         for parent in file.inherits.iter() {
             let found = profiles.find(parent, folder);
             let found = found.map_err(|error| document.error_at(&["inherits"], error))?;
@@ -155,11 +167,18 @@ impl Layering {
 impl Profile {
     fn apply(&mut self, name: &str, file: ProfileFile, document: &Arc<Document>) -> Result<()> {
         fn chosen<T>(value: T, name: &str, document: &Arc<Document>) -> Chosen<T> {
-            Chosen { value, profile: name.to_owned(), document: document.clone() }
+            Chosen {
+                value,
+                profile: name.to_owned(),
+                document: document.clone(),
+            }
         }
         self.toolchain = file.toolchain.unwrap_or(self.toolchain);
         if let Some(gpu) = file.gpu {
-            self.gpu = gpu.join(",").parse().map_err(|e| document.error_at(&["gpu"], e))?;
+            self.gpu = gpu
+                .join(",")
+                .parse()
+                .map_err(|e| document.error_at(&["gpu"], e))?;
         }
         if let Some(fallback) = file.fallback_gpu {
             self.fallback_gpu =
@@ -168,10 +187,13 @@ impl Profile {
         self.easybuild_gcccore = file.easybuild_gcccore.or(self.easybuild_gcccore.take());
         self.max_glibcxx = file.max_glibcxx.or(self.max_glibcxx.take());
         for (package, version) in file.versions {
-            self.versions.insert(package, chosen(version.0, name, document));
+            self.versions
+                .insert(package, chosen(version.0, name, document));
         }
         for (package, options) in file.options {
-            let options = options.into_iter().map(|(key, v)| (key, chosen(v, name, document)));
+            let options = options
+                .into_iter()
+                .map(|(key, v)| (key, chosen(v, name, document)));
             self.options.entry(package).or_default().extend(options);
         }
         for (package, other) in file.replace {

@@ -2,9 +2,9 @@
 
 use crate::{
     document::shorthand::{Entry, List, Shorthand},
-    recipe::{Value, Version},
-    root::Origin,
-    target::Target,
+    gpu::Target,
+    recipe::{Origin, Value, Version},
+    toolchain::ToolchainKind,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -38,27 +38,6 @@ pub struct ProfileFile {
     pub externals: BTreeMap<String, External>,
 }
 
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum ToolchainKind {
-    /// LLVM, CMake and a sysroot from conda-forge, the same on every machine
-    #[default]
-    Pinned,
-    /// The machine's own /usr
-    Host,
-}
-
-impl ToolchainKind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Pinned => "pinned",
-            Self::Host => "host",
-        }
-    }
-}
-
 /// A version for each source origin.
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -78,7 +57,10 @@ impl VersionChoice {
 
 impl Shorthand for VersionChoice {
     fn expand(text: &str) -> Result<Self, String> {
-        Ok(Self { debian: text.parse()?, upstream: text.parse()? })
+        Ok(Self {
+            debian: text.parse()?,
+            upstream: text.parse()?,
+        })
     }
 }
 

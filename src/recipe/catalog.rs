@@ -21,7 +21,10 @@ pub struct Catalog {
 
 impl Catalog {
     pub fn new(folders: &[PathBuf]) -> Result<Self> {
-        Ok(Self { shelf: Shelf::new("recipes", &RECIPES, folders)?, loaded: RefCell::default() })
+        Ok(Self {
+            shelf: Shelf::new("recipes", &RECIPES, folders)?,
+            loaded: RefCell::default(),
+        })
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -35,7 +38,10 @@ impl Catalog {
     /// The message for a name that no recipe has.
     pub fn unknown(&self, name: &str) -> String {
         let otherwise = "`rocbuild list` shows the recipes, and `--recipes DIR` adds your own";
-        format!("there is no recipe `{name}`\n{}", suggest::hint(name, self.names(), otherwise))
+        format!(
+            "there is no recipe `{name}`\n{}",
+            suggest::hint(name, self.names(), otherwise)
+        )
     }
 
     pub fn get(&self, name: &str) -> Result<Arc<Recipe>> {
@@ -46,9 +52,13 @@ impl Catalog {
         if let Some(recipe) = self.loaded.borrow().get(name) {
             return Ok(recipe.clone());
         }
-        let Some(document) = self.shelf.read(name)? else { bail!(self.unknown(name)) };
+        let Some(document) = self.shelf.read(name)? else {
+            bail!(self.unknown(name))
+        };
         let recipe = Arc::new(self.assemble(name, document, heirs)?);
-        self.loaded.borrow_mut().insert(name.to_owned(), recipe.clone());
+        self.loaded
+            .borrow_mut()
+            .insert(name.to_owned(), recipe.clone());
         Ok(recipe)
     }
 
@@ -89,7 +99,13 @@ impl Catalog {
 
 fn parse(name: &str, document: &Arc<Document>) -> Result<RecipeFile> {
     let mut file: RecipeFile = document.parse()?;
-    let place = |list, index| Some(Place { document: document.clone(), list, index });
+    let place = |list, index| {
+        Some(Place {
+            document: document.clone(),
+            list,
+            index,
+        })
+    };
     for (index, patch) in file.patch.iter_mut().enumerate() {
         patch.place = place("patch", index);
     }
@@ -102,14 +118,26 @@ fn parse(name: &str, document: &Arc<Document>) -> Result<RecipeFile> {
 
 /// The text of the patch that the recipe names at `place`.
 pub fn read_patch(name: &str, place: &Place) -> Result<Vec<u8>> {
-    let folder = place.document.path.as_deref().and_then(|path| path.parent());
-    let own = folder.into_iter().flat_map(|f| [f.join("patches"), f.join("../patches")]);
-    if let Some(path) = own.map(|folder| folder.join(name)).find(|path| path.is_file()) {
+    let folder = place
+        .document
+        .path
+        .as_deref()
+        .and_then(|path| path.parent());
+    let own = folder
+        .into_iter()
+        .flat_map(|f| [f.join("patches"), f.join("../patches")]);
+    if let Some(path) = own
+        .map(|folder| folder.join(name))
+        .find(|path| path.is_file())
+    {
         return Ok(fs_err::read(path)?);
     }
     let missing = || {
         let hint = "hint: put it in a `patches` folder inside or beside the recipe's folder";
         place.error("file", format!("there is no patch `{name}`\n{hint}"))
     };
-    PATCHES.get_file(name).map(|file| file.contents().to_vec()).ok_or_else(missing)
+    PATCHES
+        .get_file(name)
+        .map(|file| file.contents().to_vec())
+        .ok_or_else(missing)
 }

@@ -51,7 +51,9 @@ impl Operator {
     ];
 
     fn strip(text: &str) -> Option<(Self, &str)> {
-        Self::SYMBOLS.iter().find_map(|(symbol, op)| Some((*op, text.strip_prefix(symbol)?)))
+        Self::SYMBOLS
+            .iter()
+            .find_map(|(symbol, op)| Some((*op, text.strip_prefix(symbol)?)))
     }
 
     pub fn accepts(self, ordering: Ordering) -> bool {
@@ -78,8 +80,12 @@ impl Expression {
         match self {
             Self::Test(test) => ask(test),
             Self::Not(inner) => Ok(!inner.evaluate(ask)?),
-            Self::All(all) => all.iter().try_fold(true, |so_far, e| Ok(so_far & e.evaluate(ask)?)),
-            Self::Any(any) => any.iter().try_fold(false, |so_far, e| Ok(so_far | e.evaluate(ask)?)),
+            Self::All(all) => all
+                .iter()
+                .try_fold(true, |so_far, e| Ok(so_far & e.evaluate(ask)?)),
+            Self::Any(any) => any
+                .iter()
+                .try_fold(false, |so_far, e| Ok(so_far | e.evaluate(ask)?)),
         }
     }
 }
@@ -116,7 +122,9 @@ fn tokenize(text: &str) -> Result<Tokens<'_>, String> {
         };
         tokens.push(token);
         if tokens.len() > MAX_TOKENS {
-            return Err(format!("it has more than the limit of {MAX_TOKENS} words and signs"));
+            return Err(format!(
+                "it has more than the limit of {MAX_TOKENS} words and signs"
+            ));
         }
         rest = after.trim_start();
     }
@@ -145,7 +153,9 @@ fn single(tokens: &mut Tokens) -> Result<Expression, String> {
         Some(Token::Word("not")) => Ok(Expression::Not(Box::new(single(tokens)?))),
         Some(Token::Open) => {
             let inner = any(tokens)?;
-            tokens.next_if_eq(&Token::Close).ok_or("a parenthesis is not closed")?;
+            tokens
+                .next_if_eq(&Token::Close)
+                .ok_or("a parenthesis is not closed")?;
             Ok(inner)
         }
         Some(Token::Word(subject)) => {
@@ -156,7 +166,10 @@ fn single(tokens: &mut Tokens) -> Result<Expression, String> {
                 };
                 comparison = Some((operator, value.to_owned()));
             }
-            Ok(Expression::Test(Test { subject: subject.to_owned(), comparison }))
+            Ok(Expression::Test(Test {
+                subject: subject.to_owned(),
+                comparison,
+            }))
         }
         _ => Err("a name is missing".into()),
     }
@@ -170,7 +183,10 @@ impl FromStr for Condition {
             let mut tokens = tokenize(text)?;
             let expression = any(&mut tokens)?;
             match tokens.next() {
-                None => Ok(Self { text: text.to_owned(), expression }),
+                None => Ok(Self {
+                    text: text.to_owned(),
+                    expression,
+                }),
                 Some(_) => Err("expected `and` or `or` between tests".to_owned()),
             }
         };
@@ -198,7 +214,9 @@ pub struct Requirement {
 
 impl Requirement {
     pub fn accepts(&self, version: &Version) -> bool {
-        self.bounds.iter().all(|(op, bound)| op.accepts(version.compare_to_pattern(bound)))
+        self.bounds
+            .iter()
+            .all(|(op, bound)| op.accepts(version.compare_to_pattern(bound)))
     }
 }
 
@@ -210,7 +228,10 @@ impl FromStr for Requirement {
             let (operator, version) = Operator::strip(bound).unwrap_or((Operator::Equal, bound));
             Ok((operator, version.parse()?))
         });
-        Ok(Self { text: text.trim().to_owned(), bounds: bounds.collect::<Result<_, String>>()? })
+        Ok(Self {
+            text: text.trim().to_owned(),
+            bounds: bounds.collect::<Result<_, String>>()?,
+        })
     }
 }
 
@@ -228,7 +249,9 @@ mod tests {
 
     fn holds(text: &str) -> bool {
         let condition: Condition = text.parse().unwrap();
-        condition.evaluate(&mut |test| Ok(test.subject == "yes")).unwrap()
+        condition
+            .evaluate(&mut |test| Ok(test.subject == "yes"))
+            .unwrap()
     }
 
     #[test]
@@ -240,7 +263,16 @@ mod tests {
 
     #[test]
     fn malformed_conditions_are_refused() {
-        for text in ["", "a >=", "a b", "(a", "a && b", "a == 'b", "é", &"(".repeat(100_000)] {
+        for text in [
+            "",
+            "a >=",
+            "a b",
+            "(a",
+            "a && b",
+            "a == 'b",
+            "é",
+            &"(".repeat(100_000),
+        ] {
             assert!(text.parse::<Condition>().is_err(), "{text}");
         }
     }
@@ -248,7 +280,10 @@ mod tests {
     #[test]
     fn requirements_compare_the_parts_they_name() {
         let accepts = |bounds: &str, version: &str| {
-            bounds.parse::<Requirement>().unwrap().accepts(&version.parse().unwrap())
+            bounds
+                .parse::<Requirement>()
+                .unwrap()
+                .accepts(&version.parse().unwrap())
         };
         assert!(accepts("6.4", "6.4.3") && accepts(">= 6, < 7", "6.10") && accepts(">= 2.0", "2"));
         assert!(!accepts("> 6.4", "6.4.3") && !accepts("6.4", "6.40"));

@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ecosystem {
     /// Spec files for Fedora
     Rpm,
@@ -56,7 +56,10 @@ pub struct Names {
 
 impl Shorthand for Names {
     fn expand(name: &str) -> Result<Self, String> {
-        Ok(Self { names: List(vec![name.into()]), when: None })
+        Ok(Self {
+            names: List(vec![name.into()]),
+            when: None,
+        })
     }
 }
 

@@ -7,7 +7,7 @@ use crate::{
         Place,
         shorthand::{Entry, List, Shorthand},
     },
-    target::Target,
+    gpu::Target,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -145,7 +145,12 @@ pub struct Dependency {
 
 impl Shorthand for Dependency {
     fn expand(name: &str) -> Result<Self, String> {
-        Ok(Self { name: name.trim().into(), version: None, options: BTreeMap::new(), when: None })
+        Ok(Self {
+            name: name.trim().into(),
+            version: None,
+            options: BTreeMap::new(),
+            when: None,
+        })
     }
 }
 
@@ -169,9 +174,7 @@ pub struct Resources {
     pub when: Option<Condition>,
 }
 
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum System {
     Cmake,
@@ -210,7 +213,10 @@ macro_rules! conditional {
 
         impl Shorthand for $name {
             fn expand(text: &str) -> Result<Self, String> {
-                Ok(Self { $key: $expand(text), when: None })
+                Ok(Self {
+                    $key: $expand(text),
+                    when: None,
+                })
             }
         }
     };

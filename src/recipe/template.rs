@@ -4,8 +4,16 @@ use crate::suggest;
 use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr};
 
-const NAMES: [&str; 8] =
-    ["prefix", "dep", "toolchain", "source", "build", "version", "option", "gpu_targets"];
+const NAMES: [&str; 8] = [
+    "prefix",
+    "dep",
+    "toolchain",
+    "source",
+    "build",
+    "version",
+    "option",
+    "gpu_targets",
+];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Part {
@@ -22,7 +30,9 @@ pub enum Part {
 
 impl Part {
     fn placeholder(inner: &str) -> Option<Self> {
-        let (name, argument) = inner.split_once(':').map_or((inner, None), |(n, a)| (n, Some(a)));
+        let (name, argument) = inner
+            .split_once(':')
+            .map_or((inner, None), |(n, a)| (n, Some(a)));
         let argument_is_name = argument.is_some_and(super::is_name);
         Some(match (name, argument) {
             ("prefix", None) => Self::Prefix,
@@ -30,7 +40,9 @@ impl Part {
             ("source", None) => Self::Source,
             ("build", None) => Self::Build,
             ("version", None) => Self::Version(None),
-            ("gpu_targets", None | Some(",")) => Self::GpuTargets { commas: argument.is_some() },
+            ("gpu_targets", None | Some(",")) => Self::GpuTargets {
+                commas: argument.is_some(),
+            },
             ("dep", Some(name)) if argument_is_name => Self::Dep(name.into()),
             ("version", Some(name)) if argument_is_name => Self::Version(Some(name.into())),
             ("option", Some(name)) if argument_is_name => Self::Option(name.into()),
@@ -96,8 +108,10 @@ impl Template {
             let Part::Text(text) = part else { return None };
             text.match_indices('{').find_map(|(at, _)| {
                 let (inner, _) = braced(&text[at..]).filter(|_| !text[..at].ends_with('$'))?;
-                let name =
-                    inner.split(':').next().filter(|_| Part::placeholder(inner).is_none())?;
+                let name = inner
+                    .split(':')
+                    .next()
+                    .filter(|_| Part::placeholder(inner).is_none())?;
                 Some((inner.to_owned(), suggest::nearest(name, NAMES)?))
             })
         })
@@ -173,13 +187,22 @@ mod tests {
     fn only_known_placeholders_are_replaced() {
         let text = "{prefix} ${prefix} {{prefix}} {print $1} {a,b} {dep:hip}/x {";
         let template = Template::parse(text);
-        assert_eq!(template.render(|_| "P".into()), "P ${prefix} {prefix} {print $1} {a,b} P/x {");
+        assert_eq!(
+            template.render(|_| "P".into()),
+            "P ${prefix} {prefix} {print $1} {a,b} P/x {"
+        );
         assert_eq!(template.to_string(), text);
     }
 
     #[test]
     fn near_misses_are_noticed() {
-        assert_eq!(Template::parse("-DA={prefx}").likely_typo(), Some(("prefx".into(), "prefix")));
-        assert_eq!(Template::parse("${prefx} {{prefix}} {x}").likely_typo(), None);
+        assert_eq!(
+            Template::parse("-DA={prefx}").likely_typo(),
+            Some(("prefx".into(), "prefix"))
+        );
+        assert_eq!(
+            Template::parse("${prefx} {{prefix}} {x}").likely_typo(),
+            None
+        );
     }
 }

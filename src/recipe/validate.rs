@@ -16,7 +16,11 @@ const NAME_HINT: &str = "hint: use letters, digits and - _ . +";
 type Fault = (&'static str, String);
 
 fn require(holds: bool, key: &'static str, message: &str) -> Result<(), Fault> {
-    if holds { Ok(()) } else { Err((key, message.to_owned())) }
+    if holds {
+        Ok(())
+    } else {
+        Err((key, message.to_owned()))
+    }
 }
 
 pub fn is_commit(text: &str) -> bool {
@@ -38,11 +42,21 @@ pub fn file(name: &str, file: &RecipeFile, document: &Document) -> Result<()> {
     let mismatch = format!(
         "the file is called {name}.toml, but the package `{own}`\nhint: give them the same name"
     );
-    at(&["package"], require(is_name(own), "name", &format!("bad package name\n{NAME_HINT}")))?;
+    at(
+        &["package"],
+        require(
+            is_name(own),
+            "name",
+            &format!("bad package name\n{NAME_HINT}"),
+        ),
+    )?;
     at(&["package"], require(own == name, "name", &mismatch))?;
     for (version, release) in &file.versions {
         for (index, entry) in release.sources.iter().enumerate() {
-            at(&["versions", version.as_str(), "sources", &index.to_string()], source(entry))?;
+            at(
+                &["versions", version.as_str(), "sources", &index.to_string()],
+                source(entry),
+            )?;
         }
     }
     for (name, spec) in &file.options {
@@ -61,16 +75,31 @@ pub fn file(name: &str, file: &RecipeFile, document: &Document) -> Result<()> {
         for name in variables.keys() {
             let valid = !name.starts_with(|c: char| c.is_ascii_digit())
                 && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-            at(&[table, key, name], require(valid && !name.is_empty(), "", message))?;
+            at(
+                &[table, key, name],
+                require(valid && !name.is_empty(), "", message),
+            )?;
         }
     }
     Ok(())
 }
 
 fn source(source: &Source) -> Result<(), Fault> {
-    let Source { url, sha256, git, commit, branch, debian, .. } = source;
+    let Source {
+        url,
+        sha256,
+        git,
+        commit,
+        branch,
+        debian,
+        ..
+    } = source;
     let nowhere = "this source has no location\nhint: add `url` and `sha256`, `git`, or `debian`";
-    require(url.is_some() || git.is_some() || debian.is_some(), "", nowhere)?;
+    require(
+        url.is_some() || git.is_some() || debian.is_some(),
+        "",
+        nowhere,
+    )?;
     let both = "a source is an archive or a repository\nhint: remove `url` or `git`";
     require(url.is_none() || git.is_none(), "git", both)?;
     let unpaired =
@@ -83,13 +112,25 @@ fn source(source: &Source) -> Result<(), Fault> {
     }
     let revision =
         "`git` goes with `commit` or `branch`\nhint: give the repository and one of them";
-    require(git.is_some() == (commit.is_some() || branch.is_some()), "", revision)?;
+    require(
+        git.is_some() == (commit.is_some() || branch.is_some()),
+        "",
+        revision,
+    )?;
     let short = "this is not a full commit id\nhint: `git rev-parse REF` prints it";
     require(commit.as_deref().is_none_or(is_commit), "commit", short)?;
     if let Some(debian) = debian {
         let one = "name one Debian package\nhint: give either `source` or `binary`";
-        require(debian.source.is_some() != debian.binary.is_some(), "debian", one)?;
-        let mut names = debian.source.iter().chain(&debian.binary).chain([&debian.suite]);
+        require(
+            debian.source.is_some() != debian.binary.is_some(),
+            "debian",
+            one,
+        )?;
+        let mut names = debian
+            .source
+            .iter()
+            .chain(&debian.binary)
+            .chain([&debian.suite]);
         let bad = format!("bad Debian package or suite name\n{NAME_HINT}");
         require(names.all(|name| is_name(name)), "debian", &bad)?;
     }
@@ -102,11 +143,22 @@ fn option(name: &str, spec: &OptionSpec) -> Result<(), Fault> {
     let taken = format!("conditions give `{name}` another meaning\nhint: rename the option");
     let reserved = ["version", "origin", "toolchain", "and", "or", "not"];
     require(!reserved.contains(&name), "", &taken)?;
-    let Some(values) = &spec.values else { return Ok(()) };
+    let Some(values) = &spec.values else {
+        return Ok(());
+    };
     let unlisted = "the default is not among the values\nhint: add it to `values`";
     require(values.contains(&spec.default), "default", unlisted)?;
-    let mixed = format!("the values have different types\nhint: make each {}", spec.default.kind());
-    require(values.iter().all(|value| value.kind() == spec.default.kind()), "values", &mixed)
+    let mixed = format!(
+        "the values have different types\nhint: make each {}",
+        spec.default.kind()
+    );
+    require(
+        values
+            .iter()
+            .all(|value| value.kind() == spec.default.kind()),
+        "values",
+        &mixed,
+    )
 }
 
 fn substitute(entry: &Substitute) -> Result<(), Fault> {
@@ -114,8 +166,14 @@ fn substitute(entry: &Substitute) -> Result<(), Fault> {
     require(entry.find.is_some() != entry.regex.is_some(), "", one)?;
     let empty = "there is nothing to find\nhint: give the text to replace";
     require(entry.find.as_deref() != Some(""), "find", empty)?;
-    require(!entry.files.is_empty(), "files", "no files are named\nhint: give a glob")?;
-    let Some(pattern) = &entry.regex else { return Ok(()) };
+    require(
+        !entry.files.is_empty(),
+        "files",
+        "no files are named\nhint: give a glob",
+    )?;
+    let Some(pattern) = &entry.regex else {
+        return Ok(());
+    };
     let hint = "hint: escape special characters with \\, or use `find` for literal text";
     let regex = regex::bytes::Regex::new(pattern).map_err(|error| {
         let text = error.to_string();
@@ -137,9 +195,15 @@ pub fn whole(recipe: &Recipe) -> Result<()> {
     let build = &recipe.build;
     let is_script = build.system == Some(System::Script);
     let is_bundle = build.system == Some(System::Bundle);
-    let has_targets = recipe.versions.values().any(|release| release.gpu_targets.is_some());
+    let has_targets = recipe
+        .versions
+        .values()
+        .any(|release| release.gpu_targets.is_some());
     let has_steps = !build.before.is_empty() || !build.after.is_empty();
-    let has_sources = recipe.versions.values().any(|release| !release.sources.is_empty());
+    let has_sources = recipe
+        .versions
+        .values()
+        .any(|release| !release.sources.is_empty());
     for (holds, path, message) in [
         (
             recipe.package.summary.is_some(),
@@ -196,13 +260,30 @@ pub fn whole(recipe: &Recipe) -> Result<()> {
 }
 
 fn paths(recipe: &Recipe) -> Result<()> {
-    let sources = || recipe.versions.values().flat_map(|release| &release.sources);
+    let sources = || {
+        recipe
+            .versions
+            .values()
+            .flat_map(|release| &release.sources)
+    };
     let check = &recipe.check;
     let globs = || {
-        let substituted = recipe.substitute.iter().flat_map(|entry| entry.files.iter());
-        let device_code = check.device_code.iter().flat_map(|entry| entry.files.iter());
-        let external = recipe.external.iter().flat_map(|e| e.files.iter().chain(&e.hide));
-        substituted.chain(device_code).chain(&check.foreign).chain(external)
+        let substituted = recipe
+            .substitute
+            .iter()
+            .flat_map(|entry| entry.files.iter());
+        let device_code = check
+            .device_code
+            .iter()
+            .flat_map(|entry| entry.files.iter());
+        let external = recipe
+            .external
+            .iter()
+            .flat_map(|e| e.files.iter().chain(&e.hide));
+        substituted
+            .chain(device_code)
+            .chain(&check.foreign)
+            .chain(external)
     };
     let paths = (sources().flat_map(|source| source.from.iter().chain(&source.into)))
         .chain(sources().flat_map(|source| source.debian.as_ref()?.from.as_ref()))
@@ -229,7 +310,12 @@ fn paths(recipe: &Recipe) -> Result<()> {
 
 fn placeholders(recipe: &Recipe) -> Result<()> {
     let build = &recipe.build;
-    let scripts = [&build.before, &build.script, &build.after, &recipe.check.commands];
+    let scripts = [
+        &build.before,
+        &build.script,
+        &build.after,
+        &recipe.check.commands,
+    ];
     for script in scripts.into_iter().flat_map(|scripts| scripts.iter()) {
         // Their values come from users, and would be read as shell.
         let is_unsafe = |part: &&Part| matches!(part, Part::Option(_) | Part::GpuTargets { .. });
@@ -239,10 +325,19 @@ fn placeholders(recipe: &Recipe) -> Result<()> {
             return Err(recipe.error_on(&script.run.to_string(), message));
         }
     }
-    let exported = || recipe.export.vars.values().chain(recipe.export.paths.values());
+    let exported = || {
+        recipe
+            .export
+            .vars
+            .values()
+            .chain(recipe.export.paths.values())
+    };
     for template in exported().map(|variable| &variable.value) {
         let in_build = |part: &&Part| {
-            matches!(part, Part::Toolchain | Part::Source | Part::Build | Part::GpuTargets { .. })
+            matches!(
+                part,
+                Part::Toolchain | Part::Source | Part::Build | Part::GpuTargets { .. }
+            )
         };
         if let Some(part) = template.parts().iter().find(in_build) {
             let message =
@@ -250,7 +345,11 @@ fn placeholders(recipe: &Recipe) -> Result<()> {
             return Err(recipe.error_on(&template.to_string(), message));
         }
     }
-    let variables = build.env.values().chain(exported()).map(|variable| &variable.value);
+    let variables = build
+        .env
+        .values()
+        .chain(exported())
+        .map(|variable| &variable.value);
     let flags = build.flags.iter().flat_map(|entry| entry.flags.iter());
     for template in flags.chain(&build.compiler).chain(variables) {
         if let Some((wrong, near)) = template.likely_typo() {

@@ -5,7 +5,10 @@ use serde::{Deserialize, Serialize};
 use std::fmt;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "an option is true, false, an integer or a string")]
+#[serde(
+    untagged,
+    expecting = "an option is true, false, an integer or a string"
+)]
 pub enum Value {
     Boolean(bool),
     Integer(i64),

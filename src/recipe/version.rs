@@ -21,27 +21,42 @@ impl Version {
     }
 
     fn parts(&self) -> impl Iterator<Item = Part<'_>> {
-        let fields = self.0.as_bytes().split(|byte| !byte.is_ascii_alphanumeric());
+        let fields = self
+            .0
+            .as_bytes()
+            .split(|byte| !byte.is_ascii_alphanumeric());
         let runs = fields.flat_map(|f| f.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()));
         runs.map(|run| {
             if !run[0].is_ascii_digit() {
                 return Part::Word(run);
             }
             let digits = &run[run.iter().take_while(|digit| **digit == b'0').count()..];
-            Part::Number { length: digits.len(), digits }
+            Part::Number {
+                length: digits.len(),
+                digits,
+            }
         })
     }
 
     /// Compares only as many parts as `pattern` has, so 6.4.3 equals 6.4, and 6 equals 6.0.
     pub fn compare_to_pattern(&self, pattern: &Self) -> Ordering {
-        let zeros = std::iter::repeat_with(|| Part::Number { length: 0, digits: &[] });
-        self.parts().chain(zeros).take(pattern.parts().count()).cmp(pattern.parts())
+        let zeros = std::iter::repeat_with(|| Part::Number {
+            length: 0,
+            digits: &[],
+        });
+        self.parts()
+            .chain(zeros)
+            .take(pattern.parts().count())
+            .cmp(pattern.parts())
     }
 }
 
 impl Ord for Version {
     fn cmp(&self, other: &Self) -> Ordering {
-        let by_parts = self.parts().chain([Part::End]).cmp(other.parts().chain([Part::End]));
+        let by_parts = self
+            .parts()
+            .chain([Part::End])
+            .cmp(other.parts().chain([Part::End]));
         by_parts.then_with(|| self.0.cmp(&other.0))
     }
 }
@@ -84,6 +99,9 @@ mod tests {
         let sorted = ["git-30d", "1.0rc1", "1.0", "1.0.1", "1.9", "1.10", "10"];
         let mut versions: Vec<Version> = sorted.iter().rev().map(|v| v.parse().unwrap()).collect();
         versions.sort();
-        assert_eq!(versions.iter().map(Version::as_str).collect::<Vec<_>>(), sorted);
+        assert_eq!(
+            versions.iter().map(Version::as_str).collect::<Vec<_>>(),
+            sorted
+        );
     }
 }

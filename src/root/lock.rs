@@ -1,6 +1,6 @@
 //! File locks. The kernel releases them when their process ends, so none is ever left behind.
 
-use crate::{files, report};
+use crate::{event, files};
 use anyhow::{Context, Result};
 use std::{
     fs::{File, TryLockError},
@@ -34,7 +34,7 @@ impl Lock {
     ) -> Result<Self> {
         let file = open(path)?;
         if !acquired(path, attempt(&file))? {
-            report::note(format_args!("waiting for {holder}"));
+            event::note(format!("waiting for {holder}"));
             block(&file).with_context(|| refusal(path))?;
         }
         Ok(Self { _file: file })
@@ -44,7 +44,13 @@ impl Lock {
 fn open(path: &Path) -> Result<File> {
     files::create_parent(path)?;
     let mut options = fs_err::OpenOptions::new();
-    Ok(options.read(true).write(true).create(true).truncate(false).open(path)?.into_file())
+    Ok(options
+        .read(true)
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .open(path)?
+        .into_file())
 }
 
 fn acquired(path: &Path, attempt: Result<(), TryLockError>) -> Result<bool> {

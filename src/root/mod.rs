@@ -3,7 +3,7 @@
 pub mod lock;
 pub mod state;
 
-use crate::{digest::Digest, files, store::manifest::Isolation};
+use crate::{digest::Digest, files, recipe::Origin, store::manifest::Isolation};
 use anyhow::{Context, Result, ensure};
 use fs_err as fs;
 use lock::Lock;
@@ -11,23 +11,6 @@ use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
 const MARKER: &str = "rocbuild.json";
-
-/// Where a source with two origins is taken from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Origin {
-    Upstream,
-    Debian,
-}
-
-impl Origin {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Upstream => "upstream",
-            Self::Debian => "debian",
-        }
-    }
-}
 
 #[derive(Default, Serialize, Deserialize)]
 struct Settings {
@@ -65,12 +48,23 @@ pub enum Area {
 
 impl Area {
     /// What `gc` always deletes from.
-    pub const SWEPT: [Self; 5] =
-        [Self::Scratch, Self::Unfinished, Self::Failed, Self::Store, Self::Locks];
+    pub const SWEPT: [Self; 5] = [
+        Self::Scratch,
+        Self::Unfinished,
+        Self::Failed,
+        Self::Store,
+        Self::Locks,
+    ];
 
     /// What can be downloaded or made again.
-    pub const CACHES: [Self; 6] =
-        [Self::Downloads, Self::Toolchains, Self::Apt, Self::Logs, Self::Links, Self::Develop];
+    pub const CACHES: [Self; 6] = [
+        Self::Downloads,
+        Self::Toolchains,
+        Self::Apt,
+        Self::Logs,
+        Self::Links,
+        Self::Develop,
+    ];
 
     fn folder(self) -> &'static str {
         match self {
@@ -98,8 +92,10 @@ impl Area {
 impl Root {
     /// Opens a root for reading. It need not exist.
     pub fn open(path: &Path) -> Result<Self> {
-        let root =
-            Self { path: std::path::absolute(path)?, least_isolation: Isolation::Environment };
+        let root = Self {
+            path: std::path::absolute(path)?,
+            least_isolation: Isolation::Environment,
+        };
         root.settings()?;
         Ok(root)
     }
@@ -125,7 +121,12 @@ impl Root {
     }
 
     pub fn remember_origin(&self, origin: Origin) -> Result<()> {
-        state::write(&self.path.join(MARKER), &Settings { origin: Some(origin) })
+        state::write(
+            &self.path.join(MARKER),
+            &Settings {
+                origin: Some(origin),
+            },
+        )
     }
 
     /// Makes the root writable by this process, and keeps `gc` out until the lock is dropped.
@@ -166,7 +167,10 @@ impl Root {
 
     /// Waits until this process alone works on the thing called `name`.
     pub fn lock_item(&self, name: &str, holder: &str) -> Result<Lock> {
-        Lock::exclusive(&self.area(Area::Locks).join(Digest::of(name).to_string()), holder)
+        Lock::exclusive(
+            &self.area(Area::Locks).join(Digest::of(name).to_string()),
+            holder,
+        )
     }
 
     /// An empty folder on the root's file system, removed when dropped.

@@ -43,7 +43,10 @@ pub fn is_damaged(error: &anyhow::Error) -> bool {
 }
 
 pub fn encode(content: &impl Serialize) -> Result<Vec<u8>> {
-    Ok(serde_json::to_vec(&Versioned { format: FORMAT, content })?)
+    Ok(serde_json::to_vec(&Versioned {
+        format: FORMAT,
+        content,
+    })?)
 }
 
 pub fn write(path: &Path, content: &impl Serialize) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Gathers all that a plan downloads into a folder, for `--mirror` where there is no network.
 
 use crate::{
-    build::{Builder, layout::Layout},
+    builder::{Builder, layout::Layout},
     digest::Digest,
     files,
     plan::{Plan, package::Location},
@@ -64,5 +64,10 @@ fn toolchain_files(builder: &Builder, pinned: &Pinned) -> Result<Vec<PathBuf>> {
     let url = own
         .and_then(|path| url::Url::from_file_path(path).ok())
         .map_or(pinned.micromamba.url.clone(), String::from);
-    pinned.packages.iter().map(held).chain([fetcher.url(&url, wanted)]).collect()
+    pinned
+        .packages
+        .iter()
+        .map(held)
+        .chain([fetcher.url(&url, wanted)])
+        .collect()
 }

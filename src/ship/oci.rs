@@ -4,9 +4,8 @@ use crate::{
     digest::Digest,
     elf::{self, dynamic},
     environment::generation::Activation,
-    files,
+    event, files,
     host::{Machine, loader},
-    report,
     store::archive,
 };
 use anyhow::Result;
@@ -48,13 +47,22 @@ pub fn write_layout(
         &mut std::io::BufWriter::new(fs::File::create(&partial)?),
     )?;
     let layer = describe("layer.v1.tar")?;
-    let vars = activation.vars.iter().map(|(name, value)| format!("{name}={value}"));
-    let paths =
-        activation.paths.iter().map(|(name, entries)| format!("{name}={}", entries.join(":")));
+    let vars = activation
+        .vars
+        .iter()
+        .map(|(name, value)| format!("{name}={value}"));
+    let paths = activation
+        .paths
+        .iter()
+        .map(|(name, entries)| format!("{name}={}", entries.join(":")));
     // The image has no ld.so.cache to find these by.
     let libraries = (!library_folders.is_empty())
         .then(|| format!("LD_LIBRARY_PATH={}", library_folders.join(":")));
-    let architecture = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
+    let architecture = if cfg!(target_arch = "aarch64") {
+        "arm64"
+    } else {
+        "amd64"
+    };
     let config = json!({
         "architecture": architecture,
         "os": "linux",
@@ -73,15 +81,20 @@ pub fn write_layout(
         layout.join("index.json"),
         json!({ "schemaVersion": 2, "manifests": [manifest] }).to_string(),
     )?;
-    Ok(fs::write(layout.join("oci-layout"), json!({ "imageLayoutVersion": "1.0.0" }).to_string())?)
+    Ok(fs::write(
+        layout.join("oci-layout"),
+        json!({ "imageLayoutVersion": "1.0.0" }).to_string(),
+    )?)
 }
 
 /// Copies in the loader, glibc and whatever else is left to the host. Returns the folders among
 /// theirs that a loader does not search by itself.
 fn add_host_libraries(image: &Path, machine: &Machine) -> Result<Vec<String>> {
     let entries = files::walk(image)?;
-    let mut present: BTreeSet<String> =
-        entries.iter().map(|(path, _)| files::name_of(path)).collect();
+    let mut present: BTreeSet<String> = entries
+        .iter()
+        .map(|(path, _)| files::name_of(path))
+        .collect();
     let own = entries.iter().filter(|(_, kind)| kind.is_file());
     let mut pending: Vec<PathBuf> = own.map(|(path, _)| image.join(path)).collect();
     let mut unusual = BTreeSet::new();
@@ -92,7 +105,7 @@ fn add_host_libraries(image: &Path, machine: &Machine) -> Result<Vec<String>> {
             if present.insert(soname.clone()) {
                 match loader::find(machine, &soname) {
                     Some(path) => found.push(path),
-                    None => report::warn(format_args!(
+                    None => event::warn(format!(
                         "the image lacks {soname}, which this host does not have"
                     )),
                 }

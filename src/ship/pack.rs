@@ -33,7 +33,7 @@ cd .rocbuild-templates
 find . -type f -exec sh -ec 'for file; do sed "s|PREFIX|$0|g" "$file" > "../$file"; done' "$here" {} +
 "#;
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy)]
 pub enum Format {
     /// One folder, compressed as the file's name says: .tar, .tar.gz or .tar.zst
     Tar,
@@ -74,7 +74,10 @@ impl Packing<'_> {
         let scratch = store.root.scratch()?;
         let image = scratch.path().join("image");
         let tree = image.join(self.at.strip_prefix("/")?);
-        let named: Vec<_> = outputs.iter().map(|(name, output)| (*name, output)).collect();
+        let named: Vec<_> = outputs
+            .iter()
+            .map(|(name, output)| (*name, output))
+            .collect();
         store::merge(&named, &tree, Some(self.at))?;
         match self.format {
             Format::Tar => {
@@ -96,9 +99,12 @@ impl Packing<'_> {
 
     fn top_folder(&self) -> String {
         let name = files::name_of(self.out);
-        let stem =
-            [".tar.zst", ".tar.gz", ".tgz", ".tar"].iter().find_map(|end| name.strip_suffix(end));
-        stem.filter(|stem| !stem.trim_matches('.').is_empty()).unwrap_or("rocm").to_owned()
+        let stem = [".tar.zst", ".tar.gz", ".tgz", ".tar"]
+            .iter()
+            .find_map(|end| name.strip_suffix(end));
+        stem.filter(|stem| !stem.trim_matches('.').is_empty())
+            .unwrap_or("rocm")
+            .to_owned()
     }
 
     fn write(&self, tree: &Path, top: &Path) -> Result<()> {
@@ -126,17 +132,24 @@ impl Packing<'_> {
         file.flush()?;
         drop(file);
         files::set_mode(partial.path(), 0o644)?;
-        partial.persist(&out).map(drop).with_context(|| format!("cannot write {}", out.display()))
+        partial
+            .persist(&out)
+            .map(drop)
+            .with_context(|| format!("cannot write {}", out.display()))
     }
 }
 
 fn drop_files_for_compiling(generation: &Generation, outputs: &mut [(&str, Output)]) -> Result<()> {
     let glob = recipe::glob(FOR_COMPILING)?;
-    let inner = generation.packages.values().flat_map(|member| &member.exports.prefixes);
+    let inner = generation
+        .packages
+        .values()
+        .flat_map(|member| &member.exports.prefixes);
     let prefixes: Vec<&str> = inner.map(String::as_str).chain([""]).collect();
     let is_for_compiling = |name: &str| {
-        let mut relative =
-            prefixes.iter().filter_map(|prefix| Path::new(name).strip_prefix(prefix).ok());
+        let mut relative = prefixes
+            .iter()
+            .filter_map(|prefix| Path::new(name).strip_prefix(prefix).ok());
         relative.any(|path| path.ancestors().any(|path| glob.is_match(path)))
     };
     for (_, output) in outputs {
@@ -147,7 +160,10 @@ fn drop_files_for_compiling(generation: &Generation, outputs: &mut [(&str, Outpu
             };
             !is_for_compiling(name) && !matches!(entry, Entry::Link(target) if leads_there(target))
         });
-        output.manifest.relocate.retain(|name| !is_for_compiling(name));
+        output
+            .manifest
+            .relocate
+            .retain(|name| !is_for_compiling(name));
     }
     Ok(())
 }
@@ -162,8 +178,9 @@ fn add_relocation(outputs: &[(&str, Output)], tree: &Path) -> Result<()> {
             )?;
         }
     }
-    if let Some((_, output)) =
-        outputs.iter().find(|(_, output)| !output.manifest.relocate.is_empty())
+    if let Some((_, output)) = outputs
+        .iter()
+        .find(|(_, output)| !output.manifest.relocate.is_empty())
     {
         let script = tree.join("relocate.sh");
         files::write_atomically(&script, RELOCATE.replace("PREFIX", &output.manifest.prefix))?;

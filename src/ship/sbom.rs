@@ -3,9 +3,8 @@
 use crate::{
     digest::Digest,
     plan::{DependencyKind, Node, Plan, package::Location},
-    report,
     store::Store,
-    suggest::listed,
+    text::{self, listed},
     toolchain::Toolchain,
 };
 use anyhow::Result;
@@ -31,7 +30,11 @@ pub fn document(
     let mut bill = Bill::default();
     let id = |index: usize| format!("SPDXRef-Package-{index}");
     for (index, node) in plan.nodes.iter().enumerate() {
-        bill.add_package(&id(index), node, store.record(node.key)?.map(|record| record.output));
+        bill.add_package(
+            &id(index),
+            node,
+            store.record(node.key)?.map(|record| record.output),
+        );
         for (other, kind) in &node.dependencies {
             let relation = match kind {
                 DependencyKind::Build => "BUILD_DEPENDENCY_OF",
@@ -46,10 +49,14 @@ pub fn document(
     }
     if let Toolchain::Pinned(pinned) = toolchain {
         for (number, package) in pinned.packages.iter().enumerate() {
-            let (tool, (name, version, build)) =
-                (format!("SPDXRef-Tool-{number}"), package.name_version_build());
-            let purl =
-                format!("pkg:conda/{name}@{version}?build={build}&channel={}", pinned.channel);
+            let (tool, (name, version, build)) = (
+                format!("SPDXRef-Tool-{number}"),
+                package.name_version_build(),
+            );
+            let purl = format!(
+                "pkg:conda/{name}@{version}?build={build}&channel={}",
+                pinned.channel
+            );
             bill.add(&tool, name, json!({ "versionInfo": version, "checksums": checksums(package.sha256), "externalRefs": purls(&purl) }));
             plan.requested
                 .iter()
@@ -85,7 +92,7 @@ fn purls(purl: &str) -> Value {
 fn is_public(url: &str) -> bool {
     let has_domain = |url: url::Url| url.domain().is_some_and(|domain| domain.contains('.'));
     url.starts_with("http")
-        && report::without_passwords(url) == url
+        && text::without_passwords(url) == url
         && url::Url::parse(url).is_ok_and(has_domain)
 }
 
@@ -93,8 +100,11 @@ impl Bill {
     /// `facts` that are null are left out.
     fn add(&mut self, id: &str, name: &str, facts: Value) {
         let mut package = json!({ "SPDXID": id, "name": name, "downloadLocation": UNKNOWN, "filesAnalyzed": false });
-        for (key, value) in
-            facts.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null())
+        for (key, value) in facts
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(_, value)| !value.is_null())
         {
             package[key] = value.clone();
         }
@@ -113,12 +123,19 @@ impl Bill {
             .iter()
             .flat_map(|expression| expression.requirements())
             .map(|term| term.req.license.to_string());
-        self.own_licenses.extend(named.filter(|id| id.starts_with("LicenseRef-")));
+        self.own_licenses
+            .extend(named.filter(|id| id.starts_with("LicenseRef-")));
         let remarks = [
             Some(format!("key {}", node.key)),
             output.map(|output| format!("output {output}")),
-            package.gpu_targets.as_ref().map(|targets| format!("GPU targets {targets}")),
-            package.external.as_ref().map(|_| "supplied by the host".into()),
+            package
+                .gpu_targets
+                .as_ref()
+                .map(|targets| format!("GPU targets {targets}")),
+            package
+                .external
+                .as_ref()
+                .map(|_| "supplied by the host".into()),
         ];
         let facts = json!({
             "versionInfo": package.version,
@@ -133,11 +150,23 @@ impl Bill {
                 Location::Url { url, sha256 } => {
                     json!({ "downloadLocation": is_public(url).then_some(url), "checksums": checksums(*sha256) })
                 }
-                Location::Debian { package, suite, sha256, .. } => {
+                Location::Debian {
+                    package,
+                    suite,
+                    sha256,
+                    ..
+                } => {
                     json!({ "externalRefs": purls(&format!("pkg:deb/debian/{package}?distro={suite}")), "checksums": checksums(*sha256) })
                 }
-                Location::Commit { url, commit: revision, .. }
-                | Location::Branch { url, branch: revision } => {
+                Location::Commit {
+                    url,
+                    commit: revision,
+                    ..
+                }
+                | Location::Branch {
+                    url,
+                    branch: revision,
+                } => {
                     json!({ "downloadLocation": is_public(url).then(|| format!("git+{url}@{revision}")), "versionInfo": revision })
                 }
             };

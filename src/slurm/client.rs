@@ -72,7 +72,14 @@ impl<'a> Client<'a> {
         let chosen = options.iter().rev().find_map(SbatchOption::partitions);
         let chosen = chosen.or_else(|| machine.variable("SBATCH_PARTITION")?.to_str());
         let partitions = chosen.map(String::from);
-        Ok(Self { sbatch, squeue, scancel, sinfo: find("sinfo")?, partitions, options })
+        Ok(Self {
+            sbatch,
+            squeue,
+            scancel,
+            sinfo: find("sinfo")?,
+            partitions,
+            options,
+        })
     }
 
     /// The kinds of node in the partitions that the jobs go to.
@@ -86,7 +93,10 @@ impl<'a> Client<'a> {
             let mut fields = line.splitn(3, '|');
             let cpus = fields.next()?.parse().ok().filter(|cpus| *cpus > 0)?;
             let mebibytes: u64 = fields.next()?.parse().ok()?;
-            is_chosen(fields.next()?).then_some(NodeSize { cpus, memory: mebibytes << 20 })
+            is_chosen(fields.next()?).then_some(NodeSize {
+                cpus,
+                memory: mebibytes << 20,
+            })
         };
         let answer = child::output("sinfo", &command(&self.sinfo, args).stdin_null())?;
         Ok(answer.lines().filter_map(parse).collect())
@@ -106,30 +116,55 @@ impl<'a> Client<'a> {
         ];
         if !self.user_sets_memory() {
             // To sbatch, zero is all that the node has.
-            args.push(format!("--mem={}M", job.resources.memory.unwrap_or(0).div_ceil(1 << 20)));
+            args.push(format!(
+                "--mem={}M",
+                job.resources.memory.unwrap_or(0).div_ceil(1 << 20)
+            ));
         }
         if !after.is_empty() {
             let ids: String = after.iter().map(|id| format!(":{id}")).collect();
-            args.extend([format!("--dependency=afterok{ids}"), "--kill-on-invalid-dep=yes".into()]);
+            args.extend([
+                format!("--dependency=afterok{ids}"),
+                "--kill-on-invalid-dep=yes".into(),
+            ]);
         }
         // The user's come last, where one that lacks its value cannot swallow another.
-        let args = args.into_iter().map(OsString::from).chain([output_option(&job.log)]);
+        let args = args
+            .into_iter()
+            .map(OsString::from)
+            .chain([output_option(&job.log)]);
         let args = args.chain(self.options.iter().map(|option| (&option.0).into()));
         let sbatch = command(&self.sbatch, args).stdin_bytes(job.script.clone());
         let answer = child::output("sbatch", &sbatch)?;
         // A site's wrapper may print more, and a federation adds `;CLUSTER`.
-        let id = answer.lines().rev().find_map(|line| line.split(';').next()?.trim().parse().ok());
+        let id = answer
+            .lines()
+            .rev()
+            .find_map(|line| line.split(';').next()?.trim().parse().ok());
         id.with_context(|| format!("sbatch gave no job id: {}", answer.trim()))
     }
 
     pub fn queue(&self) -> Result<Queue> {
         // By user, since asking for a job that Slurm has forgotten is an error.
         let user = format!("--user={}", rustix::process::getuid().as_raw());
-        let args = [&user, "--all", "--states=all", "--noheader", "--format=%i|%T|%j|%r"];
+        let args = [
+            &user,
+            "--all",
+            "--states=all",
+            "--noheader",
+            "--format=%i|%T|%j|%r",
+        ];
         let parse = |line: &str| {
             let mut fields = line.splitn(4, '|').map(String::from);
             let (id, state) = (fields.next()?.parse().ok()?, fields.next()?);
-            Some((id, Status { state, name: fields.next()?, reason: fields.next()? }))
+            Some((
+                id,
+                Status {
+                    state,
+                    name: fields.next()?,
+                    reason: fields.next()?,
+                },
+            ))
         };
         let answer = child::output("squeue", &command(&self.squeue, args).stdin_null())?;
         Ok(answer.lines().filter_map(parse).collect())
@@ -141,10 +176,15 @@ impl<'a> Client<'a> {
             return Ok(());
         }
         let ids: Vec<_> = ids.iter().rev().map(JobId::to_string).collect();
-        let args = ["--quiet"].into_iter().chain(ids.iter().map(String::as_str));
+        let args = ["--quiet"]
+            .into_iter()
+            .chain(ids.iter().map(String::as_str));
         let outcome = child::output("scancel", &command(&self.scancel, args).stdin_null());
         outcome.map(drop).with_context(|| {
-            format!("cannot cancel the jobs\nhint: run `scancel {}`", ids.join(" "))
+            format!(
+                "cannot cancel the jobs\nhint: run `scancel {}`",
+                ids.join(" ")
+            )
         })
     }
 }
@@ -158,14 +198,17 @@ fn command<A: Into<OsString>>(
         command.process_group(0);
         Ok(())
     });
-    UNSET.split_whitespace().fold(command, |command, name| command.env_remove(name))
+    UNSET
+        .split_whitespace()
+        .fold(command, |command, name| command.env_remove(name))
 }
 
 /// sbatch takes a pattern, in which `%` is special unless there is a backslash.
 fn output_option(log: &Path) -> OsString {
     let path = log.as_os_str().as_bytes();
     let special = if path.contains(&b'\\') { b'\\' } else { b'%' };
-    let escaped =
-        path.iter().flat_map(|byte| std::iter::repeat_n(*byte, 1 + usize::from(*byte == special)));
+    let escaped = path
+        .iter()
+        .flat_map(|byte| std::iter::repeat_n(*byte, 1 + usize::from(*byte == special)));
     OsString::from_vec(b"--output=".iter().copied().chain(escaped).collect())
 }

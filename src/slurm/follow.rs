@@ -6,11 +6,12 @@ use super::{
     jobs::Job,
 };
 use crate::{
+    diagnostic,
+    event::{self, Task},
     files,
-    report::{self, Task},
     root::Root,
     store::Store,
-    suggest::listed,
+    text::listed,
 };
 use anyhow::{Error, Result, anyhow, bail, ensure};
 use std::time::{Duration, Instant};
@@ -64,8 +65,14 @@ pub fn all(
     interrupt: &Interrupt,
 ) -> Result<()> {
     let progress = vec![Progress::Waiting(None); ids.len()];
-    let mut watch = Watch { client, root, jobs, ids, progress };
-    report::note("Ctrl-C cancels the jobs; if the terminal is lost, run the same command again");
+    let mut watch = Watch {
+        client,
+        root,
+        jobs,
+        ids,
+        progress,
+    };
+    event::note("Ctrl-C cancels the jobs; if the terminal is lost, run the same command again");
     let task = Task::start("following the jobs");
     let (mut pause, mut outage) = (SHORTEST_PAUSE, None);
     loop {
@@ -88,16 +95,21 @@ pub fn all(
         if open == 0 {
             return watch.outcome();
         }
-        let running = watch.ids_of(|progress| *progress == Progress::Running).len();
+        let running = watch
+            .ids_of(|progress| *progress == Progress::Running)
+            .len();
         let steps = ((ids.len() - open) as u64, ids.len() as u64);
-        task.update(&format!("{running} running, {} waiting", open - running), Some(steps));
+        task.update(
+            &format!("{running} running, {} waiting", open - running),
+            Some(steps),
+        );
     }
 }
 
 /// Puts up with a queue that cannot be read, until the outage has lasted too long.
 fn bear(error: Error, outage: &mut Option<Instant>) -> Result<()> {
     let since = outage.get_or_insert_with(|| {
-        report::warn(format_args!("{}; trying again", report::brief(&error)));
+        event::warn(format!("{}; trying again", diagnostic::brief(&error)));
         Instant::now()
     });
     if since.elapsed() < LONGEST_OUTAGE {
@@ -109,7 +121,10 @@ fn bear(error: Error, outage: &mut Option<Instant>) -> Result<()> {
 impl Watch<'_> {
     fn ids_of(&self, wanted: impl Fn(&Progress) -> bool) -> Vec<JobId> {
         let pairs = self.ids.iter().zip(&self.progress);
-        pairs.filter(|(_, progress)| wanted(progress)).map(|(id, _)| *id).collect()
+        pairs
+            .filter(|(_, progress)| wanted(progress))
+            .map(|(id, _)| *id)
+            .collect()
     }
 
     /// Reports what has changed, and returns whether anything has.
@@ -128,27 +143,27 @@ impl Watch<'_> {
             match &now {
                 Progress::Waiting(None) => {}
                 Progress::Waiting(Some(reason)) => {
-                    report::line(format_args!("job {id} is waiting: {reason}"));
+                    event::status(format!("job {id} is waiting: {reason}"));
                     if LASTING_REASONS.contains(&reason.as_str()) {
-                        report::line(
+                        event::status(
                             "hint: the partition cannot meet the request; press Ctrl-C, and ask for fewer CPUs or less time",
                         );
                     }
                 }
-                Progress::Running => report::line(format_args!("job {id} is building {job}")),
+                Progress::Running => event::status(format!("job {id} is building {job}")),
                 Progress::Built => {
-                    report::line(format_args!("job {id} built {job}"));
+                    event::status(format!("job {id} built {job}"));
                     // The package has its own log; this one only explains failures.
                     let _ = files::remove(&job.log);
                 }
-                Progress::Failed => report::error(&explain(job, *id, status)),
+                Progress::Failed => event::error(&explain(job, *id, status)),
                 Progress::Dropped => dropped.push(*id),
             }
             (self.progress[position], changed) = (now, true);
         }
         // Slurm would cancel these too, but only at its next pass.
         if let Err(error) = self.client.cancel(&dropped) {
-            report::warn(report::brief(&error));
+            event::warn(diagnostic::brief(&error));
         }
         Ok(changed)
     }
@@ -157,7 +172,11 @@ impl Watch<'_> {
     fn progress_of(&self, job: &Job, status: Option<&Status>) -> Result<Progress> {
         let is_lost =
             |other: &usize| matches!(self.progress[*other], Progress::Failed | Progress::Dropped);
-        let is_stored = || Store { root: self.root }.find(job.node.key).map(|r| r.is_some());
+        let is_stored = || {
+            Store { root: self.root }
+                .find(job.node.key)
+                .map(|r| r.is_some())
+        };
         Ok(match status.filter(|status| !status.has_ended()) {
             None if is_stored()? => Progress::Built,
             _ if job.after.iter().any(is_lost) => Progress::Dropped,
@@ -172,7 +191,10 @@ impl Watch<'_> {
     fn outcome(&self) -> Result<()> {
         let those = |wanted: Progress| {
             let pairs = self.jobs.iter().zip(&self.progress);
-            pairs.filter(|(_, now)| **now == wanted).map(|(job, _)| job).collect::<Vec<_>>()
+            pairs
+                .filter(|(_, now)| **now == wanted)
+                .map(|(job, _)| job)
+                .collect::<Vec<_>>()
         };
         let failed = those(Progress::Failed);
         ensure!(
@@ -199,9 +221,14 @@ fn explain(job: &Job, id: JobId, status: Option<&Status>) -> Error {
     };
     let excerpt = log.map(|bytes| {
         let text = String::from_utf8_lossy(&bytes);
-        let lines = text.lines().skip(text.lines().count().saturating_sub(LOG_LINES));
+        let lines = text
+            .lines()
+            .skip(text.lines().count().saturating_sub(LOG_LINES));
         let quoted: String = lines.map(|line| format!("\n| {line}")).collect();
         format!("{quoted}\nlog: {}", job.log.display())
     });
-    anyhow!("job {id} {ending} without building {job}{}{hint}", excerpt.unwrap_or_default())
+    anyhow!(
+        "job {id} {ending} without building {job}{}{hint}",
+        excerpt.unwrap_or_default()
+    )
 }

@@ -2,7 +2,7 @@
 
 use super::resources::{self, NodeSize, Resources};
 use crate::{
-    build::forecast::{Action, Forecast},
+    builder::forecast::{Action, Forecast},
     cache::Caches,
     digest::Digest,
     plan::{Node, Plan},
@@ -57,7 +57,7 @@ pub fn needed<'a>(
             let name = format!("rocbuild-{}-{}", node.package.name, identity.short());
             let present = plan.present_in_build(index).into_iter();
             let after = present.filter_map(|other| positions.get(&plan.nodes[other].key).copied());
-            let usage = crate::build::usage::expected(root, &node.package);
+            let usage = crate::builder::usage::expected(root, &node.package);
             let resources = Resources::fit(cpus, sizes, |cpus| resources::memory(usage, cpus));
             jobs.push(Job {
                 node,
@@ -76,6 +76,14 @@ pub fn needed<'a>(
 /// sbatch reads no `#SBATCH` after the first command, so no word can pass for one.
 fn script(command: &[OsString], key: Digest, cpus: usize) -> Result<Vec<u8>> {
     let own = [format!("--key={key}"), format!("--jobs={cpus}")];
-    let words = command.iter().map(|word| word.as_bytes()).chain(own.iter().map(String::as_bytes));
-    Ok([&b"#!/bin/sh\nexec "[..], &shlex::bytes::try_join(words)?, b"\n"].concat())
+    let words = command
+        .iter()
+        .map(|word| word.as_bytes())
+        .chain(own.iter().map(String::as_bytes));
+    Ok([
+        &b"#!/bin/sh\nexec "[..],
+        &shlex::bytes::try_join(words)?,
+        b"\n",
+    ]
+    .concat())
 }

@@ -16,7 +16,7 @@ pub use jobs::Work;
 pub use options::SbatchOption;
 
 use crate::{
-    build::{Builder, forecast::Action, layout::Layout},
+    builder::{Builder, forecast::Action, layout::Layout},
     digest::Digest,
     plan::Plan,
     root::{Area, Root},
@@ -29,7 +29,10 @@ use std::collections::BTreeSet;
 /// Does all that needs a network, which compute nodes lack. Returns the nodes that caches gave.
 pub fn fetch(builder: &Builder, plan: &Plan) -> Result<Vec<usize>> {
     let (mut downloaded, mut builds) = (Vec::new(), false);
-    for (index, action) in builder.download(plan, &plan.requested, &mut downloaded)?.actions() {
+    for (index, action) in builder
+        .download(plan, &plan.requested, &mut downloaded)?
+        .actions()
+    {
         if matches!(action, Action::Build(_)) {
             builder.fetcher.package(&plan.nodes[index].package)?;
             builds = true;

@@ -12,7 +12,11 @@ pub struct SbatchOption(pub(super) String);
 
 impl SbatchOption {
     fn name(&self) -> Option<&str> {
-        self.0.strip_prefix("--")?.split('=').next().filter(|name| !name.is_empty())
+        self.0
+            .strip_prefix("--")?
+            .split('=')
+            .next()
+            .filter(|name| !name.is_empty())
     }
 
     pub(super) fn partitions(&self) -> Option<&str> {
@@ -31,10 +35,15 @@ impl FromStr for SbatchOption {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let option = Self(text.into());
-        let name = option.name().filter(|name| !name.contains(char::is_whitespace));
+        let name = option
+            .name()
+            .filter(|name| !name.contains(char::is_whitespace));
         let name = name.ok_or("expected one long option of sbatch, such as --time=2:00:00")?;
         // sbatch accepts the start of a name.
-        if let Some(reserved) = RESERVED.split_whitespace().find(|full| full.starts_with(name)) {
+        if let Some(reserved) = RESERVED
+            .split_whitespace()
+            .find(|full| full.starts_with(name))
+        {
             return Err(format!(
                 "rocbuild could not follow jobs with sbatch's --{reserved}\nhint: leave it out"
             ));

@@ -5,7 +5,7 @@ use super::{
     interrupt::Interrupt,
     jobs::Job,
 };
-use crate::{files, report};
+use crate::{event, files};
 use anyhow::{Context, Result};
 
 /// Returns the jobs' ids. A job that is in the `queue` already is taken over. Ctrl-C stops it
@@ -24,11 +24,14 @@ pub fn all(
             |id: &JobId| queue[id].is_pending() && after.iter().any(|it| new.contains(it));
         let found = find(job, queue);
         if let Some(id) = found.filter(|id| !is_doomed(id)) {
-            report::line(format_args!("reattached to job {id}: {job}"));
+            event::status(format!("reattached to job {id}: {job}"));
             ids.push(id);
             continue;
         }
-        match client.cancel(found.as_slice()).and_then(|()| one(client, job, &after)) {
+        match client
+            .cancel(found.as_slice())
+            .and_then(|()| one(client, job, &after))
+        {
             Ok(id) => {
                 ids.push(id);
                 new.push(id);
@@ -38,8 +41,8 @@ pub fn all(
                 new.extend(client.queue().ok().and_then(|queue| find(job, &queue)));
                 match client.cancel(&new) {
                     Ok(()) if new.is_empty() => {}
-                    Ok(()) => report::note("cancelled the jobs that were just submitted"),
-                    Err(error) => report::error(&error),
+                    Ok(()) => event::note("cancelled the jobs that were just submitted"),
+                    Err(error) => event::error(&error),
                 }
                 return Err(error);
             }
@@ -49,7 +52,9 @@ pub fn all(
 }
 
 fn find(job: &Job, queue: &Queue) -> Option<JobId> {
-    let found = queue.iter().find(|(_, status)| status.name == job.name && status.is_alive());
+    let found = queue
+        .iter()
+        .find(|(_, status)| status.name == job.name && status.is_alive());
     found.map(|(id, _)| *id)
 }
 
@@ -57,7 +62,10 @@ fn one(client: &Client, job: &Job, after: &[JobId]) -> Result<JobId> {
     files::create_parent(&job.log)?;
     let earlier = job.log.with_extension("old");
     if std::fs::rename(&job.log, &earlier).is_ok() {
-        report::note(format_args!("{job} was tried before; that log is {}", earlier.display()));
+        event::note(format!(
+            "{job} was tried before; that log is {}",
+            earlier.display()
+        ));
     }
     let wants = match client.user_sets_memory() {
         true => String::new(),
@@ -69,6 +77,6 @@ fn one(client: &Client, job: &Job, after: &[JobId]) -> Result<JobId> {
              hint: -j sets each job's CPUs, and --sbatch passes on options such as --account=NAME, --partition=NAME, --time=2:00:00 or --mem=8G"
         )
     })?;
-    report::line(format_args!("submitted job {id}: {job}{wants}"));
+    event::status(format!("submitted job {id}: {job}{wants}"));
     Ok(id)
 }

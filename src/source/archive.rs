@@ -93,9 +93,15 @@ fn read_tar(input: impl BufRead, visit: Visitor) -> Result<()> {
             // Old archives mark a folder only by its last character.
             _ if entry.path_bytes().ends_with(b"/") => Content::Folder,
             tar::EntryType::Regular | tar::EntryType::Continuous | tar::EntryType::GNUSparse => {
-                Content::File { executable, data: &mut entry }
+                Content::File {
+                    executable,
+                    data: &mut entry,
+                }
             }
-            _ => bail!("entry `{}` is neither a file, a folder nor a link", path.display()),
+            _ => bail!(
+                "entry `{}` is neither a file, a folder nor a link",
+                path.display()
+            ),
         };
         visit(&path, content)?;
     }
@@ -116,14 +122,28 @@ fn read_zip(file: BufReader<fs::File>, visit: Visitor) -> Result<()> {
         if entry.is_dir() {
             visit(&path, Content::Folder)?;
         } else if entry.is_symlink() {
-            ensure!(entry.size() < LONGEST_LINK, "link `{}` is too long", path.display());
+            ensure!(
+                entry.size() < LONGEST_LINK,
+                "link `{}` is too long",
+                path.display()
+            );
             let target = std::io::read_to_string(entry.take(LONGEST_LINK))?;
             visit(&path, Content::Symlink(target.into()))?;
         } else {
             // One byte more reaches the checksum of an entry whose size is true.
             let mut data = entry.take(size + 1);
-            visit(&path, Content::File { executable, data: &mut data })?;
-            ensure!(data.limit() > 0, "entry `{}` is larger than it says", path.display());
+            visit(
+                &path,
+                Content::File {
+                    executable,
+                    data: &mut data,
+                },
+            )?;
+            ensure!(
+                data.limit() > 0,
+                "entry `{}` is larger than it says",
+                path.display()
+            );
         }
     }
     Ok(())

@@ -3,9 +3,9 @@
 use crate::{
     child,
     digest::Digest,
+    event::Task,
     files,
     host::Machine,
-    report::Task,
     root::{Area, Root},
 };
 use anyhow::{Context, Error, Result};
@@ -48,25 +48,36 @@ impl fmt::Display for Withdrawn {
 pub fn archive_url(machine: &Machine) -> Option<String> {
     let format = "$(REPO_URI) $(RELEASE) $(COMPONENT)";
     let args = ["indextargets", "--no-release-info", "--format", format];
-    let listing =
-        child::output("apt-get", &child::command(machine.program("apt-get")?, args)).ok()?;
+    let listing = child::output(
+        "apt-get",
+        &child::command(machine.program("apt-get")?, args),
+    )
+    .ok()?;
     pick_archive(&listing).map(str::to_owned)
 }
 
 /// Other vendors use Debian's suite names too, but have no `-updates` and seldom end in `/debian`.
 fn pick_archive(listing: &str) -> Option<&str> {
-    let entries: Vec<(&str, &str)> =
-        listing.lines().filter_map(|line| line.strip_suffix(" main")?.split_once(' ')).collect();
+    let entries: Vec<(&str, &str)> = listing
+        .lines()
+        .filter_map(|line| line.strip_suffix(" main")?.split_once(' '))
+        .collect();
     let has = |url: &str, suite: &str| entries.contains(&(url, suite));
-    let scored = entries.iter().filter(|(_, suite)| SUITES.contains(suite)).map(|(url, suite)| {
-        let has_updates = has(url, &format!("{suite}-updates"));
-        let is_named =
-            url.trim_end_matches('/').ends_with("/debian") || url.contains("debian.list");
-        let is_codename = !suite.ends_with("stable") && *suite != "testing";
-        ((has_updates, is_named, is_codename), *url)
-    });
+    let scored = entries
+        .iter()
+        .filter(|(_, suite)| SUITES.contains(suite))
+        .map(|(url, suite)| {
+            let has_updates = has(url, &format!("{suite}-updates"));
+            let is_named =
+                url.trim_end_matches('/').ends_with("/debian") || url.contains("debian.list");
+            let is_codename = !suite.ends_with("stable") && *suite != "testing";
+            ((has_updates, is_named, is_codename), *url)
+        });
     let likely = scored.filter(|(score, _)| *score != (false, false, false));
-    likely.rev().max_by_key(|(score, _)| *score).map(|(_, url)| url)
+    likely
+        .rev()
+        .max_by_key(|(score, _)| *score)
+        .map(|(_, url)| url)
 }
 
 pub struct Apt<'a> {
@@ -77,7 +88,11 @@ pub struct Apt<'a> {
 
 impl<'a> Apt<'a> {
     pub fn new(root: &'a Root, machine: &'a Machine) -> Self {
-        Self { root, machine, updated: RefCell::default() }
+        Self {
+            root,
+            machine,
+            updated: RefCell::default(),
+        }
     }
 
     pub fn download(
@@ -91,21 +106,40 @@ impl<'a> Apt<'a> {
         let _lock = self.root.lock_item("apt", "another process's apt")?;
         let _task = Task::start(format!("downloading {package} from Debian {suite}"));
         let state = self.update(if binary { "deb" } else { "deb-src" }, suite)?;
-        let query = apt("apt-cache", &state, &[if binary { "show" } else { "showsrc" }, package]);
+        let query = apt(
+            "apt-cache",
+            &state,
+            &[if binary { "show" } else { "showsrc" }, package],
+        );
         // apt-cache fails on a name that it does not know, which means the same as no match.
         let records = query.stderr_null().unchecked().read()?;
-        let record = records.split("\n\n").find(|record| record.contains(&digest.to_string()));
-        let withdrawn =
-            || Error::msg(Withdrawn(format!("{package} with sha256 {digest} in {suite}")));
+        let record = records
+            .split("\n\n")
+            .find(|record| record.contains(&digest.to_string()));
+        let withdrawn = || {
+            Error::msg(Withdrawn(format!(
+                "{package} with sha256 {digest} in {suite}"
+            )))
+        };
         let version = record
-            .and_then(|record| record.lines().find_map(|line| line.strip_prefix("Version: ")))
+            .and_then(|record| {
+                record
+                    .lines()
+                    .find_map(|line| line.strip_prefix("Version: "))
+            })
             .ok_or_else(withdrawn)?;
 
         let scratch = self.root.scratch()?;
         let wanted = format!("{package}={version}");
         let args: &[&str] = match binary {
             true => &["download", &wanted],
-            false => &["source", "--download-only", "--tar-only", "--only-source", &wanted],
+            false => &[
+                "source",
+                "--download-only",
+                "--tar-only",
+                "--only-source",
+                &wanted,
+            ],
         };
         // apt fails if any file of the package is missing, so the digest is the judge.
         let outcome = child::output("apt-get", &apt("apt-get", &state, args).dir(scratch.path()));
@@ -135,8 +169,11 @@ impl<'a> Apt<'a> {
             fs::create_dir_all(state.join(folder))?;
         }
         // The recipe's digest vouches for the file, and an older keyring lacks newer suites' keys.
-        let options =
-            if kind == "deb" { "trusted=yes arch=amd64 target=Packages" } else { "trusted=yes" };
+        let options = if kind == "deb" {
+            "trusted=yes arch=amd64 target=Packages"
+        } else {
+            "trusted=yes"
+        };
         fs::write(
             state.join("sources.list"),
             format!("{kind} [{options}] {archive} {suite} main\n"),
@@ -145,11 +182,17 @@ impl<'a> Apt<'a> {
         let hooks = ["Pre-Invoke", "Post-Invoke", "Post-Invoke-Success"];
         fs::write(
             state.join("apt.conf"),
-            hooks.map(|hook| format!("#clear APT::Update::{hook};\n")).concat(),
+            hooks
+                .map(|hook| format!("#clear APT::Update::{hook};\n"))
+                .concat(),
         )?;
         child::output(
             "apt-get update",
-            &apt("apt-get", &state, &["update", "-o", "APT::Update::Error-Mode=any"]),
+            &apt(
+                "apt-get",
+                &state,
+                &["update", "-o", "APT::Update::Error-Mode=any"],
+            ),
         )?;
         self.updated.borrow_mut().insert(state.clone());
         Ok(state)
@@ -172,9 +215,15 @@ fn apt(program: &str, state: &Path, args: &[&str]) -> duct::Expression {
         "Acquire::Languages=none",
     ];
     let config = state.join("apt.conf").display().to_string();
-    let settings =
-        places.iter().map(String::as_str).chain(settings).flat_map(|setting| ["-o", setting]);
-    let all = ["-q", "-c", &config].into_iter().chain(settings).chain(args.iter().copied());
+    let settings = places
+        .iter()
+        .map(String::as_str)
+        .chain(settings)
+        .flat_map(|setting| ["-o", setting]);
+    let all = ["-q", "-c", &config]
+        .into_iter()
+        .chain(settings)
+        .chain(args.iter().copied());
     child::command(program, all).env("LC_ALL", "C")
 }
 
@@ -186,8 +235,14 @@ mod tests {
     fn vendors_are_not_taken_for_debian() {
         let vendors =
             "http://a.test/apt/ stable main\nhttp://b.test/linux/debian/ bookworm stable\n";
-        assert_eq!(pick_archive(&format!("{vendors}http://c.test/ubuntu/ noble main\n")), None);
+        assert_eq!(
+            pick_archive(&format!("{vendors}http://c.test/ubuntu/ noble main\n")),
+            None
+        );
         let debian = "http://d.test/ bookworm main\nhttp://m.test/ bookworm main\nhttp://m.test/ bookworm-updates main\n";
-        assert_eq!(pick_archive(&format!("{vendors}{debian}")), Some("http://m.test/"));
+        assert_eq!(
+            pick_archive(&format!("{vendors}{debian}")),
+            Some("http://m.test/")
+        );
     }
 }

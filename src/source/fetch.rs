@@ -8,13 +8,14 @@ use super::{
     mirror::Mirror,
 };
 use crate::{
+    diagnostic,
     digest::Digest,
-    files,
+    event, files,
     host::Machine,
     plan::{Package, package::Location},
     recipe::{Version, schema::Source},
-    report,
     root::{Area, Root, state},
+    text,
 };
 use anyhow::{Context, Result, anyhow, ensure};
 use fs_err as fs;
@@ -45,28 +46,45 @@ impl<'a> Fetcher<'a> {
         mirrors: &[String],
         offline: bool,
     ) -> Result<Self> {
-        let mut mirrors: Vec<_> =
-            mirrors.iter().map(|text| Mirror::new(text)).collect::<Result<_>>()?;
+        let mut mirrors: Vec<_> = mirrors
+            .iter()
+            .map(|text| Mirror::new(text))
+            .collect::<Result<_>>()?;
         mirrors.retain(|mirror| !offline || mirror.is_local());
-        Ok(Self { root, offline, mirrors, http: Http::default(), apt: Apt::new(root, machine) })
+        Ok(Self {
+            root,
+            offline,
+            mirrors,
+            http: Http::default(),
+            apt: Apt::new(root, machine),
+        })
     }
 
     /// A verified archive for each of a package's sources.
     pub fn package(&self, package: &Package) -> Result<Vec<PathBuf>> {
-        package.sources.iter().map(|source| self.location(package, &source.location)).collect()
+        package
+            .sources
+            .iter()
+            .map(|source| self.location(package, &source.location))
+            .collect()
     }
 
     pub fn location(&self, package: &Package, location: &Location) -> Result<PathBuf> {
         let archive = match location {
             Location::Url { url, sha256 } => self.release(package, url, *sha256),
-            Location::Debian { package, binary, suite, sha256 } => {
-                self.obtain(*sha256, package, true, |to| {
-                    self.apt.download(package, *binary, suite, *sha256, to)
-                })
-            }
-            Location::Commit { url, commit, tree_sha256 } => {
-                git::archive(self, url, commit, *tree_sha256)
-            }
+            Location::Debian {
+                package,
+                binary,
+                suite,
+                sha256,
+            } => self.obtain(*sha256, package, true, |to| {
+                self.apt.download(package, *binary, suite, *sha256, to)
+            }),
+            Location::Commit {
+                url,
+                commit,
+                tree_sha256,
+            } => git::archive(self, url, commit, *tree_sha256),
             Location::Branch { .. } => Err(anyhow!(
                 "a branch moves, so the build could not be repeated\n\
                  hint: pass `--pin {}=COMMIT`; `git ls-remote` shows the branch's commit",
@@ -85,7 +103,8 @@ impl<'a> Fetcher<'a> {
     ) -> Result<(PathBuf, Digest)> {
         let scratch = self.root.scratch()?;
         let file = scratch.path().join("download");
-        self.download(url, &file).with_context(|| format!("cannot fetch {url}"))?;
+        self.download(url, &file)
+            .with_context(|| format!("cannot fetch {url}"))?;
         // An error page has a digest too.
         archive::read(&file, &mut |_, _| Ok(())).with_context(|| format!("cannot read {url}"))?;
         let digest = Digest::of_file(&file)?;
@@ -97,19 +116,27 @@ impl<'a> Fetcher<'a> {
     /// The file at `url`, which must have this digest.
     pub fn url(&self, url: &str, digest: Digest) -> Result<PathBuf> {
         let remote = !url.starts_with("file:");
-        self.obtain(digest, http::file_name(url), remote, |to| self.download(url, to))
+        self.obtain(digest, http::file_name(url), remote, |to| {
+            self.download(url, to)
+        })
     }
 
     /// Copies `url` to `to`, whatever it holds.
     pub fn download(&self, url: &str, to: &Path) -> Result<()> {
-        ensure!(!self.offline || url.starts_with("file:"), "--offline forbids downloads");
+        ensure!(
+            !self.offline || url.starts_with("file:"),
+            "--offline forbids downloads"
+        );
         self.http.download(url, to)
     }
 
     /// Like `url`, but a digest that is known from another version must prove itself at this URL.
     fn release(&self, package: &Package, url: &str, digest: Digest) -> Result<PathBuf> {
         let (uses, name) = (self.uses(digest)?.uses, &package.name);
-        let fetched = uses.iter().filter(|(other, ..)| other == name).map(|(_, at, _)| at.as_str());
+        let fetched = uses
+            .iter()
+            .filter(|(other, ..)| other == name)
+            .map(|(_, at, _)| at.as_str());
         let versions = package.recipe.iter().flat_map(|recipe| &recipe.versions);
         let listed = versions.filter(|(at, release)| {
             let repeats =
@@ -117,8 +144,12 @@ impl<'a> Fetcher<'a> {
             **at < package.version && release.sources.iter().any(repeats)
         });
         let mut earlier = fetched.chain(listed.map(|(at, _)| at.as_str()));
-        let is_proven = uses.iter().any(|(.., at)| *at == report::without_passwords(url));
-        if let Some(old) = earlier.find(|at| *at != package.version.as_str()).filter(|_| !is_proven)
+        let is_proven = uses
+            .iter()
+            .any(|(.., at)| *at == text::without_passwords(url));
+        if let Some(old) = earlier
+            .find(|at| *at != package.version.as_str())
+            .filter(|_| !is_proven)
         {
             self.take(digest, |to| self.download(url, to)).with_context(|| {
                 format!(
@@ -140,7 +171,7 @@ impl<'a> Fetcher<'a> {
         if known.uses.insert((
             name.into(),
             version.to_string(),
-            report::without_passwords(url).into(),
+            text::without_passwords(url).into(),
         )) {
             state::write(&self.cached(digest).with_extension("json"), &known)?;
         }
@@ -172,7 +203,10 @@ impl<'a> Fetcher<'a> {
             if Digest::of_file(&cached)? == digest {
                 return Ok(Some(cached));
             }
-            report::warn(format_args!("{} is damaged and will be fetched again", cached.display()));
+            event::warn(format!(
+                "{} is damaged and will be fetched again",
+                cached.display()
+            ));
             files::remove(&cached)?;
         }
         for mirror in &self.mirrors {
@@ -181,7 +215,7 @@ impl<'a> Fetcher<'a> {
                     Ok(path) => return Ok(Some(path)),
                     Err(error) if error.is::<http::NotFound>() => {}
                     Err(error) => {
-                        report::warn(format_args!("skipping {url}: {}", report::brief(&error)));
+                        event::warn(format!("skipping {url}: {}", diagnostic::brief(&error)));
                         if error.is::<http::Unreachable>() {
                             mirror.give_up();
                             break;
@@ -195,7 +229,10 @@ impl<'a> Fetcher<'a> {
 
     /// Where each mirror would have a file of this name.
     pub fn mirrored(&self, name: &str) -> Vec<String> {
-        self.mirrors.iter().map(|mirror| mirror.url_of(name)).collect()
+        self.mirrors
+            .iter()
+            .map(|mirror| mirror.url_of(name))
+            .collect()
     }
 
     fn take(&self, digest: Digest, write: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {

@@ -3,12 +3,13 @@
 
 use super::{Fetcher, http::NotFound, nar};
 use crate::{
-    child,
+    child, diagnostic,
     digest::Digest,
+    event::{self, Task},
     files,
-    report::{self, Task},
     root::{Area, Root, state},
     store::archive::write_tar,
+    text,
 };
 use anyhow::{Context, Result, ensure};
 use fs_err as fs;
@@ -27,7 +28,8 @@ struct Checkout {
 }
 
 pub fn pack_path(root: &Root, commit: &str) -> PathBuf {
-    root.area(Area::Downloads).join(format!("git-{commit}.pack"))
+    root.area(Area::Downloads)
+        .join(format!("git-{commit}.pack"))
 }
 
 fn record_path(root: &Root, commit: &str) -> PathBuf {
@@ -46,7 +48,10 @@ pub fn archive(
     expected: Option<Digest>,
 ) -> Result<PathBuf> {
     let known: Option<Checkout> = state::read(&record_path(fetcher.root, commit))?;
-    let held = known.as_ref().map(|known| fetcher.held(known.archive, commit)).transpose()?;
+    let held = known
+        .as_ref()
+        .map(|known| fetcher.held(known.archive, commit))
+        .transpose()?;
     let (path, actual) = match held.flatten().zip(known) {
         Some((path, known)) => (path, known.tree_sha256),
         None => download(fetcher, url, commit)?,
@@ -61,33 +66,46 @@ pub fn archive(
 
 fn download(fetcher: &Fetcher, url: &str, commit: &str) -> Result<(PathBuf, Digest)> {
     let (root, scratch) = (fetcher.root, fetcher.root.scratch()?);
-    let repository = Repository { folder: scratch.path(), commit };
+    let repository = Repository {
+        folder: scratch.path(),
+        commit,
+    };
     let (pack, file) = (scratch.path().join("pack"), scratch.path().join("tree.tar"));
     let mirrored = fetcher.mirrored(&files::name_of(&pack_path(root, commit)));
-    let works =
-        |url: &String| match fetcher.download(url, &pack).and_then(|()| repository.load(&pack)) {
-            Err(error) if error.is::<NotFound>() => false,
-            outcome => outcome
-                .map_err(|error| {
-                    report::warn(format_args!("skipping {url}: {}", report::brief(&error)))
-                })
-                .is_ok(),
-        };
+    let works = |url: &String| match fetcher
+        .download(url, &pack)
+        .and_then(|()| repository.load(&pack))
+    {
+        Err(error) if error.is::<NotFound>() => false,
+        outcome => outcome
+            .map_err(|error| event::warn(format!("skipping {url}: {}", diagnostic::brief(&error))))
+            .is_ok(),
+    };
     if !mirrored.iter().any(works) {
         ensure!(
             !fetcher.offline || url.starts_with("file:") || url.starts_with('/'),
             "--offline was given, and neither the download cache nor a mirror has this commit\n\
              hint: run `rocbuild fetch` with a network first"
         );
-        let _task = Task::start(format!("cloning {}", report::without_passwords(url)));
+        let _task = Task::start(format!("cloning {}", text::without_passwords(url)));
         repository.fetch(url, &pack)?;
     }
     let tree_sha256 = nar::hash(&repository.tree())?;
-    write_tar(&repository.tree(), "tree".as_ref(), &mut fs::File::create(&file)?)?;
+    write_tar(
+        &repository.tree(),
+        "tree".as_ref(),
+        &mut fs::File::create(&file)?,
+    )?;
     let archive = Digest::of_file(&file)?;
     let path = fetcher.adopt(&file, archive)?;
     fs::rename(pack, pack_path(root, commit))?;
-    state::write(&record_path(root, commit), &Checkout { archive, tree_sha256 })?;
+    state::write(
+        &record_path(root, commit),
+        &Checkout {
+            archive,
+            tree_sha256,
+        },
+    )?;
     Ok((path, tree_sha256))
 }
 
@@ -119,20 +137,36 @@ impl Repository<'_> {
         files::remove(&self.tree())?;
         fs::create_dir(self.tree())?;
         let format = (self.commit.len() == 64).then_some("--object-format=sha256");
-        self.git(&["init", "--quiet", "--template="].into_iter().chain(format).collect::<Vec<_>>())
-            .map(drop)
+        self.git(
+            &["init", "--quiet", "--template="]
+                .into_iter()
+                .chain(format)
+                .collect::<Vec<_>>(),
+        )
+        .map(drop)
     }
 
     fn check_out(&self) -> Result<()> {
-        let args: Vec<_> = PLAIN_CHECKOUT.split_whitespace().chain([self.commit]).collect();
-        self.git(&args).map(drop).context("the repository has no such commit")
+        let args: Vec<_> = PLAIN_CHECKOUT
+            .split_whitespace()
+            .chain([self.commit])
+            .collect();
+        self.git(&args)
+            .map(drop)
+            .context("the repository has no such commit")
     }
 
     /// Checks the commit out from a pack.
     fn load(&self, pack: &Path) -> Result<()> {
         self.start_anew()?;
-        child::output("git", &self.command(&["index-pack", "--stdin"]).stdin_path(pack))?;
-        fs::write(self.folder.join("git/shallow"), format!("{}\n", self.commit))?;
+        child::output(
+            "git",
+            &self.command(&["index-pack", "--stdin"]).stdin_path(pack),
+        )?;
+        fs::write(
+            self.folder.join("git/shallow"),
+            format!("{}\n", self.commit),
+        )?;
         // A checkout only warns of files that it cannot read.
         self.git(&["rev-list", "--objects", "--quiet", self.commit])?;
         self.check_out()
@@ -146,7 +180,9 @@ impl Repository<'_> {
             .or_else(|_| self.git(&["fetch", "--quiet", "--", url, "+refs/*:refs/all/*"]))?;
         self.check_out()?;
         let objects = self.git(&["rev-list", "--objects", "--no-walk", self.commit])?;
-        let packing = self.command(&["pack-objects", "--quiet", "--stdout"]).stdin_bytes(objects);
+        let packing = self
+            .command(&["pack-objects", "--quiet", "--stdout"])
+            .stdin_bytes(objects);
         child::output("git", &packing.stdout_path(pack)).map(drop)
     }
 }

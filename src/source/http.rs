@@ -1,7 +1,10 @@
 //! Downloads by `https://`, `http://` and `file://`, and HTTP requests that are tried again.
 
 use super::limits;
-use crate::report::{self, Task};
+use crate::{
+    event::{self, Task},
+    text,
+};
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use fs_err as fs;
 use reqwest::{
@@ -31,7 +34,11 @@ pub struct Unreachable;
 
 impl fmt::Display for NotFound {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}\nhint: check the URL, or pass a `--mirror` that has the file", self.0)
+        write!(
+            f,
+            "{}\nhint: check the URL, or pass a `--mirror` that has the file",
+            self.0
+        )
     }
 }
 
@@ -42,7 +49,10 @@ impl fmt::Display for Unreachable {
 }
 
 pub fn file_name(url: &str) -> &str {
-    url.split(['?', '#']).next().and_then(|path| path.rsplit('/').next()).unwrap_or(url)
+    url.split(['?', '#'])
+        .next()
+        .and_then(|path| path.rsplit('/').next())
+        .unwrap_or(url)
 }
 
 /// A file in the folder at `base`. A query stays, since it may grant access.
@@ -55,7 +65,11 @@ pub fn below(base: &url::Url, relative: &str) -> url::Url {
 }
 
 pub fn require_success(response: &Response) -> Result<()> {
-    ensure!(response.status().is_success(), "the server answered {}", response.status());
+    ensure!(
+        response.status().is_success(),
+        "the server answered {}",
+        response.status()
+    );
     Ok(())
 }
 
@@ -101,7 +115,7 @@ impl Http {
                     return Err(Error::msg(NotFound("the server answered 404 Not Found")));
                 }
                 require_success(&response)?;
-                let task = Task::start(format!("downloading {}", report::without_passwords(url)));
+                let task = Task::start(format!("downloading {}", text::without_passwords(url)));
                 let total = response.content_length();
                 save(&mut response, to, &task, total).map(drop)
             },
@@ -117,7 +131,9 @@ impl Http {
         read: impl Fn(Response) -> Result<T>,
     ) -> Result<T> {
         let attempt = || {
-            let sent = request(self.client()?)?.send().map_err(reqwest::Error::without_url);
+            let sent = request(self.client()?)?
+                .send()
+                .map_err(reqwest::Error::without_url);
             let response = sent.context(Unreachable)?;
             let busy = [StatusCode::REQUEST_TIMEOUT, StatusCode::TOO_MANY_REQUESTS];
             if response.status().is_server_error() || busy.contains(&response.status()) {
@@ -128,7 +144,7 @@ impl Http {
         for failures in 0..ATTEMPTS - 1 {
             match attempt() {
                 Err(error) if error.is::<Unreachable>() => {
-                    report::warn(format_args!("{label}: {}; trying again", error.root_cause()));
+                    event::warn(format!("{label}: {}; trying again", error.root_cause()));
                     std::thread::sleep(FIRST_PAUSE * 2_u32.pow(failures));
                 }
                 outcome => return outcome,
@@ -151,7 +167,10 @@ impl Http {
         )]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let agent = concat!("rocbuild/", env!("CARGO_PKG_VERSION"));
-        let client = Client::builder().user_agent(agent).timeout(PATIENCE).build()?;
+        let client = Client::builder()
+            .user_agent(agent)
+            .timeout(PATIENCE)
+            .build()?;
         Ok(self.client.get_or_init(|| client))
     }
 }

@@ -9,7 +9,10 @@ const ENTRIES: u64 = 4_000_000;
 
 pub fn admit_download(bytes: u64) -> Result<()> {
     let limit = HumanBytes(DOWNLOAD_BYTES);
-    ensure!(bytes <= DOWNLOAD_BYTES, "the file is larger than the limit of {limit}");
+    ensure!(
+        bytes <= DOWNLOAD_BYTES,
+        "the file is larger than the limit of {limit}"
+    );
     Ok(())
 }
 
@@ -25,9 +28,15 @@ impl Unpacked {
     pub fn admit(&mut self, entries: u64, bytes: u64) -> Result<()> {
         self.entries = self.entries.saturating_add(entries);
         self.bytes = self.bytes.saturating_add(bytes);
-        ensure!(self.entries <= ENTRIES, "it has more entries than the limit of {ENTRIES}");
+        ensure!(
+            self.entries <= ENTRIES,
+            "it has more entries than the limit of {ENTRIES}"
+        );
         let limit = HumanBytes(UNPACKED_BYTES);
-        ensure!(self.bytes <= UNPACKED_BYTES, "it unpacks to more than the limit of {limit}");
+        ensure!(
+            self.bytes <= UNPACKED_BYTES,
+            "it unpacks to more than the limit of {limit}"
+        );
         Ok(())
     }
 }
@@ -41,7 +50,13 @@ mod tests {
         for (entries, bytes, cause) in [(1, 0, "more entries"), (0, 1, "unpacks to more")] {
             let mut unpacked = Unpacked::default();
             unpacked.admit(ENTRIES, UNPACKED_BYTES).unwrap();
-            assert!(unpacked.admit(entries, bytes).unwrap_err().to_string().contains(cause));
+            assert!(
+                unpacked
+                    .admit(entries, bytes)
+                    .unwrap_err()
+                    .to_string()
+                    .contains(cause)
+            );
         }
     }
 }

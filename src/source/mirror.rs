@@ -26,7 +26,11 @@ impl Mirror {
             ensure!(folder.is_dir(), "--mirror {text}: no such folder");
             Url::from_directory_path(folder).expect("absolute")
         };
-        Ok(Self { base, index: OnceCell::new(), unreachable: Cell::new(false) })
+        Ok(Self {
+            base,
+            index: OnceCell::new(),
+            unreachable: Cell::new(false),
+        })
     }
 
     pub fn is_local(&self) -> bool {
@@ -46,7 +50,10 @@ impl Mirror {
     ) -> impl Iterator<Item = String> + 'a {
         let guesses = [self.url_of(&digest.to_string()), self.url_of(name)];
         let indexed = std::iter::once_with(move || {
-            self.index.get_or_init(|| self.make_index(fetcher)).get(&digest).cloned()
+            self.index
+                .get_or_init(|| self.make_index(fetcher))
+                .get(&digest)
+                .cloned()
         });
         (!self.unreachable.get())
             .then(|| guesses.into_iter().chain(indexed.flatten()))
@@ -62,11 +69,20 @@ impl Mirror {
     fn make_index(&self, fetcher: &Fetcher) -> HashMap<Digest, String> {
         if self.is_local() {
             let entries = walkdir::WalkDir::new(self.base.to_file_path().unwrap_or_default());
-            let paths = entries.into_iter().flatten().map(walkdir::DirEntry::into_path);
+            let paths = entries
+                .into_iter()
+                .flatten()
+                .map(walkdir::DirEntry::into_path);
             let described = |path: PathBuf| {
-                Some((Digest::of_file(&path).ok()?, Url::from_file_path(path).ok()?.into()))
+                Some((
+                    Digest::of_file(&path).ok()?,
+                    Url::from_file_path(path).ok()?.into(),
+                ))
             };
-            return paths.filter(|path| path.is_file()).filter_map(described).collect();
+            return paths
+                .filter(|path| path.is_file())
+                .filter_map(described)
+                .collect();
         }
         let sums = fetcher.root.scratch().and_then(|scratch| {
             let file = scratch.path().join("sums");
@@ -75,7 +91,10 @@ impl Mirror {
         });
         let entry = |line: &str| {
             let (digest, name) = line.trim_start_matches('\u{feff}').split_once(' ')?;
-            Some((digest.parse().ok()?, self.url_of(name.trim().trim_start_matches('*'))))
+            Some((
+                digest.parse().ok()?,
+                self.url_of(name.trim().trim_start_matches('*')),
+            ))
         };
         sums.unwrap_or_default().lines().filter_map(entry).collect()
     }

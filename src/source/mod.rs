@@ -24,8 +24,13 @@ use std::path::{Path, PathBuf};
 /// Unpacks a package's archives, one for each of its sources, into `folder`.
 pub fn unpack_all(package: &Package, archives: &[PathBuf], folder: &Path) -> Result<()> {
     for (source, archive) in package.sources.iter().zip(archives) {
-        unpack(archive, source.from.as_deref(), folder, source.into.as_deref())
-            .with_context(|| format!("cannot unpack {}", source.location))?;
+        unpack(
+            archive,
+            source.from.as_deref(),
+            folder,
+            source.into.as_deref(),
+        )
+        .with_context(|| format!("cannot unpack {}", source.location))?;
     }
     Ok(())
 }

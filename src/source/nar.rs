@@ -25,7 +25,8 @@ impl Nar {
         for string in strings {
             self.0.update(&(string.len() as u64).to_le_bytes());
             self.0.update(string);
-            self.0.update(&[0; 8][..string.len().next_multiple_of(8) - string.len()]);
+            self.0
+                .update(&[0; 8][..string.len().next_multiple_of(8) - string.len()]);
         }
     }
 
@@ -33,7 +34,11 @@ impl Nar {
         let metadata = fs::symlink_metadata(path)?;
         self.strings(&[b"(", b"type"]);
         if metadata.is_symlink() {
-            self.strings(&[b"symlink", b"target", fs::read_link(path)?.as_os_str().as_bytes()]);
+            self.strings(&[
+                b"symlink",
+                b"target",
+                fs::read_link(path)?.as_os_str().as_bytes(),
+            ]);
         } else if metadata.is_dir() {
             self.strings(&[b"directory"]);
             for child in files::children(path)? {

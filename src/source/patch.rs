@@ -13,31 +13,51 @@ use std::{
 pub fn apply(patch: &Patch, folder: &Path) -> Result<()> {
     apply_text(&patch.text, folder).map_err(|error| {
         let hint = "hint: refresh it against this version, or limit it with `when`";
-        patch.place.error("file", format!("patch {} does not apply: {error:#}\n{hint}", patch.name))
+        patch.place.error(
+            "file",
+            format!("patch {} does not apply: {error:#}\n{hint}", patch.name),
+        )
     })
 }
 
 fn apply_text(text: &[u8], folder: &Path) -> Result<()> {
-    let mut text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).to_vec();
+    let mut text = text
+        .strip_prefix("\u{feff}".as_bytes())
+        .unwrap_or(text)
+        .to_vec();
     // If even the headers end in CRLF, an editor did it; the files to patch are not like that.
     if text
         .split_inclusive(|byte| *byte == b'\n')
         .any(|l| l.starts_with(b"+++ ") && l.ends_with(b"\r\n"))
     {
-        text = regex::bytes::Regex::new("\r\n")?.replace_all(&text, b"\n").into_owned();
+        text = regex::bytes::Regex::new("\r\n")?
+            .replace_all(&text, b"\n")
+            .into_owned();
     }
-    let is_git = text.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"diff --git "));
-    let options = if is_git { ParseOptions::gitdiff() } else { ParseOptions::unidiff() };
+    let is_git = text
+        .split(|byte| *byte == b'\n')
+        .any(|line| line.starts_with(b"diff --git "));
+    let options = if is_git {
+        ParseOptions::gitdiff()
+    } else {
+        ParseOptions::unidiff()
+    };
     let changes: Vec<_> = PatchSet::parse_bytes(&text, options).collect::<Result<_, _>>()?;
     ensure!(!changes.is_empty(), "it holds no diff");
-    changes.iter().try_for_each(|change| apply_change(change, folder))
+    changes
+        .iter()
+        .try_for_each(|change| apply_change(change, folder))
 }
 
 fn apply_change(change: &FilePatch<[u8]>, folder: &Path) -> Result<()> {
     let locate = |name: &[u8]| -> Result<PathBuf> {
         let relative = Path::new(OsStr::from_bytes(name));
         let path = files::inside(folder, relative)?;
-        ensure!(!path.is_symlink(), "{} is a symbolic link", relative.display());
+        ensure!(
+            !path.is_symlink(),
+            "{} is a symbolic link",
+            relative.display()
+        );
         Ok(path)
     };
     let operation = change.operation();
@@ -58,9 +78,14 @@ fn apply_change(change: &FilePatch<[u8]>, folder: &Path) -> Result<()> {
             (Some(locate(from)?), Some(locate(to)?))
         }
     };
-    let name = old.as_ref().or(new.as_ref()).and_then(|path| path.strip_prefix(folder).ok());
+    let name = old
+        .as_ref()
+        .or(new.as_ref())
+        .and_then(|path| path.strip_prefix(folder).ok());
     let name = name.unwrap_or(folder).display();
-    let Some(diff) = change.patch().as_text() else { bail!("the diff of {name} is binary") };
+    let Some(diff) = change.patch().as_text() else {
+        bail!("the diff of {name} is binary")
+    };
     let before = match &old {
         Some(path) => std::fs::read(path).with_context(|| format!("cannot read {name}"))?,
         None if new.as_ref().is_some_and(|path| path.exists()) => bail!("{name} already exists"),

@@ -22,9 +22,13 @@ pub fn apply_all(
         return Ok(());
     }
     // Regular files only: a link could lead outside the folder.
-    let entries = files::walk(folder)?.into_iter().filter(|(_, kind)| kind.is_file());
+    let entries = files::walk(folder)?
+        .into_iter()
+        .filter(|(_, kind)| kind.is_file());
     let names: Vec<PathBuf> = entries.map(|(path, _)| path).collect();
-    substitutions.iter().try_for_each(|entry| apply(entry, folder, &names, &render(&entry.replace)))
+    substitutions
+        .iter()
+        .try_for_each(|entry| apply(entry, folder, &names, &render(&entry.replace)))
 }
 
 fn apply(entry: &Substitution, folder: &Path, names: &[PathBuf], replacement: &str) -> Result<()> {
@@ -77,7 +81,10 @@ pub fn replace_literal(content: &[u8], find: &[u8], replacement: &[u8]) -> Optio
 fn replace_in_lines(content: &[u8], regex: &Regex, replacement: &str) -> Option<Vec<u8>> {
     let (mut result, mut matched) = (Vec::new(), false);
     for line in content.split_inclusive(|byte| *byte == b'\n') {
-        let text = line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(line);
+        let text = line
+            .strip_suffix(b"\r\n")
+            .or(line.strip_suffix(b"\n"))
+            .unwrap_or(line);
         result.extend_from_slice(&regex.replace_all(text, |groups: &Captures| {
             matched = true;
             expand(replacement.as_bytes(), groups)
@@ -94,9 +101,12 @@ fn expand(mut replacement: &[u8], groups: &Captures) -> Vec<u8> {
         let (piece, rest): (&[u8], _) = match replacement {
             [] => return result,
             [b'\\', b'\\', rest @ ..] => (b"\\", rest),
-            [b'\\', digit @ b'1'..=b'9', rest @ ..] => {
-                (groups.get(usize::from(digit - b'0')).map_or(b"", |group| group.as_bytes()), rest)
-            }
+            [b'\\', digit @ b'1'..=b'9', rest @ ..] => (
+                groups
+                    .get(usize::from(digit - b'0'))
+                    .map_or(b"", |group| group.as_bytes()),
+                rest,
+            ),
             _ => replacement.split_at(1),
         };
         result.extend_from_slice(piece);

@@ -22,7 +22,9 @@ pub fn unpack(archive: &Path, from: Option<&str>, folder: &Path, into: Option<&s
     archive::read(archive, &mut |name, content| {
         let destination = files::inside(staging.path(), name).context("an entry is refused")?;
         let name = plain(name);
-        let Some(top) = name.iter().next() else { return Ok(()) };
+        let Some(top) = name.iter().next() else {
+            return Ok(());
+        };
         tops.insert(top.to_owned());
         // Whether the top folder is stripped is known only at the end.
         if name.starts_with(&from) || name.strip_prefix(top)?.starts_with(&from) {
@@ -50,11 +52,14 @@ pub fn unpack(archive: &Path, from: Option<&str>, folder: &Path, into: Option<&s
 }
 
 fn plain(path: &Path) -> PathBuf {
-    path.components().filter(|part| *part != Component::CurDir).collect()
+    path.components()
+        .filter(|part| *part != Component::CurDir)
+        .collect()
 }
 
 fn is_folder(path: &Path) -> bool {
-    path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir())
+    path.symlink_metadata()
+        .is_ok_and(|metadata| metadata.is_dir())
 }
 
 fn write(path: &Path, content: Content, top: &Path, copies: &mut Unpacked) -> Result<()> {

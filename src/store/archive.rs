@@ -31,12 +31,20 @@ pub fn write_tar(tree: &Path, top: &Path, output: &mut dyn Write) -> Result<()> 
         header
     };
     if top != Path::new("") {
-        tar.append_data(&mut header(EntryType::Directory, 0o755, 0), top, io::empty())?;
+        tar.append_data(
+            &mut header(EntryType::Directory, 0o755, 0),
+            top,
+            io::empty(),
+        )?;
     }
     for (name, kind) in files::walk(tree)? {
         let (path, name) = (tree.join(&name), top.join(name));
         if kind.is_dir() {
-            tar.append_data(&mut header(EntryType::Directory, 0o755, 0), name, io::empty())?;
+            tar.append_data(
+                &mut header(EntryType::Directory, 0o755, 0),
+                name,
+                io::empty(),
+            )?;
         } else if kind.is_symlink() {
             let (mut link, target) = (header(EntryType::Symlink, 0o777, 0), fs::read_link(path)?);
             // `append_link` would tidy a short target, and so change the tree.
@@ -46,7 +54,11 @@ pub fn write_tar(tree: &Path, top: &Path, output: &mut dyn Write) -> Result<()> 
             }
         } else {
             let metadata = fs::metadata(&path)?;
-            let mode = if metadata.permissions().mode() & 0o100 == 0 { 0o644 } else { 0o755 };
+            let mode = if metadata.permissions().mode() & 0o100 == 0 {
+                0o644
+            } else {
+                0o755
+            };
             tar.append_data(
                 &mut header(EntryType::Regular, mode, metadata.len()),
                 name,

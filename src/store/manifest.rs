@@ -24,7 +24,7 @@ pub struct Manifest {
 }
 
 /// How well the build was kept apart from its host, weakest first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Isolation {
     /// None of the caller's variables
@@ -37,7 +37,11 @@ pub enum Isolation {
 
 impl fmt::Display for Isolation {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(clap::ValueEnum::to_possible_value(self).unwrap_or_default().get_name())
+        f.write_str(match self {
+            Self::Environment => "environment",
+            Self::Landlock => "landlock",
+            Self::Namespaces => "namespaces",
+        })
     }
 }
 
@@ -51,7 +55,9 @@ pub enum Entry {
 }
 
 fn text(path: &Path) -> Result<String> {
-    path.to_str().map(str::to_owned).with_context(|| format!("{path:?} is not a UTF-8 name"))
+    path.to_str()
+        .map(str::to_owned)
+        .with_context(|| format!("{path:?} is not a UTF-8 name"))
 }
 
 /// Describes a tree as it is now. `inspect` is shown the name and content of each file.
@@ -103,7 +109,12 @@ impl Manifest {
             }
             files::set_time_to_epoch(&path)?;
         }
-        Ok(Self { isolation, prefix, relocate, entries })
+        Ok(Self {
+            isolation,
+            prefix,
+            relocate,
+            entries,
+        })
     }
 
     /// The output's name, which depends on its file tree alone.
@@ -112,8 +123,10 @@ impl Manifest {
     }
 
     pub fn files(&self) -> impl Iterator<Item = &str> {
-        let files =
-            self.entries.iter().filter(|(_, e)| matches!(e, Entry::File(_) | Entry::Program(_)));
+        let files = self
+            .entries
+            .iter()
+            .filter(|(_, e)| matches!(e, Entry::File(_) | Entry::Program(_)));
         files.map(|(name, _)| name.as_str())
     }
 }
@@ -153,7 +166,10 @@ pub fn differences(expected: &Entries, actual: &Entries) -> Vec<Difference> {
             (_, None) => Change::Missing,
             _ => Change::Changed,
         };
-        Some(Difference { path: name.clone(), change })
+        Some(Difference {
+            path: name.clone(),
+            change,
+        })
     };
     names.into_iter().filter_map(difference).collect()
 }

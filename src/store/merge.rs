@@ -25,7 +25,10 @@ pub fn merge(outputs: &[(&str, &Output)], tree: &Path, seen_at: Option<&Path>) -
     // A folder's name sorts before the names of all that it holds.
     for (name, (_, output, entry)) in merged {
         let (from, to) = (output.tree.join(name), tree.join(name));
-        match (entry, seen_at.filter(|_| output.manifest.relocate.contains(name))) {
+        match (
+            entry,
+            seen_at.filter(|_| output.manifest.relocate.contains(name)),
+        ) {
             (Entry::Folder, _) => fs::create_dir(to)?,
             (Entry::Link(target), _) => fs::os::unix::fs::symlink(target, to)?,
             (_, Some(prefix)) => {
@@ -42,7 +45,11 @@ pub fn merge(outputs: &[(&str, &Output)], tree: &Path, seen_at: Option<&Path>) -
                 }
                 files::set_mode(
                     &to,
-                    if matches!(entry, Entry::Program(_)) { 0o555 } else { 0o444 },
+                    if matches!(entry, Entry::Program(_)) {
+                        0o555
+                    } else {
+                        0o444
+                    },
                 )?;
                 files::set_time_to_epoch(&to)?;
             }

@@ -106,7 +106,9 @@ impl Store<'_> {
         let digest = output.manifest.digest();
         let tree = self.tree(digest);
         // Bytes that a stronger sandbox has given keep that credit.
-        if !self.output(digest).is_ok_and(|old| old.manifest.isolation > output.manifest.isolation)
+        if !self
+            .output(digest)
+            .is_ok_and(|old| old.manifest.isolation > output.manifest.isolation)
         {
             state::write(&self.manifest_path(digest), &output.manifest)?;
         }
@@ -134,7 +136,10 @@ impl Store<'_> {
     /// Every output that has a tree or a manifest.
     pub fn outputs(&self) -> Result<std::collections::BTreeSet<Digest>> {
         let paths = files::children(&self.root.area(Area::Store))?;
-        Ok(paths.iter().filter_map(|path| path.file_stem()?.to_str()?.parse().ok()).collect())
+        Ok(paths
+            .iter()
+            .filter_map(|path| path.file_stem()?.to_str()?.parse().ok())
+            .collect())
     }
 
     fn record_path(&self, key: Digest) -> PathBuf {
@@ -147,7 +152,9 @@ impl Store<'_> {
 
     /// The key's record, if its output is still here.
     pub fn find(&self, key: Digest) -> Result<Option<Record>> {
-        let Some(record) = self.record(key)? else { return Ok(None) };
+        let Some(record) = self.record(key)? else {
+            return Ok(None);
+        };
         Ok(self.offers(record.output)?.then_some(record))
     }
 
@@ -161,7 +168,10 @@ impl Store<'_> {
             let paths = files::children(&folder)?.into_iter();
             let records = paths.filter(|path| path.extension().is_some_and(|end| end == "json"));
             let fault = |path: PathBuf| state::read::<T>(&path).err().map(|error| (path, error));
-            Ok(records.filter_map(fault).filter(|(_, error)| state::is_damaged(error)).collect())
+            Ok(records
+                .filter_map(fault)
+                .filter(|(_, error)| state::is_damaged(error))
+                .collect())
         }
         let mut damaged = unreadable::<Record>(self.root.area(Area::Records))?;
         damaged.extend(unreadable::<History>(self.root.area(Area::History))?);

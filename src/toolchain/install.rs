@@ -4,10 +4,11 @@ use super::pinned::{Pinned, Setup};
 use crate::{
     child,
     digest::Digest,
+    event::{self, Task},
     files,
     host::Machine,
-    report::{self, Task},
     source::Fetcher,
+    text,
 };
 use anyhow::{Context, Result, anyhow, ensure};
 use fs_err as fs;
@@ -23,7 +24,13 @@ pub fn install(
     machine: &Machine,
     fetcher: &Fetcher,
 ) -> Result<PathBuf> {
-    install_at(pinned, pinned.folder(fetcher.root), seen_at, machine, fetcher)
+    install_at(
+        pinned,
+        pinned.folder(fetcher.root),
+        seen_at,
+        machine,
+        fetcher,
+    )
 }
 
 /// The same for a copy that runs where it is. A root that has moved gets a new one.
@@ -40,14 +47,22 @@ fn install_at(
     machine: &Machine,
     fetcher: &Fetcher,
 ) -> Result<PathBuf> {
-    let _lock = fetcher.root.lock_item("toolchain", "another process's toolchain")?;
+    let _lock = fetcher
+        .root
+        .lock_item("toolchain", "another process's toolchain")?;
     if !folder.exists() {
         let task = Task::start(format!("installing the toolchain: {}", pinned.summary));
-        create(pinned, &folder, seen_at, machine.program("micromamba"), fetcher)
-            .context("cannot install the pinned toolchain")?;
-        report::line(format_args!(
+        create(
+            pinned,
+            &folder,
+            seen_at,
+            machine.program("micromamba"),
+            fetcher,
+        )
+        .context("cannot install the pinned toolchain")?;
+        event::status(format!(
             "installed the toolchain in {}",
-            report::duration(task.elapsed())
+            text::duration(task.elapsed())
         ));
     }
     Ok(folder)
@@ -94,22 +109,32 @@ fn create(
     // The user's conda settings may name a site's mirror of the channel.
     let settings = run(&["config", "list", "channel_alias", "--json"].map(OsStr::new))?;
     let settings: serde_json::Value = serde_json::from_str(&settings)?;
-    let server =
-        settings["channel_alias"].as_str().context("micromamba names no channel server")?;
+    let server = settings["channel_alias"]
+        .as_str()
+        .context("micromamba names no channel server")?;
     let mut list = String::from("@EXPLICIT\n");
     for (package, local) in pinned.packages.iter().zip(&local) {
         let url = match local {
             Some(path) => named_link(path, &work.join("channel").join(&package.path))?,
-            None => format!("{}/{}/{}", server.trim_end_matches('/'), pinned.channel, package.path),
+            None => format!(
+                "{}/{}/{}",
+                server.trim_end_matches('/'),
+                pinned.channel,
+                package.path
+            ),
         };
         list += &format!("{url}#{}\n", package.sha256);
     }
     let (list_file, prefix) = (work.join("packages.txt"), work.join("prefix"));
     fs::write(&list_file, list)?;
-    let mut args = ["create", "--yes", "--quiet", "--no-pyc"].map(OsStr::new).to_vec();
-    for (flag, path) in
-        [("--file", &*list_file), ("--prefix", &prefix), ("--relocate-prefix", seen_at)]
-    {
+    let mut args = ["create", "--yes", "--quiet", "--no-pyc"]
+        .map(OsStr::new)
+        .to_vec();
+    for (flag, path) in [
+        ("--file", &*list_file),
+        ("--prefix", &prefix),
+        ("--relocate-prefix", seen_at),
+    ] {
         args.extend([flag.as_ref(), path.as_os_str()]);
     }
     run(&args).context("hint: check the network, or pass a `--mirror` that has the packages")?;
@@ -148,18 +173,33 @@ fn keep_archives(
     let entries = walkdir::WalkDir::new(cache).into_iter();
     let outside_packages =
         entries.filter_entry(|entry| !entry.path().join("info/index.json").exists());
-    let archives: Vec<_> =
-        outside_packages.map(|entry| Ok(entry?.into_path())).collect::<Result<_>>()?;
-    for (package, _) in pinned.packages.iter().zip(local).filter(|(_, local)| local.is_none()) {
-        let archive = archives.iter().find(|path| path.ends_with(package.file_name()));
+    let archives: Vec<_> = outside_packages
+        .map(|entry| Ok(entry?.into_path()))
+        .collect::<Result<_>>()?;
+    for (package, _) in pinned
+        .packages
+        .iter()
+        .zip(local)
+        .filter(|(_, local)| local.is_none())
+    {
+        let archive = archives
+            .iter()
+            .find(|path| path.ends_with(package.file_name()));
         let archive = archive.with_context(|| format!("micromamba left out {}", package.path))?;
-        fetcher.adopt(archive, package.sha256).with_context(|| package.path.clone())?;
+        fetcher
+            .adopt(archive, package.sha256)
+            .with_context(|| package.path.clone())?;
     }
     Ok(())
 }
 
 fn set_up(prefix: &Path, setup: &Setup) -> Result<()> {
-    for path in setup.remove.iter().chain(setup.files.keys()).chain(setup.links.keys()) {
+    for path in setup
+        .remove
+        .iter()
+        .chain(setup.files.keys())
+        .chain(setup.links.keys())
+    {
         files::remove(&prefix.join(path))?;
     }
     for (path, text) in &setup.files {
@@ -187,15 +227,31 @@ mkdir -p "$2/bin" "$CONDA_PKGS_DIRS" && echo "$4" > "$2/relocated-to"
         let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
         let url = format!("http://{}/micromamba-linux-64", server.server_addr());
         std::thread::spawn(move || {
-            server.recv().unwrap().respond(tiny_http::Response::from_string(served)).unwrap();
+            server
+                .recv()
+                .unwrap()
+                .respond(tiny_http::Response::from_string(served))
+                .unwrap();
         });
-        let micromamba = Download { url, sha256: Digest::of(STAND_IN) };
-        let pinned = Pinned { micromamba, packages: Vec::new(), ..Pinned::built_in() };
+        let micromamba = Download {
+            url,
+            sha256: Digest::of(STAND_IN),
+        };
+        let pinned = Pinned {
+            micromamba,
+            packages: Vec::new(),
+            ..Pinned::built_in()
+        };
         let top = tempfile::tempdir().unwrap();
         let (root, machine) = (Root::open(top.path()).unwrap(), Machine::current());
         let fetcher = Fetcher::new(&root, &machine, &[], false).unwrap();
-        let outcome =
-            create(&pinned, &top.path().join("tools"), Path::new("/seen"), None, &fetcher);
+        let outcome = create(
+            &pinned,
+            &top.path().join("tools"),
+            Path::new("/seen"),
+            None,
+            &fetcher,
+        );
         (top, outcome)
     }
 
@@ -203,7 +259,10 @@ mkdir -p "$2/bin" "$CONDA_PKGS_DIRS" && echo "$4" > "$2/relocated-to"
     fn a_missing_micromamba_is_fetched_and_run() {
         let (top, outcome) = install_with(STAND_IN);
         outcome.unwrap();
-        assert_eq!(fs::read_to_string(top.path().join("tools/relocated-to")).unwrap(), "/seen\n");
+        assert_eq!(
+            fs::read_to_string(top.path().join("tools/relocated-to")).unwrap(),
+            "/seen\n"
+        );
         assert!(top.path().join("tools/bin/clang.cfg").exists());
     }
 

@@ -5,8 +5,10 @@ pub mod pinned;
 
 pub use install::{install, install_in_place};
 
-use crate::{digest::Digest, host, profile::schema::ToolchainKind, recipe::Version};
+use crate::{digest::Digest, host, recipe::Version};
 use pinned::Pinned;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
 /// The host toolchain's search path.
@@ -15,6 +17,25 @@ pub const HOST_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
 /// The host's tools whose replacement can change an output.
 const HOST_TOOLS: &str = "cc c++ gcc g++ clang clang++ as ld ar cmake ninja make meson autoconf \
     automake pkg-config python3 perl sh";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ToolchainKind {
+    /// LLVM, CMake and a sysroot from conda-forge, the same on every machine
+    #[default]
+    Pinned,
+    /// The machine's own /usr
+    Host,
+}
+
+impl ToolchainKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pinned => "pinned",
+            Self::Host => "host",
+        }
+    }
+}
 
 pub enum Toolchain {
     Pinned(Box<Pinned>),
@@ -55,5 +76,8 @@ impl Toolchain {
 
 /// Where a build with the host toolchain finds a tool.
 pub fn host_tool(name: &str) -> Option<PathBuf> {
-    HOST_PATH.iter().map(|folder| Path::new(folder).join(name)).find(|path| path.is_file())
+    HOST_PATH
+        .iter()
+        .map(|folder| Path::new(folder).join(name))
+        .find(|path| path.is_file())
 }

@@ -58,7 +58,10 @@ impl CondaPackage {
     }
 
     pub fn name_version_build(&self) -> (&str, &str, &str) {
-        let stem = self.file_name().trim_end_matches(".conda").trim_end_matches(".tar.bz2");
+        let stem = self
+            .file_name()
+            .trim_end_matches(".conda")
+            .trim_end_matches(".tar.bz2");
         let (rest, build) = stem.rsplit_once('-').unwrap_or_default();
         let (name, version) = rest.rsplit_once('-').unwrap_or_default();
         (name, version, build)
@@ -69,11 +72,20 @@ impl Pinned {
     pub fn built_in() -> Self {
         let definition = include_str!("../../profiles/toolchain/pinned.toml");
         let lock = include_str!("../../profiles/toolchain/pinned.lock");
-        let packages = lock.lines().filter(|line| !line.starts_with('#')).map(|line| {
-            let (sha256, path) = line.split_once("  ").expect("a digest and a path");
-            CondaPackage { sha256: sha256.parse().expect("a digest"), path: path.to_owned() }
-        });
-        Self { packages: packages.collect(), ..toml::from_str(definition).expect("valid") }
+        let packages = lock
+            .lines()
+            .filter(|line| !line.starts_with('#'))
+            .map(|line| {
+                let (sha256, path) = line.split_once("  ").expect("a digest and a path");
+                CondaPackage {
+                    sha256: sha256.parse().expect("a digest"),
+                    path: path.to_owned(),
+                }
+            });
+        Self {
+            packages: packages.collect(),
+            ..toml::from_str(definition).expect("valid")
+        }
     }
 
     pub fn fingerprint(&self) -> Digest {
@@ -82,6 +94,7 @@ impl Pinned {
 
     /// Where the toolchain is once installed. The folder appears whole or not at all.
     pub fn folder(&self, root: &Root) -> PathBuf {
-        root.area(Area::Toolchains).join(self.fingerprint().to_string())
+        root.area(Area::Toolchains)
+            .join(self.fingerprint().to_string())
     }
 }

@@ -8,7 +8,12 @@ use std::{path::Path, process::Command};
 fn library(world: &World, path: &str, source: &str, flags: &str) {
     let name = path.rsplit('/').next().unwrap();
     let soname = name.split('.').take(3).collect::<Vec<_>>().join(".");
-    program(world, path, source, &format!("-shared -fPIC -Wl,-soname,{soname} {flags}"));
+    program(
+        world,
+        path,
+        source,
+        &format!("-shared -fPIC -Wl,-soname,{soname} {flags}"),
+    );
     if soname != name {
         std::os::unix::fs::symlink(name, world.path(path).with_file_name(soname)).unwrap();
     }
@@ -17,7 +22,9 @@ fn library(world: &World, path: &str, source: &str, flags: &str) {
 fn program(world: &World, path: &str, source: &str, flags: &str) {
     world.write("source.c", source);
     let link = "-Wl,--no-as-needed,--allow-shlib-undefined";
-    world.shell(&format!("mkdir -p $(dirname {path}); cc -o {path} source.c {link} {flags}"));
+    world.shell(&format!(
+        "mkdir -p $(dirname {path}); cc -o {path} source.c {link} {flags}"
+    ));
 }
 
 /// A library with these bytes in a section.
@@ -29,11 +36,22 @@ fn with_section(world: &World, path: &str, section: &str, content: &[u8]) {
 }
 
 fn bundle(targets: &str) -> Vec<u8> {
-    let ids: Vec<_> = targets.split(' ').map(|t| format!("hipv4-amdgcn-amd-amdhsa--{t}")).collect();
+    let ids: Vec<_> = targets
+        .split(' ')
+        .map(|t| format!("hipv4-amdgcn-amd-amdhsa--{t}"))
+        .collect();
     let code = 32 + ids.iter().map(|id| 24 + id.len()).sum::<usize>();
-    let mut bytes = [&b"__CLANG_OFFLOAD_BUNDLE__"[..], &(ids.len() as u64).to_le_bytes()].concat();
+    let mut bytes = [
+        &b"__CLANG_OFFLOAD_BUNDLE__"[..],
+        &(ids.len() as u64).to_le_bytes(),
+    ]
+    .concat();
     for id in ids {
-        bytes.extend([code, 4, id.len()].map(|n| (n as u64).to_le_bytes()).concat());
+        bytes.extend(
+            [code, 4, id.len()]
+                .map(|n| (n as u64).to_le_bytes())
+                .concat(),
+        );
         bytes.extend(id.bytes());
     }
     [&bytes[..], b"code"].concat()
@@ -41,7 +59,9 @@ fn bundle(targets: &str) -> Vec<u8> {
 
 fn compressed(plain: &[u8]) -> Vec<u8> {
     let packed = zstd::encode_all(plain, 0).unwrap();
-    let numbers = [32 + packed.len(), plain.len(), 0].map(|n| (n as u64).to_le_bytes()).concat();
+    let numbers = [32 + packed.len(), plain.len(), 0]
+        .map(|n| (n as u64).to_le_bytes())
+        .concat();
     [&b"CCOB\x03\0\x01\0"[..], &numbers, &packed].concat()
 }
 
@@ -55,28 +75,56 @@ fn audit(world: &World, args: &str) -> Value {
 fn report(command: &mut Command, args: &str) -> Value {
     let run = Run::of(command.args(args.split(' ')));
     let report: Value = serde_json::from_str(&run.stdout).unwrap_or_else(|_| panic!("{run:?}"));
-    run.exits(findings(&report).iter().any(|line| line.starts_with("problem")).into());
+    run.exits(
+        findings(&report)
+            .iter()
+            .any(|line| line.starts_with("problem"))
+            .into(),
+    );
     report
 }
 
 /// Each finding as `LEVEL KIND`.
 fn findings(report: &Value) -> Vec<String> {
-    let row = |found: &Value| ["level", "kind"].map(|key| found[key].as_str().unwrap()).join(" ");
-    report["findings"].as_array().unwrap().iter().map(row).collect()
+    let row = |found: &Value| {
+        ["level", "kind"]
+            .map(|key| found[key].as_str().unwrap())
+            .join(" ")
+    };
+    report["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(row)
+        .collect()
 }
 
 #[test]
 fn targets_come_from_plain_and_compressed_bundles() {
     let world = World::new();
-    let [plain, packed] =
-        [bundle("gfx90a:xnack+:sramecc- gfx942"), compressed(&bundle("gfx942 gfx1999"))];
-    with_section(&world, "a.so", ".hip_fatbin", &[&packed[..], &[0; 7], &plain].concat());
+    let [plain, packed] = [
+        bundle("gfx90a:xnack+:sramecc- gfx942"),
+        compressed(&bundle("gfx942 gfx1999")),
+    ];
+    with_section(
+        &world,
+        "a.so",
+        ".hip_fatbin",
+        &[&packed[..], &[0; 7], &plain].concat(),
+    );
     let all = json!(["gfx1999", "gfx90a:sramecc-:xnack+", "gfx942"]);
     assert_eq!(audit(&world, "a.so")["gpu_targets"], all);
-    world.run("audit a.so --gpu mi300x").prints(&["gfx942 runs gfx942"]);
-    world.run("audit a.so --gpu gfx90a").prints(&["1 of its 2 bundles have no code for gfx90a"]);
+    world
+        .run("audit a.so --gpu mi300x")
+        .prints(&["gfx942 runs gfx942"]);
+    world
+        .run("audit a.so --gpu gfx90a")
+        .prints(&["1 of its 2 bundles have no code for gfx90a"]);
     world.write("a.co", packed);
-    assert_eq!(audit(&world, "a.co")["gpu_targets"], json!(["gfx1999", "gfx942"]));
+    assert_eq!(
+        audit(&world, "a.co")["gpu_targets"],
+        json!(["gfx1999", "gfx942"])
+    );
     assert!(!world.has("root"));
 }
 
@@ -103,23 +151,39 @@ fn features_and_generic_targets_decide_what_fits() {
             "{gpu}"
         );
     }
-    assert_eq!(findings(&audit(&world, "a.so --profile mi100")), ["problem gpu"]);
+    assert_eq!(
+        findings(&audit(&world, "a.so --profile mi100")),
+        ["problem gpu"]
+    );
     with_section(&world, "a.so", ".hip_fatbin", &bundle("amdgcnspirv"));
-    world.run("audit a.so --gpu mi100").prints(&["gfx908 runs amdgcnspirv"]);
+    world
+        .run("audit a.so --gpu mi100")
+        .prints(&["gfx908 runs amdgcnspirv"]);
 }
 
 #[test]
 fn this_machines_gpus_are_taken_in_their_modes() {
     let mut world = World::new();
-    with_section(&world, "a.so", ".hip_fatbin", &bundle("gfx90a:sramecc+:xnack-"));
+    with_section(
+        &world,
+        "a.so",
+        ".hip_fatbin",
+        &bundle("gfx90a:sramecc+:xnack-"),
+    );
     world.run("audit a.so").prints(&["none was found"]);
     let node = |world: &World, node, version, capability| {
         let text = format!("simd_count 4\ngfx_target_version {version}\ncapability {capability}\n");
-        world.write(&format!("sys/class/kfd/kfd/topology/nodes/{node}/properties"), text);
+        world.write(
+            &format!("sys/class/kfd/kfd/topology/nodes/{node}/properties"),
+            text,
+        );
     };
     node(&world, 1, 100306, 0);
     node(&world, 2, 90010, 0);
-    assert_has(&world.run("audit a.so").exits(1).stdout, &["runs on gfx90a:sramecc-"]);
+    assert_has(
+        &world.run("audit a.so").exits(1).stdout,
+        &["runs on gfx90a:sramecc-"],
+    );
     node(&world, 2, 90010, 0x0400_0000);
     assert_eq!(findings(&audit(&world, "a.so")), ["warning gpu"]);
     world.set("HSA_XNACK", "0");
@@ -133,24 +197,42 @@ fn side_files_are_read_and_missing_ones_are_named() {
     let mut world = World::new();
     let reference =
         json!({ "kpack_search_paths": ["../.kpack/a_@GFXARCH@.kpack"], "kernel_name": "a" });
-    with_section(&world, "lib/a.so", ".rocm_kpack_ref", &rmp_serde::to_vec(&reference).unwrap());
+    with_section(
+        &world,
+        "lib/a.so",
+        ".rocm_kpack_ref",
+        &rmp_serde::to_vec(&reference).unwrap(),
+    );
     let problem = |world: &World, args: &str, part: &str| {
-        assert_has(&world.run(&format!("audit lib/a.so {args}")).exits(1).stdout, &[part]);
+        assert_has(
+            &world.run(&format!("audit lib/a.so {args}")).exits(1).stdout,
+            &[part],
+        );
     };
     problem(&world, "", "a_@GFXARCH@.kpack is missing");
     for (target, owner) in [("gfx942", "a#0"), ("gfx908", "other#0")] {
         let table =
             json!({ "gfx_arches": [target], "toc": { owner: { target: { "ordinal": 0 } } } });
-        let parts =
-            [&b"KPAK\x01\0\0\0"[..], &16_u64.to_le_bytes(), &rmp_serde::to_vec(&table).unwrap()];
+        let parts = [
+            &b"KPAK\x01\0\0\0"[..],
+            &16_u64.to_le_bytes(),
+            &rmp_serde::to_vec(&table).unwrap(),
+        ];
         world.write(&format!(".kpack/a_{target}.kpack"), parts.concat());
     }
     let report = audit(&world, "lib/a.so --gpu mi300x");
-    assert_eq!((&report["gpu_targets"], findings(&report)), (&json!(["gfx942"]), vec![]));
+    assert_eq!(
+        (&report["gpu_targets"], findings(&report)),
+        (&json!(["gfx942"]), vec![])
+    );
     problem(&world, "--gpu gfx90a", "a_gfx90a.kpack is missing");
     problem(&world, "--gpu gfx908", "a_gfx908.kpack has no gfx908 code");
     world.shell("cp .kpack/a_gfx942.kpack moved; truncate -s 30 .kpack/a_gfx942.kpack");
-    problem(&world, "", "a_gfx942.kpack: its table of contents is damaged");
+    problem(
+        &world,
+        "",
+        "a_gfx942.kpack: its table of contents is damaged",
+    );
     world.set("ROCM_KPACK_PATH", world.path("moved"));
     world.run("audit lib/a.so --gpu mi300x").ok();
 }
@@ -160,14 +242,32 @@ fn unresolved_libraries_and_symbol_versions_are_problems() {
     let mut world = World::new();
     for (folder, version) in [("new", "DEP_2"), ("old", "DEP_1")] {
         world.write("map", format!("{version} {{ global: *; }};"));
-        library(&world, &format!("{folder}/libdep.so"), "void f() {}", "-Wl,--version-script,map");
+        library(
+            &world,
+            &format!("{folder}/libdep.so"),
+            "void f() {}",
+            "-Wl,--version-script,map",
+        );
     }
-    library(&world, "a.so", "void f(); void g() { f(); }", "new/libdep.so");
-    assert_has(&world.run("audit a.so").exits(1).stdout, &["needs libdep.so, which is not found"]);
+    library(
+        &world,
+        "a.so",
+        "void f(); void g() { f(); }",
+        "new/libdep.so",
+    );
+    assert_has(
+        &world.run("audit a.so").exits(1).stdout,
+        &["needs libdep.so, which is not found"],
+    );
     world.set("LD_LIBRARY_PATH", "old");
-    assert_has(&world.run("audit a.so").exits(1).stdout, &["needs DEP_2", "old/libdep.so lacks"]);
+    assert_has(
+        &world.run("audit a.so").exits(1).stdout,
+        &["needs DEP_2", "old/libdep.so lacks"],
+    );
     world.set("LD_LIBRARY_PATH", "new");
-    world.run("audit a.so").prints(&["new/libdep.so (LD_LIBRARY_PATH)"]);
+    world
+        .run("audit a.so")
+        .prints(&["new/libdep.so (LD_LIBRARY_PATH)"]);
     world.write("text/libdep.so", "INPUT(libdep.so.1)");
     world.set("LD_LIBRARY_PATH", "text:new");
     assert_has(
@@ -180,11 +280,19 @@ fn unresolved_libraries_and_symbol_versions_are_problems() {
 fn the_oldest_glibc_is_that_of_the_newest_symbol() {
     let world = World::new();
     // glibc has had these two since 2.25 and 2.28.
-    library(&world, "libdep.so", "int statx(); int f() { return statx(); }", "");
+    library(
+        &world,
+        "libdep.so",
+        "int statx(); int f() { return statx(); }",
+        "",
+    );
     let source = "int getentropy(); int g() { return getentropy(); }";
     library(&world, "a.so", source, "libdep.so -Wl,-rpath,'$ORIGIN'");
     let report = audit(&world, "a.so");
-    assert_eq!([&report["glibc"], &report["glibc_with_libraries"]], ["2.25", "2.28"]);
+    assert_eq!(
+        [&report["glibc"], &report["glibc_with_libraries"]],
+        ["2.25", "2.28"]
+    );
 }
 
 #[test]
@@ -200,15 +308,35 @@ fn two_rocm_releases_in_one_closure_are_a_problem() {
     library(&world, "one/lib/libamdhip64.so.6.4.43484", "", flags);
     let mut outcome = |folder: &str, file: &str, code| {
         world.set("LD_LIBRARY_PATH", folder);
-        world.run(&format!("audit one/lib/{file}")).exits(code).stdout
+        world
+            .run(&format!("audit one/lib/{file}"))
+            .exits(code)
+            .stdout
     };
-    assert_has(&outcome("", "libamdhip64.so.6", 0), &["(RUNPATH, ROCm 6.4.1)"]);
+    assert_has(
+        &outcome("", "libamdhip64.so.6", 0),
+        &["(RUNPATH, ROCm 6.4.1)"],
+    );
     outcome("same/lib", "libamdhip64.so.6", 0);
-    assert_has(&outcome("other/lib", "libamdhip64.so.6", 1), &["ROCm 6.4.1 and 7.2.0 are mixed"]);
-    assert_has(&outcome("stamped", "libamdhip64.so.6", 1), &["ROCm 6.4.1 and 6.3.3 are mixed"]);
-    library(&world, "a.so", "", "one/lib/libamdhip64.so.6 other/lib/libamdhip64.so.7");
+    assert_has(
+        &outcome("other/lib", "libamdhip64.so.6", 1),
+        &["ROCm 6.4.1 and 7.2.0 are mixed"],
+    );
+    assert_has(
+        &outcome("stamped", "libamdhip64.so.6", 1),
+        &["ROCm 6.4.1 and 6.3.3 are mixed"],
+    );
+    library(
+        &world,
+        "a.so",
+        "",
+        "one/lib/libamdhip64.so.6 other/lib/libamdhip64.so.7",
+    );
     world.set("LD_LIBRARY_PATH", "one/lib:other/lib");
-    assert_has(&world.run("audit a.so").exits(1).stdout, &["two copies of libamdhip64"]);
+    assert_has(
+        &world.run("audit a.so").exits(1).stdout,
+        &["two copies of libamdhip64"],
+    );
 }
 
 const SHOW: &str = "int puts(); char *ncclWho(); int show() { return puts(ncclWho()) < 0; }";
@@ -233,21 +361,41 @@ fn with_copies(folders: &[&str]) -> World {
 /// The folder of the copy that the real loader takes, after a check that `audit` predicts it.
 #[track_caller]
 fn choice(world: &World, consumer: &str, variables: &[(&str, &str)]) -> String {
-    let mut real =
-        Command::new(world.path(if consumer.ends_with(".so") { "open" } else { consumer }));
-    real.arg(world.path(consumer)).current_dir(world.path("")).env_clear();
-    let real = Run::of(real.envs(variables.iter().copied())).stdout.trim().to_owned();
+    let mut real = Command::new(world.path(if consumer.ends_with(".so") {
+        "open"
+    } else {
+        consumer
+    }));
+    real.arg(world.path(consumer))
+        .current_dir(world.path(""))
+        .env_clear();
+    let real = Run::of(real.envs(variables.iter().copied()))
+        .stdout
+        .trim()
+        .to_owned();
 
     let mut command = world.command(&["audit", "--json", "new/librccl.so.1", "--for"]);
     let report = report(command.envs(variables.iter().copied()), consumer);
     let top = world.path("").canonicalize().unwrap();
-    let predicted = report["consumer"]["loads"].as_str().map_or(String::new(), |path| {
-        let real = Path::new(path).canonicalize().unwrap();
-        real.parent().unwrap().strip_prefix(&top).unwrap().display().to_string()
-    });
+    let predicted = report["consumer"]["loads"]
+        .as_str()
+        .map_or(String::new(), |path| {
+            let real = Path::new(path).canonicalize().unwrap();
+            real.parent()
+                .unwrap()
+                .strip_prefix(&top)
+                .unwrap()
+                .display()
+                .to_string()
+        });
     assert_eq!(predicted, real, "{consumer} with {variables:?}");
     assert_eq!(report["consumer"]["is_audited"], real == "new");
-    assert_eq!(findings(&report).iter().all(|line| line.starts_with("warning")), real == "new");
+    assert_eq!(
+        findings(&report)
+            .iter()
+            .all(|line| line.starts_with("warning")),
+        real == "new"
+    );
     real
 }
 
@@ -258,29 +406,45 @@ fn the_prediction_is_the_real_loaders_choice() {
     for (name, flags) in [
         ("plain", ""),
         ("rpath", "-Wl,--disable-new-dtags,-rpath,'$ORIGIN/old'"),
-        ("runpath", "-Wl,--enable-new-dtags,-rpath,'/nowhere:${ORIGIN}/old'"),
+        (
+            "runpath",
+            "-Wl,--enable-new-dtags,-rpath,'/nowhere:${ORIGIN}/old'",
+        ),
     ] {
         let (flags, shared) = (format!("old/librccl.so.1 {flags}"), format!("{name}.so"));
         library(&world, &shared, SHOW, &flags);
         program(&world, name, &format!("{SHOW}{MAIN}"), &flags);
-        let (path, preload) = (("LD_LIBRARY_PATH", "new"), ("LD_PRELOAD", "pre/librccl.so.1"));
+        let (path, preload) = (
+            ("LD_LIBRARY_PATH", "new"),
+            ("LD_PRELOAD", "pre/librccl.so.1"),
+        );
         let row = [&[][..], &[path], &[preload], &[path, preload]].map(|variables| {
             choice(&world, &shared, variables);
             choice(&world, name, variables)
         });
         chosen.push(row.join(","));
     }
-    assert_eq!(chosen, [",new,pre,pre", "old,old,pre,pre", "old,new,pre,pre"]);
+    assert_eq!(
+        chosen,
+        [",new,pre,pre", "old,old,pre,pre", "old,new,pre,pre"]
+    );
 }
 
 #[test]
 fn an_rpath_serves_the_libraries_below_unless_they_have_a_runpath() {
     let world = with_copies(&["new", "old"]);
     let mut chosen = Vec::new();
-    for below in
-        ["", "-Wl,--enable-new-dtags,-rpath,/nowhere", "-Wl,--disable-new-dtags,-rpath,new"]
-    {
-        library(&world, "old/libmiddle.so", SHOW, &format!("old/librccl.so.1 {below}"));
+    for below in [
+        "",
+        "-Wl,--enable-new-dtags,-rpath,/nowhere",
+        "-Wl,--disable-new-dtags,-rpath,new",
+    ] {
+        library(
+            &world,
+            "old/libmiddle.so",
+            SHOW,
+            &format!("old/librccl.so.1 {below}"),
+        );
         for tags in ["disable", "enable"] {
             let flags = format!("old/libmiddle.so -Wl,--{tags}-new-dtags,-rpath,'$ORIGIN/old'");
             program(&world, "app", MAIN, &flags);
@@ -292,8 +456,14 @@ fn an_rpath_serves_the_libraries_below_unless_they_have_a_runpath() {
 
 #[test]
 fn the_loaders_finer_rules_are_followed() {
-    let world =
-        with_copies(&["new", "old", "link/old", "x86_64", "tuned", "tuned/glibc-hwcaps/x86-64-v2"]);
+    let world = with_copies(&[
+        "new",
+        "old",
+        "link/old",
+        "x86_64",
+        "tuned",
+        "tuned/glibc-hwcaps/x86-64-v2",
+    ]);
     let flags = "old/librccl.so.1 -Wl,--enable-new-dtags,-rpath,'$ORIGIN/old'";
     library(&world, "a.so", SHOW, flags);
     program(&world, "app", &format!("{SHOW}{MAIN}"), flags);
@@ -311,12 +481,23 @@ fn the_loaders_finer_rules_are_followed() {
     for path in ["tuned", "$PLATFORM", "none::new"] {
         choice(&world, "app", &[("LD_LIBRARY_PATH", path)]);
     }
-    let preload = ("LD_PRELOAD", "absent.so new/librccl.so.1:x86_64/librccl.so.1");
+    let preload = (
+        "LD_PRELOAD",
+        "absent.so new/librccl.so.1:x86_64/librccl.so.1",
+    );
     assert_eq!(choice(&world, "app", &[preload]), "new");
 
     // A preload's own libraries are there before a library is opened, but after a program's.
-    library(&world, "tool.so", "", "new/librccl.so.1 -Wl,-rpath,'$ORIGIN/new'");
-    assert_eq!(choice(&world, "a.so", &[("LD_PRELOAD", "./tool.so")]), "new");
+    library(
+        &world,
+        "tool.so",
+        "",
+        "new/librccl.so.1 -Wl,-rpath,'$ORIGIN/new'",
+    );
+    assert_eq!(
+        choice(&world, "a.so", &[("LD_PRELOAD", "./tool.so")]),
+        "new"
+    );
     assert_eq!(choice(&world, "app", &[("LD_PRELOAD", "./tool.so")]), "old");
 }
 
@@ -324,11 +505,24 @@ fn the_loaders_finer_rules_are_followed() {
 fn every_remedy_that_is_offered_works() {
     let world = with_copies(&["new", "old"]);
     // As in PyTorch's wheels, where the bundled copy is asked for by a name without a version.
-    library(&world, "wheel/librccl.so", "char *ncclWho() { return \"wheel\"; }", "");
+    library(
+        &world,
+        "wheel/librccl.so",
+        "char *ncclWho() { return \"wheel\"; }",
+        "",
+    );
     for (linked, tags, expected) in [
-        ("old/librccl.so.1", "enable", &["LD_LIBRARY_PATH=", "LD_PRELOAD="][..]),
+        (
+            "old/librccl.so.1",
+            "enable",
+            &["LD_LIBRARY_PATH=", "LD_PRELOAD="][..],
+        ),
         ("old/librccl.so.1", "disable", &["LD_PRELOAD="]),
-        ("wheel/librccl.so", "disable", &["wheel/librccl.so is still loaded", "ln --backup"]),
+        (
+            "wheel/librccl.so",
+            "disable",
+            &["wheel/librccl.so is still loaded", "ln --backup"],
+        ),
     ] {
         library(
             &world,
@@ -339,7 +533,11 @@ fn every_remedy_that_is_offered_works() {
         let report = audit(&world, "new/librccl.so.1 --for torch.so");
         let remedies = report["findings"][0]["remedies"].as_array().unwrap();
         assert_eq!(remedies.len(), expected.len(), "{remedies:?}");
-        for (remedy, part) in remedies.iter().map(|text| text.as_str().unwrap()).zip(expected) {
+        for (remedy, part) in remedies
+            .iter()
+            .map(|text| text.as_str().unwrap())
+            .zip(expected)
+        {
             assert_has(remedy, &[part]);
             let start = match remedy.strip_prefix("run it with ") {
                 Some(setting) => setting.split(';').next().unwrap().to_owned(),
@@ -350,7 +548,9 @@ fn every_remedy_that_is_offered_works() {
     }
     assert_eq!(choice(&world, "torch.so", &[]), "new");
     world.shell("cp --remove-destination new/librccl.so.1 wheel/librccl.so");
-    world.run("audit new/librccl.so.1 --for torch.so").prints(&["wheel/librccl.so (RPATH)"]);
+    world
+        .run("audit new/librccl.so.1 --for torch.so")
+        .prints(&["wheel/librccl.so (RPATH)"]);
 }
 
 #[test]
@@ -367,10 +567,16 @@ fn symbols_that_the_new_library_lacks_are_named() {
     library(&world, "torch.so", source, "old/librccl.so.1");
     world.set("LD_LIBRARY_PATH", "old");
     let report = audit(&world, "new/librccl.so.1 --for torch.so");
-    assert_eq!(report["consumer"]["missing_symbols"], json!(["extra", "ncclSplit"]));
+    assert_eq!(
+        report["consumer"]["missing_symbols"],
+        json!(["extra", "ncclSplit"])
+    );
     world.set("LD_LIBRARY_PATH", "new");
     let run = world.run("audit new/librccl.so.1 --for torch.so").exits(1);
-    assert_has(&run.stdout, &["torch.so needs: ncclSplit\n", "such as PyHost, extra\n"]);
+    assert_has(
+        &run.stdout,
+        &["torch.so needs: ncclSplit\n", "such as PyHost, extra\n"],
+    );
 }
 
 #[test]
@@ -392,7 +598,10 @@ fn files_that_cannot_be_audited_say_why() {
         world.run(&format!("audit {args}")).fails(&[cause]);
     }
     assert_has(
-        &world.run("audit new/librccl.so.1 --for open").exits(1).stdout,
+        &world
+            .run("audit new/librccl.so.1 --for open")
+            .exits(1)
+            .stdout,
         &["does not link to librccl"],
     );
     world.run("audit").exits(2);

@@ -29,7 +29,9 @@ fn lint_reports_every_fault_of_a_recipe() {
     world.run("lint a").fails(&["`typo` is neither"]);
     world.simple("a", "");
     world.write("site/old.toml", "[versions]\na = '0.5'");
-    world.run("lint --profiles site").fails(&["a has no version 0.5", "old.toml:2"]);
+    world
+        .run("lint --profiles site")
+        .fails(&["a has no version 0.5", "old.toml:2"]);
 }
 
 #[test]
@@ -53,18 +55,26 @@ fn new_writes_a_recipe_that_builds() {
     assert!(world.has("p/CMakeLists.txt"));
     world.run("lint tiny").fails(&["licence"]);
     world.run(&new).fails(&["already exists"]);
-    world.run(&format!("{new} --name other --license MIT --summary \"\\")).ok();
+    world
+        .run(&format!("{new} --name other --license MIT --summary \"\\"))
+        .ok();
     world.run("lint other").ok();
-    world.run(&format!("new {}/page-1.tar", server.url)).fails(&["not a whole tar"]);
+    world
+        .run(&format!("new {}/page-1.tar", server.url))
+        .fails(&["not a whole tar"]);
     assert!(!world.has("recipes/page.toml"));
 }
 
 #[test]
 fn bump_adds_a_version_and_keeps_the_rest_byte_for_byte() {
     let archive = |url: &str| tar(&[("url", url)]);
-    let server = Server::new(
-        move |url, _| if url.contains("1.1") { (200, archive(url)) } else { (404, vec![]) },
-    );
+    let server = Server::new(move |url, _| {
+        if url.contains("1.1") {
+            (200, archive(url))
+        } else {
+            (404, vec![])
+        }
+    });
     let world = World::new();
     let source = |version: &str, digest: &str| {
         format!(
@@ -83,8 +93,14 @@ fn bump_adds_a_version_and_keeps_the_rest_byte_for_byte() {
     world.run("bump a 1.2").fails(&["404"]);
     world.run("bump a 1.1").ok();
     let digest = sha256(&archive("/11.0/a-1.1.tar"));
-    let added = format!("\n[versions.\"1.1\"]\nstatus = \"written\"\n\n{}", source("1.1", &digest));
-    assert_eq!(world.read("recipes/a.toml"), saved(format!("{old}{added}{rest}")));
+    let added = format!(
+        "\n[versions.\"1.1\"]\nstatus = \"written\"\n\n{}",
+        source("1.1", &digest)
+    );
+    assert_eq!(
+        world.read("recipes/a.toml"),
+        saved(format!("{old}{added}{rest}"))
+    );
     world.run("bump a 1.1").fails(&["already has version 1.1"]);
     world.install("a --offline");
 }
@@ -95,14 +111,21 @@ fn shell_is_the_builds_sandbox_before_and_after_a_failure() {
     world.simple("dep", "");
     let rest =
         "[depends]\nbuild = ['dep']\n[[substitute]]\nfiles = 'file'\nfind = 'old'\nreplace = 'new'";
-    world.recipe("a", &[("file", "old\n")], &(script("env | sort > made; false") + rest));
+    world.recipe(
+        "a",
+        &[("file", "old\n")],
+        &(script("env | sort > made; false") + rest),
+    );
     let shell = |flags: &[&str], command| {
         Run::of(
             &mut world
                 .command(&[&["shell", "a", "-j1"], flags, &["--", "sh", "-c", command]].concat()),
         )
     };
-    assert_eq!(shell(&[], "cat file $PREFIX/dep; exit 7").exits(7).stdout, "new\ndep\n");
+    assert_eq!(
+        shell(&[], "cat file $PREFIX/dep; exit 7").exits(7).stdout,
+        "new\ndep\n"
+    );
     world.run("install a -j1").fails(&["rocbuild shell a"]);
     shell(
         &[],
@@ -111,7 +134,10 @@ fn shell_is_the_builds_sandbox_before_and_after_a_failure() {
     .ok()
     .says(&["failed build"]);
     shell(&["--fresh"], "test ! -e made").ok();
-    world.run("shell a").ok().says(&["the build runs these commands"]);
+    world
+        .run("shell a")
+        .ok()
+        .says(&["the build runs these commands"]);
 }
 
 #[test]
@@ -141,7 +167,9 @@ fn develop_is_incremental_and_leaves_the_checkout_and_the_keys_alone() {
     );
     assert!(!world.has("root/records"));
     world.shell("rm checkout/main.c");
-    world.run("develop a --source checkout --prefix p").fails(&["main.c"]);
+    world
+        .run("develop a --source checkout --prefix p")
+        .fails(&["main.c"]);
 }
 
 #[test]
@@ -159,7 +187,9 @@ fn lint_sees_placeholders_behind_conditions_that_do_not_hold() {
     world.simple("stranger", "");
     let flags = "flags = [{ flags = ['{option:gone}', '{dep:stranger}'], when = 'version > 9' }]";
     world.recipe_from("a", "", &format!("[build]\nsystem = 'cmake'\n{flags}"));
-    world.run("lint a").fails(&["no option `gone`", "stranger is not among the dependencies"]);
+    world
+        .run("lint a")
+        .fails(&["no option `gone`", "stranger is not among the dependencies"]);
 }
 
 #[test]
@@ -172,7 +202,10 @@ fn bump_leaves_submodules_at_their_commits() {
     world.recipe_from("a", &sources, &script(""));
     world.run(&format!("bump a 2.0 --commit {new}")).ok();
     let text = world.read("recipes/a.toml");
-    assert_eq!([old, module, new].map(|commit| text.matches(&commit).count()), [1, 2, 1]);
+    assert_eq!(
+        [old, module, new].map(|commit| text.matches(&commit).count()),
+        [1, 2, 1]
+    );
 }
 
 #[test]

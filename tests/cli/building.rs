@@ -15,13 +15,20 @@ add_executable(hello hello.c)
 target_link_libraries(hello greet)
 install(TARGETS hello DESTINATION libexec/a/deep/folder/for/it)";
 
-const MAIN: (&str, &str) = ("hello.c", "int greet(void); int main(void) { return greet(); }");
+const MAIN: (&str, &str) = (
+    "hello.c",
+    "int greet(void); int main(void) { return greet(); }",
+);
 const CMAKE: &str = "[build]\nsystem = 'cmake'\n";
 
 fn with_library() -> World {
     let world = World::new();
     let code = "#include <stdio.h>\nint greet(void) { return puts(\"hi\") < 0; }";
-    world.recipe("greet", &[("CMakeLists.txt", GREET), ("greet.c", code)], CMAKE);
+    world.recipe(
+        "greet",
+        &[("CMakeLists.txt", GREET), ("greet.c", code)],
+        CMAKE,
+    );
     world
 }
 
@@ -39,7 +46,10 @@ pub fn with_program() -> World {
 fn a_cmake_program_finds_its_library_with_no_variable_set() {
     let world = with_program();
     assert_eq!(world.install("hello"), ["greet", "hello"]);
-    assert_eq!(world.shell("env -i p/libexec/a/deep/folder/for/it/hello"), "hi\n");
+    assert_eq!(
+        world.shell("env -i p/libexec/a/deep/folder/for/it/hello"),
+        "hi\n"
+    );
     assert_eq!(world.shell("grep -rl /rocbuild/ p/ || true"), "");
     assert!(world.install("hello").is_empty());
 }
@@ -48,7 +58,11 @@ fn a_cmake_program_finds_its_library_with_no_variable_set() {
 fn a_hand_written_link_gets_a_run_path_too() {
     let world = with_library();
     let build = script("mkdir $OUT/bin; $CC -o $OUT/bin/hello hello.c -lgreet");
-    world.recipe("hello", &[MAIN], &format!("{build}[depends]\nrun = ['greet']"));
+    world.recipe(
+        "hello",
+        &[MAIN],
+        &format!("{build}[depends]\nrun = ['greet']"),
+    );
     world.install("hello");
     assert_eq!(world.shell("env -i p/bin/hello"), "hi\n");
 }
@@ -57,15 +71,25 @@ fn a_hand_written_link_gets_a_run_path_too() {
 fn a_library_of_a_build_dependency_may_not_be_loaded() {
     let world = with_library();
     let build = script("$CC -o $OUT/hello hello.c -lgreet");
-    world.recipe("hello", &[MAIN], &format!("{build}[depends]\nbuild = ['greet']"));
-    world.run("install hello").fails(&["check phase", "hello needs libgreet.so", "[depends] run"]);
+    world.recipe(
+        "hello",
+        &[MAIN],
+        &format!("{build}[depends]\nbuild = ['greet']"),
+    );
+    world
+        .run("install hello")
+        .fails(&["check phase", "hello needs libgreet.so", "[depends] run"]);
 }
 
 #[test]
 fn too_new_a_libstdcxx_is_refused() {
     let world = World::new();
     let code = "#include <string>\nstd::string twice(std::string s) { return s + s; }";
-    world.recipe("text", &[("a.cc", code)], &script("$CXX -shared -fPIC -o $OUT/libtext.so a.cc"));
+    world.recipe(
+        "text",
+        &[("a.cc", code)],
+        &script("$CXX -shared -fPIC -o $OUT/libtext.so a.cc"),
+    );
     world.write("old.toml", "max_glibcxx = '3.4.19'");
     world
         .run("install text --profile old.toml")
@@ -91,7 +115,13 @@ printf 'all:\n\techo "%s" > flags\ninstall:\n\ttouch x.la\n\tcp flags x.la $(DES
 #[test]
 fn the_sandbox_has_nothing_of_the_callers() {
     let mut world = World::new();
-    for name in ["ROCM_PATH", "HIP_PATH", "CXXFLAGS", "CPATH", "LD_LIBRARY_PATH"] {
+    for name in [
+        "ROCM_PATH",
+        "HIP_PATH",
+        "CXXFLAGS",
+        "CPATH",
+        "LD_LIBRARY_PATH",
+    ] {
         world.set(name, "/callers");
     }
     let secret = world.write("secret", "");
@@ -113,8 +143,12 @@ fn a_failure_shows_the_phase_the_first_error_and_the_log() {
         script("seq 40; echo 'a.c:1:1: warning: harmless'; $CC -c a.c || { seq 100 140; exit 1; }");
     world.recipe("broken", &[("a.c", "int f(void) { return oops; }")], &build);
     let run = world.run("install broken --prefix p");
-    let run =
-        run.fails(&["broken 1.0 failed in the build phase", "oops", "root/logs/broken/", "hint:"]);
+    let run = run.fails(&[
+        "broken 1.0 failed in the build phase",
+        "oops",
+        "root/logs/broken/",
+        "hint:",
+    ]);
     assert!(!run.stderr.contains("harmless") && !run.stderr.contains("| 140") && !world.has("p"));
     world.run("log broken").prints(&["harmless", "140"]);
     assert_eq!(world.plan("broken"), ["broken 1.0 build"]);
@@ -127,9 +161,18 @@ fn common_failures_get_their_own_remedies() {
         ("no-such-tool", "[depends] build"),
         ("touch $PREFIX/file", "$DESTDIR$PREFIX"),
         ("kill -9 $$", "ran out of memory"),
-        ("echo 'curl: (6) Could not resolve host'; false", "as a source"),
-        ("echo \"x.h:1:1: fatal error: 'cmath' file not found\"; false", "libstdc++ development"),
-        ("mkdir $DESTDIR/etc; touch $DESTDIR/etc/rc", "/etc/rc was installed outside the prefix"),
+        (
+            "echo 'curl: (6) Could not resolve host'; false",
+            "as a source",
+        ),
+        (
+            "echo \"x.h:1:1: fatal error: 'cmath' file not found\"; false",
+            "libstdc++ development",
+        ),
+        (
+            "mkdir $DESTDIR/etc; touch $DESTDIR/etc/rc",
+            "/etc/rc was installed outside the prefix",
+        ),
         ("ln -s {source}/x $OUT/x", "exists only during the build"),
     ] {
         world.recipe_from("bad", "", &script(command));
@@ -141,7 +184,9 @@ fn common_failures_get_their_own_remedies() {
 fn checks_name_what_is_missing_and_run_again_when_they_change() {
     let world = World::new();
     world.simple("a", "[check]\nfiles = ['bin/a']");
-    world.run("install a").fails(&["bin/a was not installed", "there is a"]);
+    world
+        .run("install a")
+        .fails(&["bin/a was not installed", "there is a"]);
     world.simple("a", "[check]\nfiles = ['a']\ncommands = 'grep a $PREFIX/a'");
     assert_eq!(world.install("a"), ["a"]);
     world.simple("a", "[check]\ncommands = 'grep b $PREFIX/a'");
@@ -154,7 +199,10 @@ fn checks_name_what_is_missing_and_run_again_when_they_change() {
 fn check_commands_do_not_see_build_dependencies() {
     let world = World::new();
     world.simple("tool", "");
-    world.simple("a", "[depends]\nbuild = ['tool']\n[check]\ncommands = 'cat $PREFIX/tool'");
+    world.simple(
+        "a",
+        "[depends]\nbuild = ['tool']\n[check]\ncommands = 'cat $PREFIX/tool'",
+    );
     world.run("install a").fails(&["check phase", "tool"]);
 }
 
@@ -185,5 +233,8 @@ fn exported_variables_reach_dependents_and_option_text_stays_text() {
 fn a_text_file_that_names_a_folder_of_the_build_is_warned_of() {
     let world = World::new();
     world.recipe_from("a", "", &script("pwd > $OUT/where"));
-    world.run("install a").ok().says(&["where names /rocbuild/source"]);
+    world
+        .run("install a")
+        .ok()
+        .says(&["where names /rocbuild/source"]);
 }

@@ -17,20 +17,34 @@ fn every_recipe_plans_under_every_release_from_both_origins() {
     assert!(recipes.len() > 30);
     for recipe in recipes {
         let versions = recipe["versions"].as_array().unwrap();
-        assert!(versions.iter().all(|version| version["status"].is_string()), "{recipe}");
+        assert!(
+            versions.iter().all(|version| version["status"].is_string()),
+            "{recipe}"
+        );
         let name = recipe["name"].as_str().unwrap();
-        for (profile, origin) in RELEASES.iter().flat_map(|p| [(p, "debian"), (p, "upstream")]) {
+        for (profile, origin) in RELEASES
+            .iter()
+            .flat_map(|p| [(p, "debian"), (p, "upstream")])
+        {
             let args = format!(
                 "{name} --offline --toolchain pinned --profile {profile} --sources {origin}"
             );
-            assert!(world.plan(&args).last().unwrap().starts_with(&format!("{name} ")));
+            assert!(
+                world
+                    .plan(&args)
+                    .last()
+                    .unwrap()
+                    .starts_with(&format!("{name} "))
+            );
         }
     }
 }
 
 #[test]
 fn the_baseline_builds_rccl_on_the_whole_stack() {
-    let plan = World::new().plan("rccl --toolchain pinned --sources debian").join("\n");
+    let plan = World::new()
+        .plan("rccl --toolchain pinned --sources debian")
+        .join("\n");
     let stack = [
         "rocm-cmake",
         "rocm-device-libs",

@@ -6,7 +6,10 @@ use std::{fs, path::PathBuf, process::Stdio};
 
 /// The source folders of running builds that have made the file `started`.
 fn started(world: &World) -> Vec<PathBuf> {
-    let work = fs::read_dir(world.path("root/scratch")).into_iter().flatten().flatten();
+    let work = fs::read_dir(world.path("root/scratch"))
+        .into_iter()
+        .flatten()
+        .flatten();
     work.map(|entry| entry.path().join("source"))
         .filter(|source| source.join("started").exists())
         .collect()
@@ -18,14 +21,20 @@ const WAIT_FOR_GO: &str = "touch started; until test -e go; do sleep 0.05; done"
 fn independent_packages_run_together_within_the_budget() {
     let world = World::new();
     for name in ["a", "b", "c"] {
-        world.recipe_from(name, "", &script(&format!("{WAIT_FOR_GO}; echo $JOBS > $OUT/{name}")));
+        world.recipe_from(
+            name,
+            "",
+            &script(&format!("{WAIT_FOR_GO}; echo $JOBS > $OUT/{name}")),
+        );
     }
     let mut install = world.command(&["install", "a", "b", "c", "-j2", "--prefix", "p"]);
     let child = install.stderr(Stdio::piped()).spawn().unwrap();
     wait_until("two builds run", || started(&world).len() >= 2);
     assert_eq!(fs::read_dir(world.path("root/logs")).unwrap().count(), 2);
     wait_until("all are built", || {
-        started(&world).iter().for_each(|source| drop(fs::write(source.join("go"), "")));
+        started(&world)
+            .iter()
+            .for_each(|source| drop(fs::write(source.join("go"), "")));
         world.has("p")
     });
     Run::from(child.wait_with_output().unwrap()).ok();
@@ -40,20 +49,34 @@ fn eight_installs_with_overlapping_graphs_build_each_package_once_beside_gc() {
         world.recipe_from(&format!("shared{number}"), "", &build);
     }
     for number in 0..8 {
-        let needs =
-            format!("[depends]\nrun = ['shared{}', 'shared{}']", number % 4, (number + 1) % 4);
+        let needs = format!(
+            "[depends]\nrun = ['shared{}', 'shared{}']",
+            number % 4,
+            (number + 1) % 4
+        );
         world.simple(&format!("user{number}"), &needs);
     }
     let start = |args: &[&str]| world.command(args).stderr(Stdio::piped()).spawn().unwrap();
     let mut children = Vec::new();
     for number in 0..8 {
-        children.push(start(&["install", &format!("user{number}"), "--prefix", "p"]));
+        children.push(start(&[
+            "install",
+            &format!("user{number}"),
+            "--prefix",
+            "p",
+        ]));
         children.extend((number % 3 == 2).then(|| start(&["gc"])));
     }
     let finish =
         |child: std::process::Child| Run::from(child.wait_with_output().unwrap()).ok().stderr;
     let logs: String = children.into_iter().map(finish).collect();
-    assert_eq!(logs.lines().filter(|line| line.starts_with("built ")).count(), 12, "{logs}");
+    assert_eq!(
+        logs.lines()
+            .filter(|line| line.starts_with("built "))
+            .count(),
+        12,
+        "{logs}"
+    );
     assert_eq!(world.shell("ls p | wc -l"), "12\n");
     world.run("verify").ok();
 }

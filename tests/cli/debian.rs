@@ -26,14 +26,20 @@ fn debian_machine(server: &Server, debian_digest: &str) -> World {
     world.link_tool("apt-get");
     world.link_tool("apt-cache");
     world.link_tool("dpkg");
-    let list =
-        world.write("apt/sources.list", format!("deb {}/debian bookworm main\n", server.url));
+    let list = world.write(
+        "apt/sources.list",
+        format!("deb {}/debian bookworm main\n", server.url),
+    );
     let config = format!("Dir::Etc \"{}\";\n", list.parent().unwrap().display());
     world.set("APT_CONFIG", world.write("apt.conf", config));
     let upstream = world.archive(&tar(&[("origin", "upstream")]));
     let debian =
         format!("debian = {{ source = 'a', suite = 'forky', sha256 = '{debian_digest}' }}");
-    world.recipe_from("a", &format!("{{ {upstream}, {debian} }}"), &script("cp origin $OUT"));
+    world.recipe_from(
+        "a",
+        &format!("{{ {upstream}, {debian} }}"),
+        &script("cp origin $OUT"),
+    );
     world
 }
 
@@ -53,7 +59,9 @@ fn a_debian_machine_prefers_debian_and_decides_without_the_network() {
 fn a_withdrawn_file_moves_the_root_to_upstream_unless_debian_was_demanded() {
     let server = archive();
     let world = debian_machine(&server, &sha256(b"an older archive"));
-    world.run("install a --sources debian").fails(&["Debian no longer serves a"]);
+    world
+        .run("install a --sources debian")
+        .fails(&["Debian no longer serves a"]);
     world
         .run("install a --prefix p")
         .ok()
@@ -65,8 +73,13 @@ fn a_withdrawn_file_moves_the_root_to_upstream_unless_debian_was_demanded() {
 #[test]
 fn another_machine_takes_upstream() {
     let world = debian_machine(&archive(), &sha256(&orig()));
-    world.write("apt/sources.list", "deb http://127.0.0.1:9/ubuntu noble main\n");
+    world.write(
+        "apt/sources.list",
+        "deb http://127.0.0.1:9/ubuntu noble main\n",
+    );
     world.install("a");
     assert_eq!(world.read("p/origin"), "upstream");
-    world.run("install a --sources debian").fails(&["apt is not set up for Debian"]);
+    world
+        .run("install a --sources debian")
+        .fails(&["apt is not set up for Debian"]);
 }

@@ -29,25 +29,46 @@ fn each_mistake_in_a_recipe_points_at_its_line() {
         ("[check]\nfiles = [“a”]".into(), "typographic quotes"),
         ("[check]\nfiles = ['../etc']".into(), "outside its folder"),
         ("[depends]\nrun = ['rcl']".into(), "did you mean `rccl`"),
-        ("[depends]\nrun = [{ name = 'hip', wen = 'x' }]".into(), "did you mean `when`"),
-        ("[depends]\nrun = [{ name = 'hip', when = 'hip >' }]".into(), "compared with nothing"),
+        (
+            "[depends]\nrun = [{ name = 'hip', wen = 'x' }]".into(),
+            "did you mean `when`",
+        ),
+        (
+            "[depends]\nrun = [{ name = 'hip', when = 'hip >' }]".into(),
+            "compared with nothing",
+        ),
         (
             "[depends]\nrun = [{ name = 'hip', when = 'verison > 1' }]".into(),
             "did you mean `version`",
         ),
-        ("[gpu]\ntargets = ['gxf90a']".into(), "did you mean `gfx90a`"),
+        (
+            "[gpu]\ntargets = ['gxf90a']".into(),
+            "did you mean `gfx90a`",
+        ),
         ("[build.env]\nA = '{prefx}'".into(), "did you mean `prefix`"),
         ("[build.env]\n'A;B' = 'x'".into(), "bad variable name"),
-        ("[[build.after]]\nrun = 'echo {gpu_targets}'".into(), "$GPU_TARGETS"),
-        ("[options.x]\nvalues = ['b']\ndefault = 'c'".into(), "not among the values"),
+        (
+            "[[build.after]]\nrun = 'echo {gpu_targets}'".into(),
+            "$GPU_TARGETS",
+        ),
+        (
+            "[options.x]\nvalues = ['b']\ndefault = 'c'".into(),
+            "not among the values",
+        ),
         ("[[patch]]\nfile = 'none.patch'".into(), "there is no patch"),
-        (format!("{edit}replace = ''\nregex = '(a'"), "unclosed group"),
+        (
+            format!("{edit}replace = ''\nregex = '(a'"),
+            "unclosed group",
+        ),
         (format!("{edit}regex = 'a'\nreplace = '\\1'"), "no group 1"),
         (
             "[versions.2]\nsources = [{ url = 'file:///a', sha256 = 'abc' }]".into(),
             "64 hexadecimal",
         ),
-        ("[versions.2]\nsources = [{ url = 'file:///a' }]".into(), "go together"),
+        (
+            "[versions.2]\nsources = [{ url = 'file:///a' }]".into(),
+            "go together",
+        ),
         (
             "[versions.2]\nsources = [{ git = 'file:///a', commit = 'abc123' }]".into(),
             "full commit id",
@@ -55,8 +76,13 @@ fn each_mistake_in_a_recipe_points_at_its_line() {
     ] {
         let rest: String = rest;
         world.simple("a", &rest);
-        let place = format!("recipes/a.toml:{}:", world.read("recipes/a.toml").lines().count());
-        world.run("plan a").fails(&[cause, &place, rest.lines().last().unwrap(), "\nhint: "]);
+        let place = format!(
+            "recipes/a.toml:{}:",
+            world.read("recipes/a.toml").lines().count()
+        );
+        world
+            .run("plan a")
+            .fails(&[cause, &place, rest.lines().last().unwrap(), "\nhint: "]);
     }
 }
 
@@ -77,7 +103,9 @@ fn each_mistake_in_a_profile_points_at_its_line() {
     ] {
         world.write("site.toml", text);
         let place = format!("site.toml:{}:", text.lines().count());
-        world.run("plan a --profile site.toml").fails(&[cause, &place, "\nhint: "]);
+        world
+            .run("plan a --profile site.toml")
+            .fails(&[cause, &place, "\nhint: "]);
     }
 }
 
@@ -86,7 +114,10 @@ fn a_recipe_saved_on_windows_builds_the_same() {
     let world = World::new();
     world.simple("a", "");
     world.install("a");
-    let text = world.read("recipes/a.toml").replace(" = ", "\t=  ").replace('\n', "\r\n");
+    let text = world
+        .read("recipes/a.toml")
+        .replace(" = ", "\t=  ")
+        .replace('\n', "\r\n");
     world.write("recipes/a.toml", format!("\u{feff}# caf\u{e9}\r\n{text}"));
     assert_eq!(world.plan("a"), ["a 1.0 reuse"]);
 }
@@ -99,21 +130,37 @@ fn files_that_are_not_recipes_are_refused() {
     world.write("recipes/a.toml", "#".repeat(2 << 20));
     world.run("plan a").fails(&["limit of 1 MiB"]);
     world.write("recipes/a.toml", "");
-    world.run("plan a").fails(&["missing key `package`", "a.toml"]);
+    world
+        .run("plan a")
+        .fails(&["missing key `package`", "a.toml"]);
     world.write("recipes/a.toml", header("b"));
-    world.run("plan a").fails(&["called a.toml, but the package `b`"]);
+    world
+        .run("plan a")
+        .fails(&["called a.toml, but the package `b`"]);
 }
 
 #[test]
 fn bad_usage_exits_with_2_and_unknown_names_with_1() {
     let world = World::new();
-    for args in ["frobnicate", "install", "plan hip -j0", "plan hip -o tests", "plan ../x"] {
+    for args in [
+        "frobnicate",
+        "install",
+        "plan hip -j0",
+        "plan hip -o tests",
+        "plan ../x",
+    ] {
         world.run(args).exits(2);
     }
-    world.run("plan rcl").fails(&["there is no recipe `rcl`", "did you mean `rccl`"]);
+    world
+        .run("plan rcl")
+        .fails(&["there is no recipe `rcl`", "did you mean `rccl`"]);
     world.run("plan rccl@1").fails(&["no version 1", "5.4.3"]);
-    world.run("plan rccl --profile mi30x").fails(&["there is no profile `mi30x`"]);
-    world.run("plan rccl --recipes nowhere").fails(&["nowhere: no such folder"]);
+    world
+        .run("plan rccl --profile mi30x")
+        .fails(&["there is no profile `mi30x`"]);
+    world
+        .run("plan rccl --recipes nowhere")
+        .fails(&["nowhere: no such folder"]);
 }
 
 #[test]
@@ -128,7 +175,9 @@ fn a_root_never_takes_over_someone_elses_folders() {
     let world = World::new();
     world.simple("a", "");
     world.write("root/scratch/thesis.tex", "mine");
-    world.run("install a").fails(&["`scratch` folder that rocbuild did not make"]);
+    world
+        .run("install a")
+        .fails(&["`scratch` folder that rocbuild did not make"]);
     world.run("gc").ok();
     assert_eq!(world.read("root/scratch/thesis.tex"), "mine");
 }
@@ -136,10 +185,19 @@ fn a_root_never_takes_over_someone_elses_folders() {
 #[test]
 fn help_comes_in_every_form() {
     let world = World::new();
-    world.run("install --help").prints(&["--prefix", "--gpu", "Build what is missing"]);
-    world.run("completions bash").prints(&["rollback", "--toolchain"]);
+    world
+        .run("install --help")
+        .prints(&["--prefix", "--gpu", "Build what is missing"]);
+    world
+        .run("completions bash")
+        .prints(&["rollback", "--toolchain"]);
     world.run("man").prints(&[".TH rocbuild", "install"]);
     world.run("man --out pages").ok();
     assert!(world.has("pages/rocbuild-install.1"));
-    world.run("doctor").prints(&["GPUs", "memory", "can make namespaces", "hint: name the target"]);
+    world.run("doctor").prints(&[
+        "GPUs",
+        "memory",
+        "can make namespaces",
+        "hint: name the target",
+    ]);
 }

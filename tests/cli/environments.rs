@@ -8,7 +8,10 @@ fn stack() -> World {
     for name in ["tool", "lib", "headers", "other"] {
         world.simple(name, "");
     }
-    world.simple("app", "[depends]\nbuild = ['tool']\nrun = ['lib']\ndev = ['headers']");
+    world.simple(
+        "app",
+        "[depends]\nbuild = ['tool']\nrun = ['lib']\ndev = ['headers']",
+    );
     world
 }
 
@@ -18,23 +21,34 @@ fn install_adds_uninstall_removes_and_rollback_returns() {
     world.install("app");
     world.install("other");
     assert_eq!(world.shell("ls p"), "app\nheaders\nlib\nother\n");
-    world.run("uninstall lib --prefix p").fails(&["lib is needed by app"]);
-    world.run("uninstall ap --prefix p").fails(&["did you mean `app`"]);
+    world
+        .run("uninstall lib --prefix p")
+        .fails(&["lib is needed by app"]);
+    world
+        .run("uninstall ap --prefix p")
+        .fails(&["did you mean `app`"]);
     world.run("uninstall app --prefix p").ok();
     assert_eq!(world.shell("ls p"), "other\n");
     world.run("rollback --prefix p").ok();
     world.run("rollback --prefix p").ok();
     assert_eq!(world.shell("ls p"), "app\nheaders\nlib\n");
-    world.run("rollback --prefix p").fails(&["no generation before 1"]);
+    world
+        .run("rollback --prefix p")
+        .fails(&["no generation before 1"]);
     world.run("rollback --prefix p --to 3").ok();
-    world.run("list --kind generations --prefix p").prints(&["3  current  other 1.0"]);
+    world
+        .run("list --kind generations --prefix p")
+        .prints(&["3  current  other 1.0"]);
 }
 
 #[test]
 fn the_same_install_makes_no_generation_and_a_failed_one_changes_nothing() {
     let world = stack();
     world.install("app");
-    world.run("install app --prefix p").ok().says(&["up to date", "generation 1"]);
+    world
+        .run("install app --prefix p")
+        .ok()
+        .says(&["up to date", "generation 1"]);
     world.recipe_from("lib", "", &script("echo broken > $OUT/lib; false"));
     world.run("install app --prefix p").exits(1);
     assert_eq!(world.read("p/lib"), "lib\n");
@@ -45,7 +59,10 @@ fn replacing_a_library_warns_about_those_that_load_it() {
     let world = stack();
     world.install("app");
     world.recipe_from("lib", "", &script("echo new > $OUT/lib"));
-    world.run("install lib --prefix p").ok().says(&["app was built against another lib"]);
+    world
+        .run("install lib --prefix p")
+        .ok()
+        .says(&["app was built against another lib"]);
 }
 
 #[test]
@@ -54,12 +71,21 @@ fn gc_keeps_what_any_generation_needs() {
     world.install("app");
     world.install("other");
     world.run("uninstall other --prefix p").ok();
-    world.run("gc --dry-run").prints(&["would delete 1 outputs"]);
+    world
+        .run("gc --dry-run")
+        .prints(&["would delete 1 outputs"]);
     world.run("path tool").ok();
-    world.run("gc").prints(&["deleted 1 outputs and 0 generations"]);
+    world
+        .run("gc")
+        .prints(&["deleted 1 outputs and 0 generations"]);
     world.run("path tool").fails(&["has not been built"]);
-    assert_eq!(world.plan("app"), ["headers 1.0 reuse", "lib 1.0 reuse", "app 1.0 reuse"]);
-    world.run("gc --keep 1 --caches").prints(&["deleted 1 outputs and 2 generations"]);
+    assert_eq!(
+        world.plan("app"),
+        ["headers 1.0 reuse", "lib 1.0 reuse", "app 1.0 reuse"]
+    );
+    world
+        .run("gc --keep 1 --caches")
+        .prints(&["deleted 1 outputs and 2 generations"]);
     world.run("plan other").prints(&["no longer in the store"]);
     assert!(world.install("app").is_empty());
     assert_eq!(world.read("p/app"), "app\n");
@@ -75,12 +101,20 @@ fn text_and_links_follow_the_prefix_and_all_is_read_only() {
     world.run(&format!("install a --prefix {prefix}")).ok();
     assert_eq!(world.shell(&format!("{prefix}/bin/show")), "data\n");
     let stored = world.run("path a").ok().stdout;
-    for path in
-        [format!("{prefix}/bin"), format!("{prefix}/bin/show"), format!("{}/data", stored.trim())]
-    {
-        assert_eq!(world.path(&path).metadata().unwrap().permissions().mode() & 0o222, 0, "{path}");
+    for path in [
+        format!("{prefix}/bin"),
+        format!("{prefix}/bin/show"),
+        format!("{}/data", stored.trim()),
+    ] {
+        assert_eq!(
+            world.path(&path).metadata().unwrap().permissions().mode() & 0o222,
+            0,
+            "{path}"
+        );
     }
-    world.run("install a --prefix $(x)").fails(&["would break a's bin/show"]);
+    world
+        .run("install a --prefix $(x)")
+        .fails(&["would break a's bin/show"]);
 }
 
 #[test]
@@ -94,7 +128,9 @@ fn different_files_at_one_path_name_both_owners() {
         );
     }
     world.install("a b");
-    world.run("install c --prefix p").fails(&["a and c both install file"]);
+    world
+        .run("install c --prefix p")
+        .fails(&["a and c both install file"]);
     assert_eq!(world.shell("ls p"), "a\nb\nfile\n");
 }
 
@@ -104,8 +140,9 @@ fn someone_elses_folder_is_refused_and_an_empty_one_is_taken() {
     world.write("mine/notes", "keep");
     world.shell("ln -s mine link; mkdir p");
     for prefix in ["mine", "link", "mine/notes"] {
-        let run =
-            world.run(&format!("install lib --prefix {prefix}")).fails(&["did not put there"]);
+        let run = world
+            .run(&format!("install lib --prefix {prefix}"))
+            .fails(&["did not put there"]);
         assert!(!run.stderr.contains("building"));
     }
     assert_eq!(world.read("link/notes"), "keep");
@@ -127,7 +164,10 @@ paths = { LIST_PATH = "{prefix}/list" }"#;
     world.run("install a").ok();
     let prefix = world.path("root/environments/default");
     let expected = format!("it's \"$HOME\" `x` \\ é\nz\n{}/list\n", prefix.display());
-    assert_eq!(world.run("run -- printenv ODD LIST_PATH").ok().stdout, expected);
+    assert_eq!(
+        world.run("run -- printenv ODD LIST_PATH").ok().stdout,
+        expected
+    );
     world.run("run -- printenv UNSET").exits(1);
     world.run("run -- nothing").fails(&["cannot run nothing"]);
     world.write("env.sh", world.run("env").ok().stdout);
@@ -143,7 +183,9 @@ paths = { LIST_PATH = "{prefix}/list" }"#;
 fn a_folder_whose_files_gc_would_delete_is_no_root() {
     let world = stack();
     world.write("project/logs/mine", "keep");
-    world.run("install lib --root project").fails(&["a `logs` folder that rocbuild did not make"]);
+    world
+        .run("install lib --root project")
+        .fails(&["a `logs` folder that rocbuild did not make"]);
     world.run("gc --caches --root project").ok();
     assert_eq!(world.read("project/logs/mine"), "keep");
 }
@@ -159,7 +201,9 @@ fn prefixes_that_cannot_work_are_refused() {
         ("p/inner", "inside the environment"),
         ("a:b", "would break"),
     ] {
-        world.run(&format!("install text --prefix {prefix}")).fails(&[why]);
+        world
+            .run(&format!("install text --prefix {prefix}"))
+            .fails(&[why]);
     }
 }
 
@@ -172,7 +216,10 @@ fn replacing_a_package_that_was_asked_for_is_announced() {
         &(script("echo $OPTION_FAST > $OUT/lib") + "[options.fast]\ndefault = false"),
     );
     world.install("lib -o lib.fast=true");
-    world.run("install app --prefix p").ok().says(&["the lib 1.0 that you installed is replaced"]);
+    world
+        .run("install app --prefix p")
+        .ok()
+        .says(&["the lib 1.0 that you installed is replaced"]);
 }
 
 #[test]
@@ -182,7 +229,9 @@ fn gc_follows_a_moved_root_and_lets_go_of_a_removed_prefix() {
     world.install("other");
     world.shell("mv root moved; rm p");
     world.run("gc --root moved").prints(&["deleted 0 outputs"]);
-    world.run("gc --root moved --keep 1").prints(&["deleted 1 outputs and 1 generations"]);
+    world
+        .run("gc --root moved --keep 1")
+        .prints(&["deleted 1 outputs and 1 generations"]);
     world.run("path lib --root moved").ok();
 }
 

@@ -6,8 +6,15 @@ const TEXT: &str = "a.b axb set(X 12)\r\n\r\n  é_1 -x]^\\ ab abab\nfoo|bar@ 100
 
 fn world_with(substitution: &str) -> World {
     let world = World::new();
-    let files = [("src/t.c", TEXT), ("src/.u.c", TEXT), ("src/deep/v.c", TEXT)];
-    let rest = format!("{}[[substitute]]\n{substitution}\n", script("cp -R src $OUT"));
+    let files = [
+        ("src/t.c", TEXT),
+        ("src/.u.c", TEXT),
+        ("src/deep/v.c", TEXT),
+    ];
+    let rest = format!(
+        "{}[[substitute]]\n{substitution}\n",
+        script("cp -R src $OUT")
+    );
     world.recipe("hello", &files, &rest);
     world
 }
@@ -19,8 +26,17 @@ fn exported(world: &World, format: &str) -> String {
         "mkdir -p work/hello result; cd work/hello; tar -xf ../../archives/* --strip-components=1";
     if format == "rpm" {
         let spec = world.read("out/hello.spec");
-        let prep = spec.split("rm -rf .unpack\n").nth(1).unwrap().split("\n%build").next().unwrap();
-        return format!("{unpack}\n{}\ncp -R src ../../result", prep.replace("%%", "%"));
+        let prep = spec
+            .split("rm -rf .unpack\n")
+            .nth(1)
+            .unwrap()
+            .split("\n%build")
+            .next()
+            .unwrap();
+        return format!(
+            "{unpack}\n{}\ncp -R src ../../result",
+            prep.replace("%%", "%")
+        );
     }
     let command = world.shell(
         "python3 -c 'SYSTEM = 0; exec(open(\"out/hello-1.0.eb\").read()); print(install_cmd)'",
@@ -28,7 +44,10 @@ fn exported(world: &World, format: &str) -> String {
     let places = [("%(builddir)s", "work"), ("%(installdir)s", "result")];
     let fill =
         |text: String, (name, folder)| text.replace(name, world.path(folder).to_str().unwrap());
-    let command = places.into_iter().fold(command, fill).replace("%(parallel)s", "1");
+    let command = places
+        .into_iter()
+        .fold(command, fill)
+        .replace("%(parallel)s", "1");
     world.write("command", command);
     format!("{unpack}\nbash ../../command")
 }
@@ -41,7 +60,11 @@ fn assert_same(substitution: &str, formats: &[&str]) {
         world.shell(&format!("rm -rf work result\n{}", exported(&world, format)));
         for file in ["src/t.c", "src/.u.c", "src/deep/v.c"] {
             let own = world.read(&format!("p/{file}"));
-            assert_eq!(world.read(&format!("result/{file}")), own, "{format}: {substitution}");
+            assert_eq!(
+                world.read(&format!("result/{file}")),
+                own,
+                "{format}: {substitution}"
+            );
         }
     }
 }
@@ -77,7 +100,8 @@ fn python_takes_over_where_posix_differs_and_the_others_refuse() {
         let world = world_with(&substitution);
         for format in ["rpm", "guix"] {
             let run = world.run(&format!("export {format} hello --out out"));
-            run.fails(&["cannot be exported", "hello.toml", "hint: "]).says(&[reason]);
+            run.fails(&["cannot be exported", "hello.toml", "hint: "])
+                .says(&[reason]);
         }
     }
 }
@@ -91,11 +115,17 @@ fn matching_nothing_still_fails() {
         "files = ['src/*.c', 'missing/*']\nfind = 'foo'",
     ] {
         let world = world_with(&format!("{rule}\nreplace = ''"));
-        for format in ["rpm", "easybuild"].into_iter().skip(usize::from(rule.contains("+?"))) {
+        for format in ["rpm", "easybuild"]
+            .into_iter()
+            .skip(usize::from(rule.contains("+?")))
+        {
             world.write("steps", exported(&world, format));
             let outcome =
                 world.shell("sh -e steps >/dev/null 2>&1 || echo failed; ls work/hello result");
-            assert_eq!(outcome, "failed\nresult:\n\nwork/hello:\nsrc\n", "{format}: {rule}");
+            assert_eq!(
+                outcome, "failed\nresult:\n\nwork/hello:\nsrc\n",
+                "{format}: {rule}"
+            );
         }
     }
 }

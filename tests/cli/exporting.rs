@@ -9,14 +9,21 @@ const FORMATS: [&str; 3] = ["rpm", "easybuild", "guix"];
 #[track_caller]
 fn export(world: &World, args: &str) -> Vec<String> {
     let files = world.run(&format!("export {args} --out out")).ok().stdout;
-    files.lines().map(|path| path.trim_start_matches("out/").to_owned()).collect()
+    files
+        .lines()
+        .map(|path| path.trim_start_matches("out/").to_owned())
+        .collect()
 }
 
 /// A library, and a program for GPUs that needs it.
 fn stack(packaging_of_library: &str) -> World {
     let world = World::new();
     let checks = "[check]\nfiles = [\"include/greet.h\"]\n";
-    world.recipe("libgreet", &[("a", "")], &format!("{CMAKE}{checks}{packaging_of_library}"));
+    world.recipe(
+        "libgreet",
+        &[("a", "")],
+        &format!("{CMAKE}{checks}{packaging_of_library}"),
+    );
     let flags = "flags = [\"-DGREET={dep:libgreet}/lib/x\"]\n";
     let rest = "[gpu]\n[depends]\nrun = [\"libgreet\"]\n";
     world.recipe("hello", &[("b", "")], &format!("{CMAKE}{flags}{rest}"));
@@ -26,14 +33,28 @@ fn stack(packaging_of_library: &str) -> World {
 #[test]
 fn dependencies_are_written_and_found_at_their_own_prefixes() {
     let world = stack("");
-    let specs = ["hello.sources", "hello.spec", "libgreet.sources", "libgreet.spec"];
+    let specs = [
+        "hello.sources",
+        "hello.spec",
+        "libgreet.sources",
+        "libgreet.spec",
+    ];
     assert_eq!(export(&world, "rpm hello"), specs);
-    assert_has(&world.read("out/hello.spec"), &["libgreet-devel >= 1.0", "-DGREET=%{_libdir}/x"]);
-    assert_eq!(export(&world, "easybuild hello"), ["hello-1.0.eb", "libgreet-1.0.eb"]);
+    assert_has(
+        &world.read("out/hello.spec"),
+        &["libgreet-devel >= 1.0", "-DGREET=%{_libdir}/x"],
+    );
+    assert_eq!(
+        export(&world, "easybuild hello"),
+        ["hello-1.0.eb", "libgreet-1.0.eb"]
+    );
     let parts = ["('libgreet', '1.0')", "-DGREET=${EBROOTLIBGREET}/lib/x"];
     assert_has(&world.read("out/hello-1.0.eb"), &parts);
     assert_eq!(export(&world, "guix hello"), ["rocbuild/hello.scm"]);
-    let parts = ["(define-public libgreet", "#$(this-package-input \"libgreet\")"];
+    let parts = [
+        "(define-public libgreet",
+        "#$(this-package-input \"libgreet\")",
+    ];
     assert_has(&world.read("out/rocbuild/hello.scm"), &parts);
 }
 
@@ -45,10 +66,16 @@ fn a_stand_in_replaces_a_dependency_unless_an_option_is_set() {
     );
     export(&world, "guix hello");
     let module = world.read("out/rocbuild/hello.scm");
-    assert_has(&module, &["((gnu packages base) #:select (hi))", "#$hi \"/lib64/x\""]);
+    assert_has(
+        &module,
+        &["((gnu packages base) #:select (hi))", "#$hi \"/lib64/x\""],
+    );
     assert!(!module.contains("libgreet"));
     export(&world, "guix hello --option libgreet.fast=true");
-    assert_has(&world.read("out/rocbuild/hello.scm"), &["(define-public libgreet"]);
+    assert_has(
+        &world.read("out/rocbuild/hello.scm"),
+        &["(define-public libgreet"],
+    );
 }
 
 #[test]
@@ -56,7 +83,10 @@ fn packaging_changes_no_key() {
     let world = stack("");
     let before = world.run("plan hello --json").json();
     let table = "[packaging.vars]\nA = \"b\"\n[packaging.rpm]\nflags = [\"-DX=1\"]\n";
-    world.write("recipes/libgreet.toml", world.read("recipes/libgreet.toml") + table);
+    world.write(
+        "recipes/libgreet.toml",
+        world.read("recipes/libgreet.toml") + table,
+    );
     assert_eq!(world.run("plan hello --json").json(), before);
 }
 
@@ -66,13 +96,23 @@ fn gpu_targets_are_the_named_ones_or_else_the_fallback() {
     // `install` would refuse to guess on a login node.
     world.program("bin/sbatch", "true");
     export(&world, "rpm hello");
-    assert_has(&world.read("out/hello.spec"), &["%global gpu_targets gfx90a}"]);
+    assert_has(
+        &world.read("out/hello.spec"),
+        &["%global gpu_targets gfx90a}"],
+    );
     for (format, file, text) in [
         ("rpm", "hello.spec", "gpu_targets gfx90a:xnack+;gfx942}"),
         ("easybuild", "hello-1.0.eb", "['gfx90a:xnack+', 'gfx942']"),
-        ("guix", "rocbuild/hello.scm", "(\"gfx90a:xnack+\" \"gfx942\")"),
+        (
+            "guix",
+            "rocbuild/hello.scm",
+            "(\"gfx90a:xnack+\" \"gfx942\")",
+        ),
     ] {
-        export(&world, &format!("{format} hello --gpu gfx90a:xnack+;gfx942"));
+        export(
+            &world,
+            &format!("{format} hello --gpu gfx90a:xnack+;gfx942"),
+        );
         assert_has(&world.read(&format!("out/{file}")), &[text]);
     }
 }
@@ -81,24 +121,38 @@ fn gpu_targets_are_the_named_ones_or_else_the_fallback() {
 fn a_missing_pin_or_hash_is_refused_until_the_hinted_command_supplies_it() {
     let world = World::new();
     let commit = world.repository();
-    let source = format!("{{ git = \"file://{}\", branch = \"b\" }}", world.path("repo").display());
+    let source = format!(
+        "{{ git = \"file://{}\", branch = \"b\" }}",
+        world.path("repo").display()
+    );
     world.recipe_from("hello", &source, CMAKE);
     for format in FORMATS {
         let run = world.run(&format!("export {format} hello --out out"));
         run.fails(&["--pin hello=COMMIT", "git ls-remote"]);
     }
     let pinned = format!("hello --pin hello={commit}");
-    world.run(&format!("export guix {pinned} --out out")).fails(&["rocbuild fetch hello"]);
+    world
+        .run(&format!("export guix {pinned} --out out"))
+        .fails(&["rocbuild fetch hello"]);
     let hint = format!("--checksum {commit}=SHA256");
-    world.run(&format!("export easybuild {pinned} --out out")).fails(&[&hint, "sha256sum"]);
+    world
+        .run(&format!("export easybuild {pinned} --out out"))
+        .fails(&[&hint, "sha256sum"]);
     assert!(!world.has("out"));
 
     world.run(&format!("fetch {pinned}")).ok();
     export(&world, &format!("guix {pinned}"));
-    assert_has(&world.read("out/rocbuild/hello.scm"), &["git-fetch", &commit]);
-    let archive =
-        world.shell(&format!("git -C repo archive --prefix=repo-{commit}/ {commit} | sha256sum"));
-    export(&world, &format!("easybuild {pinned} --checksum {commit}={}", &archive[..64]));
+    assert_has(
+        &world.read("out/rocbuild/hello.scm"),
+        &["git-fetch", &commit],
+    );
+    let archive = world.shell(&format!(
+        "git -C repo archive --prefix=repo-{commit}/ {commit} | sha256sum"
+    ));
+    export(
+        &world,
+        &format!("easybuild {pinned} --checksum {commit}={}", &archive[..64]),
+    );
     assert_has(&world.read("out/hello-1.0.eb"), &[&archive[..64]]);
 }
 
@@ -107,17 +161,32 @@ fn what_cannot_be_expressed_is_an_error() {
     let world = World::new();
     world.recipe("hello", &[("a", "")], &script("cp $TOOLCHAIN/x $OUT"));
     for format in FORMATS {
-        world.run(&format!("export {format} hello --out out")).fails(&["toolchain == pinned"]);
+        world
+            .run(&format!("export {format} hello --out out"))
+            .fails(&["toolchain == pinned"]);
     }
     world.simple("hello", "");
     let recipe = world.read("recipes/hello.toml");
     for (line, format, message) in [
         ("license = \"Mine\"", "rpm", "not an SPDX expression"),
-        ("license = \"LicenseRef-Mine\"", "guix", "licenses.\"LicenseRef-Mine\""),
-        ("license = \"MIT\"\ndescription = \"%files\"", "rpm", "for a comment or a directive"),
+        (
+            "license = \"LicenseRef-Mine\"",
+            "guix",
+            "licenses.\"LicenseRef-Mine\"",
+        ),
+        (
+            "license = \"MIT\"\ndescription = \"%files\"",
+            "rpm",
+            "for a comment or a directive",
+        ),
     ] {
-        world.write("recipes/hello.toml", recipe.replace("license = \"MIT\"", line));
-        world.run(&format!("export {format} hello --out out")).fails(&[message, "hint: "]);
+        world.write(
+            "recipes/hello.toml",
+            recipe.replace("license = \"MIT\"", line),
+        );
+        world
+            .run(&format!("export {format} hello --out out"))
+            .fails(&[message, "hint: "]);
     }
     assert!(!world.has("out"));
 }
@@ -131,18 +200,34 @@ fn easybuild_gets_a_toolchain_only_where_it_ships_none() {
     };
     assert!(has_toolchain("rocm-7.2") && !has_toolchain("rocm-6.4"));
     let bundle = world.read("out/HIP-7.2.3-rocm-compilers-22.0.0-ROCm-7.2.3.eb");
-    assert_has(&bundle, &["easyblock = 'Bundle'", "('HIPCC', '7.2.3', {", "('HIP', '7.2.3', {"]);
+    assert_has(
+        &bundle,
+        &[
+            "easyblock = 'Bundle'",
+            "('HIPCC', '7.2.3', {",
+            "('HIP', '7.2.3', {",
+        ],
+    );
 }
 
 #[test]
 fn guix_shares_a_monorepo_and_inherits_variants() {
     let world = stack("");
     export(&world, "guix rccl --profile rocm-7.2");
-    assert_eq!(world.read("out/rocbuild/rccl.scm").matches("ROCm/rocm-systems/archive").count(), 1);
+    assert_eq!(
+        world
+            .read("out/rocbuild/rccl.scm")
+            .matches("ROCm/rocm-systems/archive")
+            .count(),
+        1
+    );
     let heir = "[package]\nname = \"hi\"\ninherits = \"hello\"\n[build]\nflags = [\"-DHI=1\"]\n";
     world.write("recipes/hi.toml", heir);
     export(&world, "guix hi");
     let module = world.read("out/rocbuild/hi.scm");
     let (_, variant) = module.split_once("(package/inherit hello").unwrap();
-    assert!(variant.contains("-DHI=1") && !variant.contains("(source"), "{variant}");
+    assert!(
+        variant.contains("-DHI=1") && !variant.contains("(source"),
+        "{variant}"
+    );
 }

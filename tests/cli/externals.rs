@@ -11,19 +11,31 @@ fn a_program_links_an_external_and_goes_stale_with_it() {
     make_library(0);
     world.write(
         "site.toml",
-        format!("[externals.mpi]\nprefix = '{}'\nversion = '5.0'", world.path("mpi").display()),
+        format!(
+            "[externals.mpi]\nprefix = '{}'\nversion = '5.0'",
+            world.path("mpi").display()
+        ),
     );
     let build = script("test -d {dep:mpi}/lib; $CC -o $OUT/a a.c -lmpi");
     let rest = format!("{build}[depends]\nrun = [{{ name = 'mpi', version = '>= 5' }}]");
-    world.recipe("a", &[("a.c", "int rank(void); int main(void) { return rank(); }")], &rest);
-    assert_eq!(world.plan("a --profile site.toml"), ["mpi 5.0 external", "a 1.0 build"]);
+    world.recipe(
+        "a",
+        &[("a.c", "int rank(void); int main(void) { return rank(); }")],
+        &rest,
+    );
+    assert_eq!(
+        world.plan("a --profile site.toml"),
+        ["mpi 5.0 external", "a 1.0 build"]
+    );
     world.install("a --profile site.toml");
     world.shell("env -i p/a");
     assert!(world.install("a --profile site.toml").is_empty());
     make_library(1);
     assert_eq!(world.install("a --profile site.toml"), ["a"]);
     world.shell("rm -r mpi");
-    world.run("plan a --profile site.toml").fails(&["the external mpi is not at"]);
+    world
+        .run("plan a --profile site.toml")
+        .fails(&["the external mpi is not at"]);
 }
 
 fn stand_in_rocm(world: &World, folder: &str, clang: &str) {
@@ -54,7 +66,11 @@ fn only_what_an_installed_rocm_lacks_is_built() {
         );
         assert_eq!(plan.last().unwrap(), "rccl 5.4.3 build");
         world.write("rocm/.info/version", "6.2.4-139\n");
-        assert!(world.plan("rccl --rocm rocm").contains(&"hip 6.2.4 external".into()));
+        assert!(
+            world
+                .plan("rccl --rocm rocm")
+                .contains(&"hip 6.2.4 external".into())
+        );
     }
 }
 
@@ -73,7 +89,9 @@ fn one_rocm_is_seen_and_upgrading_it_makes_dependents_stale() {
         .run("env --prefix p")
         .prints(&[&format!("ROCM_PATH='{}'", world.path("chosen").display())]);
     world.write("chosen/lib/libamdhip64.so", "upgraded");
-    world.run("plan a --rocm auto").prints(&["dependency hip changed"]);
+    world
+        .run("plan a --rocm auto")
+        .prints(&["dependency hip changed"]);
 }
 
 #[test]
@@ -81,10 +99,16 @@ fn an_unusable_rocm_says_what_is_missing() {
     let world = World::new();
     stand_in_rocm(&world, "rocm", "llvm/bin/clang");
     world.shell("rm rocm/include/hip/hip_version.h");
-    world.run("plan rccl --rocm rocm").fails(&["not a usable ROCm", ".info/version"]);
+    world
+        .run("plan rccl --rocm rocm")
+        .fails(&["not a usable ROCm", ".info/version"]);
     world.shell("rm rocm/bin/hipcc");
-    world.run("plan rccl --rocm rocm").fails(&["not a usable ROCm", "hipcc (bin/hipcc)"]);
-    world.run("plan rccl --rocm nowhere").fails(&["nowhere is not a usable ROCm"]);
+    world
+        .run("plan rccl --rocm rocm")
+        .fails(&["not a usable ROCm", "hipcc (bin/hipcc)"]);
+    world
+        .run("plan rccl --rocm nowhere")
+        .fails(&["nowhere is not a usable ROCm"]);
 }
 
 #[test]
@@ -92,12 +116,17 @@ fn an_installed_release_gets_its_own_rccl() {
     let world = World::new();
     stand_in_rocm(&world, "rocm", "llvm/bin/clang");
     world.write("recipes/unrelated.toml", "not a recipe");
-    for (version, flags, rccl) in
-        [("7.2.0", "", "7.2.3"), ("7.1.1", "", "6.4.1"), ("7.2.0", "--profile baseline", "5.4.3")]
-    {
+    for (version, flags, rccl) in [
+        ("7.2.0", "", "7.2.3"),
+        ("7.1.1", "", "6.4.1"),
+        ("7.2.0", "--profile baseline", "5.4.3"),
+    ] {
         world.write("rocm/.info/version", version);
         assert_eq!(
-            *world.plan(&format!("rccl --rocm rocm {flags}")).last().unwrap(),
+            *world
+                .plan(&format!("rccl --rocm rocm {flags}"))
+                .last()
+                .unwrap(),
             format!("rccl {rccl} build")
         );
     }
@@ -113,7 +142,11 @@ fn an_external_may_be_a_farm_of_links() {
         "site.toml",
         format!("[externals.greet]\nprefix = '{view}'\nversion = '1'\npaths = ['{real}']"),
     );
-    world.recipe_from("a", "", &(script("greet > $OUT/a") + "[depends]\nrun = ['greet']"));
+    world.recipe_from(
+        "a",
+        "",
+        &(script("greet > $OUT/a") + "[depends]\nrun = ['greet']"),
+    );
     world.install("a --profile site.toml");
     world.run("run --prefix p -- greet").prints(&["hello"]);
 }

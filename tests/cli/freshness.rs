@@ -14,8 +14,13 @@ fn pair() -> World {
 #[test]
 fn comments_descriptions_jobs_and_new_options_change_nothing() {
     let world = pair();
-    let text = world.read("recipes/base.toml").replace("A fixture", "Reworded");
-    world.write("recipes/base.toml", format!("# A comment\n{text}[options.new]\ndefault = false"));
+    let text = world
+        .read("recipes/base.toml")
+        .replace("A fixture", "Reworded");
+    world.write(
+        "recipes/base.toml",
+        format!("# A comment\n{text}[options.new]\ndefault = false"),
+    );
     assert_eq!(world.plan("top -j7"), ["base 1.0 reuse", "top 1.0 reuse"]);
 }
 
@@ -23,7 +28,9 @@ fn comments_descriptions_jobs_and_new_options_change_nothing() {
 fn a_dependency_with_the_same_output_cuts_the_rebuild_off() {
     let world = pair();
     world.recipe_from("base", "", &script("true; echo base > $OUT/base"));
-    world.run("plan top").prints(&["build steps changed", "dependency base changed"]);
+    world
+        .run("plan top")
+        .prints(&["build steps changed", "dependency base changed"]);
     assert_eq!(world.install("top"), ["base"]);
     assert_eq!(world.plan("top"), ["base 1.0 reuse", "top 1.0 reuse"]);
 }
@@ -61,7 +68,9 @@ fn reasons_give_old_and_new_values() {
     );
     world.run("plan a").prints(&["not built yet"]);
     world.install("a");
-    world.run("plan a -o a.size=2").prints(&["option size changed from `1` to `2`"]);
+    world
+        .run("plan a -o a.size=2")
+        .prints(&["option size changed from `1` to `2`"]);
 }
 
 #[test]
@@ -70,12 +79,20 @@ fn outputs_are_the_same_in_another_root_and_with_another_umask() {
     let build = script("mkdir $OUT/bin; $CC -g -o $OUT/bin/a a.c; ls -l a.c > $OUT/listing");
     world.recipe(
         "a",
-        &[("a.c", "char *s = __FILE__ __DATE__ __TIME__; int main(void) {}")],
+        &[(
+            "a.c",
+            "char *s = __FILE__ __DATE__ __TIME__; int main(void) {}",
+        )],
         &build,
     );
     world.install("a");
-    let name =
-        |root: &str| world.run(&format!("path a --root {root}")).ok().stdout.replace(root, "");
+    let name = |root: &str| {
+        world
+            .run(&format!("path a --root {root}"))
+            .ok()
+            .stdout
+            .replace(root, "")
+    };
     let binary = env!("CARGO_BIN_EXE_rocbuild");
     world.shell(&format!("umask 077; TZ=Asia/Tokyo {binary} --recipes recipes --toolchain host --root second install a"));
     assert_eq!(name("root"), name("second"));
@@ -85,9 +102,15 @@ fn outputs_are_the_same_in_another_root_and_with_another_umask() {
 fn checks_run_again_when_a_dependency_is_no_longer_installed() {
     let world = World::new();
     world.simple("lib", "");
-    world.simple("a", "[depends]\ndev = ['lib']\n[check]\ncommands = 'test -e $PREFIX/lib'");
+    world.simple(
+        "a",
+        "[depends]\ndev = ['lib']\n[check]\ncommands = 'test -e $PREFIX/lib'",
+    );
     world.install("a");
-    world.simple("a", "[depends]\nbuild = ['lib']\n[check]\ncommands = 'test -e $PREFIX/lib'");
+    world.simple(
+        "a",
+        "[depends]\nbuild = ['lib']\n[check]\ncommands = 'test -e $PREFIX/lib'",
+    );
     world.run("install a").fails(&["check phase"]);
 }
 

@@ -29,9 +29,19 @@ const LANDLOCK_CREATE_RULESET: &str = "444";
 fn under(world: &World, wrapper: &[&str], args: &str) -> Run {
     let inner = world.command(&args.split(' ').collect::<Vec<_>>());
     let mut outer = Command::new(world.path(wrapper[0]));
-    outer.args(&wrapper[1..]).arg(inner.get_program()).args(inner.get_args());
-    let variables = inner.get_envs().filter_map(|(name, value)| Some((name, value?)));
-    Run::of(outer.current_dir(world.path("")).env_clear().envs(variables))
+    outer
+        .args(&wrapper[1..])
+        .arg(inner.get_program())
+        .args(inner.get_args());
+    let variables = inner
+        .get_envs()
+        .filter_map(|(name, value)| Some((name, value?)));
+    Run::of(
+        outer
+            .current_dir(world.path(""))
+            .env_clear()
+            .envs(variables),
+    )
 }
 
 fn without_call(world: &World, call: &str, args: &str) -> Run {
@@ -42,7 +52,10 @@ fn without_call(world: &World, call: &str, args: &str) -> Run {
 
 pub fn refuse_namespaces(world: &World) {
     std::fs::remove_file(world.path("bin/bwrap")).unwrap();
-    world.program("bin/bwrap", "echo 'bwrap: No permissions to create new namespace' >&2; exit 1");
+    world.program(
+        "bin/bwrap",
+        "echo 'bwrap: No permissions to create new namespace' >&2; exit 1",
+    );
 }
 
 fn allow_namespaces(world: &World) {
@@ -55,7 +68,11 @@ fn landlock_version(world: &World) -> i32 {
     let ask = format!(
         "import ctypes; print(ctypes.CDLL(None).syscall({LANDLOCK_CREATE_RULESET}, 0, 0, 1))"
     );
-    world.shell(&format!("python3 -c '{ask}'")).trim().parse().unwrap()
+    world
+        .shell(&format!("python3 -c '{ask}'"))
+        .trim()
+        .parse()
+        .unwrap()
 }
 
 fn recorded(world: &World, name: &str) -> String {
@@ -71,7 +88,10 @@ fn a_weaker_level_is_announced_recorded_and_as_strict_as_the_kernel_allows() {
     refuse_namespaces(&world);
     world.set("CXXFLAGS", "/callers");
     let (secret, server) = (world.write("secret", ""), Server::new(|_, _| (200, vec![])));
-    let (secret, address) = (secret.display(), server.url.replace("http://", "").replace(':', "/"));
+    let (secret, address) = (
+        secret.display(),
+        server.url.replace("http://", "").replace(':', "/"),
+    );
     let probe = format!(
         "env > $OUT/env; echo to the log > /dev/stderr; touch $TMPDIR/x $HOME/y; mv $HOME/y .
          {{ cat {secret} && echo read; touch {secret}.new && echo write
@@ -87,9 +107,14 @@ fn a_weaker_level_is_announced_recorded_and_as_strict_as_the_kernel_allows() {
         .run("install probe --prefix p")
         .ok()
         .says(&[&format!("isolation `{level}`"), "No permissions"]);
-    assert_eq!((&*recorded(&world, "probe"), &*world.read("p/allowed")), (level, allowed));
+    assert_eq!(
+        (&*recorded(&world, "probe"), &*world.read("p/allowed")),
+        (level, allowed)
+    );
     assert!(!world.read("p/env").contains("/callers"));
-    world.run("doctor").prints(&["warning", &format!("only `{level}`"), "sysctl"]);
+    world
+        .run("doctor")
+        .prints(&["warning", &format!("only `{level}`"), "sysctl"]);
 }
 
 #[test]
@@ -97,7 +122,9 @@ fn a_missing_bubblewrap_is_named() {
     let world = World::new();
     std::fs::remove_file(world.path("bin/bwrap")).unwrap();
     world.simple("a", "");
-    world.run("install a --isolation namespaces").fails(&["bubblewrap is not installed"]);
+    world
+        .run("install a --isolation namespaces")
+        .fails(&["bubblewrap is not installed"]);
 }
 
 #[test]
@@ -108,8 +135,14 @@ fn without_landlock_a_build_still_runs_and_its_paths_still_move() {
         .ok()
         .says(&["isolation `environment`"]);
     assert_eq!(recorded(&world, "hello"), "environment");
-    assert_eq!(world.shell("env -i p/libexec/a/deep/folder/for/it/hello"), "hi\n");
-    assert_eq!(world.shell("grep -rlI -e /rocbuild/ -e /root/ p/ || true"), "");
+    assert_eq!(
+        world.shell("env -i p/libexec/a/deep/folder/for/it/hello"),
+        "hi\n"
+    );
+    assert_eq!(
+        world.shell("grep -rlI -e /rocbuild/ -e /root/ p/ || true"),
+        ""
+    );
     world.run("verify").ok();
 }
 
@@ -124,7 +157,10 @@ fn a_required_level_fails_or_rebuilds_and_weakness_is_inherited() {
         "No permissions",
         "sysctl",
     ]);
-    assert_has(&world.run("doctor --isolation namespaces").exits(1).stdout, &["problem", "sysctl"]);
+    assert_has(
+        &world.run("doctor --isolation namespaces").exits(1).stdout,
+        &["problem", "sysctl"],
+    );
     world.run("reproduce base").fails(&["without namespaces"]);
     world.install("base");
 
@@ -133,7 +169,10 @@ fn a_required_level_fails_or_rebuilds_and_weakness_is_inherited() {
     assert_ne!(recorded(&world, "top"), "namespaces");
     world.run("cache keygen team").ok();
     let push = "cache push top --cache cache --key team.key";
-    world.run(push).fails(&["base 1.0 was built with isolation", "--isolation namespaces"]);
+    world.run(push).fails(&[
+        "base 1.0 was built with isolation",
+        "--isolation namespaces",
+    ]);
     assert_eq!(world.install("top --isolation namespaces"), ["base", "top"]);
     assert_eq!(recorded(&world, "top"), "namespaces");
     world.run(push).ok();
@@ -145,14 +184,27 @@ fn a_sandboxed_cache_serves_a_host_without_namespaces_which_builds_on_it() {
     let tool = "mkdir $OUT/bin; echo cat $PREFIX/data > $OUT/bin/tool; chmod +x $OUT/bin/tool; echo ok > $OUT/data";
     world.recipe_from("tool", "", &script(tool));
     let rest = "[depends]\nrun = ['tool']\n[check]\ncommands = 'cat $(tail -n 1 $PREFIX/a)'";
-    world.recipe_from("a", "", &(script("tool > $OUT/a; echo $PREFIX/data >> $OUT/a") + rest));
+    world.recipe_from(
+        "a",
+        "",
+        &(script("tool > $OUT/a; echo $PREFIX/data >> $OUT/a") + rest),
+    );
     world.install("tool --root first --prefix q");
     world.run("cache keygen team").ok();
-    world.run("cache push tool --root first --cache cache --key team.key").ok();
+    world
+        .run("cache push tool --root first --cache cache --key team.key")
+        .ok();
     refuse_namespaces(&world);
-    assert!(world.install("tool --cache cache --trust team.pub --isolation namespaces").is_empty());
+    assert!(
+        world
+            .install("tool --cache cache --trust team.pub --isolation namespaces")
+            .is_empty()
+    );
     assert_eq!(world.install("a"), ["a"]);
-    assert_eq!(world.read("p/a"), format!("ok\n{}\n", world.path("p/data").display()));
+    assert_eq!(
+        world.read("p/a"),
+        format!("ok\n{}\n", world.path("p/data").display())
+    );
 }
 
 #[test]
@@ -189,7 +241,9 @@ fn without_locks_reading_works_and_writing_is_refused() {
     world.install("a");
     without_call(&world, "SYS_flock", "install b --prefix p").fails(&["cannot lock", "flock"]);
     under(&world, &["without"], "gc").fails(&["cannot lock"]);
-    READERS.iter().for_each(|args| drop(under(&world, &["without"], args).ok()));
+    READERS
+        .iter()
+        .for_each(|args| drop(under(&world, &["without"], args).ok()));
     assert_eq!(world.install("b"), ["b"]);
 }
 
@@ -199,7 +253,9 @@ fn a_root_that_cannot_be_written_can_be_read() {
     world.simple("a", "");
     world.install("a");
     let read_only = ["bin/bwrap", "--ro-bind", "/", "/", "--dev", "/dev"];
-    READERS.iter().for_each(|args| drop(under(&world, &read_only, args).ok()));
+    READERS
+        .iter()
+        .for_each(|args| drop(under(&world, &read_only, args).ok()));
     under(&world, &read_only, "install a --prefix q").fails(&["Read-only"]);
     assert_eq!(world.shell("find root/store root/records ! -perm -o+r"), "");
 }

@@ -10,11 +10,16 @@ fn a_download_that_is_too_large_is_refused_by_its_stated_length() {
     std::thread::spawn(move || {
         let mut stream = listener.accept().unwrap().0;
         stream.peek(&mut [0]).unwrap();
-        stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 20000000000\r\n\r\n").unwrap();
+        stream
+            .write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 20000000000\r\n\r\n")
+            .unwrap();
         std::io::copy(&mut stream, &mut std::io::sink())
     });
     let huge = world.write("huge", "");
-    std::fs::File::create(&huge).unwrap().set_len(20 << 30).unwrap();
+    std::fs::File::create(&huge)
+        .unwrap()
+        .set_len(20 << 30)
+        .unwrap();
     for url in [url, format!("file://{}", huge.display())] {
         let source = format!("{{ url = '{url}', sha256 = '{}' }}", sha256(b""));
         world.recipe_from("a", &source, &script("true"));
@@ -28,8 +33,14 @@ fn an_archive_that_is_too_large_is_refused_by_its_header() {
     header.set_path("top/zeros").unwrap();
     header.set_size(65 << 30);
     header.set_cksum();
-    world.recipe_from("a", &format!("{{ {} }}", world.archive(header.as_bytes())), &script("true"));
-    world.run("install a").fails(&["cannot unpack", "limit of 64.00 GiB"]);
+    world.recipe_from(
+        "a",
+        &format!("{{ {} }}", world.archive(header.as_bytes())),
+        &script("true"),
+    );
+    world
+        .run("install a")
+        .fails(&["cannot unpack", "limit of 64.00 GiB"]);
 }
 
 #[test]
@@ -37,7 +48,10 @@ fn the_longest_chain_plans_and_a_longer_one_is_refused() {
     let world = World::new();
     world.simple("p1", "");
     for number in 2..=4097 {
-        world.simple(&format!("p{number}"), &format!("[depends]\nrun = ['p{}']", number - 1));
+        world.simple(
+            &format!("p{number}"),
+            &format!("[depends]\nrun = ['p{}']", number - 1),
+        );
     }
     assert_eq!(world.plan("p4096").len(), 4096);
     world.run("plan p4097").fails(&["p4097", "limit of 4096"]);

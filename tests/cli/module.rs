@@ -10,15 +10,27 @@ fn a_modulefile_sets_what_env_sets() {
         "[export]\nvars = { ODD = '$a [b] \"c\" \\d' }\npaths = { MANPATH = '{prefix}/man' }\n",
     );
     world.install("hello");
-    let lua = world.run("module --prefix p").prints(&[r#"setenv("ODD", "$a [b] \"c\" \\d")"#]);
+    let lua = world
+        .run("module --prefix p")
+        .prints(&[r#"setenv("ODD", "$a [b] \"c\" \\d")"#]);
     let tcl = world.run("module --prefix p --format tcl");
-    let tcl = tcl.prints(&["#%Module", "conflict rocm", r#"setenv ODD "\$a \[b\] \"c\" \\d""#]);
+    let tcl = tcl.prints(&[
+        "#%Module",
+        "conflict rocm",
+        r#"setenv ODD "\$a \[b\] \"c\" \\d""#,
+    ]);
     let env = world.run("env --prefix p --json").json();
     let paths = env["paths"].as_object().unwrap();
     assert!(paths.contains_key("MANPATH"));
     for (name, entries) in paths {
-        assert!(lua.stdout.contains(&format!("prepend_path(\"{name}\", {})", entries[0])));
-        assert!(tcl.stdout.contains(&format!("prepend-path {name} {}", entries[0])));
+        assert!(
+            lua.stdout
+                .contains(&format!("prepend_path(\"{name}\", {})", entries[0]))
+        );
+        assert!(
+            tcl.stdout
+                .contains(&format!("prepend-path {name} {}", entries[0]))
+        );
     }
 }
 
@@ -28,8 +40,12 @@ fn it_is_written_under_its_name() {
     world.run("module --prefix p").fails(&["hint: "]);
     world.simple("hello", "");
     world.install("hello");
-    world.run("module --prefix p --out m").prints(&["m/rocm/any.lua"]);
-    world.run("module --prefix p --out m --format tcl --name hello/mi250x").ok();
+    world
+        .run("module --prefix p --out m")
+        .prints(&["m/rocm/any.lua"]);
+    world
+        .run("module --prefix p --out m --format tcl --name hello/mi250x")
+        .ok();
     assert!(world.read("m/hello/mi250x").contains("conflict hello\n"));
     world.run("module --prefix p --out m --name ../x").exits(2);
 }

@@ -16,7 +16,10 @@ fn literal_text_is_literal() {
     let world = World::new();
     let edit = "[[substitute]]\nfiles = 'src/*.c'\nfind = \"${A}.\\n\"\nreplace = '$1 \\1 ${B} {version} '";
     edited(&world, "${A}.\n${A}x\n${A}.\n", edit).ok();
-    assert_eq!(world.read("p/src/a.c"), "$1 \\1 ${B} 1.0 ${A}x\n$1 \\1 ${B} 1.0 ");
+    assert_eq!(
+        world.read("p/src/a.c"),
+        "$1 \\1 ${B} 1.0 ${A}x\n$1 \\1 ${B} 1.0 "
+    );
     assert!(world.read("p/src/deep/b.c").starts_with("${A}"));
 }
 
@@ -65,11 +68,19 @@ fn a_patch_applies_at_an_offset_but_never_with_fuzz() {
     let patch = "[[patch]]\nfile = 'fix.patch'";
     for (folder, text) in [
         ("patches", DIFF.into()),
-        ("recipes/patches", format!("\u{feff}{}", DIFF.replace('\n', "\r\n"))),
+        (
+            "recipes/patches",
+            format!("\u{feff}{}", DIFF.replace('\n', "\r\n")),
+        ),
     ] {
         world.write(&format!("{folder}/fix.patch"), text);
-        edited(&world, "zero\none\ntwo\n", patch).ok().says(&["built a"]);
-        assert_eq!(world.read("p/src/a.c") + &world.read("p/new"), "zero\none\n2\nmade\n");
+        edited(&world, "zero\none\ntwo\n", patch)
+            .ok()
+            .says(&["built a"]);
+        assert_eq!(
+            world.read("p/src/a.c") + &world.read("p/new"),
+            "zero\none\n2\nmade\n"
+        );
     }
     edited(&world, "uno\ntwo\n", patch).fails(&[
         "fix.patch does not apply",
@@ -78,7 +89,10 @@ fn a_patch_applies_at_an_offset_but_never_with_fuzz() {
     ]);
     world.write("recipes/patches/fix.patch", "no diff here\n");
     edited(&world, "one\ntwo\n", patch).fails(&["fix.patch does not apply"]);
-    world.write("recipes/patches/fix.patch", DIFF.replace("b/new", "b/../new"));
+    world.write(
+        "recipes/patches/fix.patch",
+        DIFF.replace("b/new", "b/../new"),
+    );
     edited(&world, "one\ntwo\n", patch).fails(&["outside its folder"]);
 }
 
@@ -89,5 +103,8 @@ fn a_git_patch_may_rename_and_delete() {
 diff --git a/src/deep/b.c b/src/deep/b.c\ndeleted file mode 100755\n--- a/src/deep/b.c\n+++ /dev/null\n@@ -1 +0,0 @@\n-one\n";
     world.write("patches/move.patch", diff);
     edited(&world, "one\n", "[[patch]]\nfile = 'move.patch'").ok();
-    assert_eq!(world.shell("find p/ -type f -executable; find p/ -name '[ab].c'"), "p/src/c.c\n");
+    assert_eq!(
+        world.shell("find p/ -type f -executable; find p/ -name '[ab].c'"),
+        "p/src/c.c\n"
+    );
 }

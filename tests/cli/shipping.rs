@@ -6,12 +6,24 @@ use crate::support::*;
 fn a_mirror_serves_archives_and_commits_with_no_network() {
     let world = World::new();
     let commit = world.repository();
-    let git = format!("{{ git = 'file://{}', commit = '{commit}' }}", world.path("repo").display());
+    let git = format!(
+        "{{ git = 'file://{}', commit = '{commit}' }}",
+        world.path("repo").display()
+    );
     world.recipe_from("lib", &git, &script("cp file $OUT/lib"));
-    world.recipe("a", &[("a", "text")], &(script("cp a $OUT") + "[depends]\nrun = ['lib']"));
-    world.run("mirror create a --out mirror").ok().says(&["all 2 files"]);
+    world.recipe(
+        "a",
+        &[("a", "text")],
+        &(script("cp a $OUT") + "[depends]\nrun = ['lib']"),
+    );
+    world
+        .run("mirror create a --out mirror")
+        .ok()
+        .says(&["all 2 files"]);
     world.shell("rm -rf repo archives; cp -r mirror bad; truncate -s -30 bad/*.pack");
-    world.run("install a --root third --offline --mirror bad").fails(&["cannot fetch lib"]);
+    world
+        .run("install a --root third --offline --mirror bad")
+        .fails(&["cannot fetch lib"]);
     world.install("a --root second --offline --mirror bad --mirror mirror");
     assert_eq!(world.shell("cat p/a p/lib"), "textold\n");
 }
@@ -21,7 +33,11 @@ fn installed_program() -> World {
     world.simple("compiler", "");
     let library = "mkdir $OUT/lib $OUT/include; touch $OUT/include/l.h $OUT/lib/libl.a
         echo 'int f(void) { return 0; }' | $CC -xc -shared -o $OUT/lib/libl.so -";
-    world.recipe_from("lib", "", &(script(library) + "[depends]\ndev = ['compiler']"));
+    world.recipe_from(
+        "lib",
+        "",
+        &(script(library) + "[depends]\ndev = ['compiler']"),
+    );
     let program = "mkdir $OUT/bin; echo 'int f(void); int main(void) { return f(); }' | $CC -xc -o $OUT/bin/a - -ll
         printf '#!/bin/sh\\nexec %s/bin/a' $PREFIX > $OUT/bin/wrapper; chmod +x $OUT/bin/wrapper";
     world.recipe_from("a", "", &(script(program) + "[depends]\nrun = ['lib']"));
@@ -45,13 +61,17 @@ fn a_tarball_holds_what_runs_and_works_wherever_it_is_put() {
         &world.shell("tar tf full.tar"),
         &["full/compiler", "full/include/l.h", "full/lib/libl.a"],
     );
-    world.run("pack --prefix p --out x.rar").fails(&[".tar.zst"]);
+    world
+        .run("pack --prefix p --out x.rar")
+        .fails(&[".tar.zst"]);
 }
 
 #[test]
 fn an_image_is_accepted_by_umoci_and_runs_by_itself() {
     let world = installed_program();
-    world.run("pack --prefix p --format oci --out image.tar").ok();
+    world
+        .run("pack --prefix p --format oci --out image.tar")
+        .ok();
     world.shell("mkdir image; tar xf image.tar -C image; umoci unpack --rootless --image image:latest bundle");
     assert_has(&world.read("bundle/config.json"), &["PATH=/opt/rocm/bin"]);
     world.shell("bwrap --unshare-all --bind bundle/rootfs / --proc /proc /opt/rocm/bin/a");
@@ -61,12 +81,24 @@ fn an_image_is_accepted_by_umoci_and_runs_by_itself() {
 fn the_bill_and_the_provenance_name_sources_and_dependencies() {
     let mut world = World::new();
     world.simple("tool", "");
-    world.recipe("a", &[("a", "")], &(script("cp a $OUT") + "[depends]\nbuild = ['tool']"));
+    world.recipe(
+        "a",
+        &[("a", "")],
+        &(script("cp a $OUT") + "[depends]\nbuild = ['tool']"),
+    );
     let source = sha256(&tar(&[("a", "")]));
     world.run("provenance a").fails(&["has not been built"]);
     world.install("a");
     let output = |name: &str| {
-        world.run(&format!("path {name}")).ok().stdout.trim().rsplit('/').next().unwrap().to_owned()
+        world
+            .run(&format!("path {name}"))
+            .ok()
+            .stdout
+            .trim()
+            .rsplit('/')
+            .next()
+            .unwrap()
+            .to_owned()
     };
     let (own, tool) = (output("a"), output("tool"));
     let provenance = world.run("provenance a").prints(&[&source, &tool]).json();
@@ -86,7 +118,9 @@ fn the_bill_and_the_provenance_name_sources_and_dependencies() {
 fn a_changed_output_is_neither_packed_nor_reproduced() {
     let world = installed_program();
     world.shell("chmod u+w p/bin/a; echo more >> p/bin/a");
-    world.run("pack --prefix p --out p.tar").fails(&["bin/a differs", "verify --repair"]);
+    world
+        .run("pack --prefix p --out p.tar")
+        .fails(&["bin/a differs", "verify --repair"]);
     world.run("reproduce -- a").fails(&["bin/a differs"]);
 }
 

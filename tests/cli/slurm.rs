@@ -7,9 +7,13 @@ use serde_json::json;
 fn a_matrix_shares_host_packages_and_gives_each_set_an_environment() {
     let world = with_device_package("$GPU_TARGETS", "");
     let sets = "--matrix mi300x --matrix gfx1100,gfx90a:xnack+ --matrix gfx942";
-    let data = world.run(&format!("install device --prefix p --json {sets}")).json();
+    let data = world
+        .run(&format!("install device --prefix p --json {sets}"))
+        .json();
     let summary = data["environments"].as_array().unwrap().iter();
-    let summary: Vec<_> = summary.map(|it| json!([it["gpu_targets"], it["built"]])).collect();
+    let summary: Vec<_> = summary
+        .map(|it| json!([it["gpu_targets"], it["built"]]))
+        .collect();
     assert_eq!(
         summary,
         [
@@ -17,8 +21,13 @@ fn a_matrix_shares_host_packages_and_gives_each_set_an_environment() {
             json!([["gfx1100", "gfx90a:xnack+"], ["device"]])
         ]
     );
-    for (prefix, target) in [("p-gfx942", "gfx942"), ("p-gfx1100-gfx90a_xnack+", "gfx1100")] {
-        world.shell(&format!("test -f {prefix}/host; grep -q {target} {prefix}/libdevice.so"));
+    for (prefix, target) in [
+        ("p-gfx942", "gfx942"),
+        ("p-gfx1100-gfx90a_xnack+", "gfx1100"),
+    ] {
+        world.shell(&format!(
+            "test -f {prefix}/host; grep -q {target} {prefix}/libdevice.so"
+        ));
     }
     assert!(!world.has("p"));
 }
@@ -39,16 +48,24 @@ fn bad_usage_is_refused() {
     for (args, cause) in [
         ("install a --matrix auto", "detects no GPUs"),
         ("install a --matrix gxf942", "did you mean `gfx942`"),
-        ("--gpu gfx90a install a --matrix gfx942", "--gpu and --matrix"),
+        (
+            "--gpu gfx90a install a --matrix gfx942",
+            "--gpu and --matrix",
+        ),
         ("install a --slurm --no-build", "cannot be used with"),
         ("install a --sbatch=--time=5", "--slurm"),
         ("install a --slurm --sbatch=-t5", "one long option"),
-        ("install a --slurm --sbatch=--dep=afterok:1", "sbatch's --dependency"),
+        (
+            "install a --slurm --sbatch=--dep=afterok:1",
+            "sbatch's --dependency",
+        ),
         ("install a --slurm --sbatch=--cpus-per-task=4", "with -j"),
     ] {
         world.run(args).exits(2).says(&[cause]);
     }
-    world.run("install a --slurm").fails(&["needs sbatch", "hint: run this on a login node"]);
+    world
+        .run("install a --slurm")
+        .fails(&["needs sbatch", "hint: run this on a login node"]);
 }
 
 #[test]

@@ -26,7 +26,9 @@ pub fn tar(files: &[(&str, &str)]) -> Vec<u8> {
         let mut header = tar::Header::new_gnu();
         header.set_size(text.len() as u64);
         header.set_mode(0o755);
-        builder.append_data(&mut header, format!("top/{name}"), text.as_bytes()).unwrap();
+        builder
+            .append_data(&mut header, format!("top/{name}"), text.as_bytes())
+            .unwrap();
     }
     builder.into_inner().unwrap()
 }
@@ -51,7 +53,10 @@ pub fn wait_until(what: &str, condition: impl Fn() -> bool) {
 
 impl World {
     pub fn new() -> Self {
-        let world = Self { folder: tempfile::tempdir().unwrap(), variables: Vec::new() };
+        let world = Self {
+            folder: tempfile::tempdir().unwrap(),
+            variables: Vec::new(),
+        };
         for folder in ["recipes", "bin", "sys", "home"] {
             fs::create_dir(world.path(folder)).unwrap();
         }
@@ -71,7 +76,8 @@ impl World {
     }
 
     pub fn set(&mut self, name: &str, value: impl AsRef<Path>) {
-        self.variables.push((name.into(), value.as_ref().display().to_string()));
+        self.variables
+            .push((name.into(), value.as_ref().display().to_string()));
     }
 
     pub fn write(&self, relative: &str, content: impl AsRef<[u8]>) -> PathBuf {
@@ -103,7 +109,10 @@ impl World {
 
     /// A recipe with one version, whose sources are `sources`, followed by `rest`.
     pub fn recipe_from(&self, name: &str, sources: &str, rest: &str) {
-        let text = format!("{}[versions.\"1.0\"]\nsources = [{sources}]\n{rest}", header(name));
+        let text = format!(
+            "{}[versions.\"1.0\"]\nsources = [{sources}]\n{rest}",
+            header(name)
+        );
         self.write(&format!("recipes/{name}.toml"), text);
     }
 
@@ -114,7 +123,11 @@ impl World {
 
     /// A recipe with no source that installs a file named after it, followed by `rest`.
     pub fn simple(&self, name: &str, rest: &str) {
-        self.recipe_from(name, "", &(script(&format!("echo {name} > $OUT/{name}")) + rest));
+        self.recipe_from(
+            name,
+            "",
+            &(script(&format!("echo {name} > $OUT/{name}")) + rest),
+        );
     }
 
     /// Makes the git repository `repo` with two commits, and returns the first.
@@ -122,13 +135,17 @@ impl World {
         let commit = "git add .; git -c user.name=A -c user.email=a@example.org commit -qm x";
         let first =
             format!("git init -q repo; cd repo; echo old > file; {commit}; git rev-parse HEAD");
-        self.shell(&format!("{first}; echo new > file; {commit}")).trim().into()
+        self.shell(&format!("{first}; echo new > file; {commit}"))
+            .trim()
+            .into()
     }
 
     /// rocbuild with this world's root and recipes, and the host's toolchain.
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_rocbuild"));
-        command.args(["--recipes", "recipes", "--toolchain", "host"]).args(args);
+        command
+            .args(["--recipes", "recipes", "--toolchain", "host"])
+            .args(args);
         command.current_dir(self.path("")).env_clear();
         for (name, folder) in [
             ("PATH", "bin"),
@@ -150,7 +167,10 @@ impl World {
     /// Installs into `p`, which must succeed, and returns the names of the packages built.
     #[track_caller]
     pub fn install(&self, args: &str) -> Vec<String> {
-        let built = self.run(&format!("install --prefix p --json {args}")).json()["built"].take();
+        let built = self
+            .run(&format!("install --prefix p --json {args}"))
+            .json()["built"]
+            .take();
         let mut names: Vec<String> = serde_json::from_value(built).unwrap();
         names.sort();
         names
@@ -161,24 +181,39 @@ impl World {
     pub fn plan(&self, args: &str) -> Vec<String> {
         let plan = self.run(&format!("plan --json {args}")).json();
         let row = |package: &serde_json::Value| {
-            ["name", "version", "action"].map(|key| package[key].as_str().unwrap()).join(" ")
+            ["name", "version", "action"]
+                .map(|key| package[key].as_str().unwrap())
+                .join(" ")
         };
-        plan["packages"].as_array().unwrap().iter().map(row).collect()
+        plan["packages"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(row)
+            .collect()
     }
 
     /// Runs a shell command of the host's in this world, with no variable but a plain PATH.
     #[track_caller]
     pub fn shell(&self, script: &str) -> String {
         let mut command = Command::new("/bin/sh");
-        command.args(["-ec", script]).current_dir(self.path("")).env_clear();
-        Run::of(command.env("PATH", "/usr/local/bin:/usr/bin:/bin")).ok().stdout
+        command
+            .args(["-ec", script])
+            .current_dir(self.path(""))
+            .env_clear();
+        Run::of(command.env("PATH", "/usr/local/bin:/usr/bin:/bin"))
+            .ok()
+            .stdout
     }
 }
 
 impl Drop for World {
     /// Stores and environments are read-only.
     fn drop(&mut self) {
-        let _ = Command::new("chmod").args(["-R", "u+w"]).arg(self.path("")).status();
+        let _ = Command::new("chmod")
+            .args(["-R", "u+w"])
+            .arg(self.path(""))
+            .status();
     }
 }
 
@@ -269,7 +304,11 @@ impl Server {
                     request.respond(tiny_http::Response::from_data(body).with_status_code(status));
             }
         });
-        Self { url: format!("http://{}", server.server_addr()), requests, server }
+        Self {
+            url: format!("http://{}", server.server_addr()),
+            requests,
+            server,
+        }
     }
 
     pub fn requests(&self) -> Vec<String> {

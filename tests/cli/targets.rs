@@ -15,7 +15,11 @@ pub fn with_device_package(targets: &str, gpu_table: &str) -> World {
     let world = World::new();
     world.simple("host", "");
     let rest = format!("[depends]\nrun = ['host']\n[gpu]\n{gpu_table}");
-    world.recipe_from("device", "", &(script(&format!("TARGETS={targets}{BUNDLER}")) + &rest));
+    world.recipe_from(
+        "device",
+        "",
+        &(script(&format!("TARGETS={targets}{BUNDLER}")) + &rest),
+    );
     world
 }
 
@@ -54,7 +58,9 @@ fn a_discrete_gpu_wins_over_an_integrated_one_and_that_is_said() {
     let world = with_device_package("", "");
     add_gpus(&world, &[100306, 110000]);
     assert_eq!(targets(&world, ""), r#"["gfx1100"]"#);
-    world.run("plan device").says(&["need gfx1100", "integrated gfx1036 is left out"]);
+    world
+        .run("plan device")
+        .says(&["need gfx1100", "integrated gfx1036 is left out"]);
 }
 
 #[test]
@@ -66,34 +72,56 @@ fn the_override_variables_are_honoured() {
     world.set("HSA_OVERRIDE_GFX_VERSION_2", "9.0.10");
     assert_eq!(targets(&world, ""), r#"["gfx1030","gfx90a"]"#);
     world.set("HSA_OVERRIDE_GFX_VERSION", "gfx1030");
-    world.run("plan device").fails(&["HSA_OVERRIDE_GFX_VERSION=gfx1030", "three decimal numbers"]);
+    world
+        .run("plan device")
+        .fails(&["HSA_OVERRIDE_GFX_VERSION=gfx1030", "three decimal numbers"]);
     assert_eq!(targets(&world, "--gpu mi100"), r#"["gfx908"]"#);
 }
 
 #[test]
 fn without_a_gpu_the_fallback_is_announced_except_on_a_login_node() {
     let mut world = with_device_package("", "");
-    world.run("plan device").ok().says(&["no AMD GPU", "fallback, gfx90a"]);
+    world
+        .run("plan device")
+        .ok()
+        .says(&["no AMD GPU", "fallback, gfx90a"]);
     world.program("bin/sbatch", "exit 1");
-    world.run("plan device").fails(&["Slurm login node", "--gpu"]);
+    world
+        .run("plan device")
+        .fails(&["Slurm login node", "--gpu"]);
     world.run("plan host").ok();
     world.run("show device").ok();
     assert_eq!(targets(&world, "--profile mi300x"), r#"["gfx942"]"#);
     world.set("SLURMD_NODENAME", "node1");
-    assert_eq!(targets(&world, "--profile mi300x --gpu auto"), r#"["gfx90a"]"#);
+    assert_eq!(
+        targets(&world, "--profile mi300x --gpu auto"),
+        r#"["gfx90a"]"#
+    );
 }
 
 #[test]
 fn a_typo_is_refused_with_the_nearest_name() {
-    World::new().run("plan rccl --gpu gxf1032").exits(2).says(&["did you mean `gfx1032`"]);
+    World::new()
+        .run("plan rccl --gpu gxf1032")
+        .exits(2)
+        .says(&["did you mean `gfx1032`"]);
 }
 
 #[test]
 fn only_device_packages_rebuild_and_order_does_not_matter() {
     let world = with_device_package("$GPU_TARGETS", "");
-    assert_eq!(world.install("device --gpu gfx90a:xnack+,gfx942"), ["device", "host"]);
-    assert!(world.install("device --gpu mi300x;GFX90A:xnack+").is_empty());
-    world.run("plan device --gpu gfx1100").prints(&["from gfx90a:xnack+, gfx942 to gfx1100"]);
+    assert_eq!(
+        world.install("device --gpu gfx90a:xnack+,gfx942"),
+        ["device", "host"]
+    );
+    assert!(
+        world
+            .install("device --gpu mi300x;GFX90A:xnack+")
+            .is_empty()
+    );
+    world
+        .run("plan device --gpu gfx1100")
+        .prints(&["from gfx90a:xnack+, gfx942 to gfx1100"]);
     assert_eq!(world.install("device --gpu gfx1100"), ["device"]);
 }
 
@@ -106,15 +134,24 @@ fn code_for_other_targets_fails_the_check() {
         "unwanted: gfx906",
     ]);
     world.simple("device", "[gpu]");
-    world.run("install device").fails(&["no installed file holds code for gfx90a"]);
+    world
+        .run("install device")
+        .fails(&["no installed file holds code for gfx90a"]);
 }
 
 #[test]
 fn an_unsupported_target_stops_the_plan_and_names_a_way_out() {
     let newer = "targets = ['gfx90a']\n[versions.2]\ngpu_targets = ['gfx90a', 'gfx942']";
     let world = with_device_package("", newer);
-    world.run("plan device@1.0 --gpu mi300x").fails(&["does not support gfx942", "`device@2`"]);
-    world.run("plan device@1.0 --gpu gfx90a,gfx1201").fails(&["no version of device supports"]);
+    world
+        .run("plan device@1.0 --gpu mi300x")
+        .fails(&["does not support gfx942", "`device@2`"]);
+    world
+        .run("plan device@1.0 --gpu gfx90a,gfx1201")
+        .fails(&["no version of device supports"]);
     add_gpus(&world, &[90010, 120001]);
-    world.run("plan device").ok().says(&["does not support gfx1201, so that is left out"]);
+    world
+        .run("plan device")
+        .ok()
+        .says(&["does not support gfx1201, so that is left out"]);
 }

@@ -9,14 +9,21 @@ const LIST: &str = "find . ! -type d | sort > $OUT/list";
 fn zip(name: &str) -> Vec<u8> {
     let mut writer = zip::ZipWriter::new(Cursor::new(Vec::new()));
     writer
-        .start_file(name, zip::write::SimpleFileOptions::default().unix_permissions(0o755))
+        .start_file(
+            name,
+            zip::write::SimpleFileOptions::default().unix_permissions(0o755),
+        )
         .unwrap();
     writer.write_all(b"true").unwrap();
     writer.finish().unwrap().into_inner()
 }
 
 fn install(world: &World, archive: &[u8], build: &str) -> Run {
-    world.recipe_from("a", &format!("{{ {} }}", world.archive(archive)), &script(build));
+    world.recipe_from(
+        "a",
+        &format!("{{ {} }}", world.archive(archive)),
+        &script(build),
+    );
     world.run("install a --prefix p")
 }
 
@@ -30,16 +37,25 @@ fn every_format_is_read() {
     for encoder in [&mut gzip as &mut dyn Write, &mut bzip2, &mut xz] {
         encoder.write_all(&plain).unwrap();
     }
-    let (gzip, zstd) = (gzip.finish().unwrap(), zstd::encode_all(&*plain, 0).unwrap());
+    let (gzip, zstd) = (
+        gzip.finish().unwrap(),
+        zstd::encode_all(&*plain, 0).unwrap(),
+    );
     let mut deb = ar::Builder::new(Vec::new());
     for (name, data) in [("debian-binary", &b"2.0\n"[..]), ("data.tar.zst", &zstd)] {
-        deb.append(&ar::Header::new(name.into(), data.len() as u64), data).unwrap();
+        deb.append(&ar::Header::new(name.into(), data.len() as u64), data)
+            .unwrap();
     }
     install(&world, &deb.into_inner().unwrap(), "top/run").ok();
     install(&world, &gzip[..gzip.len() / 2], "").fails(&["unpack phase"]);
-    for archive in
-        [plain, gzip, zstd, bzip2.finish().unwrap(), xz.finish().unwrap(), zip("top/run")]
-    {
+    for archive in [
+        plain,
+        gzip,
+        zstd,
+        bzip2.finish().unwrap(),
+        xz.finish().unwrap(),
+        zip("top/run"),
+    ] {
         install(&world, &archive, "./run").ok().says(&["built a"]);
     }
     install(&world, b"<html>not found</html>", "").fails(&["not a whole tar, zip or .deb archive"]);
@@ -58,7 +74,11 @@ fn sources_are_picked_from_monorepos_and_placed_in_subfolders() {
     world.recipe_from("a", &sources, &script(LIST));
     world.install("a");
     assert_eq!(world.read("p/list"), "./ext/keep\n./ext/lib\n./main\n");
-    world.recipe_from("a", &format!("{{ {mono}, from = 'projects/c' }}"), &script(LIST));
+    world.recipe_from(
+        "a",
+        &format!("{{ {mono}, from = 'projects/c' }}"),
+        &script(LIST),
+    );
     world.run("install a").fails(&["no folder `projects/c`"]);
 }
 
@@ -80,7 +100,10 @@ fn raw_tar(entries: &[(EntryType, &str, &str)]) -> Vec<u8> {
 #[test]
 fn no_entry_writes_outside_its_folder() {
     let world = World::new();
-    let file = world.write("outside/file", "untouched").display().to_string();
+    let file = world
+        .write("outside/file", "untouched")
+        .display()
+        .to_string();
     let folder = world.path("outside").display().to_string();
     let (regular, link) = (EntryType::Regular, EntryType::Symlink);
     for archive in [
@@ -88,22 +111,37 @@ fn no_entry_writes_outside_its_folder() {
         raw_tar(&[(regular, &file, "")]),
         raw_tar(&[(link, "door", &folder), (regular, "door/file", "")]),
         raw_tar(&[(EntryType::Link, "copy", &file)]),
-        raw_tar(&[(link, "door", &folder), (EntryType::Link, "copy", "door/file")]),
+        raw_tar(&[
+            (link, "door", &folder),
+            (EntryType::Link, "copy", "door/file"),
+        ]),
         raw_tar(&[(EntryType::Fifo, "pipe", "")]),
         zip("../../../../outside/file"),
     ] {
         install(&world, &archive, "").fails(&["unpack phase"]);
     }
-    install(&world, &raw_tar(&[(link, "name", &file), (regular, "name", "")]), "test -f name").ok();
+    install(
+        &world,
+        &raw_tar(&[(link, "name", &file), (regular, "name", "")]),
+        "test -f name",
+    )
+    .ok();
 
     let door = world.archive(&raw_tar(&[(link, "door", &folder), (link, "name", &file)]));
     let second = world.archive(&tar(&[("file", "")]));
-    world.recipe_from("a", &format!("{{ {door} }}, {{ {second}, into = 'door/x' }}"), &script(""));
+    world.recipe_from(
+        "a",
+        &format!("{{ {door} }}, {{ {second}, into = 'door/x' }}"),
+        &script(""),
+    );
     world.run("install a").fails(&["through the symbolic link"]);
     let edit = "[[substitute]]\nfiles = ['name', 'door/*']\nfind = 'un'\nreplace = ''";
     world.recipe_from("a", &format!("{{ {door} }}"), &(script("") + edit));
     world.run("install a").fails(&["match nothing"]);
-    assert_eq!(world.shell("ls outside; cat outside/file"), "file\nuntouched");
+    assert_eq!(
+        world.shell("ls outside; cat outside/file"),
+        "file\nuntouched"
+    );
 }
 
 #[test]

@@ -7,8 +7,9 @@ use super::{
     toolchain::{Toolchain, Toolchains},
 };
 use crate::{
-    build::PYTHON_FOLDER,
+    builder::PYTHON_FOLDER,
     digest::Digest,
+    event,
     export::{
         Job,
         archive::{self, Archive, Supply, folder},
@@ -19,7 +20,6 @@ use crate::{
     },
     plan::{DependencyKind, Package},
     recipe::{Template, schema::System, template::Part},
-    report,
 };
 use anyhow::{Context, Result, ensure};
 
@@ -39,7 +39,12 @@ fn in_build_folder(name: &str) -> Text {
 
 /// Commands for EasyBuild to put in front of one of its own.
 fn leading(commands: &[String]) -> Value {
-    Value::Parts(commands.iter().map(|command| format!("{command} && ")).collect())
+    Value::Parts(
+        commands
+            .iter()
+            .map(|command| format!("{command} && "))
+            .collect(),
+    )
 }
 
 impl Component<'_> {
@@ -73,7 +78,11 @@ impl Component<'_> {
         specs.extend(self.sources()?);
         specs.extend(self.build_options()?);
         let (name, version) = (self.stack().name(self.index), package.version.as_str());
-        Ok(Value::Tuple(vec![name.into(), version.into(), Value::Dict(specs)]))
+        Ok(Value::Tuple(vec![
+            name.into(),
+            version.into(),
+            Value::Dict(specs),
+        ]))
     }
 
     /// The source folder, if EasyBuild's own unpacking gives it. Components may share an archive.
@@ -87,7 +96,10 @@ impl Component<'_> {
     fn checksum(&self, archive: &Archive) -> Result<Digest> {
         let commit = archive.source.location.identity();
         let known = self.job.checksums.get(&commit).copied();
-        let known = known.or(table(self.stack(), self.index).checksums.get(&commit).copied());
+        let known = known.or(table(self.stack(), self.index)
+            .checksums
+            .get(&commit)
+            .copied());
         archive.sha256.or(known).with_context(|| {
             let command = match &archive.supply {
                 Supply::Url(url) => format!("curl -fL {} | sha256sum", Shell::Plain.literal(url)),
@@ -103,7 +115,10 @@ impl Component<'_> {
     pub fn sources(&self) -> Result<Parameters> {
         let (mut sources, mut patches, mut checksums) = (Vec::new(), Vec::new(), Vec::new());
         let mut vouch = |name: &str, digest: Digest| {
-            checksums.push(Value::Dict(Parameters::of([(name, digest.to_string().into())])));
+            checksums.push(Value::Dict(Parameters::of([(
+                name,
+                digest.to_string().into(),
+            )])));
         };
         for archive in &self.archives {
             let mut source = Parameters::default();
@@ -112,7 +127,11 @@ impl Component<'_> {
                 source.set("source_urls", Value::list([escape(folder) + "/"]));
                 source.set(
                     "download_filename",
-                    if file == archive.name { String::new() } else { escape(file) },
+                    if file == archive.name {
+                        String::new()
+                    } else {
+                        escape(file)
+                    },
                 );
             }
             source.set("filename", &archive.name);
@@ -120,8 +139,13 @@ impl Component<'_> {
                 // EasyBuild formats this command once more, to put the file's name at `%s`.
                 let name = &self.package().name;
                 let enter = [format!("mkdir -p {name}"), format!("cd {name}")];
-                let commands = [&enter[..], &archive.unpack(SHELL, "\0")].concat().join(" && ");
-                source.set("extract_cmd", commands.replace('%', "%%").replace('\0', "%s"));
+                let commands = [&enter[..], &archive.unpack(SHELL, "\0")]
+                    .concat()
+                    .join(" && ");
+                source.set(
+                    "extract_cmd",
+                    commands.replace('%', "%%").replace('\0', "%s"),
+                );
             }
             sources.push(Value::Dict(source));
             vouch(&archive.name, self.checksum(archive)?);
@@ -134,10 +158,18 @@ impl Component<'_> {
             patches.push(Value::Dict(entry));
             vouch(&name, Digest::of(&patch.text));
         }
-        let instructions: Vec<_> = self.archives.iter().filter_map(Archive::instructions).collect();
-        instructions.iter().for_each(report::note);
-        let whys: Vec<_> =
-            self.package().patches.iter().filter_map(|patch| patch.why.as_deref()).collect();
+        let instructions: Vec<_> = self
+            .archives
+            .iter()
+            .filter_map(Archive::instructions)
+            .collect();
+        instructions.iter().for_each(event::note);
+        let whys: Vec<_> = self
+            .package()
+            .patches
+            .iter()
+            .filter_map(|patch| patch.why.as_deref())
+            .collect();
         let mut parameters = Parameters::default();
         parameters.set("download_instructions", escape(&instructions.join("\n")));
         parameters.set("sources", Value::List(sources));
@@ -151,7 +183,10 @@ impl Component<'_> {
         if self.in_bundle {
             // A component's patches start from its start_dir.
             let subdir = folder(&self.package().steps.subdir).into_iter();
-            return subdir.flat_map(|path| path.split('/')).map(|_| "../").collect();
+            return subdir
+                .flat_map(|path| path.split('/'))
+                .map(|_| "../")
+                .collect();
         }
         let top = self.archives.first().and_then(|first| first.top.clone());
         if top.is_some() && top == self.unpacked_as() {
@@ -176,7 +211,10 @@ impl Component<'_> {
             let (project, top) = (self.project().joined(escape), "%(builddir)s/");
             parameters.set(
                 "start_dir",
-                project.strip_prefix(top).filter(|_| self.in_bundle).unwrap_or(&project),
+                project
+                    .strip_prefix(top)
+                    .filter(|_| self.in_bundle)
+                    .unwrap_or(&project),
             );
         }
         // Its dependencies' modules set their variables, but an earlier component has none yet.
@@ -186,10 +224,18 @@ impl Component<'_> {
             .into_iter()
             .filter(|at| stack.owner(*at) == owner);
         let exports = SHELL.exports(self, &stack.variables(self.index, siblings))?;
-        let preparing =
-            [self.substitutions()?, exports.clone(), self.scripts(&steps.before)?].concat();
-        let whys: Vec<_> =
-            self.package().substitutions.iter().filter_map(|entry| entry.why.as_deref()).collect();
+        let preparing = [
+            self.substitutions()?,
+            exports.clone(),
+            self.scripts(&steps.before)?,
+        ]
+        .concat();
+        let whys: Vec<_> = self
+            .package()
+            .substitutions
+            .iter()
+            .filter_map(|entry| entry.why.as_deref())
+            .collect();
         let whys = whys.join("\n");
         let flags = self.flags(self.index, self.easyblock() != "ROCmComponent")?;
         let flags = Value::Parts(flags.iter().map(|flag| SHELL.word(flag) + " ").collect());
@@ -198,8 +244,10 @@ impl Component<'_> {
             System::Script => {
                 let commands =
                     [preparing, staging, self.scripts(&steps.script)?, finishing].concat();
-                let mut parts: Vec<_> =
-                    commands.iter().map(|command| format!("{command} && ")).collect();
+                let mut parts: Vec<_> = commands
+                    .iter()
+                    .map(|command| format!("{command} && "))
+                    .collect();
                 parts
                     .last_mut()
                     .into_iter()
@@ -229,17 +277,27 @@ impl Component<'_> {
                 );
                 parameters.set("configopts", flags);
                 parameters.set("prebuildopts", leading(&exports));
-                parameters.set("preinstallopts", leading(&[exports.clone(), staging].concat()));
+                parameters.set(
+                    "preinstallopts",
+                    leading(&[exports.clone(), staging].concat()),
+                );
             }
         }
         if self.in_bundle {
             parameters.set(
                 "installopts",
-                Value::Parts(finishing.iter().map(|command| format!(" && {command}")).collect()),
+                Value::Parts(
+                    finishing
+                        .iter()
+                        .map(|command| format!(" && {command}"))
+                        .collect(),
+                ),
             );
         } else if !finishing.is_empty() {
-            parameters
-                .set("postinstallcmds", Value::list([[exports, finishing].concat().join(" && ")]));
+            parameters.set(
+                "postinstallcmds",
+                Value::list([[exports, finishing].concat().join(" && ")]),
+            );
         }
         Ok(parameters)
     }
@@ -248,7 +306,10 @@ impl Component<'_> {
         let (steps, mut parameters) = (&self.package().steps, Parameters::default());
         match steps.system {
             System::Cmake if self.in_bundle || uses(self.package(), &Part::Build) => {
-                parameters.set("separate_build_dir", format!("{}-build", self.package().name));
+                parameters.set(
+                    "separate_build_dir",
+                    format!("{}-build", self.package().name),
+                );
             }
             System::Meson => parameters.set("build_type", "release"),
             _ => {}
@@ -263,8 +324,12 @@ impl Component<'_> {
 
     /// The sanity check imports a module, by default the one with the easyconfig's name.
     fn python_module(&self) -> Value {
-        let mut inside =
-            self.package().checks.files.iter().filter_map(|file| file.strip_prefix(PYTHON_FOLDER));
+        let mut inside = self
+            .package()
+            .checks
+            .files
+            .iter()
+            .filter_map(|file| file.strip_prefix(PYTHON_FOLDER));
         let name = inside.find_map(|path| path.split(['/', '.']).nth(1));
         let name = name.map_or(Value::Name("False"), Value::from);
         Value::Dict(Parameters::of([("modulename", name)]))
@@ -277,7 +342,9 @@ impl Component<'_> {
         if !self.in_bundle || finishing.is_empty() {
             return Ok((Vec::new(), finishing));
         }
-        finishing.push(format!("cp -a \"$DESTDIR\"{INSTALL_FOLDER}/. {INSTALL_FOLDER}"));
+        finishing.push(format!(
+            "cp -a \"$DESTDIR\"{INSTALL_FOLDER}/. {INSTALL_FOLDER}"
+        ));
         let folder = in_build_folder(&format!("{}-staged", self.package().name));
         let staging = vec![
             SHELL.export("DESTDIR", &folder, false),
@@ -338,7 +405,11 @@ impl Places for Component<'_> {
             return Ok(Text::path(INSTALL_FOLDER).and(rest));
         }
         let name = &self.toolchains.modules(of)?[0].name;
-        let name = name.to_uppercase().replace('+', "PLUS").replace('-', "MIN").replace('.', "");
+        let name = name
+            .to_uppercase()
+            .replace('+', "PLUS")
+            .replace('-', "MIN")
+            .replace('.', "");
         Ok(Text::path(format!("${{EBROOT{name}}}")).and(rest))
     }
 
@@ -358,6 +429,10 @@ impl Places for Component<'_> {
     }
 
     fn targets(&self, commas: bool) -> Text {
-        Text::list(if commas { "%(amdgcn_capabilities)s" } else { "%(amdgcn_cc_semicolon_sep)s" })
+        Text::list(if commas {
+            "%(amdgcn_capabilities)s"
+        } else {
+            "%(amdgcn_cc_semicolon_sep)s"
+        })
     }
 }

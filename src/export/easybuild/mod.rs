@@ -13,7 +13,7 @@ use super::{
     text::{Places, Text},
 };
 use crate::{
-    build::PYTHON_FOLDER,
+    builder::PYTHON_FOLDER,
     plan::DependencyKind,
     recipe::{packaging::EasyBuild, schema::System},
 };
@@ -40,15 +40,24 @@ pub fn generate(job: &Job, stack: &Stack) -> Result<Files> {
             })
         };
         let components = members.iter().map(component).collect::<Result<_>>()?;
-        let config =
-            Config { toolchains: &toolchains, index, toolchain: toolchains.of(index), components };
+        let config = Config {
+            toolchains: &toolchains,
+            index,
+            toolchain: toolchains.of(index),
+            components,
+        };
         let module = toolchains.module(index);
-        files.add(file_name(&module, toolchains.identify(config.toolchain))?, config.render()?)?;
+        files.add(
+            file_name(&module, toolchains.identify(config.toolchain))?,
+            config.render()?,
+        )?;
         if let Some(name) = table(stack, index).toolchain {
             let text = config.toolchain_bundle(&name)?;
             files.add(file_name(&Module { name, ..module }, None)?, text)?;
         }
-        let mut patches = members.iter().flat_map(|member| &stack.package(*member).patches);
+        let mut patches = members
+            .iter()
+            .flat_map(|member| &stack.package(*member).patches);
         patches.try_for_each(|patch| files.add(archive::file_name(&patch.name), &*patch.text))
     })?;
     Ok(files)
@@ -56,14 +65,24 @@ pub fn generate(job: &Job, stack: &Stack) -> Result<Files> {
 
 fn table(stack: &Stack, index: usize) -> EasyBuild {
     let recipe = stack.package(index).recipe.as_ref();
-    recipe.and_then(|recipe| recipe.packaging.easybuild.clone()).unwrap_or_default()
+    recipe
+        .and_then(|recipe| recipe.packaging.easybuild.clone())
+        .unwrap_or_default()
 }
 
 /// The name by which the robot finds an easyconfig.
 fn file_name(module: &Module, toolchain: Option<(String, String)>) -> Result<String> {
     let toolchain = toolchain.map(|(name, version)| format!("-{name}-{version}"));
-    let Module { name, version, suffix, .. } = module;
-    let name = format!("{name}-{version}{}{suffix}.eb", toolchain.unwrap_or_default());
+    let Module {
+        name,
+        version,
+        suffix,
+        ..
+    } = module;
+    let name = format!(
+        "{name}-{version}{}{suffix}.eb",
+        toolchain.unwrap_or_default()
+    );
     ensure!(
         crate::recipe::is_name(&name),
         "`{name}` is no name for an easyconfig\nhint: use letters, digits and - _ . + in [packaging.easybuild]"
@@ -78,7 +97,10 @@ fn escape(text: &str) -> String {
 }
 
 fn paragraphs(all: &[Parameters]) -> String {
-    let written = all.iter().map(Parameters::assignments).filter(|text| !text.is_empty());
+    let written = all
+        .iter()
+        .map(Parameters::assignments)
+        .filter(|text| !text.is_empty());
     written.collect::<Vec<_>>().join("\n")
 }
 
@@ -95,11 +117,16 @@ impl Config<'_> {
     }
 
     fn render(&self) -> Result<String> {
-        let class = table(self.stack(), self.index).moduleclass.unwrap_or("tools".into());
+        let class = table(self.stack(), self.index)
+            .moduleclass
+            .unwrap_or("tools".into());
         let (easyblock, sources, build) = match &self.components[..] {
             [only] => (only.easyblock(), only.sources()?, only.build_options()?),
             several => {
-                let all = several.iter().map(Component::entry).collect::<Result<Vec<_>>>()?;
+                let all = several
+                    .iter()
+                    .map(Component::entry)
+                    .collect::<Result<Vec<_>>>()?;
                 (
                     "Bundle",
                     Parameters::default(),
@@ -126,21 +153,40 @@ impl Config<'_> {
     fn about(&self, description: &str) -> Parameters {
         let homepage = self.stack().recipe(self.index).package.homepage.as_deref();
         let homepage = escape(homepage.unwrap_or("(none)"));
-        Parameters::of([("homepage", homepage.into()), ("description", escape(description).into())])
+        Parameters::of([
+            ("homepage", homepage.into()),
+            ("description", escape(description).into()),
+        ])
     }
 
     /// The easyconfig that makes this compiler a toolchain.
     fn toolchain_bundle(&self, name: &str) -> Result<String> {
         let compiler = self.toolchains.module(self.index);
-        let core = Value::Tuple(vec!["GCCcore".into(), self.toolchains.gcccore.as_str().into()]);
-        let on_core = |Module { name, version, suffix, .. }: Module| {
-            Value::Tuple(vec![name.into(), version.into(), suffix.into(), core.clone()])
+        let core = Value::Tuple(vec![
+            "GCCcore".into(),
+            self.toolchains.gcccore.as_str().into(),
+        ]);
+        let on_core = |Module {
+                           name,
+                           version,
+                           suffix,
+                           ..
+                       }: Module| {
+            Value::Tuple(vec![
+                name.into(),
+                version.into(),
+                suffix.into(),
+                core.clone(),
+            ])
         };
         let binutils = self.toolchains.shipped("binutils", Toolchain::Core)?;
         let dependencies = vec![core.clone(), on_core(binutils), on_core(compiler.clone())];
         Ok(paragraphs(&[
             Parameters::of([("easyblock", "Bundle".into())]),
-            identity(&Module { name: name.into(), ..compiler.clone() }),
+            identity(&Module {
+                name: name.into(),
+                ..compiler.clone()
+            }),
             self.about(&format!("The compiler toolchain of {}.", compiler.name)),
             Parameters::of([("toolchain", Value::Name("SYSTEM"))]),
             Parameters::of([("dependencies", Value::List(dependencies))]),
@@ -165,12 +211,22 @@ impl Config<'_> {
                 build.insert(shipped(entry)?);
             }
             let python = (package.steps.system == System::Python).then_some("Python");
-            for entry in package.packaging.run.iter().map(String::as_str).chain(python) {
+            for entry in package
+                .packaging
+                .run
+                .iter()
+                .map(String::as_str)
+                .chain(python)
+            {
                 run.insert(shipped(entry)?);
             }
             for (other, kind) in &stack.plan.nodes[*index].dependencies {
                 if stack.owner(*other) != self.index {
-                    let list = if *kind == DependencyKind::Build { &mut build } else { &mut run };
+                    let list = if *kind == DependencyKind::Build {
+                        &mut build
+                    } else {
+                        &mut run
+                    };
                     list.extend(toolchains.modules(*other)?);
                 }
             }
@@ -181,14 +237,22 @@ impl Config<'_> {
         };
         let mut parameters = Parameters::default();
         for (key, modules) in [("builddependencies", &build - &run), ("dependencies", run)] {
-            let needed = modules.iter().filter(|module| !in_toolchain.contains(module));
-            parameters.set(key, Value::list(needed.map(|module| module.tuple(self.toolchain))));
+            let needed = modules
+                .iter()
+                .filter(|module| !in_toolchain.contains(module));
+            parameters.set(
+                key,
+                Value::list(needed.map(|module| module.tuple(self.toolchain))),
+            );
         }
         Ok(parameters)
     }
 
     fn targets(&self) -> Result<Parameters> {
-        let packages = self.components.iter().map(|part| self.stack().package(part.index));
+        let packages = self
+            .components
+            .iter()
+            .map(|part| self.stack().package(part.index));
         let mut all = packages.filter_map(|package| package.gpu_targets.as_ref());
         let mut parameters = Parameters::default();
         if let Some(targets) = all.next() {
@@ -217,17 +281,27 @@ impl Config<'_> {
                     .filter(|_| package.steps.system == System::Python);
                 let moved = python
                     .map(|rest| format!("lib/python%(pyshortver)s/site-packages{}", escape(rest)));
-                let list = if folders.contains(path) { &mut dirs } else { &mut files };
+                let list = if folders.contains(path) {
+                    &mut dirs
+                } else {
+                    &mut files
+                };
                 list.push(moved.unwrap_or_else(|| escape(path)));
             }
             for command in &package.checks.commands {
                 // Only the module is loaded by then, and the user's home is no place for scratch files.
                 let mut words = vec![r#"HOME="$(mktemp -d)" PREFIX=%(installdir)s"#.to_owned()];
                 if package.gpu_targets.is_some() {
-                    words.push(format!("GPU_TARGETS={}", SHELL.word(&component.targets(false))));
+                    words.push(format!(
+                        "GPU_TARGETS={}",
+                        SHELL.word(&component.targets(false))
+                    ));
                 }
-                for (name, value) in
-                    package.steps.env.iter().filter(|(name, _)| name.starts_with("OPTION_"))
+                for (name, value) in package
+                    .steps
+                    .env
+                    .iter()
+                    .filter(|(name, _)| name.starts_with("OPTION_"))
                 {
                     words.push(format!(
                         "{name}={}",
@@ -243,7 +317,11 @@ impl Config<'_> {
             dirs.push(".".into());
         }
         let mut parameters = Parameters::default();
-        if self.components.iter().any(|part| part.easyblock() != "Bundle") {
+        if self
+            .components
+            .iter()
+            .any(|part| part.easyblock() != "Bundle")
+        {
             let paths =
                 Parameters::of([("files", Value::list(files)), ("dirs", Value::list(dirs))]);
             parameters.set("sanity_check_paths", Value::Dict(paths));

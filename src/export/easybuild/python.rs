@@ -43,7 +43,11 @@ impl Parameters {
     pub fn explain(&mut self, key: &str, value: impl Into<Value>, comment: &str) {
         let value = value.into();
         if !value.is_empty() {
-            self.0.push(Parameter { comment: comment.into(), key: key.into(), value });
+            self.0.push(Parameter {
+                comment: comment.into(),
+                key: key.into(),
+                value,
+            });
         }
     }
 
@@ -62,8 +66,16 @@ impl Parameters {
 
     /// The parameters as a paragraph of an easyconfig.
     pub fn assignments(&self) -> String {
-        let line = |Parameter { comment, key, value }: &Parameter| {
-            format!("{}{key} = {}\n", commented(comment, 0), value.render(0, key.len() + 3))
+        let line = |Parameter {
+                        comment,
+                        key,
+                        value,
+                    }: &Parameter| {
+            format!(
+                "{}{key} = {}\n",
+                commented(comment, 0),
+                value.render(0, key.len() + 3)
+            )
         };
         self.0.iter().map(line).collect()
     }
@@ -94,7 +106,13 @@ impl Value {
     /// On one line, unless it is a table of several entries or has comments.
     fn flat(&self) -> Option<String> {
         let each = |items: &[Self]| {
-            Some(items.iter().map(Self::flat).collect::<Option<Vec<_>>>()?.join(", "))
+            Some(
+                items
+                    .iter()
+                    .map(Self::flat)
+                    .collect::<Option<Vec<_>>>()?
+                    .join(", "),
+            )
         };
         match self {
             Self::Name(name) => Some(name.to_string()),
@@ -122,21 +140,40 @@ impl Value {
         let inner = indent + INDENT;
         let item = |value: &Self| format!("{:inner$}{},\n", "", value.render(inner, inner));
         let literals = |text: &String| {
-            let lines = text.split_inclusive('\n').flat_map(|line| pieces(line, WIDTH - inner));
-            lines.map(|piece| format!("{:inner$}{}\n", "", quote(piece))).collect::<String>()
+            let lines = text
+                .split_inclusive('\n')
+                .flat_map(|line| pieces(line, WIDTH - inner));
+            lines
+                .map(|piece| format!("{:inner$}{}\n", "", quote(piece)))
+                .collect::<String>()
         };
-        let entry = |Parameter { comment, key, value }: &Parameter| {
+        let entry = |Parameter {
+                         comment,
+                         key,
+                         value,
+                     }: &Parameter| {
             let start = format!("{:inner$}{}: ", "", quote(key));
-            format!("{}{start}{},\n", commented(comment, inner), value.render(inner, start.len()))
+            format!(
+                "{}{start}{},\n",
+                commented(comment, inner),
+                value.render(inner, start.len())
+            )
         };
         let (open, lines, close): (_, String, _) = match self {
             Self::Name(name) => return name.to_string(),
             Self::Text(text) => ('(', literals(text), ')'),
             Self::Parts(parts) => ('(', parts.iter().map(literals).collect(), ')'),
             Self::Tuple(items) => match &items[..] {
-                [name @ Self::Text(_), version @ Self::Text(_), specs @ Self::Dict(_)] => {
-                    let start =
-                        format!("({}, {}, ", name.render(indent, 0), version.render(indent, 0));
+                [
+                    name @ Self::Text(_),
+                    version @ Self::Text(_),
+                    specs @ Self::Dict(_),
+                ] => {
+                    let start = format!(
+                        "({}, {}, ",
+                        name.render(indent, 0),
+                        version.render(indent, 0)
+                    );
                     return format!("{start}{})", specs.render(indent, column + start.len() + 1));
                 }
                 _ => ('(', items.iter().map(item).collect(), ')'),
@@ -149,7 +186,11 @@ impl Value {
 }
 
 fn quote(text: &str) -> String {
-    let mark = if text.contains('\'') && !text.contains('"') { '"' } else { '\'' };
+    let mark = if text.contains('\'') && !text.contains('"') {
+        '"'
+    } else {
+        '\''
+    };
     let escaped = |c: char| match c {
         '\\' | '\n' | '\r' | '\t' => c.escape_default().to_string(),
         _ if c == mark => format!("\\{c}"),
@@ -158,7 +199,10 @@ fn quote(text: &str) -> String {
         }
         _ => c.into(),
     };
-    format!("{mark}{}{mark}", text.chars().map(escaped).collect::<String>())
+    format!(
+        "{mark}{}{mark}",
+        text.chars().map(escaped).collect::<String>()
+    )
 }
 
 /// Cuts text, after a space where it can, so that each piece's literal fits in `width`.
@@ -166,8 +210,10 @@ fn pieces(mut text: &str, width: usize) -> Vec<&str> {
     let mut pieces = Vec::new();
     while !text.is_empty() {
         let ends = text.char_indices().map(|(at, c)| at + c.len_utf8());
-        let mut end =
-            ends.take_while(|end| quote(&text[..*end]).len() <= width).last().unwrap_or(text.len());
+        let mut end = ends
+            .take_while(|end| quote(&text[..*end]).len() <= width)
+            .last()
+            .unwrap_or(text.len());
         if end < text.len() {
             end = text[..end].rfind(' ').map_or(end, |space| space + 1);
         }

@@ -8,7 +8,8 @@ use crate::{
     export::stack::Stack,
     plan::DependencyKind,
     recipe::{Version, schema::System},
-    suggest::{self, listed},
+    suggest,
+    text::listed,
 };
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
@@ -62,14 +63,21 @@ pub struct Toolchains<'a> {
 impl<'a> Toolchains<'a> {
     pub fn new(stack: &'a Stack, wanted: Option<&Version>) -> Result<Self> {
         let Generations { system, gcccore } = toml::from_str(include_str!("generations.toml"))?;
-        let chosen = gcccore.iter().rfind(|(version, _)| wanted.is_none_or(|w| w == *version));
+        let chosen = gcccore
+            .iter()
+            .rfind(|(version, _)| wanted.is_none_or(|w| w == *version));
         let (version, core) = chosen.with_context(|| {
             format!(
                 "the profile's easybuild_gcccore is unknown\nhint: use one of {}",
                 listed(gcccore.keys())
             )
         })?;
-        Ok(Self { stack, gcccore: version.to_string(), core: core.clone(), system })
+        Ok(Self {
+            stack,
+            gcccore: version.to_string(),
+            core: core.clone(),
+            system,
+        })
     }
 
     /// EasyBuild's packages that a package's build system needs.
@@ -81,7 +89,10 @@ impl<'a> Toolchains<'a> {
             System::Meson => vec!["Meson", "Ninja"],
             System::Python | System::Script | System::Bundle => vec![],
         };
-        let is_zip = package.sources.iter().any(|s| s.location.to_string().ends_with(".zip"));
+        let is_zip = package
+            .sources
+            .iter()
+            .any(|s| s.location.to_string().ends_with(".zip"));
         tools.extend(is_zip.then_some("UnZip"));
         tools
     }
@@ -90,21 +101,38 @@ impl<'a> Toolchains<'a> {
     pub fn of(&self, index: usize) -> Toolchain {
         let (stack, owner) = (self.stack, self.stack.owner(index));
         let members = stack.members(owner);
-        let present = || members.iter().flat_map(|member| stack.plan.present_in_build(*member));
-        let compiler = (0..stack.plan.nodes.len()).filter(|other| *other != owner).find(|other| {
-            let table = table(stack, *other);
-            table.toolchain.is_some()
-                && present().any(|at| at == *other || table.parts.contains(&stack.package(at).name))
-        });
+        let present = || {
+            members
+                .iter()
+                .flat_map(|member| stack.plan.present_in_build(*member))
+        };
+        let compiler = (0..stack.plan.nodes.len())
+            .filter(|other| *other != owner)
+            .find(|other| {
+                let table = table(stack, *other);
+                table.toolchain.is_some()
+                    && present()
+                        .any(|at| at == *other || table.parts.contains(&stack.package(at).name))
+            });
         // A recipe that says nothing of EasyBuild is built as rocbuild's `host` would build it.
         let is_plain = |at: usize| {
             let package = stack.package(at);
-            package.recipe.as_ref().is_none_or(|recipe| recipe.packaging.easybuild.is_none())
+            package
+                .recipe
+                .as_ref()
+                .is_none_or(|recipe| recipe.packaging.easybuild.is_none())
                 && package.steps.system != System::Python
-                && self.tools(at).iter().all(|tool| self.system.contains_key(*tool))
+                && self
+                    .tools(at)
+                    .iter()
+                    .all(|tool| self.system.contains_key(*tool))
         };
         let all_plain = |at: usize| {
-            is_plain(at) && stack.needs(at, DependencyKind::Dev).into_iter().all(is_plain)
+            is_plain(at)
+                && stack
+                    .needs(at, DependencyKind::Dev)
+                    .into_iter()
+                    .all(is_plain)
         };
         match compiler {
             Some(compiler) => Toolchain::Of(compiler),
@@ -126,23 +154,30 @@ impl<'a> Toolchains<'a> {
             Toolchain::System => None,
             Toolchain::Core => Some(("GCCcore".into(), self.gcccore.clone())),
             Toolchain::Of(compiler) => {
-                let Module { version, suffix, .. } = self.module(compiler);
+                let Module {
+                    version, suffix, ..
+                } = self.module(compiler);
                 Some((table(self.stack, compiler).toolchain?, version + &suffix))
             }
         }
     }
 
     pub fn value(&self, toolchain: Toolchain) -> Value {
-        self.identify(toolchain).map_or(Value::Name("SYSTEM"), |(name, version)| {
-            Value::Dict(Parameters::of([("name", name.into()), ("version", version.into())]))
-        })
+        self.identify(toolchain)
+            .map_or(Value::Name("SYSTEM"), |(name, version)| {
+                Value::Dict(Parameters::of([
+                    ("name", name.into()),
+                    ("version", version.into()),
+                ]))
+            })
     }
 
     pub fn module(&self, index: usize) -> Module {
         let package = self.stack.package(index);
         let versions = table(self.stack, index).versions;
-        let mapped =
-            versions.iter().rfind(|(of, _)| package.version.compare_to_pattern(of).is_eq());
+        let mapped = versions
+            .iter()
+            .rfind(|(of, _)| package.version.compare_to_pattern(of).is_eq());
         Module {
             name: self.stack.name(index).into(),
             version: mapped.map_or(package.version.to_string(), |(_, version)| version.clone()),
@@ -153,7 +188,11 @@ impl<'a> Toolchains<'a> {
 
     /// One of EasyBuild's own, given as `NAME [VERSION [SUFFIX]]`.
     pub fn shipped(&self, entry: &str, toolchain: Toolchain) -> Result<Module> {
-        let known = if toolchain == Toolchain::System { &self.system } else { &self.core };
+        let known = if toolchain == Toolchain::System {
+            &self.system
+        } else {
+            &self.core
+        };
         let (name, version, suffix) = match entry.split_whitespace().collect::<Vec<_>>()[..] {
             [name] => {
                 let hint =
@@ -185,7 +224,10 @@ impl<'a> Toolchains<'a> {
     pub fn modules(&self, index: usize) -> Result<Vec<Module>> {
         match &self.stack.package(index).packaging.provided[..] {
             [] => Ok(vec![self.module(self.stack.owner(index))]),
-            provided => provided.iter().map(|entry| self.shipped(entry, Toolchain::Core)).collect(),
+            provided => provided
+                .iter()
+                .map(|entry| self.shipped(entry, Toolchain::Core))
+                .collect(),
         }
     }
 }

@@ -16,11 +16,15 @@ pub fn for_module(components: &[Component]) -> Result<Parameters> {
     let (mut lua, mut tcl) = (Vec::new(), Vec::new());
     for component in components {
         for variable in component.stack().exported(component.index) {
-            let (name, value) = (variable.name, component.render(variable.value, variable.of)?);
+            let (name, value) = (
+                variable.name,
+                component.render(variable.value, variable.of)?,
+            );
             // EasyBuild copies these two tables into modulefiles without escaping them.
             let is_plain = |piece: &Piece| match piece {
                 Piece::Literal(text) => {
-                    text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.,:/=+ ".contains(c))
+                    text.chars()
+                        .all(|c| c.is_ascii_alphanumeric() || "-_.,:/=+ ".contains(c))
                         && !text.contains("..")
                 }
                 Piece::Path(code) | Piece::List(code) => code == INSTALL_FOLDER,
@@ -60,10 +64,16 @@ fn in_lua(value: &Text) -> String {
     let term = |piece: &Piece| match piece {
         Piece::Literal(text) => format!("\"{}\"", escape(&Language::Lua.escape(text))),
         Piece::Path(code) | Piece::List(code) => root_variable(code)
-            .map_or("root".into(), |name| format!("(os.getenv(\"{name}\") or \"\")")),
+            .map_or("root".into(), |name| {
+                format!("(os.getenv(\"{name}\") or \"\")")
+            }),
     };
     let terms: Vec<_> = value.pieces().iter().map(term).collect();
-    if terms.is_empty() { "\"\"".into() } else { terms.join(" .. ") }
+    if terms.is_empty() {
+        "\"\"".into()
+    } else {
+        terms.join(" .. ")
+    }
 }
 
 fn in_tcl(value: &Text) -> String {
@@ -73,5 +83,8 @@ fn in_tcl(value: &Text) -> String {
             root_variable(code).map_or("${root}".into(), |name| format!("$::env({name})"))
         }
     };
-    format!("\"{}\"", value.pieces().iter().map(term).collect::<String>())
+    format!(
+        "\"{}\"",
+        value.pieces().iter().map(term).collect::<String>()
+    )
 }

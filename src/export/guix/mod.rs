@@ -49,12 +49,19 @@ pub fn generate(job: &Job, stack: &Stack) -> Result<Files> {
     let (mut fields, mut imports) = (BTreeMap::new(), Imports::default());
     stack.for_each_written(|index| {
         let package = stack.package(index);
-        let definition =
-            Definition { stack, index, origins: &origins, archives: Archive::all(package)? };
+        let definition = Definition {
+            stack,
+            index,
+            origins: &origins,
+            archives: Archive::all(package)?,
+        };
         fields.insert(index, definition.fields(&mut imports)?);
         let mut patches = package.patches.iter();
         patches.try_for_each(|patch| {
-            files.add(format!("{CHANNEL}/{}", definition.patch_path(patch)), &*with_reason(patch))
+            files.add(
+                format!("{CHANNEL}/{}", definition.patch_path(patch)),
+                &*with_reason(patch),
+            )
         })
     })?;
 
@@ -63,8 +70,15 @@ pub fn generate(job: &Job, stack: &Stack) -> Result<Files> {
     let module = variable(stack, stack.root).replace('.', "-");
     let mut forms =
         vec![imports.header(&module, written.iter().map(|index| variable(stack, *index)))?];
-    if written.iter().any(|index| stack.package(*index).gpu_targets.is_some()) {
-        let targets = form!["assq-ref", form!["package-properties", "package"], "'amd-gpu-targets"];
+    if written
+        .iter()
+        .any(|index| stack.package(*index).gpu_targets.is_some())
+    {
+        let targets = form![
+            "assq-ref",
+            form!["package-properties", "package"],
+            "'amd-gpu-targets"
+        ];
         forms.push(form![
             "define",
             form!["gpu-targets", "package", "separator"],
@@ -75,14 +89,24 @@ pub fn generate(job: &Job, stack: &Stack) -> Result<Files> {
     for index in written {
         let package = match stack.parent.filter(|_| index == stack.root) {
             Some(parent) => {
-                let own = fields[&index].iter().filter(|field| !fields[&parent].contains(field));
+                let own = fields[&index]
+                    .iter()
+                    .filter(|field| !fields[&parent].contains(field));
                 form!["package/inherit", Code::Atom(variable(stack, parent))]
                     .with(own.map(Field::code))
             }
-            None => form!["package"]
-                .with(fields[&index].iter().filter(|field| !field.is_default()).map(Field::code)),
+            None => form!["package"].with(
+                fields[&index]
+                    .iter()
+                    .filter(|field| !field.is_default())
+                    .map(Field::code),
+            ),
         };
-        forms.push(form!["define-public", Code::Atom(variable(stack, index)), package]);
+        forms.push(form![
+            "define-public",
+            Code::Atom(variable(stack, index)),
+            package
+        ]);
     }
     let text: Vec<_> = forms.iter().map(|code| code.render(0) + "\n").collect();
     files.add(format!("{CHANNEL}/{module}.scm"), text.join("\n"))?;
@@ -103,7 +127,14 @@ impl Field {
     }
 
     fn code(&self) -> Code {
-        form![self.0, if self.is_default() { "'()".into() } else { self.1.clone() }]
+        form![
+            self.0,
+            if self.is_default() {
+                "'()".into()
+            } else {
+                self.1.clone()
+            }
+        ]
     }
 }
 
@@ -125,7 +156,11 @@ impl Imports {
             );
         }
         let mut modules = vec!["((guix licenses) #:prefix license:)".into()];
-        modules.extend(self.build_systems.iter().map(|name| form!["guix", "build-system", *name]));
+        modules.extend(
+            self.build_systems
+                .iter()
+                .map(|name| form!["guix", "build-system", *name]),
+        );
         modules.extend(
             ["download", "gexp", "git-download", "packages", "utils"]
                 .map(|name| form!["guix", name]),
@@ -138,13 +173,17 @@ impl Imports {
                 marked("#:select ", variables)
             ]);
         }
-        let uses = modules.into_iter().map(|module| marked("#:use-module ", module));
+        let uses = modules
+            .into_iter()
+            .map(|module| marked("#:use-module ", module));
         Ok(form!["define-module", form![CHANNEL, module]].with(uses))
     }
 }
 
 fn texinfo(text: &str) -> String {
-    text.replace('@', "@@").replace('{', "@{").replace('}', "@}")
+    text.replace('@', "@@")
+        .replace('{', "@{")
+        .replace('}', "@}")
 }
 
 impl Definition<'_> {
@@ -154,7 +193,10 @@ impl Definition<'_> {
 
     /// Relative to the module's folder. Guix wants the name to start with the package's.
     fn patch_path(&self, patch: &Patch) -> String {
-        let (name, package) = (archive::file_name(&patch.name), variable(self.stack, self.index));
+        let (name, package) = (
+            archive::file_name(&patch.name),
+            variable(self.stack, self.index),
+        );
         if name.starts_with(&package) {
             format!("patches/{name}")
         } else {
@@ -179,15 +221,26 @@ impl Definition<'_> {
             Field("build-system", Code::Atom(format!("{system}-build-system"))),
             Field("arguments", self.arguments()?),
         ];
-        for (name, inputs) in
-            ["native-inputs", "inputs", "propagated-inputs"].into_iter().zip(self.inputs()?)
+        for (name, inputs) in ["native-inputs", "inputs", "propagated-inputs"]
+            .into_iter()
+            .zip(self.inputs()?)
         {
-            for Input { variable, module, .. } in &inputs {
+            for Input {
+                variable, module, ..
+            } in &inputs
+            {
                 if let Some(module) = module {
-                    imports.packages.entry(module.clone()).or_default().insert(variable.clone());
+                    imports
+                        .packages
+                        .entry(module.clone())
+                        .or_default()
+                        .insert(variable.clone());
                 }
             }
-            fields.push(Field(name, form!["list"].with(inputs.iter().map(Input::code))));
+            fields.push(Field(
+                name,
+                form!["list"].with(inputs.iter().map(Input::code)),
+            ));
         }
         let targets = package.gpu_targets.as_ref().map(|targets| {
             let targets = form![].with(targets.iter().map(|target| string(target.to_string())));
@@ -196,9 +249,15 @@ impl Definition<'_> {
         let sentences = regex::Regex::new(r"([.!?]) ([A-Z])").expect("valid");
         let description = texinfo(&sentences.replace_all(&stack.description(self.index), "$1  $2"));
         fields.extend([
-            Field("supported-systems", marked("'", form![string("x86_64-linux")])),
+            Field(
+                "supported-systems",
+                marked("'", form![string("x86_64-linux")]),
+            ),
             Field("properties", targets.unwrap_or(form!["list"])),
-            Field("home-page", recipe.package.homepage.as_ref().map_or("#f".into(), string)),
+            Field(
+                "home-page",
+                recipe.package.homepage.as_ref().map_or("#f".into(), string),
+            ),
             Field("synopsis", string(texinfo(stack.summary(self.index)))),
             Field("description", string(description)),
             Field("license", names::licenses(recipe)?),
@@ -212,7 +271,9 @@ impl Definition<'_> {
     }
 
     fn source_field(&self) -> Code {
-        let Some(first) = self.archives.first() else { return "#f".into() };
+        let Some(first) = self.archives.first() else {
+            return "#f".into();
+        };
         let (origin, patches) = (self.origins.get(first), &self.package().patches);
         if patches.is_empty() || !self.patches_origin() {
             return origin;
@@ -248,15 +309,29 @@ impl Definition<'_> {
         let system = package.steps.system;
         let mut tools = match system {
             System::Autotools => {
-                vec!["autotools autoconf", "autotools automake", "autotools libtool"]
+                vec![
+                    "autotools autoconf",
+                    "autotools automake",
+                    "autotools libtool",
+                ]
             }
-            System::Python => vec!["python-build python-setuptools", "python-build python-wheel"],
+            System::Python => vec![
+                "python-build python-setuptools",
+                "python-build python-wheel",
+            ],
             _ => Vec::new(),
         };
-        tools.extend(self.archives.iter().any(Archive::is_zip).then_some("compression unzip"));
+        tools.extend(
+            self.archives
+                .iter()
+                .any(Archive::is_zip)
+                .then_some("compression unzip"),
+        );
         tools.extend(package.packaging.build.iter().map(String::as_str));
-        let mut native: BTreeSet<_> =
-            tools.into_iter().map(Input::shipped).collect::<Result<_>>()?;
+        let mut native: BTreeSet<_> = tools
+            .into_iter()
+            .map(Input::shipped)
+            .collect::<Result<_>>()?;
         let mut plain: BTreeSet<_> = package
             .packaging
             .run
@@ -266,8 +341,9 @@ impl Definition<'_> {
         let mut propagated = BTreeSet::new();
         let installed = stack.needs(self.index, DependencyKind::Dev);
         for other in stack.needs(self.index, DependencyKind::Build) {
-            let is_dev =
-                stack.plan.nodes[self.index].dependencies.contains(&(other, DependencyKind::Dev));
+            let is_dev = stack.plan.nodes[self.index]
+                .dependencies
+                .contains(&(other, DependencyKind::Dev));
             let list = match (is_dev, installed.contains(&other)) {
                 (true, _) => &mut propagated,
                 (_, true) => &mut plain,
@@ -279,7 +355,11 @@ impl Definition<'_> {
         if matches!(system, System::Bundle | System::Python) {
             propagated.append(&mut plain);
         }
-        Ok([&(&native - &plain) - &propagated, &plain - &propagated, propagated])
+        Ok([
+            &(&native - &plain) - &propagated,
+            &plain - &propagated,
+            propagated,
+        ])
     }
 }
 
@@ -288,6 +368,11 @@ fn with_reason(patch: &Patch) -> Vec<u8> {
     let is_bare = patch.text.starts_with(b"--- ") || patch.text.starts_with(b"diff --git ");
     // On one line, so that none of it can pass for a hunk.
     let comment = |why: &String| format!("Reason: {}\n\n", why.replace('\n', " "));
-    let start = patch.why.as_ref().filter(|_| is_bare).map(comment).unwrap_or_default();
+    let start = patch
+        .why
+        .as_ref()
+        .filter(|_| is_bare)
+        .map(comment)
+        .unwrap_or_default();
     [start.as_bytes(), &patch.text].concat()
 }

@@ -57,7 +57,11 @@ pub fn licenses(recipe: &Recipe) -> Result<Code> {
     let expression = recipe.package.license.as_deref().unwrap_or_default();
     let mut all = Vec::new();
     for id in license::ids(recipe, expression)? {
-        let given = recipe.packaging.guix.as_ref().and_then(|table| table.licenses.get(&id));
+        let given = recipe
+            .packaging
+            .guix
+            .as_ref()
+            .and_then(|table| table.licenses.get(&id));
         all.push(match given.cloned().or_else(|| known_license(&id)) {
             Some(url) if url.contains("://") => form!["license:fsf-free", string(url)],
             Some(name) if recipe::is_name(&name) => Code::Atom(format!("license:{name}")),
@@ -67,12 +71,19 @@ pub fn licenses(recipe: &Recipe) -> Result<Code> {
             }
         });
     }
-    Ok(if all.len() == 1 { all.remove(0) } else { form!["list"].with(all) })
+    Ok(if all.len() == 1 {
+        all.remove(0)
+    } else {
+        form!["list"].with(all)
+    })
 }
 
 fn known_license(id: &str) -> Option<String> {
     let find = |table: &[(&str, &str)], id: &str| {
-        table.iter().find(|(spdx, _)| *spdx == id).map(|(_, name)| name.to_string())
+        table
+            .iter()
+            .find(|(spdx, _)| *spdx == id)
+            .map(|(_, name)| name.to_string())
     };
     match id.strip_suffix("-or-later").or(id.strip_suffix('+')) {
         Some(base) => Some(find(&GNU_LICENSES, base)? + "+"),
@@ -93,8 +104,14 @@ impl Input {
     /// One of Guix's own, given as `MODULE VARIABLE[:OUTPUT]`.
     pub fn shipped(entry: &str) -> Result<Self> {
         let (module, rest) = entry.split_once(' ').unwrap_or_default();
-        let (variable, output) = rest.split_once(':').map_or((rest, None), |(v, o)| (v, Some(o)));
-        if ![module, variable].into_iter().chain(output).all(recipe::is_name) {
+        let (variable, output) = rest
+            .split_once(':')
+            .map_or((rest, None), |(v, o)| (v, Some(o)));
+        if ![module, variable]
+            .into_iter()
+            .chain(output)
+            .all(recipe::is_name)
+        {
             bail!(
                 "`{entry}` names no Guix package\nhint: write \"MODULE VARIABLE\", such as \"xdisorg libdrm\""
             );
@@ -107,12 +124,12 @@ impl Input {
     }
 
     pub fn code(&self) -> Code {
-        let Self { variable, output, .. } = self;
-        Code::Atom(
-            output
-                .as_ref()
-                .map_or(variable.clone(), |output| format!("`(,{variable} \"{output}\")")),
-        )
+        let Self {
+            variable, output, ..
+        } = self;
+        Code::Atom(output.as_ref().map_or(variable.clone(), |output| {
+            format!("`(,{variable} \"{output}\")")
+        }))
     }
 }
 
@@ -122,6 +139,9 @@ mod tests {
 
     #[test]
     fn digests_are_encoded_as_guix_hash_prints_them() {
-        assert_eq!(base32(Digest::of("")), "0mdqa9w1p6cmli6976v4wi0sw9r4p5prkj7lzfd1877wk11c9c73");
+        assert_eq!(
+            base32(Digest::of("")),
+            "0mdqa9w1p6cmli6976v4wi0sw9r4p5prkj7lzfd1877wk11c9c73"
+        );
     }
 }

@@ -5,13 +5,13 @@ use super::{
     scheme::{Code, form, string},
 };
 use crate::{
+    event,
     export::{
         Job,
         archive::{Archive, Supply},
         stack::Stack,
     },
     plan::package::Location,
-    report,
 };
 use anyhow::{Context, Result, ensure};
 
@@ -35,7 +35,12 @@ impl Origins {
                 known.uses += uses;
                 continue;
             }
-            let stem = archive.name.split(".tar").next().unwrap_or_default().to_lowercase();
+            let stem = archive
+                .name
+                .split(".tar")
+                .next()
+                .unwrap_or_default()
+                .to_lowercase();
             let mut variable = format!("%{}-origin", stem.replace('_', "-"));
             if self.0.iter().any(|origin| origin.variable == variable) {
                 variable += &format!("-{}", self.0.len());
@@ -53,8 +58,16 @@ impl Origins {
     /// The origin itself, or the variable that holds it.
     pub fn get(&self, archive: &Archive) -> Code {
         let identity = archive.source.location.identity();
-        let origin = self.0.iter().find(|origin| origin.identity == identity).expect("added");
-        if origin.uses > 1 { origin.variable.as_str().into() } else { origin.code.clone() }
+        let origin = self
+            .0
+            .iter()
+            .find(|origin| origin.identity == identity)
+            .expect("added");
+        if origin.uses > 1 {
+            origin.variable.as_str().into()
+        } else {
+            origin.code.clone()
+        }
     }
 
     pub fn definitions(&self) -> impl Iterator<Item = Code> {
@@ -65,9 +78,20 @@ impl Origins {
 
 fn origin(job: &Job, stack: &Stack, index: usize, archive: &Archive) -> Result<Code> {
     let (method, uri, name, hash) = match (&archive.source.location, &archive.supply) {
-        (Location::Commit { url, commit, tree_sha256 }, _) => {
+        (
+            Location::Commit {
+                url,
+                commit,
+                tree_sha256,
+            },
+            _,
+        ) => {
             let (package, recipe) = (stack.package(index), stack.recipe(index));
-            let given = recipe.packaging.guix.as_ref().and_then(|table| table.hashes.get(commit));
+            let given = recipe
+                .packaging
+                .guix
+                .as_ref()
+                .and_then(|table| table.hashes.get(commit));
             ensure!(
                 given.is_none_or(|hash| is_base32(hash)),
                 "its hash of {commit} is not in Guix's base32\nhint: `guix hash -rx .` in a checkout prints it"
@@ -82,19 +106,26 @@ fn origin(job: &Job, stack: &Stack, index: usize, archive: &Archive) -> Result<C
                     )
                 })?),
             };
-            let reference =
-                form!["git-reference", form!["url", string(url)], form!["commit", string(commit)]];
-            let name =
-                form!["git-file-name", string(super::variable(stack, index)), string(&commit[..7])];
+            let reference = form![
+                "git-reference",
+                form!["url", string(url)],
+                form!["commit", string(commit)]
+            ];
+            let name = form![
+                "git-file-name",
+                string(super::variable(stack, index)),
+                string(&commit[..7])
+            ];
             ("git-fetch", reference, name, hash)
         }
         (_, supply) => {
             let uri = match supply {
                 Supply::Url(url) => string(url),
                 // Guix wants a URI. This one names the content, as its own mirrors do.
-                Supply::Command(_) => {
-                    string(format!("hash://sha256/{}", archive.source.location.identity()))
-                }
+                Supply::Command(_) => string(format!(
+                    "hash://sha256/{}",
+                    archive.source.location.identity()
+                )),
             };
             (
                 "url-fetch",
@@ -108,7 +139,7 @@ fn origin(job: &Job, stack: &Stack, index: usize, archive: &Archive) -> Result<C
     let how = how.map(|how| {
         format!("{how}\nGive it that name, and add it to the store with `guix download'.")
     });
-    how.iter().for_each(report::note);
+    how.iter().for_each(event::note);
     Ok(form!["origin"].with(how.map(Code::Comment)).with([
         form!["method", method],
         form!["uri", uri],

@@ -6,7 +6,7 @@ use super::{
     substitute,
 };
 use crate::{
-    build::PYTHON_FOLDER,
+    builder::PYTHON_FOLDER,
     export::{
         archive::{Archive, folder},
         shell::Shell,
@@ -62,7 +62,8 @@ impl Chain {
     }
 
     fn replace(&mut self, name: &str, body: Vec<Code>) {
-        self.clauses.push(form!["replace", marked("'", name), procedure(body)]);
+        self.clauses
+            .push(form!["replace", marked("'", name), procedure(body)]);
     }
 }
 
@@ -102,32 +103,54 @@ impl Definition<'_> {
 
     /// Whether the standard phase can unpack the first source.
     pub(super) fn unpacks_first(&self) -> bool {
-        self.archives.first().is_some_and(|first| first.subfolder().is_none() && !first.is_deb())
+        self.archives
+            .first()
+            .is_some_and(|first| first.subfolder().is_none() && !first.is_deb())
     }
 
     fn phases(&self) -> Result<Vec<Code>> {
         let package = self.package();
-        let (steps, mut chain) = (&package.steps, Chain { last: "unpack", clauses: Vec::new() });
+        let (steps, mut chain) = (
+            &package.steps,
+            Chain {
+                last: "unpack",
+                clauses: Vec::new(),
+            },
+        );
         if self.unpacks_first() {
             chain.add(
                 "enter-source",
-                Vec::from_iter(self.archives[0].from().map(|from| form!["chdir", string(from)])),
+                Vec::from_iter(
+                    self.archives[0]
+                        .from()
+                        .map(|from| form!["chdir", string(from)]),
+                ),
             );
         } else {
             chain.replace(
                 "unpack",
-                vec![form!["mkdir", string("source")], form!["chdir", string("source")]],
+                vec![
+                    form!["mkdir", string("source")],
+                    form!["chdir", string("source")],
+                ],
             );
         }
         let others = &self.archives[usize::from(self.unpacks_first())..];
         chain.add(
             "unpack-sources",
-            others.iter().flat_map(|archive| self.unpack(archive)).collect(),
+            others
+                .iter()
+                .flat_map(|archive| self.unpack(archive))
+                .collect(),
         );
         if self.names_its_folders() {
             chain.add(
                 "link-source",
-                vec![form!["symlink", form!["getcwd"], expression(&self.source())]],
+                vec![form![
+                    "symlink",
+                    form!["getcwd"],
+                    expression(&self.source())
+                ]],
             );
         }
         let mut edits = Vec::new();
@@ -135,12 +158,17 @@ impl Definition<'_> {
             let file = marked("#$", form!["local-file", string(self.patch_path(patch))]);
             edits.extend(patch.why.clone().map(Code::Comment));
             edits.push(
-                form!["invoke"].with(["patch", "--force", "-p1", "-i"].map(string)).with([file]),
+                form!["invoke"]
+                    .with(["patch", "--force", "-p1", "-i"].map(string))
+                    .with([file]),
             );
         }
         for entry in &package.substitutions {
             edits.extend(entry.why.clone().map(Code::Comment));
-            edits.push(substitute::code(entry, &self.render(&entry.replace, self.index)?)?);
+            edits.push(substitute::code(
+                entry,
+                &self.render(&entry.replace, self.index)?,
+            )?);
         }
         chain.add("adapt-source", edits);
         chain.add(
@@ -191,7 +219,13 @@ impl Definition<'_> {
         };
         if !matches!(archive.source.location, Location::Commit { .. }) {
             let script = archive.unpack(Shell::Plain, "\"$0\"").join("\n");
-            return vec![form!["invoke", string("sh"), string("-ec"), string(script), origin]];
+            return vec![form![
+                "invoke",
+                string("sh"),
+                string("-ec"),
+                string(script),
+                origin
+            ]];
         }
         let into = string(archive.subfolder().unwrap_or("."));
         let from = archive
@@ -209,9 +243,15 @@ impl Definition<'_> {
             if !variable.is_path {
                 return Ok(setenv(variable.name, value));
             }
-            let entries =
-                form!["delete", "#f", form!["list", value, form!["getenv", string(variable.name)]]];
-            Ok(setenv(variable.name, form!["string-join", entries, string(":")]))
+            let entries = form![
+                "delete",
+                "#f",
+                form!["list", value, form!["getenv", string(variable.name)]]
+            ];
+            Ok(setenv(
+                variable.name,
+                form!["string-join", entries, string(":")],
+            ))
         };
         variables.iter().map(assignment).collect()
     }
@@ -219,7 +259,10 @@ impl Definition<'_> {
     fn variables(&self) -> Result<Vec<Code>> {
         let package = self.package();
         let (steps, mut body) = (&package.steps, Vec::new());
-        if [&steps.before, &steps.script, &steps.after].iter().any(|scripts| !scripts.is_empty()) {
+        if [&steps.before, &steps.script, &steps.after]
+            .iter()
+            .any(|scripts| !scripts.is_empty())
+        {
             body.extend([
                 setenv("PREFIX", "#$output"),
                 setenv("JOBS", form!["number->string", form!["parallel-job-count"]]),
@@ -262,7 +305,11 @@ impl Definition<'_> {
             .filter(|_| package.steps.system == System::Python)
         {
             Some(rest) => {
-                form!["string-append", "(site-packages %build-inputs %outputs)", string(rest)]
+                form![
+                    "string-append",
+                    "(site-packages %build-inputs %outputs)",
+                    string(rest)
+                ]
             }
             None => string(file),
         };
@@ -325,10 +372,15 @@ impl Places for Definition<'_> {
     }
 
     fn build(&self) -> Text {
-        self.source().under(folder(&self.package().steps.subdir)).and("/../build")
+        self.source()
+            .under(folder(&self.package().steps.subdir))
+            .and("/../build")
     }
 
     fn targets(&self, commas: bool) -> Text {
-        Text::list(format!("#$(gpu-targets this-package \"{}\")", if commas { "," } else { ";" }))
+        Text::list(format!(
+            "#$(gpu-targets this-package \"{}\")",
+            if commas { "," } else { ";" }
+        ))
     }
 }

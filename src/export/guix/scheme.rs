@@ -86,24 +86,34 @@ impl Code {
 
     fn kept_on_first_line(&self) -> Option<usize> {
         let Self::Atom(head) = self else { return None };
-        BODY_FORMS.iter().find(|(name, _)| name == head).map(|(_, kept)| *kept)
+        BODY_FORMS
+            .iter()
+            .find(|(name, _)| name == head)
+            .map(|(_, kept)| *kept)
     }
 
     /// On one line, unless it holds a comment or a form with a body.
     pub fn flat(&self) -> Option<String> {
         match self {
             Self::Atom(atom) => Some(atom.clone()),
-            Self::Text(text) => {
-                Some(format!("\"{}\"", text.chars().map(escaped).collect::<String>()))
-            }
+            Self::Text(text) => Some(format!(
+                "\"{}\"",
+                text.chars().map(escaped).collect::<String>()
+            )),
             Self::List(items)
-                if items.first().is_some_and(|head| head.kept_on_first_line().is_some()) =>
+                if items
+                    .first()
+                    .is_some_and(|head| head.kept_on_first_line().is_some()) =>
             {
                 None
             }
             Self::List(items) => Some(format!(
                 "({})",
-                items.iter().map(Self::flat).collect::<Option<Vec<_>>>()?.join(" ")
+                items
+                    .iter()
+                    .map(Self::flat)
+                    .collect::<Option<Vec<_>>>()?
+                    .join(" ")
             )),
             Self::Marked(mark, code) => Some(format!("{mark}{}", code.flat()?)),
             Self::Comment(_) => None,
@@ -111,7 +121,8 @@ impl Code {
     }
 
     fn fitting(&self, column: usize) -> Option<String> {
-        self.flat().filter(|flat| column + flat.chars().count() <= WIDTH)
+        self.flat()
+            .filter(|flat| column + flat.chars().count() <= WIDTH)
     }
 
     /// The code, starting at `column`.
@@ -133,8 +144,10 @@ impl Code {
                     WIDTH.saturating_sub(column + 3).max(20),
                     |_| true,
                 );
-                let lines: Vec<_> =
-                    lines.iter().map(|line| format!(";; {line}").trim_end().to_owned()).collect();
+                let lines: Vec<_> = lines
+                    .iter()
+                    .map(|line| format!(";; {line}").trim_end().to_owned())
+                    .collect();
                 lines.join(&newline)
             }
             Self::List(items) => long_list(items, column),
@@ -143,7 +156,9 @@ impl Code {
 }
 
 fn long_list(items: &[Code], column: usize) -> String {
-    let Some((head, rest)) = items.split_first() else { return "()".into() };
+    let Some((head, rest)) = items.split_first() else {
+        return "()".into();
+    };
     let mut text = format!("({}", head.render(column + 1));
     let aligned = end_column(column, &text) + 1;
     let (kept, indent) = match head.kept_on_first_line() {
@@ -156,7 +171,11 @@ fn long_list(items: &[Code], column: usize) -> String {
         None => (0, column + 1),
     };
     for (at, item) in rest.iter().enumerate() {
-        text += &if at < kept { " ".into() } else { format!("\n{:indent$}", "") };
+        text += &if at < kept {
+            " ".into()
+        } else {
+            format!("\n{:indent$}", "")
+        };
         text += &item.render(end_column(column, &text));
     }
     if matches!(items.last(), Some(Code::Comment(_))) {
@@ -169,7 +188,10 @@ fn long_list(items: &[Code], column: usize) -> String {
 fn long_string(text: &str, column: usize) -> String {
     let (mut result, mut column) = ("\"".to_owned(), column + 1);
     for word in text.split_inclusive([' ', '\n']) {
-        let length = word.chars().map(|c| escaped(c).chars().count()).sum::<usize>();
+        let length = word
+            .chars()
+            .map(|c| escaped(c).chars().count())
+            .sum::<usize>();
         let mut must_break = column + length > WIDTH && length <= WIDTH && result.len() > 1;
         for c in word.chars() {
             if c == '\n' && !result.ends_with(' ') {

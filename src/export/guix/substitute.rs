@@ -20,7 +20,11 @@ fn matching(regex: &str) -> Code {
     form![
         "find-files",
         string("."),
-        form!["lambda", form!["file", "stat"], form!["and", is_regular, matches]]
+        form![
+            "lambda",
+            form!["file", "stat"],
+            form!["and", is_regular, matches]
+        ]
     ]
 }
 
@@ -39,9 +43,17 @@ pub fn code(entry: &Substitution, replacement: &Text) -> Result<Code> {
     }
     let by_name = names.len() == selections.len();
     // With one entry, or with names alone, the edit itself fails.
-    for glob in entry.files.iter().filter(|_| !by_name && entry.files.len() > 1) {
+    for glob in entry
+        .files
+        .iter()
+        .filter(|_| !by_name && entry.files.len() > 1)
+    {
         let found = matching(&crate::export::dialect::glob(glob)?);
-        body.push(form!["when", form!["null?", found], failure("no file matches", glob)]);
+        body.push(form![
+            "when",
+            form!["null?", found],
+            failure("no file matches", glob)
+        ]);
     }
     let files = match by_name {
         true => form!["list"].with(names.clone()),
@@ -52,7 +64,11 @@ pub fn code(entry: &Substitution, replacement: &Text) -> Result<Code> {
         _ if by_name && names.len() == 1 => in_lines(names.remove(0), &edit),
         _ => in_lines(files, &edit),
     });
-    body.push(form!["unless", "found?", failure("no match in", &entry.files.join(", "))]);
+    body.push(form![
+        "unless",
+        "found?",
+        failure("no match in", &entry.files.join(", "))
+    ]);
     Ok(form!["let", form![form!["found?", "#f"]]].with(body))
 }
 
@@ -76,8 +92,11 @@ fn in_lines(files: Code, edit: &Edit) -> Code {
         1 => terms.remove(0),
         _ => form!["string-append"].with(terms),
     };
-    let clause =
-        form![form![string(&edit.pattern)].with(variables), form!["set!", "found?", "#t"], result];
+    let clause = form![
+        form![string(&edit.pattern)].with(variables),
+        form!["set!", "found?", "#t"],
+        result
+    ];
     form!["substitute*", files, clause]
 }
 
@@ -93,10 +112,17 @@ fn across_lines(files: Code, find: &str, replacement: &Text) -> Code {
     let edit = form![
         "let",
         form![form!["text", read], form!["old", string(find)]],
-        form!["when", form!["string-contains", "text", "old"], form!["set!", "found?", "#t"]],
+        form![
+            "when",
+            form!["string-contains", "text", "old"],
+            form!["set!", "found?", "#t"]
+        ],
         form!["display", replaced, "out"],
     ];
-    let each =
-        form!["with-atomic-file-replacement", "file", form!["lambda", form!["in", "out"], edit]];
+    let each = form![
+        "with-atomic-file-replacement",
+        "file",
+        form!["lambda", form!["in", "out"], edit]
+    ];
     form!["for-each", form!["lambda", form!["file"], each], files]
 }

@@ -17,7 +17,11 @@ fn has_lists(package: &Package) -> bool {
 pub fn has_devel(package: &Package) -> bool {
     match has_lists(package) {
         true => !package.packaging.devel_files.is_empty(),
-        false => package.checks.files.iter().any(|file| file.starts_with("include/")),
+        false => package
+            .checks
+            .files
+            .iter()
+            .any(|file| file.starts_with("include/")),
     }
 }
 
@@ -33,7 +37,10 @@ impl Spec<'_> {
             let to = format!("%{{_builddir}}/%{{buildsubdir}}/{name}.files");
             format!("(cd %{{buildroot}} && find . ! -type d{test}) |\n    {AS_LINES} > {to}")
         };
-        match (self.lists_itself(), has_devel(self.stack.package(self.index))) {
+        match (
+            self.lists_itself(),
+            has_devel(self.stack.package(self.index)),
+        ) {
             (false, _) => Vec::new(),
             (true, false) => vec![list("", "main")],
             (true, true) => vec![
@@ -57,14 +64,20 @@ impl Spec<'_> {
             "an entry of a file list holds a line break\nhint: give each line as an entry of its own"
         );
         let section = |header: &str, list: &str, lines: Vec<String>| {
-            let option =
-                if self.lists_itself() { format!(" -f {list}.files") } else { String::new() };
+            let option = if self.lists_itself() {
+                format!(" -f {list}.files")
+            } else {
+                String::new()
+            };
             let lines: String = lines.iter().map(|line| format!("{line}\n")).collect();
             format!("{header}{option}\n{lines}\n")
         };
         let licenses = licenses.iter().map(|glob| format!("%license {glob}"));
-        let mut text =
-            section("%files", "main", licenses.chain(packaging.files.iter().cloned()).collect());
+        let mut text = section(
+            "%files",
+            "main",
+            licenses.chain(packaging.files.iter().cloned()).collect(),
+        );
         if has_devel(package) {
             text += &section("%files devel", "devel", packaging.devel_files.clone());
         }

@@ -11,9 +11,9 @@ use super::{
     text::{self, wrap},
 };
 use crate::{
+    event,
     plan::DependencyKind,
     recipe::{packaging::Rpm, schema::System},
-    report,
 };
 use anyhow::{Result, ensure};
 use std::collections::BTreeSet;
@@ -39,8 +39,12 @@ pub fn generate(stack: &Stack) -> Result<Files> {
     let mut files = Files::default();
     stack.for_each_written(|index| {
         let (package, name) = (stack.package(index), stack.name(index));
-        let spec =
-            Spec { stack, index, table: table(stack, index), archives: Archive::all(package)? };
+        let spec = Spec {
+            stack,
+            index,
+            table: table(stack, index),
+            archives: Archive::all(package)?,
+        };
         files.add(format!("{name}.spec"), spec.text()?)?;
         let line =
             |archive: &Archive| Some(format!("SHA256 ({}) = {}\n", archive.name, archive.sha256?));
@@ -48,7 +52,10 @@ pub fn generate(stack: &Stack) -> Result<Files> {
         if !digests.is_empty() {
             files.add(format!("{name}.sources"), String::from_iter(digests))?;
         }
-        spec.archives.iter().filter_map(Archive::instructions).for_each(report::note);
+        spec.archives
+            .iter()
+            .filter_map(Archive::instructions)
+            .for_each(event::note);
         package
             .patches
             .iter()
@@ -59,7 +66,9 @@ pub fn generate(stack: &Stack) -> Result<Files> {
 
 fn table(stack: &Stack, index: usize) -> Rpm {
     let recipe = stack.package(index).recipe.as_ref();
-    recipe.and_then(|recipe| recipe.packaging.rpm.clone()).unwrap_or_default()
+    recipe
+        .and_then(|recipe| recipe.packaging.rpm.clone())
+        .unwrap_or_default()
 }
 
 fn escape(text: &str) -> String {
@@ -76,7 +85,10 @@ fn tag(name: &str, value: &str) -> String {
 }
 
 fn tags(name: &str, values: impl IntoIterator<Item = String>) -> String {
-    BTreeSet::from_iter(values).iter().map(|value| tag(name, value)).collect()
+    BTreeSet::from_iter(values)
+        .iter()
+        .map(|value| tag(name, value))
+        .collect()
 }
 
 fn one_line(what: &str, text: &str) -> Result<String> {
@@ -95,8 +107,13 @@ fn version(stack: &Stack, index: usize) -> String {
 impl Spec<'_> {
     fn text(&self) -> Result<String> {
         let body = [self.descriptions()?, self.steps()?, self.contents()?].concat();
-        Ok([self.macros(&body), self.preamble()?, body, "%changelog\n%autochangelog\n".into()]
-            .concat())
+        Ok([
+            self.macros(&body),
+            self.preamble()?,
+            body,
+            "%changelog\n%autochangelog\n".into(),
+        ]
+        .concat())
     }
 
     fn macros(&self, body: &str) -> String {
@@ -105,21 +122,28 @@ impl Spec<'_> {
         if let Some(targets) = &package.gpu_targets {
             let mut text =
                 comment("Build for other GPUs with: --define 'gpu_targets gfx90a;gfx942'");
-            text += &format!("%{{!?gpu_targets:%global gpu_targets {}}}\n", targets.joined(";"));
+            text += &format!(
+                "%{{!?gpu_targets:%global gpu_targets {}}}\n",
+                targets.joined(";")
+            );
             if body.contains(places::TARGETS_WITH_COMMAS) {
                 text += "%global gpu_targets_commas %(echo '%{gpu_targets}' | tr ';' ',')\n";
             }
             groups.push(text);
         }
-        let compiler = package.steps.compiler.as_ref().map(ToString::to_string).unwrap_or_default();
+        let compiler = package
+            .steps
+            .compiler
+            .as_ref()
+            .map(ToString::to_string)
+            .unwrap_or_default();
         if compiler.contains("hipcc") || compiler.contains("clang") {
             groups.push(HOST_ONLY_HARDENING.into());
         }
-        if !self
-            .table
-            .debuginfo
-            .unwrap_or(!matches!(package.steps.system, System::Bundle | System::Python))
-        {
+        if !self.table.debuginfo.unwrap_or(!matches!(
+            package.steps.system,
+            System::Bundle | System::Python
+        )) {
             groups.push("# There is no machine code.\n%global debug_package %{nil}\n".into());
         }
         groups.iter().map(|group| format!("{group}\n")).collect()
@@ -128,7 +152,11 @@ impl Spec<'_> {
     fn preamble(&self) -> Result<String> {
         let (stack, index) = (self.stack, self.index);
         let (package, recipe) = (stack.package(index), stack.recipe(index));
-        let license = self.table.license.as_ref().or(recipe.package.license.as_ref());
+        let license = self
+            .table
+            .license
+            .as_ref()
+            .or(recipe.package.license.as_ref());
         let license = license.map_or("", String::as_str);
         super::license::ids(recipe, license)?;
         let mut text = [
@@ -144,7 +172,10 @@ impl Spec<'_> {
             text += &tag("URL", &one_line("homepage", homepage)?);
         }
         for (number, archive) in self.distinct_archives().iter().enumerate() {
-            text += &archive.instructions().map(|how| comment(&how)).unwrap_or_default();
+            text += &archive
+                .instructions()
+                .map(|how| comment(&how))
+                .unwrap_or_default();
             let location = match &archive.supply {
                 Supply::Url(url) if url.ends_with(&format!("/{}", archive.name)) => escape(url),
                 Supply::Url(url) => format!("{}#/{}", escape(url), archive.name),
@@ -172,7 +203,10 @@ impl Spec<'_> {
     /// Two folders of one monorepo come from one file.
     fn distinct_archives(&self) -> Vec<&Archive<'_>> {
         let mut seen = BTreeSet::new();
-        self.archives.iter().filter(|archive| seen.insert(&archive.name)).collect()
+        self.archives
+            .iter()
+            .filter(|archive| seen.insert(&archive.name))
+            .collect()
     }
 
     /// What to ask for, to use a package or to compile against it.
@@ -186,7 +220,11 @@ impl Spec<'_> {
                 .cloned()
                 .collect();
         }
-        let devel = if to_compile && contents::has_devel(package) { "-devel" } else { "" };
+        let devel = if to_compile && contents::has_devel(package) {
+            "-devel"
+        } else {
+            ""
+        };
         let name = format!("{}{devel}", self.stack.name(index));
         match package.external {
             Some(_) => vec![name],
@@ -200,19 +238,40 @@ impl Spec<'_> {
             System::Cmake => &["cmake", "gcc-c++", "ninja-build"],
             System::Autotools => &["autoconf", "automake", "gcc-c++", "libtool", "make"],
             System::Meson => &["gcc-c++", "meson"],
-            System::Python => {
-                &["python3-devel", "python3-pip", "python3-setuptools", "python3-wheel"]
-            }
+            System::Python => &[
+                "python3-devel",
+                "python3-pip",
+                "python3-setuptools",
+                "python3-wheel",
+            ],
             System::Script => &["gcc-c++", "make"],
             System::Bundle => return Vec::new(),
         };
         let unpackers = self.archives.iter().filter_map(|archive| {
-            archive.is_zip().then_some("unzip").or(archive.is_deb().then_some("binutils"))
+            archive
+                .is_zip()
+                .then_some("unzip")
+                .or(archive.is_deb().then_some("binutils"))
         });
-        let own = package.packaging.build.iter().chain(&package.packaging.run).map(String::as_str);
-        let needed = self.stack.needs(self.index, DependencyKind::Build).into_iter();
-        let named = tools.iter().copied().chain(unpackers).chain(own).map(str::to_owned);
-        named.chain(needed.flat_map(|other| self.names(other, true))).collect()
+        let own = package
+            .packaging
+            .build
+            .iter()
+            .chain(&package.packaging.run)
+            .map(String::as_str);
+        let needed = self
+            .stack
+            .needs(self.index, DependencyKind::Build)
+            .into_iter();
+        let named = tools
+            .iter()
+            .copied()
+            .chain(unpackers)
+            .chain(own)
+            .map(str::to_owned);
+        named
+            .chain(needed.flat_map(|other| self.names(other, true)))
+            .collect()
     }
 
     fn requires(&self) -> Vec<String> {
@@ -232,8 +291,9 @@ impl Spec<'_> {
     }
 
     fn descriptions(&self) -> Result<String> {
-        let lines =
-            wrap(&self.stack.description(self.index), WIDTH, |word| !word.starts_with(['#', '%']));
+        let lines = wrap(&self.stack.description(self.index), WIDTH, |word| {
+            !word.starts_with(['#', '%'])
+        });
         let mut text = "%description\n".to_owned();
         for line in lines {
             // Neither has an escape: rpm looks for both after it has expanded macros.
@@ -249,7 +309,10 @@ impl Spec<'_> {
             text += "\n%package devel\n";
             text += &tag("Summary", "Development files for %{name}");
             text += &tag("Requires", "%{name}%{?_isa} = %{version}-%{release}");
-            text += &tags("Requires", installed.flat_map(|other| self.names(other, true)));
+            text += &tags(
+                "Requires",
+                installed.flat_map(|other| self.names(other, true)),
+            );
             text += "\n%description devel\nThe files for compiling and linking against %{name}.\n";
         }
         Ok(text + "\n")

@@ -16,7 +16,9 @@ pub const TARGETS_WITH_COMMAS: &str = "%{gpu_targets_commas}";
 impl Spec<'_> {
     /// The prefix of a package that does not go in `/usr`.
     pub(super) fn private_prefix(&self, of: usize) -> Option<String> {
-        table(self.stack, of).prefix.filter(|_| !self.stack.is_supplied(of))
+        table(self.stack, of)
+            .prefix
+            .filter(|_| !self.stack.is_supplied(of))
     }
 
     pub(super) fn subdir(&self) -> Option<&str> {
@@ -45,8 +47,9 @@ impl Places for Spec<'_> {
             System::Python => folders.push(("lib/python", "%{python3_sitelib}")),
             _ => folders.push(("lib", "%{_libdir}")),
         }
-        let known =
-            folders.iter().find_map(|(folder, name)| Some((*name, after_folder(rest, folder)?)));
+        let known = folders
+            .iter()
+            .find_map(|(folder, name)| Some((*name, after_folder(rest, folder)?)));
         let (name, rest) = known.unwrap_or(("%{_prefix}", rest));
         Ok(Text::path(name).and(rest))
     }
@@ -61,10 +64,17 @@ impl Places for Spec<'_> {
             System::Meson => "%{_vpath_builddir}",
             _ => return self.source().and("/.build"),
         };
-        self.source().under(self.subdir()).and("/").then(Text::path(name))
+        self.source()
+            .under(self.subdir())
+            .and("/")
+            .then(Text::path(name))
     }
 
     fn targets(&self, commas: bool) -> Text {
-        Text::list(if commas { TARGETS_WITH_COMMAS } else { "%{gpu_targets}" })
+        Text::list(if commas {
+            TARGETS_WITH_COMMAS
+        } else {
+            "%{gpu_targets}"
+        })
     }
 }

@@ -20,39 +20,58 @@ const DIRECTIVES: &str = "%build %changelog %check %clean %conf %description %el
     %if %include %install %package %patchlist %policy %post %pre %sepolicy %sourcelist %trans %trigger %verify";
 
 pub fn is_directive(word: &str) -> bool {
-    DIRECTIVES.split_whitespace().any(|start| word.to_lowercase().starts_with(start))
+    DIRECTIVES
+        .split_whitespace()
+        .any(|start| word.to_lowercase().starts_with(start))
 }
 
 fn section(name: &str, lines: &[String]) -> String {
-    let lines: String = lines.iter().map(|line| format!("{}\n", line.trim_end())).collect();
+    let lines: String = lines
+        .iter()
+        .map(|line| format!("{}\n", line.trim_end()))
+        .collect();
     format!("{name}\n{lines}\n")
 }
 
 fn with_flags(command: &str, flags: &[Text]) -> String {
-    flags.iter().fold(command.to_owned(), |all, flag| format!("{all} \\\n    {}", SHELL.word(flag)))
+    flags.iter().fold(command.to_owned(), |all, flag| {
+        format!("{all} \\\n    {}", SHELL.word(flag))
+    })
 }
 
 impl Spec<'_> {
     pub(super) fn steps(&self) -> Result<String> {
         let steps = &self.stack.package(self.index).steps;
         if steps.system == System::Bundle {
-            return Ok(["%prep", "%build", "%install"].map(|name| section(name, &[])).concat());
+            return Ok(["%prep", "%build", "%install"]
+                .map(|name| section(name, &[]))
+                .concat());
         }
         let (configure, install) = self.commands()?;
-        let (mut building, mut installing) =
-            (Vec::new(), self.setting(steps.system != System::Cmake || !steps.after.is_empty())?);
+        let (mut building, mut installing) = (
+            Vec::new(),
+            self.setting(steps.system != System::Cmake || !steps.after.is_empty())?,
+        );
         if steps.system == System::Script {
             // One script both builds and installs, and only %install has a build root.
-            installing.extend(
-                self.scripts(steps.before.iter().chain(&steps.script).chain(&steps.after), true)?,
-            );
+            installing.extend(self.scripts(
+                steps.before.iter().chain(&steps.script).chain(&steps.after),
+                true,
+            )?);
         } else {
             ensure!(
-                !steps.before.iter().any(|script| script.to_string().contains("DESTDIR")),
+                !steps
+                    .before
+                    .iter()
+                    .any(|script| script.to_string().contains("DESTDIR")),
                 "`before` uses DESTDIR, which rpm empties after the build\nhint: install files in `after`"
             );
-            building =
-                [self.setting(true)?, self.scripts(&steps.before, false)?, configure].concat();
+            building = [
+                self.setting(true)?,
+                self.scripts(&steps.before, false)?,
+                configure,
+            ]
+            .concat();
             installing.extend([install, self.scripts(&steps.after, true)?].concat());
         }
         installing.extend(self.file_listing());
@@ -62,13 +81,20 @@ impl Spec<'_> {
             ("%install", installing),
             ("%check", self.check()?),
         ];
-        Ok(sections.iter().map(|(name, lines)| section(name, lines)).collect())
+        Ok(sections
+            .iter()
+            .map(|(name, lines)| section(name, lines))
+            .collect())
     }
 
     fn prep(&self) -> Result<Vec<String>> {
         let package = self.stack.package(self.index);
         let is_plain = |folder: &String| SHELL.literal(folder) == *folder;
-        let folder = self.archives.first().and_then(Archive::unpacks_as).filter(is_plain);
+        let folder = self
+            .archives
+            .first()
+            .and_then(Archive::unpacks_as)
+            .filter(is_plain);
         let rest = &self.archives[usize::from(folder.is_some())..];
         // Patches may touch any source, so they wait for the last.
         let patching = if rest.is_empty() { "-p1" } else { "-N" };
@@ -78,14 +104,20 @@ impl Spec<'_> {
         }];
         let distinct = self.distinct_archives();
         for archive in rest {
-            let number = distinct.iter().take_while(|other| other.name != archive.name).count();
+            let number = distinct
+                .iter()
+                .take_while(|other| other.name != archive.name)
+                .count();
             lines.extend(archive.unpack(SHELL, &format!("%{{SOURCE{number}}}")));
         }
         if !rest.is_empty() && !package.patches.is_empty() {
             lines.push("%autopatch -p1".into());
         }
         for entry in &package.substitutions {
-            lines.push(format!("\n{}", comment(entry.why.as_deref().unwrap_or_default())));
+            lines.push(format!(
+                "\n{}",
+                comment(entry.why.as_deref().unwrap_or_default())
+            ));
             lines.extend(substitute::with_sed(
                 entry,
                 &self.render(&entry.replace, self.index)?,
@@ -97,8 +129,14 @@ impl Spec<'_> {
 
     /// Each section is a shell of its own, and starts in the source folder.
     fn setting(&self, with_variables: bool) -> Result<Vec<String>> {
-        let variables = if with_variables { self.variables()? } else { Vec::new() };
-        let enter = self.subdir().map(|subdir| format!("cd {}", SHELL.operand(subdir)));
+        let variables = if with_variables {
+            self.variables()?
+        } else {
+            Vec::new()
+        };
+        let enter = self
+            .subdir()
+            .map(|subdir| format!("cd {}", SHELL.operand(subdir)));
         Ok(variables.into_iter().chain(enter).collect())
     }
 
@@ -139,7 +177,10 @@ impl Spec<'_> {
                 };
                 let cmake =
                     format!("%cmake -G Ninja \\\n    -DCMAKE_BUILD_TYPE=Release \\\n    {folders}");
-                (lines(&[&with_flags(&cmake, &flags), "%cmake_build"]), lines(&["%cmake_install"]))
+                (
+                    lines(&[&with_flags(&cmake, &flags), "%cmake_build"]),
+                    lines(&["%cmake_install"]),
+                )
             }
             System::Autotools => {
                 let configure = match private {
@@ -219,18 +260,29 @@ impl Spec<'_> {
         let staged = |rest: &str| {
             anyhow::Ok(Text::path("%{buildroot}").then(self.prefix(self.index, rest)?))
         };
-        let why = self.stack.recipe(self.index).packaging.why_no_tests.as_ref();
+        let why = self
+            .stack
+            .recipe(self.index)
+            .packaging
+            .why_no_tests
+            .as_ref();
         let mut lines =
             Vec::from_iter(why.map(|why| comment(&format!("Upstream's tests are not run. {why}"))));
         for file in &checks.files {
-            lines.push(format!("test -e {}", SHELL.word(&staged(&format!("/{file}"))?)));
+            lines.push(format!(
+                "test -e {}",
+                SHELL.word(&staged(&format!("/{file}"))?)
+            ));
         }
         if checks.commands.is_empty() {
             return Ok(lines);
         }
         let staging = Staged(self);
-        let installed =
-            self.stack.needs(self.index, DependencyKind::Dev).into_iter().chain([self.index]);
+        let installed = self
+            .stack
+            .needs(self.index, DependencyKind::Dev)
+            .into_iter()
+            .chain([self.index]);
         lines.extend(SHELL.exports(&staging, &self.stack.variables(self.index, installed))?);
         lines.extend(self.targets_variable());
         lines.extend([
@@ -265,7 +317,11 @@ impl Places for Staged<'_> {
     }
 
     fn prefix(&self, of: usize, rest: &str) -> Result<Text> {
-        let root = if of == self.0.index { Text::path("%{buildroot}") } else { Text::default() };
+        let root = if of == self.0.index {
+            Text::path("%{buildroot}")
+        } else {
+            Text::default()
+        };
         Ok(root.then(self.0.prefix(of, rest)?))
     }
 

@@ -1,0 +1,70 @@
+//! The time and memory that a package's build is expected to take.
+
+use super::trace::Trace;
+use crate::{
+    digest::Digest,
+    event,
+    host::memory::Limit,
+    plan::{Package, package::Usage},
+    root::{Area, Root, state},
+};
+use anyhow::{Result, bail};
+use indicatif::HumanBytes;
+use std::{path::PathBuf, time::Duration};
+
+/// What was measured last in this root, or else the recipe's hints.
+pub fn expected(root: &Root, package: &Package) -> Usage {
+    // A damaged measurement is as good as none, and the next build replaces it.
+    state::read(&path(root, package))
+        .ok()
+        .flatten()
+        .unwrap_or(package.hints)
+}
+
+/// `time` is that of a whole build. Any other attempt can only show that more memory is needed.
+pub fn learn(root: &Root, package: &Package, trace: &Trace, time: Option<Duration>) -> Result<()> {
+    let known = expected(root, package);
+    let size =
+        |old: u64, new: u64, is_all: bool| if is_all && new > 0 { new } else { old.max(new) };
+    // A device link that came from the cache was never seen.
+    let saw_links = time.is_some() && package.gpu_targets.is_none();
+    let usage = Usage {
+        seconds: time.map(|time| time.as_secs_f64()).or(known.seconds),
+        job_bytes: size(known.job_bytes, trace.job_bytes, time.is_some()),
+        link_bytes: size(known.link_bytes, trace.link_bytes, saw_links),
+    };
+    state::write(&path(root, package), &usage)
+}
+
+fn path(root: &Root, package: &Package) -> PathBuf {
+    let variant = Digest::of_value(&(&package.options, &package.gpu_targets));
+    let name = format!("{}-{}.json", package.version, variant.short());
+    root.area(Area::Usage).join(&package.name).join(name)
+}
+
+/// How many of `wanted` processes of this size fit. One is always let through.
+pub fn fitting(wanted: usize, bytes: u64, limit: Option<&Limit>) -> usize {
+    let room = limit.and_then(|limit| limit.bytes.checked_div(bytes));
+    room.map_or(wanted, |room| wanted.min(room as usize)).max(1)
+}
+
+/// Only the recipe's word stops a build: a measurement may be of steps that have changed since.
+pub fn ensure_room(root: &Root, package: &Package, limit: &Limit) -> Result<()> {
+    let shortage = |usage: Usage| {
+        let sizes = [("link", usage.link_bytes), ("compile", usage.job_bytes)];
+        let (what, bytes) = sizes.into_iter().find(|(_, bytes)| *bytes > limit.bytes)?;
+        let (needed, limit, by) = (HumanBytes(bytes), HumanBytes(limit.bytes), limit.set_by);
+        Some(format!(
+            "a single {what} of {package} needs {needed} of memory, and {by} allows {limit}"
+        ))
+    };
+    if let Some(message) = shortage(package.hints) {
+        bail!(
+            "{message}\nhint: fewer jobs would not help; build it with more memory, and share it through a cache"
+        );
+    }
+    if let Some(message) = shortage(expected(root, package)) {
+        event::warn(format!("going by its last build, {message}"));
+    }
+    Ok(())
+}

@@ -1,0 +1,164 @@
+//! The real folders behind one package's sandboxes.
+
+use super::{job::Job, sandbox::Sandbox, site::Site, variables};
+use crate::{
+    digest::Digest,
+    files,
+    plan::Package,
+    root::Area,
+    store::{self, Output},
+};
+use anyhow::Result;
+use fs_err as fs;
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+
+pub struct Workspace<'a> {
+    pub job: &'a Job<'a>,
+    pub folder: &'a Path,
+    pub source: PathBuf,
+    pub link_cache: PathBuf,
+    /// The job's, with the paths that this build sees.
+    pub site: Site<'a>,
+}
+
+impl<'a> Workspace<'a> {
+    pub fn new(job: &'a Job<'a>, folder: &'a Path) -> Self {
+        let link_cache = match job.site.from_scratch {
+            true => folder.join("link-cache"),
+            false => job.store.root.area(Area::Links).join(&job.package().name),
+        };
+        let source = folder.join("source");
+        Self {
+            job,
+            folder,
+            site: job.site.at(folder, &source),
+            source,
+            link_cache,
+        }
+    }
+
+    /// The same build on another copy of the source.
+    pub fn with_source(&self, source: PathBuf) -> Self {
+        let site = self.job.site.at(self.folder, &source);
+        Self {
+            source,
+            site,
+            link_cache: self.link_cache.clone(),
+            ..*self
+        }
+    }
+
+    /// Notes which build the folder is for, in case it is kept.
+    pub fn label(&self, key: Digest) -> Result<()> {
+        Ok(fs::write(self.folder.join("key"), key.to_string())?)
+    }
+
+    pub fn is_for(&self, key: Digest) -> bool {
+        fs::read_to_string(self.folder.join("key")).is_ok_and(|text| text == key.to_string())
+    }
+
+    pub fn destination(&self) -> PathBuf {
+        self.folder.join("dest")
+    }
+
+    /// Where the package's files are once it has installed them.
+    pub fn installed(&self) -> PathBuf {
+        let prefix = &self.site.layout.prefix;
+        self.destination()
+            .join(prefix.strip_prefix("/").unwrap_or(prefix))
+    }
+
+    /// The sandbox that the package is built in, for a build of `jobs` jobs.
+    pub fn build_sandbox(&self, jobs: usize) -> Result<Sandbox<'_>> {
+        let (job, layout) = (self.job, &self.site.layout);
+        let present = job.plan.present_in_build(job.index);
+        let mut sandbox = self.sandbox("build", &present, None)?;
+        fs::create_dir_all(self.installed())?;
+        for (real, seen_at) in [
+            (self.source.clone(), &layout.source),
+            (self.folder.join("build"), &layout.build),
+            (self.destination(), &layout.destination),
+        ] {
+            fs::create_dir_all(&real)?;
+            sandbox.share(&real, seen_at);
+        }
+        sandbox.set(&variables::for_steps(
+            &self.site,
+            job.package(),
+            &job.packages(&present),
+            jobs,
+        ));
+        Ok(sandbox)
+    }
+
+    /// A sandbox with only `output` and what is installed with it.
+    pub fn check_sandbox(&self, output: &Output) -> Result<Sandbox<'_>> {
+        let (job, package) = (self.job, self.job.package());
+        let others = job.plan.installed_with(job.index);
+        let mut sandbox = self.sandbox("check", &others, Some(output))?;
+        let present: Vec<&Package> = job.packages(&others).into_iter().chain([package]).collect();
+        let mut variables = variables::common(&self.site, package, &present);
+        let options = package
+            .steps
+            .env
+            .iter()
+            .filter(|(name, _)| name.starts_with("OPTION_"));
+        variables.extend(
+            options.map(|(name, value)| (name.clone(), self.site.layout.render(value, package))),
+        );
+        sandbox.set(&variables);
+        Ok(sandbox)
+    }
+
+    fn sandbox(
+        &self,
+        purpose: &str,
+        others: &BTreeSet<usize>,
+        own: Option<&Output>,
+    ) -> Result<Sandbox<'_>> {
+        let job = self.job;
+        let [etc, tmp, prefix] =
+            ["etc", &format!("{purpose}-tmp"), "prefix"].map(|name| self.folder.join(name));
+        fs::create_dir_all(&tmp)?;
+        let outputs = job.outputs_of(others)?;
+        let outputs = outputs.iter().map(|(name, output)| (*name, output));
+        let own = own.map(|output| (job.package().name.as_str(), output));
+        files::remove(&prefix)?;
+        let real_prefix = self
+            .site
+            .bwrap
+            .is_none()
+            .then_some(&*self.site.layout.prefix);
+        store::merge(
+            &outputs.chain(own).collect::<Vec<_>>(),
+            &prefix,
+            real_prefix,
+        )?;
+        if real_prefix.is_some() {
+            let folders = files::walk(&prefix)?
+                .into_iter()
+                .filter(|(_, kind)| kind.is_dir());
+            folders
+                .map(|(name, _)| prefix.join(name))
+                .chain([prefix.clone()])
+                .try_for_each(|path| files::set_mode(&path, 0o555))?;
+        }
+
+        let mut sandbox = Sandbox::new(&self.site, job.package(), &etc, &tmp)?;
+        sandbox.show(&prefix, &self.site.layout.prefix);
+        let externals = job
+            .packages(others)
+            .into_iter()
+            .filter_map(|package| package.external.as_ref());
+        for prefix in externals
+            .flat_map(|external| external.folders())
+            .collect::<BTreeSet<_>>()
+        {
+            sandbox.show_external(prefix)?;
+        }
+        Ok(sandbox)
+    }
+}

@@ -1,0 +1,34 @@
+use super::Exit;
+use crate::builder::Confinement;
+use anyhow::{Error, Result};
+use std::{ffi::OsString, path::PathBuf};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Allow only the paths of --read and --write, and no connection
+    #[arg(long)]
+    landlock: bool,
+    #[arg(long)]
+    read: Vec<PathBuf>,
+    #[arg(long)]
+    write: Vec<PathBuf>,
+    /// Keep the terminal
+    #[arg(long)]
+    interactive: bool,
+    #[arg(long)]
+    chdir: PathBuf,
+    #[arg(last = true, required = true)]
+    command: Vec<OsString>,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let confinement = Confinement {
+        landlock: args.landlock,
+        read: args.read,
+        write: args.write,
+        interactive: args.interactive,
+        chdir: args.chdir,
+        command: args.command,
+    };
+    Err(Error::msg(Exit(confinement.run()?)))
+}

@@ -161,3 +161,19 @@ pub fn map(path: &Path) -> Result<memmap2::Mmap> {
 pub fn is_text(content: &[u8]) -> bool {
     !content.contains(&0)
 }
+
+/// `content` with every `find` replaced, if it has one.
+pub fn replace_literal(content: &[u8], find: &[u8], replacement: &[u8]) -> Option<Vec<u8>> {
+    let mut result = Vec::new();
+    let mut copied = 0;
+    for start in memchr::memmem::find_iter(content, find) {
+        result.extend_from_slice(&content[copied..start]);
+        result.extend_from_slice(replacement);
+        copied = start + find.len();
+    }
+    if copied == 0 {
+        return None;
+    }
+    result.extend_from_slice(&content[copied..]);
+    Some(result)
+}

@@ -22,6 +22,8 @@ pub mod fuzzing;
 mod gpu;
 mod host;
 mod key;
+mod mirror;
+mod pack;
 mod plan;
 mod profile;
 #[cfg(test)]
@@ -29,7 +31,7 @@ mod properties;
 mod recipe;
 mod reproduce;
 mod root;
-mod ship;
+mod sbom;
 mod slurm;
 mod source;
 mod store;

@@ -3,7 +3,7 @@
 use super::{libraries::Libraries, workspace::Workspace};
 use crate::{
     elf::dynamic::{self, Dynamic},
-    files, recipe, source,
+    files, recipe,
 };
 use anyhow::{Context, Result, bail, ensure};
 use fs_err as fs;
@@ -40,7 +40,7 @@ fn fix_text(path: &Path, workspace: &Workspace) -> Result<()> {
     let (real, fixed) = (&workspace.site.layout, &workspace.job.site.layout);
     for pair in [[&real.top, &fixed.top], [&real.toolchain, &fixed.toolchain]] {
         let [old, new] = pair.map(|folder| folder.as_os_str().as_encoded_bytes());
-        if let Some(content) = source::replace_literal(&fs::read(path)?, old, new) {
+        if let Some(content) = files::replace_literal(&fs::read(path)?, old, new) {
             fs::write(path, content)?;
         }
     }

@@ -50,7 +50,9 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
         let outputs = session
             .builder()?
             .develop(plan, plan.requested[0], &checkout)?;
-        let (generation, _) = environment.install(Store { root }, plan, &outputs, None)?;
+        let generation = environment
+            .install(Store { root }, plan, &outputs, None)?
+            .number;
         let (package, prefix) = (
             &plan.nodes[plan.requested[0]].package,
             environment.prefix.display().to_string(),

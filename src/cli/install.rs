@@ -194,8 +194,10 @@ fn install(
         root: session.root()?,
     };
     let lock = session.lock_of(plan).and_then(|lock| lock.text()).ok();
-    let (generation, is_new) =
-        environment.install(store, plan, &realized.outputs, lock.as_deref())?;
+    let crate::environment::Changed {
+        number: generation,
+        is_new,
+    } = environment.install(store, plan, &realized.outputs, lock.as_deref())?;
 
     let names = listed(
         plan.requested

@@ -90,7 +90,7 @@ fn profiles(session: &Session) -> Result<Items> {
 }
 
 fn installed(session: &Session, prefix: &Prefix) -> Result<Items> {
-    let (_, generation) = prefix.environment(session)?.open()?;
+    let generation = prefix.environment(session)?.open()?.generation;
     let items = generation.packages.iter().map(|(name, member)| {
         let requested = generation.requested.contains(name);
         let role = [
@@ -116,7 +116,7 @@ fn installed(session: &Session, prefix: &Prefix) -> Result<Items> {
 
 fn generations(session: &Session, prefix: &Prefix) -> Result<Items> {
     let environment = prefix.environment(session)?;
-    let (current, _) = environment.open()?;
+    let current = environment.open()?.number;
     let item = |number: u32| {
         let generation = environment.generation(number)?;
         let requested = generation

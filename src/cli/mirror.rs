@@ -1,5 +1,5 @@
 use super::{Session, options::Packages, output};
-use crate::{event, ship::mirror};
+use crate::{event, mirror};
 use anyhow::Result;
 use serde_json::json;
 use std::path::PathBuf;

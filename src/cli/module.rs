@@ -31,7 +31,7 @@ fn name(text: &str) -> Result<String, &'static str> {
 
 pub fn run(session: &Session, args: Args) -> Result<()> {
     let environment = args.prefix.environment(session)?;
-    let generation = environment.open()?.1;
+    let generation = environment.open()?.generation;
     let name = args
         .name
         .unwrap_or_else(|| modulefile::default_name(&generation));

@@ -1,7 +1,7 @@
 use super::{Session, options::Prefix, output};
 use crate::{
     event,
-    ship::pack::{Format, Packing},
+    pack::{Format, Packing},
     store::Store,
 };
 use anyhow::Result;
@@ -27,7 +27,8 @@ pub struct Args {
 }
 
 pub fn run(session: &Session, args: Args) -> Result<()> {
-    let (root, (_, generation)) = (session.root()?, args.prefix.environment(session)?.open()?);
+    let root = session.root()?;
+    let generation = args.prefix.environment(session)?.open()?.generation;
     let _lock = root.begin_work()?;
     for (name, _) in generation
         .packages

@@ -1,5 +1,5 @@
 use super::{Session, options::Packages, output};
-use crate::{ship::sbom, store::Store};
+use crate::{sbom, store::Store};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 

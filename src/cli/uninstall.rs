@@ -16,8 +16,9 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
     let (root, environment) = (session.root()?, args.prefix.environment(session)?);
     environment.open()?;
     let _lock = root.begin_work()?;
-    let (generation, _) =
-        environment.change(Store { root }, |generation| generation.remove(&args.names))?;
+    let generation = environment
+        .change(Store { root }, |generation| generation.remove(&args.names))?
+        .number;
     let prefix = environment.prefix.display().to_string();
     event::status(format!(
         "uninstalled {} from {prefix} (generation {generation})",

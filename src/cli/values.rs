@@ -1,8 +1,8 @@
 //! The words that name the values of enums on the command line, with their help.
 
 use crate::{
-    export::modulefile::Language, recipe::Origin, recipe::packaging::Ecosystem, ship::pack,
-    store::manifest::Isolation, toolchain::ToolchainKind,
+    export::modulefile::Language, pack, recipe::Origin, recipe::packaging::Ecosystem,
+    root::Isolation, toolchain::ToolchainKind,
 };
 use clap::{ValueEnum, builder::PossibleValue};
 

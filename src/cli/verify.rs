@@ -36,9 +36,23 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
                 found.problems.join(", ")
             ));
         }
-        verify::repair(store, &damage, |generation, lost| {
-            restore(session, generation, lost)
-        })?;
+        verify::discard(store, &damage)?;
+        for stored in verify::generations(store.root)? {
+            let repair = || -> Result<()> {
+                let generation = stored.read()?;
+                let lost = generation.lost_members(store);
+                if !lost.is_empty() {
+                    restore(session, &generation, &lost)?;
+                }
+                if stored.is_damaged(&damage) {
+                    stored.refill(store)?;
+                }
+                Ok(())
+            };
+            if let Err(error) = repair() {
+                event::error(&error.context(format!("cannot mend {stored}")));
+            }
+        }
         let left = verify::inspect(store)?;
         mended = damage.len().saturating_sub(left.len());
         damage = left;

@@ -162,6 +162,17 @@ impl Generation {
             .collect()
     }
 
+    /// The names of the members whose outputs are not in the store.
+    pub fn lost_members(&self, store: Store) -> Vec<&str> {
+        let mut lost = Vec::new();
+        for (name, member) in &self.packages {
+            if member.output.is_some_and(|id| !store.has(id)) {
+                lost.push(name.as_str());
+            }
+        }
+        lost
+    }
+
     /// Leaves out what is here only for compiling.
     pub fn keep_only_loaded(&mut self) {
         self.packages

@@ -31,6 +31,19 @@ pub struct Environment {
     home: PathBuf,
 }
 
+/// The generation that an environment's prefix leads to.
+pub struct Current {
+    pub number: u32,
+    pub generation: Generation,
+}
+
+/// What a change left as the current generation.
+pub struct Changed {
+    pub number: u32,
+    /// False if nothing had to change.
+    pub is_new: bool,
+}
+
 impl Environment {
     /// The environment at `prefix`, or the root's own. It need not exist.
     pub fn at(root: &Root, prefix: Option<&Path>) -> Result<Self> {
@@ -93,7 +106,10 @@ impl Environment {
     }
 
     pub fn activation(&self) -> Result<Activation> {
-        Ok(self.open()?.1.activation(&self.prefix, &self.prefix))
+        Ok(self
+            .open()?
+            .generation
+            .activation(&self.prefix, &self.prefix))
     }
 
     /// The current generation's number; none if the prefix is free. Anything else there is refused.
@@ -113,11 +129,14 @@ impl Environment {
     }
 
     /// The current generation of an environment that must exist.
-    pub fn open(&self) -> Result<(u32, Generation)> {
+    pub fn open(&self) -> Result<Current> {
         let number = self.current()?.with_context(|| {
             format!("nothing is installed at {}\nhint: run `rocbuild install`, or name another --prefix", self.prefix.display())
         })?;
-        Ok((number, self.generation(number)?))
+        Ok(Current {
+            number,
+            generation: self.generation(number)?,
+        })
     }
 
     /// The numbers of all generations, in order.
@@ -183,7 +202,7 @@ impl Environment {
         plan: &Plan,
         outputs: &[Option<Digest>],
         lock: Option<&str>,
-    ) -> Result<(u32, bool)> {
+    ) -> Result<Changed> {
         self.change(store, |generation| {
             for name in plan
                 .requested
@@ -195,7 +214,10 @@ impl Environment {
                     .locks
                     .extend(lock.map(|text| (name.clone(), text.to_owned())));
             }
-            generation.add(plan, outputs).into_iter().for_each(event::warn);
+            generation
+                .add(plan, outputs)
+                .into_iter()
+                .for_each(event::warn);
             Ok(())
         })
     }
@@ -205,7 +227,7 @@ impl Environment {
         &self,
         store: Store,
         edit: impl FnOnce(&mut Generation) -> Result<()>,
-    ) -> Result<(u32, bool)> {
+    ) -> Result<Changed> {
         let _lock = self.lock()?;
         let current = self.current()?;
         let old = current
@@ -221,7 +243,10 @@ impl Environment {
         if let Some(number) =
             current.filter(|number| new.has_same_content(&old) && self.tree(*number).is_dir())
         {
-            return Ok((number, false));
+            return Ok(Changed {
+                number,
+                is_new: false,
+            });
         }
         let number = self.numbers()?.last().map_or(1, |last| last + 1);
         let tree = self.tree(number);
@@ -234,7 +259,10 @@ impl Environment {
             let _ = self.delete(number);
             return Err(error);
         }
-        Ok((number, true))
+        Ok(Changed {
+            number,
+            is_new: true,
+        })
     }
 
     fn tree(&self, number: u32) -> PathBuf {
@@ -292,7 +320,8 @@ impl Environment {
     pub fn roll_back(&self, to: Option<u32>) -> Result<u32> {
         self.open()?;
         let _lock = self.lock()?;
-        let ((current, _), numbers) = (self.open()?, self.numbers()?);
+        let current = self.open()?.number;
+        let numbers = self.numbers()?;
         let found = numbers
             .iter()
             .rfind(|number| to.map_or(**number < current, |to| **number == to));

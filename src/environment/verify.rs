@@ -1,11 +1,15 @@
-//! Rehashes the store and the environments, and mends them.
+//! Rehashes the store and the environments, and has the steps that repair them.
+//!
+//! A repair calls `inspect`, then `discard`. Then, for each of `generations`, it brings the
+//! `lost_members` back into the store, and calls `refill` if the generation `is_damaged`.
 
 use super::{Environment, generation::Generation};
 use crate::{
     diagnostic,
     digest::Digest,
     event, files,
-    source::replace_literal,
+    key::OutputId,
+    root::Root,
     store::{
         Store,
         manifest::{self, Entries, Entry},
@@ -14,154 +18,157 @@ use crate::{
 use anyhow::Result;
 use fs_err as fs;
 use serde::Serialize;
-use std::{os::unix::ffi::OsStrExt, path::PathBuf};
+use std::{fmt, path::PathBuf};
 
-/// A tree that is not as it was made.
+/// A tree or a record that is not as it was made.
 #[derive(Serialize)]
 pub struct Damage {
     pub path: PathBuf,
     pub problems: Vec<String>,
     #[serde(skip)]
-    victim: Victim,
+    item: Item,
 }
 
-enum Victim {
-    Output(Digest),
-    /// A file that only saves work, and can go.
+enum Item {
+    Output(OutputId),
+    /// A record or a history. It only saves work, so it can be deleted.
     Record,
-    Generation(Environment, u32),
+    Generation,
+}
+
+impl Damage {
+    /// What a check found, if anything. Being unable to check is damage too.
+    fn from_check(path: PathBuf, item: Item, check: Result<Vec<String>>) -> Option<Self> {
+        let problems = check.unwrap_or_else(|error| vec![diagnostic::brief(&error)]);
+        if problems.is_empty() {
+            return None;
+        }
+        Some(Self {
+            path,
+            problems,
+            item,
+        })
+    }
 }
 
 pub fn inspect(store: Store) -> Result<Vec<Damage>> {
     let mut damage = Vec::new();
-    let mut note = |path, victim, found: Result<Vec<String>>| {
-        let problems = found.unwrap_or_else(|error| vec![diagnostic::brief(&error)]);
-        damage.extend((!problems.is_empty()).then_some(Damage {
-            path,
-            problems,
-            victim,
-        }));
-    };
-    // A manifest with no tree is what a killed run leaves, and does no harm.
-    for output in store
-        .outputs()?
-        .into_iter()
-        .filter(|output| store.tree(*output).exists())
-    {
-        note(
-            store.tree(output),
-            Victim::Output(output),
-            store.output(output).and_then(|found| found.damage(output)),
-        );
+    for id in store.outputs()? {
+        let tree = store.tree(id);
+        // A manifest with no tree is what a killed run leaves, and does no harm.
+        if tree.exists() {
+            let check = store.output(id).and_then(|output| output.damage(id));
+            damage.extend(Damage::from_check(tree, Item::Output(id), check));
+        }
     }
     for (path, error) in store.damaged_records()? {
-        note(path, Victim::Record, Err(error));
+        damage.extend(Damage::from_check(path, Item::Record, Err(error)));
     }
     for environment in Environment::all(store.root)? {
-        if environment.current().ok().flatten().is_none() && !environment.numbers()?.is_empty() {
-            let prefix = environment.prefix.display();
+        let generations = generations_of(&environment)?;
+        let is_linked = matches!(environment.current(), Ok(Some(_)));
+        if !is_linked && !generations.is_empty() {
             event::warn(format!(
-                "{prefix} no longer leads to its generations; `gc --keep 1` deletes them once it is gone"
+                "{} no longer leads to its generations; `gc --keep 1` deletes them once it is gone",
+                environment.prefix.display()
             ));
         }
-        for number in environment.numbers()? {
-            let found = environment.damage(number, store);
-            note(
-                environment.tree(number),
-                Victim::Generation(environment.clone(), number),
-                found,
-            );
+        for stored in generations {
+            let check = stored.differences(store);
+            damage.extend(Damage::from_check(stored.tree(), Item::Generation, check));
         }
     }
     Ok(damage)
 }
 
-/// Deletes damaged outputs and makes damaged generations anew. `restore` is to bring back the
-/// outputs of the named members of a generation. What it cannot is warned of and left.
-pub fn repair(
-    store: Store,
-    damage: &[Damage],
-    restore: impl Fn(&Generation, &[&str]) -> Result<()>,
-) -> Result<()> {
+/// Deletes the damaged outputs and records. Damaged generations are left for `refill`.
+pub fn discard(store: Store, damage: &[Damage]) -> Result<()> {
     for found in damage {
-        match found.victim {
-            Victim::Output(output) => store.delete(output)?,
-            Victim::Record => files::remove(&found.path)?,
-            Victim::Generation(..) => {}
-        }
-    }
-    for environment in Environment::all(store.root)? {
-        for number in environment.numbers()? {
-            let is_damaged = damage.iter().any(|found| {
-                matches!(&found.victim, Victim::Generation(other, n) if other.prefix == environment.prefix && *n == number)
-            });
-            let mend = || {
-                let generation = environment.generation(number)?;
-                let lost = generation
-                    .packages
-                    .iter()
-                    .filter(|(_, member)| member.output.is_some_and(|o| !store.has(o)));
-                let lost: Vec<_> = lost.map(|(name, _)| name.as_str()).collect();
-                if !lost.is_empty() {
-                    restore(&generation, &lost)?;
-                }
-                if is_damaged {
-                    environment.refill(number, &generation, store)
-                } else {
-                    Ok(())
-                }
-            };
-            if let Err(error) = mend() {
-                let prefix = environment.prefix.display();
-                event::error(
-                    &error.context(format!("cannot mend generation {number} of {prefix}")),
-                );
-            }
+        match found.item {
+            Item::Output(id) => store.delete(id)?,
+            Item::Record => files::remove(&found.path)?,
+            Item::Generation => {}
         }
     }
     Ok(())
 }
 
-impl Environment {
-    fn damage(&self, number: u32, store: Store) -> Result<Vec<String>> {
-        let (generation, mut expected) = (self.generation(number)?, Entries::new());
-        for (_, mut output) in generation.outputs(store)? {
-            for name in &output.manifest.relocate {
-                let (content, old) = (
-                    fs::read(output.tree.join(name))?,
-                    output.manifest.prefix.as_bytes(),
-                );
-                let moved =
-                    replace_literal(&content, old, generation.prefix.as_os_str().as_bytes());
-                if let Some(Entry::File(digest) | Entry::Program(digest)) =
-                    output.manifest.entries.get_mut(name)
-                {
-                    *digest = Digest::of(moved.unwrap_or(content));
-                }
-            }
-            expected.append(&mut output.manifest.entries);
-        }
-        let actual = manifest::scan(&self.tree(number), |_, _| {})?;
-        Ok(manifest::differences(&expected, &actual)
-            .iter()
-            .map(ToString::to_string)
-            .collect())
+/// Every generation of every environment. An intact one may still have lost outputs to `discard`.
+pub fn generations(root: &Root) -> Result<Vec<StoredGeneration>> {
+    let mut all = Vec::new();
+    for environment in Environment::all(root)? {
+        all.extend(generations_of(&environment)?);
+    }
+    Ok(all)
+}
+
+fn generations_of(environment: &Environment) -> Result<Vec<StoredGeneration>> {
+    let stored = |number| StoredGeneration {
+        environment: environment.clone(),
+        number,
+    };
+    Ok(environment.numbers()?.into_iter().map(stored).collect())
+}
+
+/// A generation on disk, whose record may be unreadable. It displays as "generation N of PREFIX".
+pub struct StoredGeneration {
+    environment: Environment,
+    number: u32,
+}
+
+impl StoredGeneration {
+    pub fn read(&self) -> Result<Generation> {
+        self.environment.generation(self.number)
     }
 
-    fn refill(&self, number: u32, generation: &Generation, store: Store) -> Result<()> {
-        let _lock = self.lock()?;
-        let (tree, fresh, old) = (
-            self.tree(number),
-            self.home.join("fresh"),
-            self.home.join("old"),
-        );
+    pub fn is_damaged(&self, damage: &[Damage]) -> bool {
+        let tree = self.tree();
+        damage.iter().any(|found| found.path == tree)
+    }
+
+    /// Makes the tree again from the store, which must have all of its members.
+    pub fn refill(&self, store: Store) -> Result<()> {
+        let generation = self.read()?;
+        let _lock = self.environment.lock()?;
+        let tree = self.tree();
+        let fresh = self.environment.home.join("fresh");
+        let old = self.environment.home.join("old");
         files::remove(&fresh)?;
         files::remove(&old)?;
-        self.fill(&fresh, generation, store)?;
+        self.environment.fill(&fresh, &generation, store)?;
         if tree.exists() {
             fs::rename(&tree, &old)?;
         }
         fs::rename(fresh, tree)?;
         files::remove(&old)
+    }
+
+    fn tree(&self) -> PathBuf {
+        self.environment.tree(self.number)
+    }
+
+    /// How the tree differs from what merging its members would give.
+    fn differences(&self, store: Store) -> Result<Vec<String>> {
+        let generation = self.read()?;
+        let mut expected = Entries::new();
+        for (_, output) in generation.outputs(store)? {
+            expected.extend(output.manifest.entries.clone());
+            for name in &output.manifest.relocate {
+                let content = output.relocated(name, &generation.prefix)?;
+                if let Some(Entry::File(digest) | Entry::Program(digest)) = expected.get_mut(name) {
+                    *digest = Digest::of(content);
+                }
+            }
+        }
+        let actual = manifest::scan(&self.tree(), |_, _| {})?;
+        let differences = manifest::differences(&expected, &actual);
+        Ok(differences.iter().map(ToString::to_string).collect())
+    }
+}
+
+impl fmt::Display for StoredGeneration {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let prefix = self.environment.prefix.display();
+        write!(f, "generation {} of {prefix}", self.number)
     }
 }

@@ -1,9 +1,12 @@
 //! The folder that holds all of rocbuild's state.
 
+mod isolation;
 pub mod lock;
 pub mod state;
 
-use crate::{digest::Digest, files, recipe::Origin, store::manifest::Isolation};
+pub use isolation::Isolation;
+
+use crate::{digest::Digest, files, recipe::Origin};
 use anyhow::{Context, Result, ensure};
 use fs_err as fs;
 use lock::Lock;
@@ -13,7 +16,7 @@ use std::path::{Path, PathBuf};
 const MARKER: &str = "rocbuild.json";
 
 #[derive(Default, Serialize, Deserialize)]
-struct Settings {
+struct Marker {
     origin: Option<Origin>,
 }
 
@@ -96,7 +99,7 @@ impl Root {
             path: std::path::absolute(path)?,
             least_isolation: Isolation::Environment,
         };
-        root.settings()?;
+        root.marker()?;
         Ok(root)
     }
 
@@ -112,18 +115,18 @@ impl Root {
         self.path.join(MARKER).exists()
     }
 
-    fn settings(&self) -> Result<Settings> {
+    fn marker(&self) -> Result<Marker> {
         Ok(state::read(&self.path.join(MARKER))?.unwrap_or_default())
     }
 
     pub fn origin(&self) -> Result<Option<Origin>> {
-        Ok(self.settings()?.origin)
+        Ok(self.marker()?.origin)
     }
 
     pub fn remember_origin(&self, origin: Origin) -> Result<()> {
         state::write(
             &self.path.join(MARKER),
-            &Settings {
+            &Marker {
                 origin: Some(origin),
             },
         )
@@ -162,7 +165,7 @@ impl Root {
                 area.folder()
             );
         }
-        state::write(&self.path.join(MARKER), &Settings::default())
+        state::write(&self.path.join(MARKER), &Marker::default())
     }
 
     /// Waits until this process alone works on the thing called `name`.

@@ -14,7 +14,6 @@ mod unpack;
 
 pub use fetch::Fetcher;
 
-pub use substitute::replace_literal;
 pub use unpack::unpack;
 
 use crate::{files, plan::Package, recipe::Template};

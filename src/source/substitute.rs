@@ -52,7 +52,7 @@ fn apply(entry: &Substitution, folder: &Path, names: &[PathBuf], replacement: &s
         let content = fs::read(&path)?;
         let changed = match &regex {
             Some(regex) => replace_in_lines(&content, regex, replacement),
-            None => replace_literal(&content, text.as_bytes(), replacement.as_bytes()),
+            None => files::replace_literal(&content, text.as_bytes(), replacement.as_bytes()),
         };
         if let Some(changed) = changed {
             fs::write(path, changed)?;
@@ -65,17 +65,6 @@ fn apply(entry: &Substitution, folder: &Path, names: &[PathBuf], replacement: &s
         return Err(entry.place.error(key, message));
     }
     Ok(())
-}
-
-/// `content` with every `find` replaced, if it has one.
-pub fn replace_literal(content: &[u8], find: &[u8], replacement: &[u8]) -> Option<Vec<u8>> {
-    let (mut result, mut copied) = (Vec::new(), 0);
-    for start in memchr::memmem::find_iter(content, find) {
-        result.extend_from_slice(&content[copied..start]);
-        result.extend_from_slice(replacement);
-        copied = start + find.len();
-    }
-    (copied > 0).then(|| [&result, &content[copied..]].concat())
 }
 
 fn replace_in_lines(content: &[u8], regex: &Regex, replacement: &str) -> Option<Vec<u8>> {

@@ -1,5 +1,6 @@
 //! What an output holds.
 
+pub use crate::root::Isolation; // TRANSITIONAL
 use crate::{digest::Digest, files};
 use anyhow::{Context, Result, bail};
 use fs_err as fs;
@@ -21,28 +22,6 @@ pub struct Manifest {
     /// The text files that name that prefix.
     pub relocate: BTreeSet<String>,
     pub entries: Entries,
-}
-
-/// How well the build was kept apart from its host, weakest first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Isolation {
-    /// None of the caller's variables
-    Environment,
-    /// Also no access to files that are not the build's
-    Landlock,
-    /// Also fixed paths, and no network
-    Namespaces,
-}
-
-impl fmt::Display for Isolation {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Self::Environment => "environment",
-            Self::Landlock => "landlock",
-            Self::Namespaces => "namespaces",
-        })
-    }
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

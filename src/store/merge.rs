@@ -1,10 +1,10 @@
 //! Merges outputs into one tree, as ROCm expects its parts to be.
 
 use super::{Output, manifest::Entry};
-use crate::{files, source::replace_literal};
+use crate::files;
 use anyhow::{Result, bail};
 use fs_err as fs;
-use std::{collections::BTreeMap, os::unix::ffi::OsStrExt, path::Path};
+use std::{collections::BTreeMap, path::Path};
 
 /// Fills the new folder `tree` with the named outputs. With `seen_at`, text files that name the
 /// prefix they were built for name that path instead.
@@ -32,9 +32,7 @@ pub fn merge(outputs: &[(&str, &Output)], tree: &Path, seen_at: Option<&Path>) -
             (Entry::Folder, _) => fs::create_dir(to)?,
             (Entry::Link(target), _) => fs::os::unix::fs::symlink(target, to)?,
             (_, Some(prefix)) => {
-                let (content, old) = (fs::read(&from)?, output.manifest.prefix.as_bytes());
-                let moved = replace_literal(&content, old, prefix.as_os_str().as_bytes());
-                fs::write(&to, moved.unwrap_or(content))?;
+                fs::write(&to, output.relocated(name, prefix)?)?;
                 fs::set_permissions(to, fs::metadata(from)?.permissions())?;
             }
             // Not a symbolic link, since `$ORIGIN` would see through it.

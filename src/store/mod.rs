@@ -15,7 +15,11 @@ use anyhow::{Context, Error, Result, bail};
 use fs_err as fs;
 use manifest::{Isolation, Manifest};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
 
 /// A tree of files with its description.
 pub struct Output {
@@ -24,6 +28,14 @@ pub struct Output {
 }
 
 impl Output {
+    /// The content of a text file, naming `prefix` in place of the prefix that it was built for.
+    pub fn relocated(&self, name: &str, prefix: &Path) -> Result<Vec<u8>> {
+        let content = fs::read(self.tree.join(name))?;
+        let old = self.manifest.prefix.as_bytes();
+        let new = prefix.as_os_str().as_bytes();
+        Ok(files::replace_literal(&content, old, new).unwrap_or(content))
+    }
+
     /// Rehashes the tree, and says how it is no longer the output called `name`.
     pub fn damage(&self, name: Digest) -> Result<Vec<String>> {
         let (actual, relocate) = manifest::survey(&self.tree, &self.manifest.prefix)?;
@@ -61,7 +73,11 @@ pub struct Store<'a> {
     pub root: &'a Root,
 }
 
-impl Store<'_> {
+impl<'a> Store<'a> {
+    pub fn new(root: &'a Root) -> Self {
+        Self { root }
+    }
+
     pub fn tree(&self, output: Digest) -> PathBuf {
         self.root.area(Area::Store).join(output.to_string())
     }

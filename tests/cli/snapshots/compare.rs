@@ -10,7 +10,9 @@ pub struct Snapshots {
 
 impl Snapshots {
     pub fn compare(&mut self, name: &str, actual: &str) {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/snapshots").join(name);
+        let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("tests/snapshots")
+            .join(name);
         if env::var_os("UPDATE_SNAPSHOTS").is_some_and(|value| value == "1") {
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(&path, actual).unwrap();
@@ -20,9 +22,12 @@ impl Snapshots {
             Ok(expected) if expected == actual => {}
             Ok(expected) => {
                 let patch = diffy::create_patch(&expected, actual);
-                self.differences.push(format!("tests/snapshots/{name} differs:\n{patch}"));
+                self.differences
+                    .push(format!("tests/snapshots/{name} differs:\n{patch}"));
             }
-            Err(error) => self.differences.push(format!("tests/snapshots/{name}: {error}")),
+            Err(error) => self
+                .differences
+                .push(format!("tests/snapshots/{name}: {error}")),
         }
     }
 }

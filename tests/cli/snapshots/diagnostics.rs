@@ -42,7 +42,10 @@ fn bad_recipes_and_profiles() {
     failure(&world, "unknown-key").text_and_json("plan a");
     world.simple("a", "[check]\nfiles = ['a'");
     failure(&world, "bad-toml").run("plan a");
-    world.simple("a", "[depends]\nrun = [{ name = 'lib', when = 'verison > 1' }]");
+    world.simple(
+        "a",
+        "[depends]\nrun = [{ name = 'lib', when = 'verison > 1' }]",
+    );
     failure(&world, "bad-condition").run("plan a");
     world.simple("a", "[depends]\nrun = [{ name = 'lib', version = '>= 2' }]");
     failure(&world, "version-conflict").run("plan a");
@@ -58,10 +61,18 @@ fn bad_recipes_and_profiles() {
 #[test]
 fn bad_sources() {
     let world = World::new();
-    world.recipe_from("a", "{ git = 'file:///nowhere', branch = 'main' }", &script("true"));
+    world.recipe_from(
+        "a",
+        "{ git = 'file:///nowhere', branch = 'main' }",
+        &script("true"),
+    );
     failure(&world, "unpinned-source").run("install a");
     let archive = world.write("a.tar", "changed");
-    let source = format!("{{ url = 'file://{}', sha256 = '{}' }}", archive.display(), sha256(b""));
+    let source = format!(
+        "{{ url = 'file://{}', sha256 = '{}' }}",
+        archive.display(),
+        sha256(b"")
+    );
     world.recipe_from("a", &source, &script("true"));
     failure(&world, "wrong-digest").text_and_json("fetch a");
     let edit = "[[substitute]]\nfiles = 'file'\nfind = 'absent'\nreplace = 'new'";
@@ -86,7 +97,9 @@ fn caches_and_environments() {
     failure(&world, "no-earlier-generation").run("rollback --prefix p");
     failure(&world, "no-such-command").run("run --prefix p absent");
     world.run("cache keygen team").ok();
-    world.run("cache push tool --cache cache --key team.key").ok();
+    world
+        .run("cache push tool --cache cache --key team.key")
+        .ok();
     let install = "--root new --no-build --cache cache";
     failure(&world, "cache-without-trust").run(&format!("install app {install}"));
     failure(&world, "cache-miss").text_and_json(&format!("install app {install} --trust team.pub"));
@@ -98,14 +111,22 @@ fn caches_and_environments() {
 #[test]
 fn builds() {
     let world = World::new();
-    world.recipe_from("a", "", &script("echo compiling; echo 'a.c:1: error: broken'; exit 3"));
+    world.recipe_from(
+        "a",
+        "",
+        &script("echo compiling; echo 'a.c:1: error: broken'; exit 3"),
+    );
     failure(&world, "failed-build").text_and_json("install a");
     world.recipe_from("a", "", &script("echo 'could not resolve host'; exit 1"));
     failure(&world, "build-wants-the-network").run("install a");
     world.simple("a", "[check]\nfiles = ['bin/a']");
     failure(&world, "failed-check").run("install a");
     world.recipe_from("one", "", &script("echo one > $OUT/file"));
-    world.recipe_from("two", "", &(script("echo two > $OUT/file") + "[depends]\nrun = ['one']"));
+    world.recipe_from(
+        "two",
+        "",
+        &(script("echo two > $OUT/file") + "[depends]\nrun = ['one']"),
+    );
     failure(&world, "file-conflict").run("install two");
     world.recipe_from("jobs", "", &script("echo $JOBS > $OUT/jobs"));
     failure(&world, "not-reproducible").text_and_json("reproduce jobs");

@@ -12,7 +12,10 @@ const SYSTEMS: [&str; 6] = ["cmake", "autotools", "meson", "python", "script", "
 
 /// Exports a package, and returns the paths of the files.
 fn export(world: &World, format: &str, package: &str) -> Vec<String> {
-    let listing = world.run(&format!("export {format} {package} --out {format}")).ok().stdout;
+    let listing = world
+        .run(&format!("export {format} {package} --out {format}"))
+        .ok()
+        .stdout;
     listing.lines().map(str::to_owned).collect()
 }
 
@@ -38,7 +41,10 @@ fn write_recipe(world: &World, name: &str, rest: &str) {
     let digest = sha256(name.as_bytes());
     let source =
         format!("{{ url = 'https://example.org/{name}-1.0.tar.gz', sha256 = '{digest}' }}");
-    let text = format!("{}[versions.'1.0']\nsources = [{source}]\n{rest}", header(name));
+    let text = format!(
+        "{}[versions.'1.0']\nsources = [{source}]\n{rest}",
+        header(name)
+    );
     world.write(&format!("recipes/{name}.toml"), text);
 }
 
@@ -51,9 +57,16 @@ fn write_recipes(world: &World, system: &str) {
     }
     let checks = "[check]\nfiles = ['lib/libfixture.so']\n";
     if system == "bundle" {
-        write_recipe(world, "plain", &format!("[build]\nsystem = 'cmake'\n{checks}"));
+        write_recipe(
+            world,
+            "plain",
+            &format!("[build]\nsystem = 'cmake'\n{checks}"),
+        );
         let rest = "[versions.'1.0']\nsources = []\n[depends]\nrun = ['plain']\n";
-        world.write("recipes/full.toml", format!("{}{rest}{build}", header("full")));
+        world.write(
+            "recipes/full.toml",
+            format!("{}{rest}{build}", header("full")),
+        );
         return;
     }
     write_recipe(world, "plain", &format!("{build}{checks}"));
@@ -79,7 +92,11 @@ why = "It hard-codes its prefix"
 [export]
 vars = { FULL_HOME = "{prefix}" }
 "#;
-    write_recipe(world, "full", &format!("{build}{rest}{checks}commands = ['full --version']\n"));
+    write_recipe(
+        world,
+        "full",
+        &format!("{build}{rest}{checks}commands = ['full --version']\n"),
+    );
 }
 
 #[test]
@@ -101,7 +118,11 @@ fn every_build_system_in_every_format() {
 #[test]
 fn flags_for_pip() {
     let world = World::new();
-    write_recipe(&world, "a", "[build]\nsystem = 'python'\nflags = ['--config-settings=a=b c']\n");
+    write_recipe(
+        &world,
+        "a",
+        "[build]\nsystem = 'python'\nflags = ['--config-settings=a=b c']\n",
+    );
     Transcript::new(&world, "exports/python/flags")
         .run("export rpm a --out out")
         .run("export guix a --out out")
@@ -114,7 +135,13 @@ fn modulefiles() {
     let world = installed_stack();
     let mut snapshots = Snapshots::default();
     for format in ["lua", "tcl"] {
-        let text = world.run(&format!("module --prefix p --format {format}")).ok().stdout;
-        snapshots.compare(&format!("exports/modulefile.{format}"), &redact(&world, &text));
+        let text = world
+            .run(&format!("module --prefix p --format {format}"))
+            .ok()
+            .stdout;
+        snapshots.compare(
+            &format!("exports/modulefile.{format}"),
+            &redact(&world, &text),
+        );
     }
 }

@@ -19,7 +19,11 @@ paths = { MANPATH = "{prefix}/share/man" }
 [check]
 files = ["bin/app"]
 "#;
-    world.recipe("app", &[("app", "#!/bin/sh\necho \"app in $APP_HOME\"\n")], &app);
+    world.recipe(
+        "app",
+        &[("app", "#!/bin/sh\necho \"app in $APP_HOME\"\n")],
+        &app,
+    );
     world
 }
 

@@ -6,7 +6,9 @@ use crate::support::World;
 /// The lines from `heading` to the next line that is not indented.
 fn section(help: &str, heading: &str) -> String {
     let lines = help.lines().skip_while(|line| *line != heading).skip(1);
-    let lines: Vec<_> = lines.take_while(|line| line.is_empty() || line.starts_with(' ')).collect();
+    let lines: Vec<_> = lines
+        .take_while(|line| line.is_empty() || line.starts_with(' '))
+        .collect();
     lines.join("\n").trim_end().to_owned()
 }
 
@@ -30,10 +32,17 @@ fn every_verb() {
     snapshots.compare("help/rocbuild.txt", &top);
     let globals = section(&top, "Global options:");
     let mut verbs = subcommands(&top);
-    assert!(verbs.contains(&"install".to_owned()) && globals.contains("--root"), "{top}");
+    assert!(
+        verbs.contains(&"install".to_owned()) && globals.contains("--root"),
+        "{top}"
+    );
     while let Some(verb) = verbs.pop() {
         let help = world.run(&format!("{verb} --help")).ok().stdout;
-        verbs.extend(subcommands(&help).iter().map(|name| format!("{verb} {name}")));
+        verbs.extend(
+            subcommands(&help)
+                .iter()
+                .map(|name| format!("{verb} {name}")),
+        );
         // A new global option then changes one file, and not all of them.
         let help = help.replace(&globals, "  [AS IN rocbuild --help]");
         snapshots.compare(&format!("help/{}.txt", verb.replace(' ', "-")), &help);

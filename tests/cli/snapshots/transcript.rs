@@ -12,7 +12,10 @@ const VARYING: [(&str, &str); 8] = [
     (r"-[0-9a-f]{12}-", "-[KEY]-"),
     (r"\(at \d[^)]*\)", "(at [DURATION])"),
     (r"\b\d+(\.\d s| min \d\d s)\b", "[DURATION]"),
-    (r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z| UTC)?", "[TIME]"),
+    (
+        r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z| UTC)?",
+        "[TIME]",
+    ),
     (r"\b\d+(\.\d+)? (B|KiB|MiB|GiB)\b", "[SIZE]"),
     (r#""bytes": \d+"#, r#""bytes": "[NUMBER]""#),
     (r"\bRW[A-Za-z0-9+/]{54}", "[PUBLIC KEY]"),
@@ -27,7 +30,11 @@ pub struct Transcript<'a> {
 
 impl<'a> Transcript<'a> {
     pub fn new(world: &'a World, name: &str) -> Self {
-        Self { world, name: format!("{name}.txt"), text: String::new() }
+        Self {
+            world,
+            name: format!("{name}.txt"),
+            text: String::new(),
+        }
     }
 
     /// Records a command, whose arguments are split as a shell would.

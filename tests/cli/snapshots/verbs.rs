@@ -18,12 +18,16 @@ fn verb<'a>(world: &'a World, name: &str) -> Transcript<'a> {
 fn planning() {
     let world = stack();
     verb(&world, "plan").text_and_json("plan app");
-    verb(&world, "show").text_and_json("show app").text_and_json("show lib -o lib.fast=true");
+    verb(&world, "show")
+        .text_and_json("show app")
+        .text_and_json("show lib -o lib.fast=true");
     verb(&world, "graph")
         .text_and_json("graph app")
         .run("graph app --format dot")
         .run("graph app --format mermaid");
-    verb(&world, "lock").text_and_json("lock app").file("rocbuild.lock");
+    verb(&world, "lock")
+        .text_and_json("lock app")
+        .file("rocbuild.lock");
     verb(&world, "fetch").text_and_json("fetch app");
     verb(&world, "mirror").text_and_json("mirror create app --out mirror");
     verb(&world, "export").text_and_json("export rpm app --out specs");
@@ -33,7 +37,9 @@ fn planning() {
 fn planning_the_baseline() {
     let world = World::new();
     let rccl = "rccl --toolchain pinned --sources debian --gpu gfx90a";
-    verb(&world, "plan-rccl").text_and_json(&format!("plan {rccl}")).run(&format!("graph {rccl}"));
+    verb(&world, "plan-rccl")
+        .text_and_json(&format!("plan {rccl}"))
+        .run(&format!("graph {rccl}"));
 }
 
 #[test]
@@ -41,7 +47,11 @@ fn listing_the_catalogue() {
     let world = stack();
     // One entry shows the shape, and a new built-in recipe or profile then changes no snapshot.
     let only = |name: &'static str| {
-        move |list: &mut Value| list.as_array_mut().unwrap().retain(|entry| entry["name"] == name)
+        move |list: &mut Value| {
+            list.as_array_mut()
+                .unwrap()
+                .retain(|entry| entry["name"] == name)
+        }
     };
     verb(&world, "list-catalogue")
         .run_with("list --json", only("app"))
@@ -63,20 +73,30 @@ fn changing_an_environment() {
     verb(&world, "uninstall")
         .run("uninstall tool --prefix p")
         .run("uninstall app --prefix p --json");
-    verb(&world, "rollback").run("rollback --prefix p").run("rollback --prefix p --to 1 --json");
-    verb(&world, "gc").text_and_json("gc --keep 1 --dry-run").text_and_json("gc --keep 1");
+    verb(&world, "rollback")
+        .run("rollback --prefix p")
+        .run("rollback --prefix p --to 1 --json");
+    verb(&world, "gc")
+        .text_and_json("gc --keep 1 --dry-run")
+        .text_and_json("gc --keep 1");
 }
 
 #[test]
 fn using_an_environment() {
     let world = installed_stack();
-    verb(&world, "env").text_and_json("env --prefix p").run("env --prefix p --shell fish");
-    verb(&world, "run").run("run --prefix p app").run("run --prefix p /bin/sh -c 'exit 7'");
+    verb(&world, "env")
+        .text_and_json("env --prefix p")
+        .run("env --prefix p --shell fish");
+    verb(&world, "run")
+        .run("run --prefix p app")
+        .run("run --prefix p /bin/sh -c 'exit 7'");
     verb(&world, "module")
         .run("module --prefix p --json")
         .text_and_json("module --prefix p --out m");
     verb(&world, "path").text_and_json("path app");
-    verb(&world, "log").text_and_json("log app").text_and_json("log app --path");
+    verb(&world, "log")
+        .text_and_json("log app")
+        .text_and_json("log app --path");
     verb(&world, "pack").text_and_json("pack --prefix p --out app.tar.gz");
     verb(&world, "sbom").run("sbom app");
     verb(&world, "provenance").run("provenance app");
@@ -89,7 +109,9 @@ fn verifying() {
     let mut transcript = verb(&world, "verify");
     transcript.text_and_json("verify");
     world.shell("chmod u+w p/.; rm -f p/lib.txt; touch p/extra");
-    transcript.text_and_json("verify").run("verify --repair --json");
+    transcript
+        .text_and_json("verify")
+        .run("verify --repair --json");
 }
 
 #[test]
@@ -125,19 +147,29 @@ fn device_code() {
 fn authoring() {
     let world = stack();
     verb(&world, "lint").text_and_json("lint app");
-    verb(&world, "shell").run("shell app -- ls").run("shell app");
+    verb(&world, "shell")
+        .run("shell app -- ls")
+        .run("shell app");
     world.write("checkout/app", "#!/bin/sh\n");
     verb(&world, "develop").text_and_json("develop app --source checkout --prefix p");
 
     for version in ["1.0", "1.1", "1.2"] {
-        world.write(&format!("tiny-{version}.tar"), tar(&[("CMakeLists.txt", version)]));
+        world.write(
+            &format!("tiny-{version}.tar"),
+            tar(&[("CMakeLists.txt", version)]),
+        );
     }
     let url = format!("file://{}", world.path("tiny-1.0.tar").display());
     verb(&world, "new")
         .run(&format!("new {url}"))
         .file("recipes/tiny.toml")
-        .run(&format!("new {url} --name other --license MIT --summary Other --json"));
-    verb(&world, "bump").run("bump tiny 1.1").run("bump tiny 1.2 --json").file("recipes/tiny.toml");
+        .run(&format!(
+            "new {url} --name other --license MIT --summary Other --json"
+        ));
+    verb(&world, "bump")
+        .run("bump tiny 1.1")
+        .run("bump tiny 1.2 --json")
+        .file("recipes/tiny.toml");
 
     let faulty = header("faulty").replace("MIT", "Apache 2") + "[versions.1]\n" + &script("true");
     world.write("recipes/faulty.toml", faulty);
@@ -161,7 +193,9 @@ fn the_commands_of_each_build_system() {
 
 #[test]
 fn schemas() {
-    verb(&World::new(), "schema").run("schema recipe").run("schema profile");
+    verb(&World::new(), "schema")
+        .run("schema recipe")
+        .run("schema profile");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Packs an environment as a relocatable tarball or an OCI image.
 
-use super::oci;
+mod oci;
+
 use crate::{
     environment::{self, generation::Generation},
     files,

@@ -21,6 +21,7 @@ mod locking;
 mod module;
 mod patching;
 mod planning;
+mod released;
 mod reproducing;
 mod scheduling;
 mod shipping;

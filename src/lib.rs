@@ -32,7 +32,6 @@ mod recipe;
 mod reproduce;
 mod root;
 mod sbom;
-mod slurm;
 mod source;
 mod store;
 mod suggest;

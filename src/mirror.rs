@@ -1,7 +1,7 @@
 //! Gathers all that a plan downloads into a folder, for `--mirror` where there is no network.
 
 use crate::{
-    builder::{Builder, layout::Layout},
+    builder::Builder,
     digest::Digest,
     files,
     plan::{Plan, package::Location},
@@ -42,12 +42,7 @@ pub fn create(builder: &Builder, plan: &Plan, folder: &Path) -> Result<Vec<PathB
 
 fn toolchain_files(builder: &Builder, pinned: &Pinned) -> Result<Vec<PathBuf>> {
     let fetcher = &builder.fetcher;
-    toolchain::install(
-        pinned,
-        &Layout::fixed(builder.toolchain.kind()).toolchain,
-        builder.machine,
-        fetcher,
-    )?;
+    builder.install_toolchain()?;
     let held = |package: &toolchain::pinned::CondaPackage| {
         fetcher.held(package.sha256, &package.path)?.with_context(|| {
             format!(

@@ -1,37 +1,21 @@
 //! Building: from a plan to outputs in the store.
 
-mod bubblewrap;
-mod check;
-mod clock;
-mod confine;
-pub mod develop;
-mod device_links;
-mod failed;
-mod failure;
-mod fixup;
-pub mod forecast;
-pub mod isolation;
-mod job;
-mod jobserver;
-pub mod layout;
-mod libraries;
-pub mod log;
-mod provenance;
-mod queue;
-mod resume;
-mod sandbox;
-mod scheduler;
-mod shell;
-pub mod site;
-mod systems;
-mod timings;
-mod trace;
-pub mod usage;
-mod variables;
+pub mod executor;
+mod output;
+pub mod record;
+pub mod sandbox;
+pub mod schedule;
+mod steps;
+mod toolchain;
+mod unit;
+mod usage;
 mod workspace;
 
-pub use confine::Confinement;
-pub use systems::PYTHON_FOLDER;
+pub use executor::{local::develop::Checkout, slurm};
+pub use record::log;
+pub use sandbox::{confine::Confinement, isolation, setup::SandboxSetup};
+pub use schedule::forecast;
+pub use steps::systems::PYTHON_FOLDER;
 
 use crate::{
     cache::Caches,
@@ -46,8 +30,9 @@ use crate::{
 };
 use anyhow::{Result, ensure};
 use forecast::{Action, Forecast};
-use job::Job;
-use site::Site;
+use record::timings;
+use schedule::scheduler;
+use unit::Unit;
 
 /// All that building needs, apart from the plan.
 pub struct Builder<'a> {
@@ -181,7 +166,7 @@ impl Builder<'_> {
         &self,
         plan: &Plan,
         index: usize,
-        work: impl FnOnce(&Job) -> Result<T>,
+        work: impl FnOnce(&Unit) -> Result<T>,
     ) -> Result<T> {
         let package = &plan.nodes[index].package;
         ensure!(
@@ -191,17 +176,17 @@ impl Builder<'_> {
         let outputs = self
             .realize(plan, plan.direct(index, DependencyKind::Build))?
             .outputs;
-        let (store, site) = (
+        let (store, setup) = (
             Store {
                 root: self.fetcher.root,
             },
-            Site::prepare(self)?,
+            SandboxSetup::prepare(self)?,
         );
-        work(&Job {
+        work(&Unit {
             plan,
             index,
             store,
-            site: &site,
+            setup: &setup,
             caches: &self.caches,
             outputs: &outputs,
         })

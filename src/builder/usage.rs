@@ -1,6 +1,6 @@
 //! The time and memory that a package's build is expected to take.
 
-use super::trace::Trace;
+use crate::builder::record::trace::Trace;
 use crate::{
     digest::Digest,
     event,

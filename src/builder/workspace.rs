@@ -1,6 +1,8 @@
 //! The real folders behind one package's sandboxes.
 
-use super::{job::Job, sandbox::Sandbox, site::Site, variables};
+use crate::builder::{
+    sandbox::Sandbox, sandbox::setup::SandboxSetup, sandbox::variables, unit::Unit,
+};
 use crate::{
     digest::Digest,
     files,
@@ -16,25 +18,25 @@ use std::{
 };
 
 pub struct Workspace<'a> {
-    pub job: &'a Job<'a>,
+    pub unit: &'a Unit<'a>,
     pub folder: &'a Path,
     pub source: PathBuf,
     pub link_cache: PathBuf,
     /// The job's, with the paths that this build sees.
-    pub site: Site<'a>,
+    pub setup: SandboxSetup<'a>,
 }
 
 impl<'a> Workspace<'a> {
-    pub fn new(job: &'a Job<'a>, folder: &'a Path) -> Self {
-        let link_cache = match job.site.from_scratch {
+    pub fn new(unit: &'a Unit<'a>, folder: &'a Path) -> Self {
+        let link_cache = match unit.setup.from_scratch {
             true => folder.join("link-cache"),
-            false => job.store.root.area(Area::Links).join(&job.package().name),
+            false => unit.store.root.area(Area::Links).join(&unit.package().name),
         };
         let source = folder.join("source");
         Self {
-            job,
+            unit,
             folder,
-            site: job.site.at(folder, &source),
+            setup: unit.setup.at(folder, &source),
             source,
             link_cache,
         }
@@ -42,10 +44,10 @@ impl<'a> Workspace<'a> {
 
     /// The same build on another copy of the source.
     pub fn with_source(&self, source: PathBuf) -> Self {
-        let site = self.job.site.at(self.folder, &source);
+        let setup = self.unit.setup.at(self.folder, &source);
         Self {
             source,
-            site,
+            setup,
             link_cache: self.link_cache.clone(),
             ..*self
         }
@@ -66,15 +68,15 @@ impl<'a> Workspace<'a> {
 
     /// Where the package's files are once it has installed them.
     pub fn installed(&self) -> PathBuf {
-        let prefix = &self.site.layout.prefix;
+        let prefix = &self.setup.layout.prefix;
         self.destination()
             .join(prefix.strip_prefix("/").unwrap_or(prefix))
     }
 
     /// The sandbox that the package is built in, for a build of `jobs` jobs.
     pub fn build_sandbox(&self, jobs: usize) -> Result<Sandbox<'_>> {
-        let (job, layout) = (self.job, &self.site.layout);
-        let present = job.plan.present_in_build(job.index);
+        let (unit, layout) = (self.unit, &self.setup.layout);
+        let present = unit.plan.present_in_build(unit.index);
         let mut sandbox = self.sandbox("build", &present, None)?;
         fs::create_dir_all(self.installed())?;
         for (real, seen_at) in [
@@ -86,9 +88,9 @@ impl<'a> Workspace<'a> {
             sandbox.share(&real, seen_at);
         }
         sandbox.set(&variables::for_steps(
-            &self.site,
-            job.package(),
-            &job.packages(&present),
+            &self.setup,
+            unit.package(),
+            &unit.packages(&present),
             jobs,
         ));
         Ok(sandbox)
@@ -96,18 +98,22 @@ impl<'a> Workspace<'a> {
 
     /// A sandbox with only `output` and what is installed with it.
     pub fn check_sandbox(&self, output: &Output) -> Result<Sandbox<'_>> {
-        let (job, package) = (self.job, self.job.package());
-        let others = job.plan.installed_with(job.index);
+        let (unit, package) = (self.unit, self.unit.package());
+        let others = unit.plan.installed_with(unit.index);
         let mut sandbox = self.sandbox("check", &others, Some(output))?;
-        let present: Vec<&Package> = job.packages(&others).into_iter().chain([package]).collect();
-        let mut variables = variables::common(&self.site, package, &present);
+        let present: Vec<&Package> = unit
+            .packages(&others)
+            .into_iter()
+            .chain([package])
+            .collect();
+        let mut variables = variables::common(&self.setup, package, &present);
         let options = package
             .steps
             .env
             .iter()
             .filter(|(name, _)| name.starts_with("OPTION_"));
         variables.extend(
-            options.map(|(name, value)| (name.clone(), self.site.layout.render(value, package))),
+            options.map(|(name, value)| (name.clone(), self.setup.layout.render(value, package))),
         );
         sandbox.set(&variables);
         Ok(sandbox)
@@ -119,19 +125,19 @@ impl<'a> Workspace<'a> {
         others: &BTreeSet<usize>,
         own: Option<&Output>,
     ) -> Result<Sandbox<'_>> {
-        let job = self.job;
+        let unit = self.unit;
         let [etc, tmp, prefix] =
             ["etc", &format!("{purpose}-tmp"), "prefix"].map(|name| self.folder.join(name));
         fs::create_dir_all(&tmp)?;
-        let outputs = job.outputs_of(others)?;
+        let outputs = unit.outputs_of(others)?;
         let outputs = outputs.iter().map(|(name, output)| (*name, output));
-        let own = own.map(|output| (job.package().name.as_str(), output));
+        let own = own.map(|output| (unit.package().name.as_str(), output));
         files::remove(&prefix)?;
         let real_prefix = self
-            .site
+            .setup
             .bwrap
             .is_none()
-            .then_some(&*self.site.layout.prefix);
+            .then_some(&*self.setup.layout.prefix);
         store::merge(
             &outputs.chain(own).collect::<Vec<_>>(),
             &prefix,
@@ -147,9 +153,9 @@ impl<'a> Workspace<'a> {
                 .try_for_each(|path| files::set_mode(&path, 0o555))?;
         }
 
-        let mut sandbox = Sandbox::new(&self.site, job.package(), &etc, &tmp)?;
-        sandbox.show(&prefix, &self.site.layout.prefix);
-        let externals = job
+        let mut sandbox = Sandbox::new(&self.setup, unit.package(), &etc, &tmp)?;
+        sandbox.show(&prefix, &self.setup.layout.prefix);
+        let externals = unit
             .packages(others)
             .into_iter()
             .filter_map(|package| package.external.as_ref());

@@ -1,7 +1,5 @@
 use super::{Session, options::OnePackage, output};
-use crate::{
-    builder::develop::Checkout, environment::Environment, event, root::Area, store::Store,
-};
+use crate::{builder::Checkout, environment::Environment, event, root::Area, store::Store};
 use anyhow::{Result, ensure};
 use serde_json::json;
 use std::path::PathBuf;

@@ -1,10 +1,5 @@
 use super::{Session, options::Packages, output};
-use crate::{
-    builder::layout::Layout,
-    plan::package::Location,
-    source,
-    toolchain::{self, Toolchain},
-};
+use crate::{plan::package::Location, source};
 use anyhow::Result;
 use serde_json::json;
 
@@ -33,9 +28,8 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
                 rows.push([package.to_string(), path, tree]);
             }
         }
-        let toolchain = &session.setup()?.toolchain;
-        if let (Toolchain::Pinned(pinned), false) = (toolchain, args.no_toolchain) {
-            toolchain::install(pinned, &Layout::fixed(toolchain.kind()).toolchain, &session.machine, &fetcher)?;
+        if !args.no_toolchain {
+            session.builder()?.install_toolchain()?;
         }
         output::either(session, &json!({ "sources": sources }), output::table(rows))
     })

@@ -5,6 +5,7 @@ use super::{
     output, slurm_job,
 };
 use crate::{
+    builder::slurm::{self, Client, SbatchOption, Work},
     builder::{Builder, Realized},
     environment::Environment,
     event,
@@ -12,7 +13,6 @@ use crate::{
     plan::{Plan, Request},
     recipe::schema::Status,
     root::lock::Lock,
-    slurm::{self, Client, SbatchOption, Work},
     store::Store,
     text::listed,
 };
@@ -135,6 +135,7 @@ fn through_slurm(
         work.push(Work {
             plan,
             command: slurm_job::command(&variant.session, request, plan)?,
+            input: String::new(),
         });
     }
     let cpus = session.options.jobs.map(usize::from);

@@ -2,9 +2,9 @@
 
 use super::{Session, options::Packages};
 use crate::{
+    builder::slurm,
     digest::Digest,
     plan::{Plan, Request},
-    slurm,
 };
 use anyhow::{Context, Result, ensure};
 use std::ffi::{OsStr, OsString};

@@ -3,7 +3,7 @@
 mod explain;
 
 use crate::{
-    builder::{Builder, site::Site},
+    builder::{Builder, SandboxSetup},
     child,
     digest::Digest,
     files,
@@ -64,7 +64,7 @@ pub fn run(
         .iter()
         .flat_map(|index| plan.present_in_build(*index))
         .collect();
-    let bwrap = Site::prepare(builder)?.bwrap.context("without namespaces a build's paths depend on its root, so two builds differ\nhint: `rocbuild doctor` gives the remedy")?;
+    let bwrap = SandboxSetup::prepare(builder)?.bwrap.context("without namespaces a build's paths depend on its root, so two builds differ\nhint: `rocbuild doctor` gives the remedy")?;
     builder.realize(plan, present.union(subjects).copied())?;
     for index in subjects {
         builder.fetcher.package(&plan.nodes[*index].package)?;

@@ -1,9 +1,6 @@
 //! The compilers and build tools that every build is given.
 
-mod install;
 pub mod pinned;
-
-pub use install::{install, install_in_place};
 
 use crate::{digest::Digest, host, recipe::Version};
 use pinned::Pinned;

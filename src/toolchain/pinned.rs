@@ -15,7 +15,7 @@ pub struct Pinned {
     pub channel: String,
     pub max_glibcxx: Version,
     pub micromamba: Download,
-    pub setup: Setup,
+    pub setup: Adjustments,
     pub sandbox: Surroundings,
     #[serde(skip)]
     pub packages: Vec<CondaPackage>,
@@ -31,7 +31,7 @@ pub struct Download {
 /// Changes to what micromamba installs.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Setup {
+pub struct Adjustments {
     pub remove: Vec<String>,
     pub files: BTreeMap<String, String>,
     pub links: BTreeMap<String, String>,

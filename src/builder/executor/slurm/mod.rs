@@ -1,0 +1,75 @@
+//! Building on a Slurm cluster: one job for each package, on a root that all nodes share.
+//!
+//! Nothing is remembered between runs. A job's name says what it builds, so the queue tells what
+//! is under way, and the store tells what is done.
+
+mod client;
+mod follow;
+mod interrupt;
+mod jobs;
+mod options;
+mod resources;
+mod submit;
+
+pub use client::Client;
+pub use jobs::Work;
+pub use options::SbatchOption;
+
+use crate::{
+    builder::{Builder, forecast::Action},
+    digest::Digest,
+    plan::Plan,
+    root::{Area, Root},
+};
+use anyhow::Result;
+use interrupt::Interrupt;
+use std::collections::BTreeSet;
+
+/// Does all that needs a network, which compute nodes lack. Returns the nodes that caches gave.
+pub fn fetch(builder: &Builder, plan: &Plan) -> Result<Vec<usize>> {
+    let (mut downloaded, mut builds) = (Vec::new(), false);
+    for (index, action) in builder
+        .download(plan, &plan.requested, &mut downloaded)?
+        .actions()
+    {
+        if matches!(action, Action::Build(_)) {
+            builder.fetcher.package(&plan.nodes[index].package)?;
+            builds = true;
+        }
+    }
+    if builds {
+        builder.install_toolchain()?;
+    }
+    Ok(downloaded)
+}
+
+/// Has jobs build all that the plans lack, and returns the keys of what they built. The caller
+/// holds the root's lock. `cpus` is the user's choice for each job.
+pub fn build(
+    client: &Client,
+    root: &Root,
+    work: &[Work],
+    cpus: Option<usize>,
+) -> Result<BTreeSet<Digest>> {
+    // A site may hide its nodes; sbatch has the last word in any case.
+    let sizes = client.node_sizes().unwrap_or_default();
+    let turn = root.lock_item("slurm", "another process's submission")?;
+    // The queue before the store, so that a job that ends in between is seen in one of them.
+    let queue = client.queue()?;
+    let jobs = jobs::needed(root, work, cpus, &sizes)?;
+    if jobs.is_empty() {
+        return Ok(BTreeSet::new());
+    }
+    let interrupt = Interrupt::catch()?;
+    let ids = submit::all(client, &jobs, &queue, &interrupt)?;
+    drop(turn);
+    follow::all(client, root, &jobs, &ids, &interrupt)?;
+    Ok(jobs.iter().map(|job| job.node.key).collect())
+}
+
+/// NFS remembers for a while that a file was missing; opening its folder makes it ask again.
+pub fn see_other_nodes_work(root: &Root) {
+    for area in [Area::Records, Area::Store, Area::Downloads] {
+        drop(std::fs::File::open(root.area(area)));
+    }
+}

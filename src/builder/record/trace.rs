@@ -1,0 +1,46 @@
+//! What one attempt at a package took, phase by phase.
+
+use crate::builder::steps::phase::Phase;
+use crate::host::processes::Process;
+use std::time::{Duration, Instant};
+
+/// Of the samples within this time, only the highest is kept.
+const RESOLUTION: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct Trace {
+    /// Each phase, and when it began.
+    pub phases: Vec<(Phase, Instant)>,
+    /// The private memory of all its processes together.
+    pub memory: Vec<(Instant, u64)>,
+    /// The largest process that is not a linker.
+    pub job_bytes: u64,
+    pub link_bytes: u64,
+    /// Whether it went on from an earlier attempt, so that its time says little.
+    pub resumed: bool,
+    pub out_of_memory: bool,
+}
+
+impl Trace {
+    /// Returns the memory that the processes hold together.
+    pub fn sample(&mut self, processes: &[Process]) -> u64 {
+        for process in processes {
+            let peak = if process.is_linker() {
+                &mut self.link_bytes
+            } else {
+                &mut self.job_bytes
+            };
+            *peak = process.peak_bytes.max(*peak);
+        }
+        let total = processes.iter().map(|process| process.private_bytes).sum();
+        match self
+            .memory
+            .last_mut()
+            .filter(|(time, _)| time.elapsed() < RESOLUTION)
+        {
+            Some((_, highest)) => *highest = (*highest).max(total),
+            None => self.memory.push((Instant::now(), total)),
+        }
+        total
+    }
+}

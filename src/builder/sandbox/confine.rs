@@ -1,0 +1,136 @@
+//! What stands in for bubblewrap where namespaces are refused: Landlock if the kernel has it, and
+//! a supervisor that no process outlives.
+
+use crate::builder::sandbox::Sandbox;
+use crate::{host::processes, store::manifest::Isolation};
+use anyhow::{Context, Result};
+use landlock::{
+    ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, Ruleset, RulesetAttr,
+    RulesetCreatedAttr, path_beneath_rules,
+};
+use rustix::process::{self, Pid, Signal, WaitOptions};
+use signal_hook::{consts::signal::*, iterator::Signals};
+use std::{ffi::OsString, path::PathBuf, process::Command};
+
+/// What programs need of the host to start at all. Its headers are not among them.
+const HOST_BASICS: &str = "/bin /lib /lib64 /usr/bin /usr/lib /usr/lib64 /usr/libexec /usr/share \
+    /etc/alternatives /etc/group /etc/ld.so.cache /etc/nsswitch.conf /etc/os-release /etc/passwd \
+    /proc /sys/devices/system/cpu /dev/random /dev/urandom /dev/zero";
+const HOST_DEVICES: [&str; 5] = [
+    "/dev/null",
+    "/dev/full",
+    "/dev/shm",
+    "/dev/tty",
+    "/dev/ptmx",
+];
+
+/// Before this version, Landlock refuses to move a file to another folder.
+const OLDEST_LANDLOCK: ABI = ABI::V2;
+
+pub struct Confinement {
+    /// Whether to allow only the paths in `read` and `write`, and no connection.
+    pub landlock: bool,
+    pub read: Vec<PathBuf>,
+    pub write: Vec<PathBuf>,
+    /// Whether to keep the terminal.
+    pub interactive: bool,
+    pub chdir: PathBuf,
+    pub command: Vec<OsString>,
+}
+
+/// The arguments with which rocbuild runs itself as the supervisor, up to the command.
+pub fn args(sandbox: &Sandbox, folder: &std::path::Path, is_interactive: bool) -> Vec<OsString> {
+    let setup = sandbox.setup;
+    let mut args = vec!["confine".into(), "--chdir".into(), folder.into()];
+    args.extend(is_interactive.then(|| "--interactive".into()));
+    args.extend((setup.isolation == Isolation::Landlock).then(|| "--landlock".into()));
+    args.extend(["--read".into(), setup.layout.toolchain.clone().into()]);
+    for mount in &sandbox.mounts {
+        let option = if mount.writable { "--write" } else { "--read" };
+        args.extend([option.into(), mount.real.clone().into()]);
+    }
+    args.push("--".into());
+    args
+}
+
+fn ruleset() -> Result<Ruleset> {
+    let strict = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+    Ok(strict
+        .handle_access(AccessFs::from_all(OLDEST_LANDLOCK))?
+        .set_compatibility(CompatLevel::BestEffort)
+        .handle_access(AccessFs::Truncate)?
+        .handle_access(AccessNet::ConnectTcp | AccessNet::ConnectSendUdp)?)
+}
+
+pub fn has_landlock() -> bool {
+    ruleset().is_ok_and(|ruleset| ruleset.create().is_ok())
+}
+
+impl Confinement {
+    /// Runs the command, ends all that it left running, and returns its status as a shell would.
+    pub fn run(self) -> Result<u8> {
+        let mut signals = Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
+        process::set_child_subreaper(Some(process::getpid()))?;
+        process::set_parent_process_death_signal(Some(Signal::TERM))?;
+        if !self.interactive {
+            process::setsid()?;
+        }
+        if self.landlock {
+            self.restrict().context("cannot set up Landlock")?;
+        }
+        let mut command = Command::new(&self.command[0]);
+        command.args(&self.command[1..]).current_dir(&self.chdir);
+        let child = Pid::from_child(&command.spawn().context("cannot start the command")?);
+        let status = loop {
+            match process::wait(WaitOptions::NOHANG)? {
+                Some((pid, status)) if pid == child => {
+                    break status
+                        .exit_status()
+                        .or(status.terminating_signal().map(|n| 128 + n));
+                }
+                Some(_) => {}
+                None if signals
+                    .wait()
+                    .any(|signal| [SIGHUP, SIGTERM].contains(&signal)) =>
+                {
+                    break None;
+                }
+                None => {}
+            }
+        };
+        end_descendants();
+        Ok(status.unwrap_or(128 + SIGTERM) as u8)
+    }
+
+    fn restrict(&self) -> Result<()> {
+        let (read, all) = (AccessFs::from_read(ABI::V3), AccessFs::from_all(ABI::V3));
+        let devices = HOST_DEVICES
+            .into_iter()
+            .chain(["/proc/self/fd/1", "/proc/self/fd/2"]);
+        // A build may open its log again as /dev/stderr; a pipe needs no rule and takes none.
+        let devices = devices.filter(|path| std::fs::canonicalize(path).is_ok());
+        ruleset()?
+            .create()?
+            .add_rules(path_beneath_rules(HOST_BASICS.split_whitespace(), read))?
+            .add_rules(path_beneath_rules(&self.read, read))?
+            .add_rules(path_beneath_rules(devices, all))?
+            .add_rules(path_beneath_rules(&self.write, all))?
+            .restrict_self()?;
+        Ok(())
+    }
+}
+
+/// The orphans of each generation become this process's children in turn.
+fn end_descendants() {
+    while let children = processes::children(std::process::id())
+        && !children.is_empty()
+    {
+        for pid in children
+            .into_iter()
+            .filter_map(|id| Pid::from_raw(id as i32))
+        {
+            let _ = process::kill_process(pid, Signal::KILL);
+            let _ = process::waitpid(Some(pid), WaitOptions::empty());
+        }
+    }
+}

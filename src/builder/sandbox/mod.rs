@@ -1,0 +1,11 @@
+//! What a build can see and change, and how the host enforces that.
+
+pub mod bubblewrap;
+pub mod confine;
+pub mod isolation;
+pub mod layout;
+pub mod setup;
+pub mod variables;
+mod view;
+
+pub use view::Sandbox;

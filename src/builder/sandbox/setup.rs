@@ -1,0 +1,127 @@
+//! What all the sandboxes of one run share.
+
+use crate::builder::{Builder, sandbox::isolation::Support, sandbox::layout::Layout, toolchain};
+use crate::{
+    diagnostic, event, files,
+    host::{memory, rocm},
+    store::manifest::Isolation,
+    toolchain::Toolchain,
+};
+use anyhow::{Context, Result, ensure};
+use std::path::{Path, PathBuf};
+
+#[derive(Clone)]
+pub struct SandboxSetup<'a> {
+    pub toolchain: &'a Toolchain,
+    /// The fixed one, except in the copy that a workspace holds.
+    pub layout: Layout,
+    pub isolation: Isolation,
+    /// Absent where namespaces are refused, so that builds run at real paths.
+    pub bwrap: Option<PathBuf>,
+    pub another_date: bool,
+    pub from_scratch: bool,
+    pub memory: Option<memory::Limit>,
+    /// The toolchain's real folder, if it is the pinned one.
+    pub pinned_folder: Option<PathBuf>,
+    /// Parts of other ROCms that the host's `/usr` would bring in.
+    pub hidden: Vec<PathBuf>,
+}
+
+impl<'a> SandboxSetup<'a> {
+    /// Finds the strongest isolation that works here, and installs the toolchain for it.
+    pub fn prepare(builder: &Builder<'a>) -> Result<Self> {
+        let (machine, fetcher) = (builder.machine, &builder.fetcher);
+        let layout = Layout::fixed(builder.toolchain.kind());
+        let pinned = match builder.toolchain {
+            Toolchain::Pinned(pinned) => Some(&**pinned),
+            Toolchain::Host => None,
+        };
+        // The host's comes first: where AppArmor limits namespaces, it is the one that may have leave.
+        let bwrap = match machine.program("bwrap") {
+            Some(path) => Some(path),
+            None => builder
+                .install_toolchain()?
+                .map(|folder| folder.join("bin/bwrap")),
+        };
+        let Support {
+            isolation,
+            obstacle,
+        } = Support::probe(bwrap.as_deref());
+        let hidden = match pinned {
+            Some(_) => Vec::new(),
+            None => rocm::strays(builder.catalog, builder.rocm.map(|rocm| &*rocm.path))?,
+        };
+        let pinned_folder = match obstacle {
+            None => builder.install_toolchain()?,
+            Some(obstacle) => {
+                accept(builder, isolation, obstacle, &hidden)?;
+                pinned
+                    .map(|it| toolchain::install_in_place(it, machine, fetcher))
+                    .transpose()?
+            }
+        };
+        Ok(Self {
+            toolchain: builder.toolchain,
+            layout,
+            isolation,
+            bwrap: bwrap.filter(|_| isolation == Isolation::Namespaces),
+            another_date: builder.another_date,
+            from_scratch: builder.from_scratch,
+            memory: memory::limit(machine),
+            pinned_folder,
+            hidden,
+        })
+    }
+
+    /// The site as a build sees it whose folders are these.
+    pub fn at(&self, folder: &Path, source: &Path) -> Self {
+        let mut setup = self.clone();
+        if self.bwrap.is_none() {
+            let toolchain = self
+                .pinned_folder
+                .as_ref()
+                .unwrap_or(&self.layout.toolchain);
+            let layout = Layout::under(&files::resolve(folder), toolchain.clone());
+            setup.layout = Layout {
+                source: files::resolve(source),
+                ..layout
+            };
+        }
+        setup
+    }
+}
+
+/// Announces a weaker isolation, if the user's requirement and the root's path allow it.
+fn accept(
+    builder: &Builder,
+    isolation: Isolation,
+    obstacle: anyhow::Error,
+    hidden: &[PathBuf],
+) -> Result<()> {
+    let root = builder.fetcher.root;
+    if isolation < root.least_isolation {
+        let required = root.least_isolation;
+        return Err(obstacle).context(format!(
+            "isolation `{required}` is required, and this host offers only `{isolation}`"
+        ));
+    }
+    event::warn(format!(
+        "building with isolation `{isolation}`, because {}\n\
+         hint: such outputs are not reproducible and cannot be pushed; `rocbuild doctor` gives the remedy",
+        diagnostic::brief(&obstacle)
+    ));
+    if let Some(path) = hidden.first() {
+        event::warn(format!(
+            "another ROCm cannot be hidden: builds see {}",
+            path.display()
+        ));
+    }
+    let path = files::resolve(root.path()).display().to_string();
+    ensure!(
+        path.chars()
+            .all(|c| c.is_alphanumeric() || "/._-+@".contains(c)),
+        "builds would run inside {path}, and build tools split such a path\n\
+         hint: choose a --root of letters, digits and . _ - + @"
+    );
+    Ok(())
+}

@@ -1,0 +1,276 @@
+//! Installs the pinned toolchain with micromamba.
+
+use super::{Builder, sandbox::layout::Layout};
+use crate::{
+    child,
+    digest::Digest,
+    event::{self, Task},
+    files,
+    host::Machine,
+    source::Fetcher,
+    text,
+    toolchain::{
+        Toolchain,
+        pinned::{Adjustments, Pinned},
+    },
+};
+use anyhow::{Context, Result, anyhow, ensure};
+use fs_err as fs;
+use std::{
+    ffi::OsStr,
+    path::{Path, PathBuf},
+};
+
+impl Builder<'_> {
+    /// Installs the pinned toolchain for the sandbox, if the root lacks it, and returns its folder.
+    /// With the host toolchain it does nothing and returns `None`.
+    pub fn install_toolchain(&self) -> Result<Option<PathBuf>> {
+        let Toolchain::Pinned(pinned) = self.toolchain else {
+            return Ok(None);
+        };
+        let folder = pinned.folder(self.fetcher.root);
+        let seen_at = Layout::fixed(self.toolchain.kind()).toolchain;
+        install_at(pinned, folder, &seen_at, self.machine, &self.fetcher).map(Some)
+    }
+}
+
+/// The same for a copy that runs where it is. A root that has moved gets a new one.
+pub fn install_in_place(pinned: &Pinned, machine: &Machine, fetcher: &Fetcher) -> Result<PathBuf> {
+    let usual = files::resolve(&pinned.folder(fetcher.root));
+    let folder = usual.with_file_name(Digest::of(usual.as_os_str().as_encoded_bytes()).short());
+    install_at(pinned, folder.clone(), &folder, machine, fetcher)
+}
+
+fn install_at(
+    pinned: &Pinned,
+    folder: PathBuf,
+    seen_at: &Path,
+    machine: &Machine,
+    fetcher: &Fetcher,
+) -> Result<PathBuf> {
+    let _lock = fetcher
+        .root
+        .lock_item("toolchain", "another process's toolchain")?;
+    if !folder.exists() {
+        let task = Task::start(format!("installing the toolchain: {}", pinned.summary));
+        create(
+            pinned,
+            &folder,
+            seen_at,
+            machine.program("micromamba"),
+            fetcher,
+        )
+        .context("cannot install the pinned toolchain")?;
+        event::status(format!(
+            "installed the toolchain in {}",
+            text::duration(task.elapsed())
+        ));
+    }
+    Ok(folder)
+}
+
+fn create(
+    pinned: &Pinned,
+    folder: &Path,
+    seen_at: &Path,
+    micromamba: Option<PathBuf>,
+    fetcher: &Fetcher,
+) -> Result<()> {
+    ensure!(
+        std::env::consts::ARCH == "x86_64",
+        "it runs only on x86-64\nhint: use `--toolchain host`"
+    );
+    let scratch = fetcher.root.scratch()?;
+    let work = scratch.path();
+    let local: Vec<_> = pinned
+        .packages
+        .iter()
+        .map(|p| fetcher.held(p.sha256, p.file_name()))
+        .collect::<Result<_>>()?;
+    let missing = local.iter().filter(|path| path.is_none()).count();
+    ensure!(
+        !fetcher.offline || missing == 0,
+        "--offline was given, and {missing} of its packages are in neither the download cache nor a mirror\n\
+         hint: run `rocbuild fetch` with a network first, or use `--toolchain host`"
+    );
+    let micromamba = match micromamba {
+        Some(path) => path,
+        None => fetch_micromamba(pinned, work, fetcher)?,
+    };
+    let run = |args: &[&OsStr]| {
+        // micromamba lists each environment it makes in the home folder unless told not to.
+        let command = child::command(&micromamba, args)
+            .env("MAMBA_ROOT_PREFIX", work.join("mamba"))
+            .env("CONDA_PKGS_DIRS", work.join("packages"))
+            .env("XDG_CACHE_HOME", work.join("cache"))
+            .env("MAMBA_REGISTER_ENVS", "false");
+        child::output("micromamba", &command)
+    };
+
+    // The user's conda settings may name a site's mirror of the channel.
+    let settings = run(&["config", "list", "channel_alias", "--json"].map(OsStr::new))?;
+    let settings: serde_json::Value = serde_json::from_str(&settings)?;
+    let server = settings["channel_alias"]
+        .as_str()
+        .context("micromamba names no channel server")?;
+    let mut list = String::from("@EXPLICIT\n");
+    for (package, local) in pinned.packages.iter().zip(&local) {
+        let url = match local {
+            Some(path) => named_link(path, &work.join("channel").join(&package.path))?,
+            None => format!(
+                "{}/{}/{}",
+                server.trim_end_matches('/'),
+                pinned.channel,
+                package.path
+            ),
+        };
+        list += &format!("{url}#{}\n", package.sha256);
+    }
+    let (list_file, prefix) = (work.join("packages.txt"), work.join("prefix"));
+    fs::write(&list_file, list)?;
+    let mut args = ["create", "--yes", "--quiet", "--no-pyc"]
+        .map(OsStr::new)
+        .to_vec();
+    for (flag, path) in [
+        ("--file", &*list_file),
+        ("--prefix", &prefix),
+        ("--relocate-prefix", seen_at),
+    ] {
+        args.extend([flag.as_ref(), path.as_os_str()]);
+    }
+    run(&args).context("hint: check the network, or pass a `--mirror` that has the packages")?;
+
+    keep_archives(pinned, &local, &work.join("packages"), fetcher)?;
+    set_up(&prefix, &pinned.setup)?;
+    files::create_parent(folder)?;
+    Ok(fs::rename(prefix, folder)?)
+}
+
+fn fetch_micromamba(pinned: &Pinned, work: &Path, fetcher: &Fetcher) -> Result<PathBuf> {
+    let download = fetcher
+        .url(&pinned.micromamba.url, pinned.micromamba.sha256)
+        .context("cannot get micromamba\nhint: install it yourself and put it on PATH")?;
+    let program = work.join("micromamba");
+    fs::copy(download, &program)?;
+    files::set_mode(&program, 0o755)?;
+    Ok(program)
+}
+
+/// micromamba reads a package's name and version from its file's name.
+fn named_link(file: &Path, link: &Path) -> Result<String> {
+    files::create_parent(link)?;
+    fs::hard_link(file, link)?;
+    let url = url::Url::from_file_path(link).map_err(|()| anyhow!("the root is not absolute"))?;
+    Ok(url.into())
+}
+
+/// Moves what micromamba downloaded to the download cache, which checks each digest once more.
+fn keep_archives(
+    pinned: &Pinned,
+    local: &[Option<PathBuf>],
+    cache: &Path,
+    fetcher: &Fetcher,
+) -> Result<()> {
+    let entries = walkdir::WalkDir::new(cache).into_iter();
+    let outside_packages =
+        entries.filter_entry(|entry| !entry.path().join("info/index.json").exists());
+    let archives: Vec<_> = outside_packages
+        .map(|entry| Ok(entry?.into_path()))
+        .collect::<Result<_>>()?;
+    for (package, _) in pinned
+        .packages
+        .iter()
+        .zip(local)
+        .filter(|(_, local)| local.is_none())
+    {
+        let archive = archives
+            .iter()
+            .find(|path| path.ends_with(package.file_name()));
+        let archive = archive.with_context(|| format!("micromamba left out {}", package.path))?;
+        fetcher
+            .adopt(archive, package.sha256)
+            .with_context(|| package.path.clone())?;
+    }
+    Ok(())
+}
+
+fn set_up(prefix: &Path, setup: &Adjustments) -> Result<()> {
+    for path in setup
+        .remove
+        .iter()
+        .chain(setup.files.keys())
+        .chain(setup.links.keys())
+    {
+        files::remove(&prefix.join(path))?;
+    }
+    for (path, text) in &setup.files {
+        files::write_atomically(&prefix.join(path), text)?;
+    }
+    for (path, target) in &setup.links {
+        fs::os::unix::fs::symlink(target, prefix.join(path))?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{root::Root, toolchain::pinned::Download};
+
+    const STAND_IN: &str = r#"#!/bin/sh
+if [ "$1" = config ]; then echo '{"channel_alias": "http://127.0.0.1:9"}'; exit; fi
+while [ "$1" != --prefix ]; do shift; done
+mkdir -p "$2/bin" "$CONDA_PKGS_DIRS" && echo "$4" > "$2/relocated-to"
+"#;
+
+    /// Installs a toolchain of no packages on a machine without micromamba.
+    fn install_with(served: &'static str) -> (tempfile::TempDir, Result<()>) {
+        let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
+        let url = format!("http://{}/micromamba-linux-64", server.server_addr());
+        std::thread::spawn(move || {
+            server
+                .recv()
+                .unwrap()
+                .respond(tiny_http::Response::from_string(served))
+                .unwrap();
+        });
+        let micromamba = Download {
+            url,
+            sha256: Digest::of(STAND_IN),
+        };
+        let pinned = Pinned {
+            micromamba,
+            packages: Vec::new(),
+            ..Pinned::built_in()
+        };
+        let top = tempfile::tempdir().unwrap();
+        let (root, machine) = (Root::open(top.path()).unwrap(), Machine::current());
+        let fetcher = Fetcher::new(&root, &machine, &[], false).unwrap();
+        let outcome = create(
+            &pinned,
+            &top.path().join("tools"),
+            Path::new("/seen"),
+            None,
+            &fetcher,
+        );
+        (top, outcome)
+    }
+
+    #[test]
+    fn a_missing_micromamba_is_fetched_and_run() {
+        let (top, outcome) = install_with(STAND_IN);
+        outcome.unwrap();
+        assert_eq!(
+            fs::read_to_string(top.path().join("tools/relocated-to")).unwrap(),
+            "/seen\n"
+        );
+        assert!(top.path().join("tools/bin/clang.cfg").exists());
+    }
+
+    #[test]
+    fn a_micromamba_with_another_digest_is_not_run() {
+        let (top, outcome) = install_with("#!/bin/sh\nexit 0\n");
+        assert!(format!("{:#}", outcome.unwrap_err()).contains(&Digest::of(STAND_IN).to_string()));
+        assert!(!top.path().join("tools").exists());
+    }
+}

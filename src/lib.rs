@@ -5,6 +5,7 @@ mod diagnostic;
 
 mod audit;
 mod author;
+mod build_system;
 mod builder;
 mod cache;
 mod child;

@@ -15,7 +15,6 @@ pub use executor::{local::develop::Checkout, slurm};
 pub use record::log;
 pub use sandbox::{confine::Confinement, isolation, setup::SandboxSetup};
 pub use schedule::forecast;
-pub use steps::systems::PYTHON_FOLDER;
 
 use crate::{
     cache::Caches,

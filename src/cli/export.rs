@@ -1,11 +1,10 @@
 use super::{Session, options::OnePackage, output};
 use crate::{
     digest::Digest,
-    export::{self, Job},
+    export::{self, ExportInputs},
     gpu::GpuChoice,
     plan::{Context, Plan, Request},
     recipe::{self, Origin, packaging::Ecosystem},
-    source,
     toolchain::Toolchain,
 };
 use anyhow::Result;
@@ -59,14 +58,14 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
             )
         })
     };
-    let job = Job {
+    let inputs = ExportInputs {
         ecosystem: args.format,
         plan: &plan,
         gcccore: profile.easybuild_gcccore.as_ref(),
         checksums: args.checksum.into_iter().collect(),
-        tree_hash: &|commit| source::git::tree_hash(session.root()?, commit),
+        root: session.root().ok(),
     };
-    let paths = export::generate(&job, args.package.request())?.save(&args.out)?;
+    let paths = export::generate(&inputs, args.package.request())?.save(&args.out)?;
     let paths: Vec<_> = paths
         .iter()
         .map(|path| path.display().to_string())

@@ -1,7 +1,7 @@
 //! What one generation of an environment holds.
 
 use crate::{
-    builder::PYTHON_FOLDER,
+    build_system::PYTHON_FOLDER,
     digest::Digest,
     event,
     plan::{DependencyKind, Plan, package::Exports},

@@ -81,13 +81,15 @@ impl<'a> Archive<'a> {
                     )
                 }
             }
-            Location::Branch { url, branch } => bail!(
-                "its source is the branch {branch}, which moves\n\
-                 hint: pass `--pin {}=COMMIT`; `git ls-remote {} {}` prints the commit",
-                package.name,
-                quoted(url),
-                quoted(branch)
-            ),
+            Location::Branch { url, branch } => {
+                let hint = format!(
+                    "pass `--pin {}=COMMIT`; `git ls-remote {} {}` prints the commit",
+                    package.name,
+                    quoted(url),
+                    quoted(branch)
+                );
+                bail!(diagnostic!("its source is the branch {branch}, which moves").hint(hint))
+            }
         };
         Ok(Self {
             source,
@@ -116,12 +118,14 @@ impl<'a> Archive<'a> {
 
     /// The source folder, if the tool's own way of unpacking this archive gives it a known name.
     pub fn unpacks_as(&self) -> Option<String> {
-        let top = self.top.clone().filter(|_| self.subfolder().is_none())?;
-        Some(
-            self.from()
-                .into_iter()
-                .fold(top, |top, from| format!("{top}/{from}")),
-        )
+        if self.subfolder().is_some() {
+            return None;
+        }
+        let top = self.top.as_ref()?;
+        match self.from() {
+            Some(from) => Some(format!("{top}/{from}")),
+            None => Some(top.clone()),
+        }
     }
 
     /// Says how to get an archive that has no URL.
@@ -138,27 +142,37 @@ impl<'a> Archive<'a> {
 
     /// Commands that lay the archive at the shell word `file` out under the current folder.
     pub fn unpack(&self, shell: Shell, file: &str) -> Vec<String> {
-        let into = shell.operand(self.subfolder().unwrap_or("."));
-        let folders = |more: &str| match self.subfolder() {
-            Some(_) => Some(format!("mkdir -p {into} {more}").trim_end().to_owned()),
-            None => (!more.is_empty()).then(|| format!("mkdir {more}")),
-        };
         if self.top.is_some() && !self.is_zip() {
-            let from = Path::new(self.from().unwrap_or_default()).components();
-            let depth = 1 + from.filter(|part| *part != Component::CurDir).count();
-            let only = self.from().map(|from| {
-                format!(
-                    " --wildcards --no-wildcards-match-slash {}",
-                    shell.literal(&format!("*/{from}"))
-                )
-            });
-            let tar = format!("tar -xf {file} -C {into} --strip-components={depth}");
-            return folders("")
-                .into_iter()
-                .chain([tar + &only.unwrap_or_default()])
-                .collect();
+            self.unpack_in_place(shell, file)
+        } else {
+            self.unpack_and_copy(shell, file)
         }
-        let mut commands = Vec::from_iter(folders(".unpack"));
+    }
+
+    /// tar can strip the top folder itself, if the archive is known to have one.
+    fn unpack_in_place(&self, shell: Shell, file: &str) -> Vec<String> {
+        let into = shell.operand(self.subfolder().unwrap_or("."));
+        let mut commands = Vec::new();
+        if self.subfolder().is_some() {
+            commands.push(format!("mkdir -p {into}"));
+        }
+        let from = Path::new(self.from().unwrap_or_default()).components();
+        let depth = 1 + from.filter(|part| *part != Component::CurDir).count();
+        let mut tar = format!("tar -xf {file} -C {into} --strip-components={depth}");
+        if let Some(from) = self.from() {
+            let members = shell.literal(&format!("*/{from}"));
+            tar += &format!(" --wildcards --no-wildcards-match-slash {members}");
+        }
+        commands.push(tar);
+        commands
+    }
+
+    fn unpack_and_copy(&self, shell: Shell, file: &str) -> Vec<String> {
+        let into = shell.operand(self.subfolder().unwrap_or("."));
+        let mut commands = match self.subfolder() {
+            Some(_) => vec![format!("mkdir -p {into} .unpack")],
+            None => vec!["mkdir .unpack".to_owned()],
+        };
         let from = self
             .from()
             .map(|from| format!("/{}", shell.literal(from)))
@@ -172,9 +186,10 @@ impl<'a> Archive<'a> {
             ]);
         } else {
             commands.extend([
-                match self.is_zip() {
-                    true => format!("unzip -q {file} -d .unpack"),
-                    false => format!("tar -xf {file} -C .unpack"),
+                if self.is_zip() {
+                    format!("unzip -q {file} -d .unpack")
+                } else {
+                    format!("tar -xf {file} -C .unpack")
                 },
                 r#"top=.unpack/$(ls -A .unpack)"#.into(),
                 r#"{ test -d "$top" || top=.unpack; }"#.into(),
@@ -186,21 +201,26 @@ impl<'a> Archive<'a> {
     }
 }
 
+/// A recipe's relative folder in its plain form, or `None` if it is the current one.
 pub fn folder(path: &Option<String>) -> Option<&str> {
     let path = path
         .as_deref()?
         .trim_start_matches("./")
         .trim_end_matches('/');
-    Some(path).filter(|path| !matches!(*path, "" | "."))
+    match path {
+        "" | "." => None,
+        _ => Some(path),
+    }
 }
 
-/// Exported files are made to be shared.
+/// Refuses a URL with credentials, since exported files are made to be shared.
 fn public(url: &str) -> Result<url::Url> {
     let url = url::Url::parse(url)?;
     ensure!(
         url.password().is_none()
             && (url.username().is_empty() || !url.scheme().starts_with("http")),
-        "the URL {url} holds credentials\nhint: remove them from the recipe, and give them to the tool that downloads"
+        diagnostic!("the URL {url} holds credentials")
+            .hint("remove them from the recipe, and give them to the tool that downloads")
     );
     Ok(url)
 }
@@ -237,7 +257,7 @@ fn names_at(package: &Package, url: &url::Url) -> (String, Option<String>) {
     {
         name = format!("{}-{name}", package.name);
     }
-    // Tools go by the name. tar itself tells the compression from the content.
+    // Tools choose how to unpack by the name. tar finds the compression from the content.
     if ![".tar", ".tgz", ".tbz", ".txz", ".zip", ".deb"]
         .iter()
         .any(|known| name.contains(known))

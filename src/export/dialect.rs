@@ -1,6 +1,7 @@
 //! Translates Rust's regular expressions into those of sed, Guile and Python, or refuses.
 
-use anyhow::{Context, Result, bail, ensure};
+use crate::diagnostic::Diagnose;
+use anyhow::{Result, bail, ensure};
 use regex_automata::{
     Anchored, MatchKind,
     hybrid::dfa::DFA,
@@ -70,12 +71,14 @@ pub fn translate(pattern: &str, dialect: Dialect, uses_groups: bool) -> Result<T
     let properties = hir.properties();
     ensure!(
         properties.minimum_len() != Some(0) || properties.look_set_prefix().contains_anchor(),
-        "it can match empty text, and tools differ in where\nhint: start it with ^, or use + in place of *"
+        diagnostic!("it can match empty text, and tools differ in where")
+            .hint("start it with ^, or use + in place of *")
     );
     if dialect != Dialect::Python {
         ensure!(
             takes_longest(&hir)? && (!uses_groups || choices_take_longest(&hir)?),
-            "POSIX takes the longest match, where this takes the first\nhint: put the longer alternative first"
+            diagnostic!("POSIX takes the longest match, where this takes the first")
+                .hint("put the longer alternative first")
         );
     }
     // Guile starts each search afresh after a match, and so sees a word start there.
@@ -83,7 +86,7 @@ pub fn translate(pattern: &str, dialect: Dialect, uses_groups: bool) -> Result<T
         dialect != Dialect::Guile
             || !properties.look_set_prefix_any().contains_word()
             || properties.look_set_suffix().contains_word(),
-        "Guile would see a word's edge after every match\nhint: end it with \\b too"
+        diagnostic!("Guile would see a word's edge after every match").hint("end it with \\b too")
     );
     Translation::of(&hir, dialect)
 }
@@ -108,21 +111,21 @@ fn takes_longest(hir: &Hir) -> Result<bool> {
             .build_from_nfa(nfa.clone())
             .map_err(anyhow::Error::from)
     };
-    let (first, longest) = (
-        automaton(MatchKind::LeftmostFirst)?,
-        automaton(MatchKind::All)?,
-    );
-    let (mut first_cache, mut longest_cache) = (first.create_cache(), longest.create_cache());
+    let first = automaton(MatchKind::LeftmostFirst)?;
+    let longest = automaton(MatchKind::All)?;
+    let mut first_cache = first.create_cache();
+    let mut longest_cache = longest.create_cache();
     let start = start::Config::new().anchored(Anchored::Yes);
     let start = (
         first.start_state(&mut first_cache, &start)?,
         longest.start_state(&mut longest_cache, &start)?,
     );
-    let (mut seen, mut pending) = (HashSet::from([start]), vec![start]);
+    let mut seen = HashSet::from([start]);
+    let mut pending = vec![start];
     while let Some((a, b)) = pending.pop() {
         ensure!(
             seen.len() < MOST_STATES,
-            "it is too large to compare with POSIX's rules\nhint: use a patch"
+            diagnostic!("it is too large to compare with POSIX's rules").hint("use a patch")
         );
         if first.next_eoi_state(&mut first_cache, a)?.is_match()
             != longest.next_eoi_state(&mut longest_cache, b)?.is_match()
@@ -177,10 +180,11 @@ impl Translation {
             HirKind::Literal(bytes) => {
                 let text = str::from_utf8(&bytes.0)
                     .ok()
-                    .context("it is not UTF-8\nhint: use a patch")?;
+                    .or_diagnose(|| diagnostic!("it is not UTF-8").hint("use a patch"))?;
                 ensure!(
                     self.dialect == Dialect::Path || !text.contains(['\n', '\r', '\0']),
-                    "it names a line's end or a NUL\nhint: use `find`, which may span lines"
+                    diagnostic!("it names a line's end or a NUL")
+                        .hint("use `find`, which may span lines")
                 );
                 self.pattern += &escape(text, self.dialect);
             }
@@ -207,7 +211,8 @@ impl Translation {
                 if !repeat.greedy {
                     ensure!(
                         self.dialect == Dialect::Python,
-                        "POSIX has no lazy repetition\nhint: use a class that excludes what follows, as in [^)]*"
+                        diagnostic!("POSIX has no lazy repetition")
+                            .hint("use a class that excludes what follows, as in [^)]*")
                     );
                     self.pattern.push('?');
                 }
@@ -223,7 +228,9 @@ impl Translation {
             }
             HirKind::Alternation(choices) => {
                 for (at, choice) in choices.iter().enumerate() {
-                    self.pattern += if at > 0 { "|" } else { "" };
+                    if at > 0 {
+                        self.pattern.push('|');
+                    }
                     self.write(choice, false)?;
                 }
             }
@@ -236,7 +243,9 @@ impl Translation {
             self.pattern += "(?:";
         } else {
             self.count += 1;
-            self.groups.extend(index.map(|index| (index, self.count)));
+            if let Some(index) = index {
+                self.groups.insert(index, self.count);
+            }
             self.pattern.push('(');
         }
         self.write(inner, false)?;
@@ -253,7 +262,8 @@ impl Translation {
                 Dialect::Sed | Dialect::Guile => {
                     ensure!(
                         is_last,
-                        "its $ is not the last thing in it\nhint: write one substitution for each case"
+                        diagnostic!("its $ is not the last thing in it")
+                            .hint("write one substitution for each case")
                     );
                     self.count += 1;
                     self.line_end = Some(self.count);
@@ -280,7 +290,7 @@ impl Translation {
                     r"\>"
                 }
             }
-            _ => bail!("other tools lack its kind of word boundary\nhint: use \\b"),
+            _ => bail!(diagnostic!("other tools lack its kind of word boundary").hint("use \\b")),
         };
         Ok(())
     }
@@ -300,9 +310,9 @@ impl Translation {
         };
         ensure!(
             self.dialect == Dialect::Path || !matches!(class, Class::Bytes(set) if !set.is_ascii()),
-            "it matches bytes, not characters\nhint: remove (?-u)"
+            diagnostic!("it matches bytes, not characters").hint("remove (?-u)")
         );
-        // rocbuild matches a line without its end, so no class may take any that a tool leaves in.
+        // rocbuild matches a line without its end. Some tools keep the end, so no class may match it.
         let (hidden, absent) = match self.dialect {
             Dialect::Sed => ("\r", "\n"),
             Dialect::Guile => ("\r\n", ""),
@@ -322,7 +332,8 @@ impl Translation {
             (true, "") => ".".into(),
             (true, _) => format!("[^{members}]"),
             (false, "") => bail!(
-                "one of its classes matches nothing in a line\nhint: use `find`, which may span lines"
+                diagnostic!("one of its classes matches nothing in a line")
+                    .hint("use `find`, which may span lines")
             ),
             (false, "^") => r"\^".into(),
             (false, "^-") => "[-^]".into(),
@@ -360,7 +371,8 @@ impl Translation {
         ensure!(
             all().filter(|c| !c.is_ascii()).nth(LONGEST_CLASS).is_none()
                 && !all().any(|c| c == '\0'),
-            "one of its classes has no name in other tools\nhint: list the characters, or use \\w, \\d or \\s"
+            diagnostic!("one of its classes has no name in other tools")
+                .hint("list the characters, or use \\w, \\d or \\s")
         );
         let has = |c| all().any(|member| member == c);
         let mut text = String::new();

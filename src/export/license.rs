@@ -11,17 +11,13 @@ pub fn ids(recipe: &Recipe, expression: &str) -> Result<Vec<String>> {
         ..ParseMode::STRICT
     };
     let parsed = Expression::parse_mode(expression, mode).map_err(|error| {
-        let hint = "hint: use SPDX's ids, or LicenseRef-NAME for a licence that has none";
-        recipe.error_on(
-            expression,
-            format!("this is not an SPDX expression: {}\n{hint}", error.reason),
-        )
+        let problem = diagnostic!("this is not an SPDX expression: {}", error.reason)
+            .hint("use SPDX's ids, or LicenseRef-NAME for a licence that has none");
+        recipe.error_on(expression, problem)
     })?;
     let mut ids = Vec::new();
-    for id in parsed
-        .requirements()
-        .map(|entry| entry.req.license.to_string())
-    {
+    for requirement in parsed.requirements() {
+        let id = requirement.req.license.to_string();
         if !ids.contains(&id) {
             ids.push(id);
         }

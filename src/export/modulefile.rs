@@ -79,11 +79,9 @@ pub fn render(language: Language, name: &str, generation: &Generation, prefix: &
     if !targets(generation).is_empty() {
         about += &format!(" for {}", listed(targets(generation)));
     }
-    // Two versions must not be loaded at once: their paths would mix.
-    let (about, group) = (
-        language.quote(&about),
-        name.rsplit_once('/').map_or(name, |(group, _)| group),
-    );
+    let about = language.quote(&about);
+    // The module conflicts with its own group, since the paths of two loaded versions would mix.
+    let group = name.rsplit_once('/').map_or(name, |(group, _)| group);
     let mut text = match language {
         Language::Lua => format!("help({about})\nwhatis({about})\n\n"),
         Language::Tcl => format!(

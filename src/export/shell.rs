@@ -1,8 +1,9 @@
 //! Shell words and commands, for a file whose own tool expands `%` before the shell sees them.
 
 use super::{
-    stack::Variable,
-    text::{Piece, Places, Text},
+    export_plan::Variable,
+    places::Places,
+    text::{Piece, Text},
 };
 use anyhow::Result;
 
@@ -14,6 +15,7 @@ pub enum Shell {
 }
 
 impl Shell {
+    /// One shell word, with no more quoting than it needs.
     pub fn word(self, text: &Text) -> String {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.,:/=+@".contains(c);
         let is_inert = |c: char| !"$`\"\\!%\n".contains(c);
@@ -41,7 +43,8 @@ impl Shell {
         text.pieces().iter().map(quoted).collect()
     }
 
-    /// Keeps the tool off text in single quotes. An empty `''` splits what it would recognise.
+    /// Stops the tool from expanding text in single quotes. The shell drops an empty `''`, so one
+    /// can break up a sequence that the tool would recognise.
     fn protect(self, text: &str) -> String {
         match self {
             Self::Plain => text.to_owned(),
@@ -59,11 +62,11 @@ impl Shell {
 
     /// A path that no program takes for an option.
     pub fn operand(self, path: &str) -> String {
-        self.literal(&if path.starts_with('-') {
-            format!("./{path}")
+        if path.starts_with('-') {
+            self.literal(&format!("./{path}"))
         } else {
-            path.to_owned()
-        })
+            self.literal(path)
+        }
     }
 
     /// Runs a script in a shell of its own, as rocbuild does.
@@ -81,19 +84,14 @@ impl Shell {
     }
 
     pub fn exports(self, places: &impl Places, variables: &[Variable]) -> Result<Vec<String>> {
-        let export = |Variable {
-                          name,
-                          value,
-                          of,
-                          is_path,
-                      }: &Variable| {
-            Ok(self.export(name, &places.render(value, *of)?, *is_path))
-        };
-        variables.iter().map(export).collect()
+        let mut lines = Vec::new();
+        for variable in variables {
+            let value = places.render(variable.value, variable.of)?;
+            lines.push(self.export(variable.name, &value, variable.is_path));
+        }
+        Ok(lines)
     }
 }
 
 /// Scripts may count on these, and not every tool sets them.
 pub const DEFAULT_COMPILERS: &str = r#"export CC="${CC:-cc}" CXX="${CXX:-c++}""#;
-
-pub const AUTORECONF: &str = "test -f configure || autoreconf -fi";

@@ -5,7 +5,10 @@ use super::{
     shell::Shell,
     text::{Piece, Text},
 };
-use crate::plan::package::{Pattern, Substitution};
+use crate::{
+    diagnostic::Diagnostic,
+    plan::package::{Pattern, Substitution},
+};
 use anyhow::{Result, ensure};
 
 /// A part of a replacement.
@@ -48,64 +51,68 @@ pub fn union(entry: &Substitution) -> Result<String> {
 
 impl Edit {
     pub fn new(entry: &Substitution, replacement: &Text, dialect: Dialect) -> Result<Self> {
-        let regex = match &entry.pattern {
-            Pattern::Regex(regex) => regex,
-            Pattern::Literal(text) => {
-                let replacement = vec![Insert::Text(replacement.clone())];
-                let (pattern, spans_lines) = (dialect::escape(text, dialect), text.contains('\n'));
-                return Ok(Self {
-                    pattern,
-                    replacement,
-                    spans_lines,
-                });
+        match &entry.pattern {
+            Pattern::Literal(text) => Ok(Self {
+                pattern: dialect::escape(text, dialect),
+                replacement: vec![Insert::Text(replacement.clone())],
+                spans_lines: text.contains('\n'),
+            }),
+            Pattern::Regex(regex) => Self::of_regex(regex, replacement, dialect).map_err(|error| {
+                let mut problem = Diagnostic::of(&error);
+                problem.message = format!("this regex cannot be exported: {}", problem.message);
+                entry.place.error("regex", problem)
+            }),
+        }
+    }
+
+    fn of_regex(regex: &str, replacement: &Text, dialect: Dialect) -> Result<Self> {
+        let given = split_at_groups(replacement);
+        let uses_groups = given
+            .iter()
+            .any(|insert| matches!(insert, Insert::Group(_)));
+        let translation = dialect::translate(regex, dialect, uses_groups)?;
+        let mut inserts = Vec::new();
+        for insert in given {
+            match insert {
+                Insert::Text(_) => inserts.push(insert),
+                Insert::Group(group) => {
+                    // A group that is repeated zero times is not in the translation.
+                    if let Some(renumbered) = translation.groups.get(&group) {
+                        inserts.push(Insert::Group(*renumbered));
+                    }
+                }
             }
-        };
-        let translate = || {
-            let mut inserts = split_at_groups(replacement);
-            let uses_groups = inserts
-                .iter()
-                .any(|insert| matches!(insert, Insert::Group(_)));
-            let translation = dialect::translate(regex, dialect, uses_groups)?;
-            // A group that is repeated no times is gone, and gives nothing.
-            inserts.retain_mut(|insert| match insert {
-                Insert::Group(group) => translation
-                    .groups
-                    .get(group)
-                    .map(|new| *group = *new)
-                    .is_some(),
-                Insert::Text(_) => true,
-            });
-            inserts.extend(translation.line_end.map(Insert::Group));
-            ensure!(
-                dialect != Dialect::Sed
-                    || !inserts.iter().any(|i| matches!(i, Insert::Group(10..))),
-                "sed counts every pair of parentheses, and only to 9\nhint: use fewer groups"
-            );
-            Ok(Self {
-                pattern: translation.pattern,
-                replacement: inserts,
-                spans_lines: false,
-            })
-        };
-        translate().map_err(|error| {
-            entry
-                .place
-                .error("regex", format!("this regex cannot be exported: {error}"))
+        }
+        if let Some(group) = translation.line_end {
+            inserts.push(Insert::Group(group));
+        }
+        ensure!(
+            dialect != Dialect::Sed || !inserts.iter().any(|i| matches!(i, Insert::Group(10..))),
+            diagnostic!("sed counts every pair of parentheses, and only to 9")
+                .hint("use fewer groups")
+        );
+        Ok(Self {
+            pattern: translation.pattern,
+            replacement: inserts,
+            spans_lines: false,
         })
     }
 
     fn replacement(&self, escape: impl Fn(&str) -> String, group: impl Fn(u32) -> String) -> Text {
-        self.replacement
-            .iter()
-            .fold(Text::default(), |all, insert| match insert {
+        let mut all = Text::default();
+        for insert in &self.replacement {
+            all = match insert {
                 Insert::Text(text) => all.then(text.map_literals(&escape)),
                 Insert::Group(number) => all.and(group(*number)),
-            })
+            };
+        }
+        all
     }
 }
 
 fn split_at_groups(replacement: &Text) -> Vec<Insert> {
-    let (mut inserts, mut text) = (Vec::new(), Text::default());
+    let mut inserts = Vec::new();
+    let mut text = Text::default();
     for piece in replacement.pieces() {
         let mut characters = match piece {
             Piece::Literal(literal) => literal.chars().peekable(),
@@ -206,26 +213,26 @@ fn on_files(entry: &Substitution, shell: Shell, program: &str) -> Result<Vec<Str
         )
     };
     let selections = selections(entry)?;
-    let (mut commands, mut names) = (Vec::new(), Vec::new());
+    let mut names = Vec::new();
+    let mut commands = Vec::new();
     for selection in &selections {
-        commands.push(match selection {
+        match selection {
             Selection::Name(name) => {
                 names.push(shell.operand(name));
-                format!("test -f {}", shell.operand(name))
+                commands.push(format!("test -f {}", shell.operand(name)));
             }
-            Selection::Matching(regex) => format!("{} | grep -c ^", find(regex)),
-        });
+            Selection::Matching(regex) => commands.push(format!("{} | grep -c ^", find(regex))),
+        }
     }
-    // With one entry, the edit itself fails.
+    // A single entry needs no test of its own, since the edit fails if it names no file.
     if selections.len() == 1 {
         commands.clear();
     }
-    commands.push(match names.len() == selections.len() {
-        true => format!("{program} {} | grep -c ^", names.join(" ")),
-        false => format!(
-            "{} -exec {program} {{}} + | grep -c ^",
-            find(&union(entry)?)
-        ),
-    });
+    if names.len() == selections.len() {
+        commands.push(format!("{program} {} | grep -c ^", names.join(" ")));
+    } else {
+        let find_all = find(&union(entry)?);
+        commands.push(format!("{find_all} -exec {program} {{}} + | grep -c ^"));
+    }
     Ok(commands)
 }

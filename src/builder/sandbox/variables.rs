@@ -130,7 +130,7 @@ fn search_paths(setup: &SandboxSetup, present: &[&Package]) -> Variables {
         ("PKG_CONFIG_PATH", pkg_config.clone()),
         (
             "PYTHONPATH",
-            joined([layout.prefix.join(crate::builder::PYTHON_FOLDER)]),
+            joined([layout.prefix.join(crate::build_system::PYTHON_FOLDER)]),
         ),
     ];
     if matches!(setup.toolchain, Toolchain::Pinned(_)) {

@@ -1,6 +1,7 @@
 //! One command of a build.
 
 use super::phase::Phase;
+use crate::build_system::shell_command;
 use std::fmt;
 
 pub struct Step {
@@ -11,7 +12,7 @@ pub struct Step {
 impl Step {
     /// A script that stops at the first command that fails.
     pub fn shell(phase: Phase, script: String) -> Self {
-        let command = vec!["sh".into(), "-e".into(), "-c".into(), script];
+        let command = shell_command(&script);
         Self { phase, command }
     }
 }

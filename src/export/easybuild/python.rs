@@ -1,6 +1,6 @@
 //! Python values, laid out within EasyBuild's 120 columns.
 
-use crate::export::text;
+use crate::export::wrap;
 
 const WIDTH: usize = 120;
 const INDENT: usize = 4;
@@ -66,24 +66,30 @@ impl Parameters {
 
     /// The parameters as a paragraph of an easyconfig.
     pub fn assignments(&self) -> String {
-        let line = |Parameter {
-                        comment,
-                        key,
-                        value,
-                    }: &Parameter| {
-            format!(
-                "{}{key} = {}\n",
-                commented(comment, 0),
-                value.render(0, key.len() + 3)
-            )
-        };
-        self.0.iter().map(line).collect()
+        let mut text = String::new();
+        for Parameter {
+            comment,
+            key,
+            value,
+        } in &self.0
+        {
+            let start = format!("{key} = ");
+            text += &commented(comment, 0);
+            text += &format!("{start}{}\n", value.render(0, start.len()));
+        }
+        text
     }
+}
+
+/// Text that is not for a shell. EasyBuild leaves `%` alone, except in front of `(word)s`.
+pub fn escape(text: &str) -> String {
+    let template = regex::Regex::new(r"(%+)(\(\w+\)s)").expect("valid");
+    template.replace_all(text, "$1$1$2").into_owned()
 }
 
 fn commented(comment: &str, indent: usize) -> String {
     let mark = format!("{:indent$}#", "");
-    let lines = text::comment(&mark, &comment.replace('\t', " "), WIDTH - 4 - indent);
+    let lines = wrap::comment(&mark, &comment.replace('\t', " "), WIDTH - 4 - indent);
     // The style check takes a last backslash for a continuation, even here.
     lines.replace("\\\n", "\\ #\n")
 }
@@ -147,11 +153,12 @@ impl Value {
                 .map(|piece| format!("{:inner$}{}\n", "", quote(piece)))
                 .collect::<String>()
         };
-        let entry = |Parameter {
-                         comment,
-                         key,
-                         value,
-                     }: &Parameter| {
+        let entry = |parameter: &Parameter| {
+            let Parameter {
+                comment,
+                key,
+                value,
+            } = parameter;
             let start = format!("{:inner$}{}: ", "", quote(key));
             format!(
                 "{}{start}{},\n",

@@ -1,19 +1,18 @@
 //! Which toolchain each easyconfig has, and so its name and those of its dependencies.
 
-use super::{
-    python::{Parameters, Value},
-    table,
-};
+use super::python::{Parameters, Value};
 use crate::{
-    export::stack::Stack,
-    plan::DependencyKind,
+    build_system,
+    diagnostic::Diagnose,
+    export::export_plan::ExportPlan,
+    plan::{DependencyKind, NodeId},
     recipe::{Version, schema::System},
     suggest,
     text::listed,
 };
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use serde::Deserialize;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 type Versions = BTreeMap<String, String>;
 
@@ -24,11 +23,11 @@ struct Generations {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Toolchain {
+pub enum EbToolchain {
     System,
     Core,
     /// The one whose compiler is this package.
-    Of(usize),
+    Of(NodeId),
 }
 
 /// An easyconfig, as another names it.
@@ -42,9 +41,9 @@ pub struct Module {
 }
 
 impl Module {
-    pub fn tuple(&self, dependent: Toolchain) -> Value {
+    pub fn tuple(&self, dependent: EbToolchain) -> Value {
         let mut items = vec![self.name.as_str().into(), self.version.as_str().into()];
-        if self.is_system && dependent != Toolchain::System {
+        if self.is_system && dependent != EbToolchain::System {
             items.extend([self.suffix.as_str().into(), Value::Name("SYSTEM")]);
         } else if !self.suffix.is_empty() {
             items.push(self.suffix.as_str().into());
@@ -53,27 +52,25 @@ impl Module {
     }
 }
 
-pub struct Toolchains<'a> {
-    pub stack: &'a Stack,
+pub struct EbToolchains<'a> {
+    pub export: &'a ExportPlan,
     pub gcccore: String,
     core: Versions,
     system: Versions,
 }
 
-impl<'a> Toolchains<'a> {
-    pub fn new(stack: &'a Stack, wanted: Option<&Version>) -> Result<Self> {
+impl<'a> EbToolchains<'a> {
+    pub fn new(export: &'a ExportPlan, wanted: Option<&Version>) -> Result<Self> {
         let Generations { system, gcccore } = toml::from_str(include_str!("generations.toml"))?;
         let chosen = gcccore
             .iter()
             .rfind(|(version, _)| wanted.is_none_or(|w| w == *version));
-        let (version, core) = chosen.with_context(|| {
-            format!(
-                "the profile's easybuild_gcccore is unknown\nhint: use one of {}",
-                listed(gcccore.keys())
-            )
+        let (version, core) = chosen.or_diagnose(|| {
+            diagnostic!("the profile's easybuild_gcccore is unknown")
+                .hint(format!("use one of {}", listed(gcccore.keys())))
         })?;
         Ok(Self {
-            stack,
+            export,
             gcccore: version.to_string(),
             core: core.clone(),
             system,
@@ -81,88 +78,88 @@ impl<'a> Toolchains<'a> {
     }
 
     /// EasyBuild's packages that a package's build system needs.
-    pub fn tools(&self, index: usize) -> Vec<&'static str> {
-        let package = self.stack.package(index);
-        let mut tools = match package.steps.system {
-            System::Cmake => vec!["CMake"],
-            System::Autotools => vec!["Autotools"],
-            System::Meson => vec!["Meson", "Ninja"],
-            System::Python | System::Script | System::Bundle => vec![],
-        };
+    pub fn tools(&self, id: NodeId) -> Vec<&'static str> {
+        let package = self.export.package(id);
+        let mut tools = Vec::new();
+        for tool in build_system::describe(package.steps.system).tools {
+            tools.extend(tool.easybuild);
+        }
         let is_zip = package
             .sources
             .iter()
             .any(|s| s.location.to_string().ends_with(".zip"));
-        tools.extend(is_zip.then_some("UnZip"));
+        if is_zip {
+            tools.push("UnZip");
+        }
         tools
     }
 
     /// The toolchain of the easyconfig that builds a package.
-    pub fn of(&self, index: usize) -> Toolchain {
-        let (stack, owner) = (self.stack, self.stack.owner(index));
-        let members = stack.members(owner);
-        let present = || {
-            members
-                .iter()
-                .flat_map(|member| stack.plan.present_in_build(*member))
-        };
-        let compiler = (0..stack.plan.nodes.len())
-            .filter(|other| *other != owner)
-            .find(|other| {
-                let table = table(stack, *other);
-                table.toolchain.is_some()
-                    && present()
-                        .any(|at| at == *other || table.parts.contains(&stack.package(at).name))
-            });
-        // A recipe that says nothing of EasyBuild is built as rocbuild's `host` would build it.
-        let is_plain = |at: usize| {
-            let package = stack.package(at);
-            package
-                .recipe
-                .as_ref()
-                .is_none_or(|recipe| recipe.packaging.easybuild.is_none())
-                && package.steps.system != System::Python
-                && self
-                    .tools(at)
-                    .iter()
-                    .all(|tool| self.system.contains_key(*tool))
-        };
-        let all_plain = |at: usize| {
-            is_plain(at)
-                && stack
-                    .needs(at, DependencyKind::Dev)
-                    .into_iter()
-                    .all(is_plain)
-        };
-        match compiler {
-            Some(compiler) => Toolchain::Of(compiler),
-            None if all_plain(owner)
-                && stack
-                    .plan
-                    .direct(owner, DependencyKind::Build)
-                    .all(|at| self.of(at) == Toolchain::System) =>
-            {
-                Toolchain::System
-            }
-            None => Toolchain::Core,
+    pub fn of(&self, id: NodeId) -> EbToolchain {
+        let owner = self.export.owner(id);
+        if let Some(compiler) = self.compiler_of(owner) {
+            return EbToolchain::Of(compiler);
         }
+        let installed = self.export.needs(owner, DependencyKind::Dev);
+        let mut dependencies = self.export.plan.direct(owner, DependencyKind::Build);
+        if self.builds_on_system(owner)
+            && installed
+                .into_iter()
+                .all(|other| self.builds_on_system(other))
+            && dependencies.all(|other| self.of(other) == EbToolchain::System)
+        {
+            EbToolchain::System
+        } else {
+            EbToolchain::Core
+        }
+    }
+
+    /// The package that defines a toolchain and is used, whole or in part, by `owner`'s easyconfig.
+    fn compiler_of(&self, owner: NodeId) -> Option<NodeId> {
+        let plan = &self.export.plan;
+        let mut present = BTreeSet::new();
+        for member in self.export.members(owner) {
+            present.extend(plan.present_in_build(member));
+        }
+        plan.ids().find(|candidate| {
+            let table = self.export.easybuild_table(*candidate);
+            let belongs =
+                |id: &NodeId| id == candidate || table.parts.contains(&plan.package(*id).name);
+            *candidate != owner && table.toolchain.is_some() && present.iter().any(belongs)
+        })
+    }
+
+    /// A recipe that says nothing of EasyBuild is built with the system's compiler, as rocbuild's
+    /// `host` toolchain would build it, if its tools are available there.
+    fn builds_on_system(&self, id: NodeId) -> bool {
+        let package = self.export.package(id);
+        let recipe = package.recipe.as_ref();
+        recipe.is_none_or(|recipe| recipe.packaging.easybuild.is_none())
+            && package.steps.system != System::Python
+            && self
+                .tools(id)
+                .iter()
+                .all(|tool| self.system.contains_key(*tool))
     }
 
     /// Its name and version.
-    pub fn identify(&self, toolchain: Toolchain) -> Option<(String, String)> {
+    pub fn identify(&self, toolchain: EbToolchain) -> Option<(String, String)> {
         match toolchain {
-            Toolchain::System => None,
-            Toolchain::Core => Some(("GCCcore".into(), self.gcccore.clone())),
-            Toolchain::Of(compiler) => {
+            EbToolchain::System => None,
+            EbToolchain::Core => Some(("GCCcore".into(), self.gcccore.clone())),
+            EbToolchain::Of(compiler) => {
                 let Module {
                     version, suffix, ..
                 } = self.module(compiler);
-                Some((table(self.stack, compiler).toolchain?, version + &suffix))
+                Some((
+                    self.export.easybuild_table(compiler).toolchain?,
+                    version + &suffix,
+                ))
             }
         }
     }
 
-    pub fn value(&self, toolchain: Toolchain) -> Value {
+    pub fn value(&self, toolchain: EbToolchain) -> Value {
         self.identify(toolchain)
             .map_or(Value::Name("SYSTEM"), |(name, version)| {
                 Value::Dict(Parameters::of([
@@ -172,44 +169,41 @@ impl<'a> Toolchains<'a> {
             })
     }
 
-    pub fn module(&self, index: usize) -> Module {
-        let package = self.stack.package(index);
-        let versions = table(self.stack, index).versions;
+    pub fn module(&self, id: NodeId) -> Module {
+        let package = self.export.package(id);
+        let versions = self.export.easybuild_table(id).versions;
         let mapped = versions
             .iter()
             .rfind(|(of, _)| package.version.compare_to_pattern(of).is_eq());
         Module {
-            name: self.stack.name(index).into(),
+            name: self.export.name(id).into(),
             version: mapped.map_or(package.version.to_string(), |(_, version)| version.clone()),
             suffix: package.packaging.versionsuffix.clone(),
-            is_system: self.of(index) == Toolchain::System,
+            is_system: self.of(id) == EbToolchain::System,
         }
     }
 
     /// One of EasyBuild's own, given as `NAME [VERSION [SUFFIX]]`.
-    pub fn shipped(&self, entry: &str, toolchain: Toolchain) -> Result<Module> {
-        let known = if toolchain == Toolchain::System {
+    pub fn shipped(&self, entry: &str, toolchain: EbToolchain) -> Result<Module> {
+        let known = if toolchain == EbToolchain::System {
             &self.system
         } else {
             &self.core
         };
         let (name, version, suffix) = match entry.split_whitespace().collect::<Vec<_>>()[..] {
             [name] => {
-                let hint =
-                    || suggest::hint(name, known.keys(), &format!("write \"{name} VERSION\""));
-                let version = known.get(name).with_context(|| {
-                    format!(
-                        "no version of {name} is known for GCCcore {}\n{}",
-                        self.gcccore,
-                        hint()
-                    )
+                let version = known.get(name).or_diagnose(|| {
+                    let otherwise = format!("write \"{name} VERSION\"");
+                    diagnostic!("no version of {name} is known for GCCcore {}", self.gcccore)
+                        .hint(suggest::did_you_mean(name, known.keys(), &otherwise))
                 })?;
                 (name, version.as_str(), "")
             }
             [name, version] => (name, version, ""),
             [name, version, suffix] => (name, version, suffix),
             _ => bail!(
-                "`{entry}` names no easyconfig\nhint: write \"NAME\", \"NAME VERSION\" or \"NAME VERSION SUFFIX\""
+                diagnostic!("`{entry}` names no easyconfig")
+                    .hint("write \"NAME\", \"NAME VERSION\" or \"NAME VERSION SUFFIX\"")
             ),
         };
         Ok(Module {
@@ -221,12 +215,12 @@ impl<'a> Toolchains<'a> {
     }
 
     /// The modules to load for a dependency.
-    pub fn modules(&self, index: usize) -> Result<Vec<Module>> {
-        match &self.stack.package(index).packaging.provided[..] {
-            [] => Ok(vec![self.module(self.stack.owner(index))]),
+    pub fn modules(&self, id: NodeId) -> Result<Vec<Module>> {
+        match &self.export.package(id).packaging.provided[..] {
+            [] => Ok(vec![self.module(self.export.owner(id))]),
             provided => provided
                 .iter()
-                .map(|entry| self.shipped(entry, Toolchain::Core))
+                .map(|entry| self.shipped(entry, EbToolchain::Core))
                 .collect(),
         }
     }

@@ -2,47 +2,36 @@
 
 use super::{
     component::{Component, INSTALL_FOLDER},
-    escape,
-    python::{Parameters, Value},
+    python::{Parameters, Value, escape},
 };
 use crate::export::{
     modulefile::Language,
-    text::{Piece, Places, Text},
+    places::Places,
+    text::{Piece, Text},
 };
 use anyhow::Result;
 
 pub fn for_module(components: &[Component]) -> Result<Parameters> {
-    let (mut vars, mut paths) = (Parameters::default(), Parameters::default());
-    let (mut lua, mut tcl) = (Vec::new(), Vec::new());
+    let mut vars = Parameters::default();
+    let mut paths = Parameters::default();
+    let mut lua = Vec::new();
+    let mut tcl = Vec::new();
     for component in components {
-        for variable in component.stack().exported(component.index) {
-            let (name, value) = (
-                variable.name,
-                component.render(variable.value, variable.of)?,
-            );
-            // EasyBuild copies these two tables into modulefiles without escaping them.
-            let is_plain = |piece: &Piece| match piece {
-                Piece::Literal(text) => {
-                    text.chars()
-                        .all(|c| c.is_ascii_alphanumeric() || "-_.,:/=+ ".contains(c))
-                        && !text.contains("..")
-                }
-                Piece::Path(code) | Piece::List(code) => code == INSTALL_FOLDER,
-            };
-            let plain = Some(value.joined(str::to_owned))
-                .filter(|text| !text.is_empty() && value.pieces().iter().all(is_plain));
-            let inside = plain
-                .as_deref()
-                .and_then(|text| text.strip_prefix(INSTALL_FOLDER)?.strip_prefix('/'));
-            match (&plain, inside, variable.is_path) {
-                (Some(text), _, false) => vars.set(name, text),
-                (_, Some(folder), true) if !folder.is_empty() && !folder.contains(':') => {
-                    paths.set(name, folder)
-                }
-                _ => {
-                    lua.push(Language::Lua.set(name, &in_lua(&value), variable.is_path));
-                    tcl.push(Language::Tcl.set(name, &in_tcl(&value), variable.is_path));
-                }
+        for variable in component.export().exported(component.id) {
+            let name = variable.name;
+            let value = component.render(variable.value, variable.of)?;
+            let plain = plain_text(&value);
+            if !variable.is_path
+                && let Some(text) = &plain
+            {
+                vars.set(name, text);
+            } else if variable.is_path
+                && let Some(folder) = plain.as_deref().and_then(installed_folder)
+            {
+                paths.set(name, folder);
+            } else {
+                lua.push(Language::Lua.set(name, &in_lua(&value), variable.is_path));
+                tcl.push(Language::Tcl.set(name, &in_tcl(&value), variable.is_path));
             }
         }
     }
@@ -52,6 +41,30 @@ pub fn for_module(components: &[Component]) -> Result<Parameters> {
     parameters.set("modluafooter", Value::Parts(lua));
     parameters.set("modtclfooter", Value::Parts(tcl));
     Ok(parameters)
+}
+
+/// The value, if it needs no escaping. EasyBuild copies `modextravars` and `modextrapaths` into
+/// modulefiles as they are, so any other value must go in a footer.
+fn plain_text(value: &Text) -> Option<String> {
+    let is_safe = |c: char| c.is_ascii_alphanumeric() || "-_.,:/=+ ".contains(c);
+    let is_plain = |piece: &Piece| match piece {
+        Piece::Literal(text) => text.chars().all(is_safe) && !text.contains(".."),
+        Piece::Path(code) | Piece::List(code) => code == INSTALL_FOLDER,
+    };
+    let text = value.joined(str::to_owned);
+    if text.is_empty() || !value.pieces().iter().all(is_plain) {
+        return None;
+    }
+    Some(text)
+}
+
+/// The path relative to the prefix, if it is one folder inside it.
+fn installed_folder(path: &str) -> Option<&str> {
+    let folder = path.strip_prefix(INSTALL_FOLDER)?.strip_prefix('/')?;
+    if folder.is_empty() || folder.contains(':') {
+        return None;
+    }
+    Some(folder)
 }
 
 /// The variable in `${NAME}`, which holds a dependency's prefix.

@@ -3,10 +3,14 @@
 use super::scheme::{Code, form, string};
 use crate::{
     digest::Digest,
-    export::license,
+    export::{export_plan::ExportPlan, license},
+    plan::NodeId,
     recipe::{self, Recipe},
 };
 use anyhow::{Result, bail};
+
+/// The first part of the module's name, and so its folder.
+pub const CHANNEL: &str = "rocbuild";
 
 const BASE32: &str = "0123456789abcdfghijklmnpqrsvwxyz";
 
@@ -38,12 +42,18 @@ const GNU_LICENSES: [(&str, &str); 6] = [
     ("LGPL-3.0", "lgpl3"),
 ];
 
+/// Guix's names are in lower case, with hyphens.
+pub fn variable(export: &ExportPlan, id: NodeId) -> String {
+    export.name(id).to_lowercase().replace('_', "-")
+}
+
 /// Nix's encoding, which reads the digest as one little-endian number.
 pub fn base32(digest: Digest) -> String {
     let bytes = digest.bytes();
     let digit = |number: usize| {
         let byte = |at: usize| usize::from(bytes.get(at).copied().unwrap_or(0));
-        let (at, shift) = (number * 5 / 8, number * 5 % 8);
+        let at = number * 5 / 8;
+        let shift = number * 5 % 8;
         char::from(BASE32.as_bytes()[(byte(at) | byte(at + 1) << 8) >> shift & 31])
     };
     (0..52).rev().map(digit).collect()
@@ -66,8 +76,10 @@ pub fn licenses(recipe: &Recipe) -> Result<Code> {
             Some(url) if url.contains("://") => form!["license:fsf-free", string(url)],
             Some(name) if recipe::is_name(&name) => Code::Atom(format!("license:{name}")),
             _ => {
-                let hint = format!("hint: in [packaging.guix], set licenses.\"{id}\" to a variable of (guix licenses), or to its URL");
-                return Err(recipe.error_on(expression, format!("Guix's name for {id} is not known\n{hint}")));
+                let problem = diagnostic!("Guix's name for {id} is not known").hint(format!(
+                    "in [packaging.guix], set licenses.\"{id}\" to a variable of (guix licenses), or to its URL"
+                ));
+                return Err(recipe.error_on(expression, problem));
             }
         });
     }
@@ -113,7 +125,8 @@ impl Input {
             .all(recipe::is_name)
         {
             bail!(
-                "`{entry}` names no Guix package\nhint: write \"MODULE VARIABLE\", such as \"xdisorg libdrm\""
+                diagnostic!("`{entry}` names no Guix package")
+                    .hint("write \"MODULE VARIABLE\", such as \"xdisorg libdrm\"")
             );
         }
         Ok(Self {

@@ -1,21 +1,24 @@
 //! Origins. One that several sources share, as a monorepo's is, is defined once.
 
 use super::{
-    names::{base32, is_base32},
+    names::{self, base32, is_base32},
     scheme::{Code, form, string},
 };
 use crate::{
+    diagnostic::Diagnose,
+    digest::Digest,
     event,
     export::{
-        Job,
         archive::{Archive, Supply},
-        stack::Stack,
+        export_plan::ExportPlan,
+        inputs::ExportInputs,
     },
-    plan::package::Location,
+    plan::{NodeId, package::Location},
+    source,
 };
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
-pub struct Origin {
+struct Entry {
     identity: String,
     variable: String,
     code: Code,
@@ -24,11 +27,11 @@ pub struct Origin {
 }
 
 #[derive(Default)]
-pub struct Origins(Vec<Origin>);
+pub struct Origins(Vec<Entry>);
 
 impl Origins {
-    pub fn add(&mut self, job: &Job, stack: &Stack, index: usize) -> Result<()> {
-        for (position, archive) in Archive::all(stack.package(index))?.iter().enumerate() {
+    pub fn add(&mut self, inputs: &ExportInputs, export: &ExportPlan, id: NodeId) -> Result<()> {
+        for (position, archive) in Archive::all(export.package(id))?.iter().enumerate() {
             let identity = archive.source.location.identity();
             let uses = if position == 0 { 1 } else { 2 };
             if let Some(known) = self.0.iter_mut().find(|origin| origin.identity == identity) {
@@ -45,10 +48,10 @@ impl Origins {
             if self.0.iter().any(|origin| origin.variable == variable) {
                 variable += &format!("-{}", self.0.len());
             }
-            self.0.push(Origin {
+            self.0.push(Entry {
                 identity,
                 variable,
-                code: origin(job, stack, index, archive)?,
+                code: origin(inputs, export, id, archive)?,
                 uses,
             });
         }
@@ -76,75 +79,97 @@ impl Origins {
     }
 }
 
-fn origin(job: &Job, stack: &Stack, index: usize, archive: &Archive) -> Result<Code> {
-    let (method, uri, name, hash) = match (&archive.source.location, &archive.supply) {
-        (
-            Location::Commit {
-                url,
-                commit,
-                tree_sha256,
-            },
-            _,
-        ) => {
-            let (package, recipe) = (stack.package(index), stack.recipe(index));
-            let given = recipe
-                .packaging
-                .guix
-                .as_ref()
-                .and_then(|table| table.hashes.get(commit));
-            ensure!(
-                given.is_none_or(|hash| is_base32(hash)),
-                "its hash of {commit} is not in Guix's base32\nhint: `guix hash -rx .` in a checkout prints it"
-            );
-            let hash = match tree_sha256.map(base32).or(given.cloned()) {
-                Some(hash) => hash,
-                None => base32((job.tree_hash)(commit)?.with_context(|| {
-                    format!(
-                        "Guix needs the hash of the tree of {url} at {commit}\n\
-                         hint: run `rocbuild fetch {} --no-toolchain` with the same options, and export again",
-                        package.name
-                    )
-                })?),
-            };
-            let reference = form![
-                "git-reference",
-                form!["url", string(url)],
-                form!["commit", string(commit)]
-            ];
-            let name = form![
-                "git-file-name",
-                string(super::variable(stack, index)),
-                string(&commit[..7])
-            ];
-            ("git-fetch", reference, name, hash)
-        }
-        (_, supply) => {
-            let uri = match supply {
-                Supply::Url(url) => string(url),
-                // Guix wants a URI. This one names the content, as its own mirrors do.
-                Supply::Command(_) => string(format!(
-                    "hash://sha256/{}",
-                    archive.source.location.identity()
-                )),
-            };
-            (
-                "url-fetch",
-                uri,
-                string(&archive.name),
-                base32(archive.sha256.expect("an archive has one")),
-            )
-        }
+fn origin(
+    inputs: &ExportInputs,
+    export: &ExportPlan,
+    id: NodeId,
+    archive: &Archive,
+) -> Result<Code> {
+    let Location::Commit {
+        url,
+        commit,
+        tree_sha256,
+    } = &archive.source.location
+    else {
+        return Ok(download_origin(archive));
     };
-    let how = archive.instructions().filter(|_| method == "url-fetch");
-    let how = how.map(|how| {
-        format!("{how}\nGive it that name, and add it to the store with `guix download'.")
-    });
-    how.iter().for_each(event::note);
-    Ok(form!["origin"].with(how.map(Code::Comment)).with([
+    let table = export.recipe(id).packaging.guix.as_ref();
+    let given = table.and_then(|table| table.hashes.get(commit));
+    ensure!(
+        given.is_none_or(|hash| is_base32(hash)),
+        diagnostic!("its hash of {commit} is not in Guix's base32")
+            .hint("`guix hash -rx .` in a checkout prints it")
+    );
+    let hash = match (tree_sha256, given) {
+        (Some(digest), _) => base32(*digest),
+        (None, Some(hash)) => hash.clone(),
+        (None, None) => base32(fetched_tree_hash(
+            inputs,
+            &export.package(id).name,
+            url,
+            commit,
+        )?),
+    };
+    let reference = form![
+        "git-reference",
+        form!["url", string(url)],
+        form!["commit", string(commit)]
+    ];
+    let name = form![
+        "git-file-name",
+        string(names::variable(export, id)),
+        string(&commit[..7])
+    ];
+    Ok(form!["origin"].with(fields("git-fetch", reference, name, &hash)))
+}
+
+fn fetched_tree_hash(
+    inputs: &ExportInputs,
+    package: &str,
+    url: &str,
+    commit: &str,
+) -> Result<Digest> {
+    let hash = match inputs.root {
+        Some(root) => source::git::tree_hash(root, commit)?,
+        None => None,
+    };
+    hash.or_diagnose(|| {
+        diagnostic!("Guix needs the hash of the tree of {url} at {commit}").hint(format!(
+            "run `rocbuild fetch {package} --no-toolchain` with the same options, and export again"
+        ))
+    })
+}
+
+fn download_origin(archive: &Archive) -> Code {
+    let mut origin = form!["origin"];
+    if let Some(instructions) = archive.instructions() {
+        let note = format!(
+            "{instructions}\nGive it that name, and add it to the store with `guix download'."
+        );
+        event::note(&note);
+        origin = origin.with([Code::Comment(note)]);
+    }
+    let uri = match &archive.supply {
+        Supply::Url(url) => url.clone(),
+        // Guix wants a URI. This one names the content, as its own mirrors do.
+        Supply::Command(_) => format!("hash://sha256/{}", archive.source.location.identity()),
+    };
+    let hash = base32(archive.sha256.expect("only a commit lacks one"));
+    origin.with(fields(
+        "url-fetch",
+        string(uri),
+        string(&archive.name),
+        &hash,
+    ))
+}
+
+fn fields(method: &str, uri: Code, file_name: Code, hash: &str) -> [Code; 4] {
+    // An atom, unlike a string, is never broken across lines.
+    let hash = Code::Atom(format!("\"{hash}\""));
+    [
         form!["method", method],
         form!["uri", uri],
-        form!["file-name", name],
-        // As an atom, it is never broken.
-        form!["sha256", form!["base32", Code::Atom(format!("\"{hash}\""))]],
-    ]))
+        form!["file-name", file_name],
+        form!["sha256", form!["base32", hash]],
+    ]
 }

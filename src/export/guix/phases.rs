@@ -1,38 +1,22 @@
 //! A package's `arguments`: its flags, and the phases that it adds to its build system's.
 
 use super::{
-    Definition,
-    scheme::{Code, form, marked, string},
+    definition::{BUILD_TOP, Definition},
+    scheme::{Code, expression, form, marked, string},
     substitute,
 };
 use crate::{
-    builder::PYTHON_FOLDER,
+    build_system::PYTHON_FOLDER,
     export::{
         archive::{Archive, folder},
+        export_plan::Variable,
+        places::{Places, uses, uses_build_folder},
         shell::Shell,
-        stack::{Stack, Variable},
-        text::{Piece, Places, Text, uses, uses_build_folder},
     },
     plan::{DependencyKind, package::Location},
     recipe::{Template, schema::System, template::Part},
 };
 use anyhow::{Result, ensure};
-
-/// Flags are computed before anything is unpacked, so they reach the source through this link.
-const SOURCE_LINK: &str = "/source-folder";
-const BUILD_TOP: &str = "(getenv \"NIX_BUILD_TOP\")";
-
-pub fn expression(text: &Text) -> Code {
-    let term = |piece: &Piece| match piece {
-        Piece::Literal(text) => string(text),
-        Piece::Path(code) | Piece::List(code) => code.as_str().into(),
-    };
-    match text.pieces() {
-        [] => string(""),
-        [only] => term(only),
-        several => form!["string-append"].with(several.iter().map(term)),
-    }
-}
 
 fn setenv(name: &str, value: impl Into<Code>) -> Code {
     form!["setenv", string(name), value.into()]
@@ -68,7 +52,7 @@ impl Chain {
 }
 
 impl Definition<'_> {
-    pub(super) fn arguments(&self) -> Result<Code> {
+    pub fn arguments(&self) -> Result<Code> {
         let system = self.package().steps.system;
         if system == System::Bundle {
             return Ok(form![
@@ -76,19 +60,18 @@ impl Definition<'_> {
                 marked("#:builder ", marked("#~", form!["mkdir", "#$output"]))
             ]);
         }
-        let why = self.stack.recipe(self.index).packaging.why_no_tests.clone();
+        let why = self.export.recipe(self.id).packaging.why_no_tests.clone();
         let why = why.unwrap_or("The recipe names no test suite to run.".into());
         let mut arguments = vec![Code::Comment(why), marked("#:tests? ", "#f")];
-        match system {
-            System::Cmake => arguments.push(marked("#:build-type ", string("Release"))),
-            System::Meson => arguments.push(marked("#:build-type ", string("release"))),
-            _ => {}
+        if let Some(build_type) = self.build_system().build_type {
+            arguments.push(marked("#:build-type ", string(build_type)));
         }
-        let flags = self.flags(self.index, true)?;
+        let flags = self.flags(self.id, true)?;
         if !flags.is_empty() {
             ensure!(
                 system != System::Python,
-                "Guix builds without pip, so it takes no flags for pip\nhint: use `env`"
+                diagnostic!("Guix builds without pip, so it takes no flags for pip")
+                    .hint("use `env`")
             );
             let flags = form!["list"].with(flags.iter().map(expression));
             arguments.push(marked("#:configure-flags ", marked("#~", flags)));
@@ -101,84 +84,68 @@ impl Definition<'_> {
         Ok(form!["list"].with(arguments))
     }
 
-    /// Whether the standard phase can unpack the first source.
-    pub(super) fn unpacks_first(&self) -> bool {
-        self.archives
-            .first()
-            .is_some_and(|first| first.subfolder().is_none() && !first.is_deb())
+    /// The phases that lay the sources out, up to entering the source folder.
+    fn unpacking_phases(&self) -> Chain {
+        let mut chain = Chain {
+            last: "unpack",
+            clauses: Vec::new(),
+        };
+        let mut others = &self.archives[..];
+        if self.unpacks_first() {
+            if let Some(from) = self.archives[0].from() {
+                chain.add("enter-source", vec![form!["chdir", string(from)]]);
+            }
+            others = &self.archives[1..];
+        } else {
+            let make = form!["mkdir", string("source")];
+            let enter = form!["chdir", string("source")];
+            chain.replace("unpack", vec![make, enter]);
+        }
+        let unpacking = others.iter().flat_map(|archive| self.unpack(archive));
+        chain.add("unpack-sources", unpacking.collect());
+        if self.names_its_folders() {
+            let link = form!["symlink", form!["getcwd"], expression(&self.source())];
+            chain.add("link-source", vec![link]);
+        }
+        chain
+    }
+
+    /// The patches that the origin does not apply, and then the substitutions.
+    fn source_edits(&self) -> Result<Vec<Code>> {
+        let package = self.package();
+        let mut edits = Vec::new();
+        if !self.patches_origin() {
+            for patch in &package.patches {
+                if let Some(why) = &patch.why {
+                    edits.push(Code::Comment(why.clone()));
+                }
+                let file = marked("#$", form!["local-file", string(self.patch_path(patch))]);
+                let command = ["patch", "--force", "-p1", "-i"].map(string);
+                edits.push(form!["invoke"].with(command).with([file]));
+            }
+        }
+        for entry in &package.substitutions {
+            if let Some(why) = &entry.why {
+                edits.push(Code::Comment(why.clone()));
+            }
+            let replacement = self.render(&entry.replace, self.id)?;
+            edits.push(substitute::code(entry, &replacement)?);
+        }
+        Ok(edits)
     }
 
     fn phases(&self) -> Result<Vec<Code>> {
-        let package = self.package();
-        let (steps, mut chain) = (
-            &package.steps,
-            Chain {
-                last: "unpack",
-                clauses: Vec::new(),
-            },
-        );
-        if self.unpacks_first() {
-            chain.add(
-                "enter-source",
-                Vec::from_iter(
-                    self.archives[0]
-                        .from()
-                        .map(|from| form!["chdir", string(from)]),
-                ),
-            );
-        } else {
-            chain.replace(
-                "unpack",
-                vec![
-                    form!["mkdir", string("source")],
-                    form!["chdir", string("source")],
-                ],
-            );
+        let steps = &self.package().steps;
+        let mut chain = self.unpacking_phases();
+        chain.add("adapt-source", self.source_edits()?);
+        if let Some(subdir) = folder(&steps.subdir) {
+            chain.add("enter-project", vec![form!["chdir", string(subdir)]]);
         }
-        let others = &self.archives[usize::from(self.unpacks_first())..];
-        chain.add(
-            "unpack-sources",
-            others
-                .iter()
-                .flat_map(|archive| self.unpack(archive))
-                .collect(),
-        );
-        if self.names_its_folders() {
-            chain.add(
-                "link-source",
-                vec![form![
-                    "symlink",
-                    form!["getcwd"],
-                    expression(&self.source())
-                ]],
-            );
-        }
-        let mut edits = Vec::new();
-        for patch in package.patches.iter().filter(|_| !self.patches_origin()) {
-            let file = marked("#$", form!["local-file", string(self.patch_path(patch))]);
-            edits.extend(patch.why.clone().map(Code::Comment));
-            edits.push(
-                form!["invoke"]
-                    .with(["patch", "--force", "-p1", "-i"].map(string))
-                    .with([file]),
-            );
-        }
-        for entry in &package.substitutions {
-            edits.extend(entry.why.clone().map(Code::Comment));
-            edits.push(substitute::code(
-                entry,
-                &self.render(&entry.replace, self.index)?,
-            )?);
-        }
-        chain.add("adapt-source", edits);
-        chain.add(
-            "enter-project",
-            Vec::from_iter(folder(&steps.subdir).map(|subdir| form!["chdir", string(subdir)])),
-        );
         chain.add("set-variables", self.variables()?);
         ensure!(
-            !(self.builds_apart() && steps.before.iter().any(uses_build_folder)),
-            "`before` names {{build}}, which Guix insists on creating itself, later\nhint: use a flag or a substitution"
+            !(self.builds_out_of_tree() && steps.before.iter().any(uses_build_folder)),
+            diagnostic!("`before` names {{build}}, which Guix insists on creating itself, later")
+                .hint("use a flag or a substitution")
         );
         chain.add("prepare", self.scripts(&steps.before)?);
         if steps.system == System::Script {
@@ -189,7 +156,7 @@ impl Definition<'_> {
         }
         chain.last = "install";
         let mut finishing = self.scripts(&steps.after)?;
-        if self.builds_apart() && !finishing.is_empty() {
+        if self.builds_out_of_tree() && !finishing.is_empty() {
             let project = expression(&self.source().under(folder(&steps.subdir)));
             finishing = vec![form!["with-directory-excursion", project].with(finishing)];
         }
@@ -200,15 +167,16 @@ impl Definition<'_> {
     }
 
     /// Whether the build system leaves the source folder for one beside it.
-    fn builds_apart(&self) -> bool {
-        matches!(self.package().steps.system, System::Cmake | System::Meson)
+    fn builds_out_of_tree(&self) -> bool {
+        self.build_system().builds_out_of_tree
     }
 
+    /// Whether anything refers to the source or the build folder.
     fn names_its_folders(&self) -> bool {
         let package = self.package();
         uses(package, &Part::Source)
             || uses(package, &Part::Build)
-            || (self.builds_apart() && !package.steps.after.is_empty())
+            || (self.builds_out_of_tree() && !package.steps.after.is_empty())
     }
 
     fn unpack(&self, archive: &Archive) -> Vec<Code> {
@@ -258,7 +226,8 @@ impl Definition<'_> {
 
     fn variables(&self) -> Result<Vec<Code>> {
         let package = self.package();
-        let (steps, mut body) = (&package.steps, Vec::new());
+        let steps = &package.steps;
+        let mut body = Vec::new();
         if [&steps.before, &steps.script, &steps.after]
             .iter()
             .any(|scripts| !scripts.is_empty())
@@ -272,8 +241,8 @@ impl Definition<'_> {
             ]);
             body.extend(self.targets_variable());
         }
-        let needed = self.stack.needs(self.index, DependencyKind::Build);
-        body.extend(self.assignments(&self.stack.variables(self.index, needed))?);
+        let needed = self.export.needs(self.id, DependencyKind::Build);
+        body.extend(self.assignments(&self.export.variables(self.id, needed))?);
         Ok(body)
     }
 
@@ -284,7 +253,7 @@ impl Definition<'_> {
 
     fn scripts(&self, scripts: &[Template]) -> Result<Vec<Code>> {
         let mut body = Vec::new();
-        if !self.builds_apart() && scripts.iter().any(uses_build_folder) {
+        if !self.builds_out_of_tree() && scripts.iter().any(uses_build_folder) {
             body.push(form!["mkdir-p", expression(&self.build())]);
         }
         for script in scripts {
@@ -292,14 +261,15 @@ impl Definition<'_> {
                 "invoke",
                 string("sh"),
                 string("-ec"),
-                expression(&self.script(script, self.index)?)
+                expression(&self.script(script, self.id)?)
             ]);
         }
         Ok(body)
     }
 
     fn checks(&self) -> Result<Vec<Code>> {
-        let (package, mut body) = (self.package(), Vec::new());
+        let package = self.package();
+        let mut body = Vec::new();
         let path = |file: &String| match file
             .strip_prefix(PYTHON_FOLDER)
             .filter(|_| package.steps.system == System::Python)
@@ -334,53 +304,9 @@ impl Definition<'_> {
                 setenv("HOME", BUILD_TOP),
             ]);
             body.extend(self.targets_variable());
-            body.extend(self.assignments(&self.stack.exported(self.index))?);
+            body.extend(self.assignments(&self.export.exported(self.id))?);
             body.extend(self.scripts(&package.checks.commands)?);
         }
         Ok(body)
-    }
-}
-
-impl Places for Definition<'_> {
-    fn stack(&self) -> &Stack {
-        self.stack
-    }
-
-    /// A definition of this module is looked up among the inputs, so that a variant may replace it.
-    fn prefix(&self, of: usize, rest: &str) -> Result<Text> {
-        if of == self.index {
-            return Ok(Text::path("#$output").and(rest));
-        }
-        let input = self.inputs_for(of)?.remove(0);
-        let [native, plain, propagated] = self.inputs()?;
-        let name = &input.variable;
-        let code = match (&input.module, &input.output) {
-            (None, _) if native.contains(&input) => {
-                format!("#$(this-package-native-input \"{name}\")")
-            }
-            (None, _) if plain.contains(&input) || propagated.contains(&input) => {
-                format!("#$(this-package-input \"{name}\")")
-            }
-            (_, Some(output)) => format!("#${name}:{output}"),
-            (_, None) => format!("#${name}"),
-        };
-        Ok(Text::path(code).and(rest))
-    }
-
-    fn source(&self) -> Text {
-        Text::path(BUILD_TOP).and(SOURCE_LINK)
-    }
-
-    fn build(&self) -> Text {
-        self.source()
-            .under(folder(&self.package().steps.subdir))
-            .and("/../build")
-    }
-
-    fn targets(&self, commas: bool) -> Text {
-        Text::list(format!(
-            "#$(gpu-targets this-package \"{}\")",
-            if commas { "," } else { ";" }
-        ))
     }
 }

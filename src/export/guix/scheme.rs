@@ -1,6 +1,9 @@
 //! Scheme code, and its layout in Guix's style.
 
-use crate::export::text::wrap;
+use crate::export::{
+    text::{Piece, Text},
+    wrap::wrap,
+};
 
 /// Guix's lint allows 90 columns, which leaves room for closing parentheses.
 const WIDTH: usize = 78;
@@ -58,6 +61,19 @@ pub fn string(text: impl Into<String>) -> Code {
 
 pub fn marked(mark: &'static str, code: impl Into<Code>) -> Code {
     Code::Marked(mark, Box::new(code.into()))
+}
+
+/// An expression that gives the text as a string.
+pub fn expression(text: &Text) -> Code {
+    let term = |piece: &Piece| match piece {
+        Piece::Literal(text) => string(text),
+        Piece::Path(code) | Piece::List(code) => code.as_str().into(),
+    };
+    match text.pieces() {
+        [] => string(""),
+        [only] => term(only),
+        several => form!["string-append"].with(several.iter().map(term)),
+    }
 }
 
 fn escaped(c: char) -> String {
@@ -171,11 +187,11 @@ fn long_list(items: &[Code], column: usize) -> String {
         None => (0, column + 1),
     };
     for (at, item) in rest.iter().enumerate() {
-        text += &if at < kept {
-            " ".into()
+        if at < kept {
+            text.push(' ');
         } else {
-            format!("\n{:indent$}", "")
-        };
+            text += &format!("\n{:indent$}", "");
+        }
         text += &item.render(end_column(column, &text));
     }
     if matches!(items.last(), Some(Code::Comment(_))) {
@@ -186,7 +202,8 @@ fn long_list(items: &[Code], column: usize) -> String {
 
 /// Guile drops a line break that follows a backslash.
 fn long_string(text: &str, column: usize) -> String {
-    let (mut result, mut column) = ("\"".to_owned(), column + 1);
+    let mut result = "\"".to_owned();
+    let mut column = column + 1;
     for word in text.split_inclusive([' ', '\n']) {
         let length = word
             .chars()
@@ -199,7 +216,8 @@ fn long_string(text: &str, column: usize) -> String {
                 column = 0;
                 continue;
             }
-            if std::mem::take(&mut must_break) || column >= WIDTH + 2 {
+            if must_break || column >= WIDTH + 2 {
+                must_break = false;
                 result += "\\\n";
                 column = 0;
             }

@@ -1,12 +1,9 @@
 //! A substitution as Guile code that fails if nothing matches, which `substitute*` alone does not.
 
-use super::{
-    phases::expression,
-    scheme::{Code, form, string},
-};
+use super::scheme::{Code, expression, form, string};
 use crate::{
     export::{
-        dialect::Dialect,
+        dialect::{self, Dialect},
         substitute::{self, Edit, Insert, Selection},
         text::Text,
     },
@@ -34,30 +31,30 @@ fn failure(message: &str, what: &str) -> Code {
 
 pub fn code(entry: &Substitution, replacement: &Text) -> Result<Code> {
     let edit = Edit::new(entry, replacement, Dialect::Guile)?;
-    let (selections, mut names, mut body) =
-        (substitute::selections(entry)?, Vec::new(), Vec::new());
+    let selections = substitute::selections(entry)?;
+    let mut names = Vec::new();
     for selection in &selections {
         if let Selection::Name(name) = selection {
             names.push(string(*name));
         }
     }
     let by_name = names.len() == selections.len();
-    // With one entry, or with names alone, the edit itself fails.
-    for glob in entry
-        .files
-        .iter()
-        .filter(|_| !by_name && entry.files.len() > 1)
-    {
-        let found = matching(&crate::export::dialect::glob(glob)?);
-        body.push(form![
-            "when",
-            form!["null?", found],
-            failure("no file matches", glob)
-        ]);
+    let mut body = Vec::new();
+    // Only several globs need tests of their own. Otherwise the edit fails if a file is missing.
+    if !by_name && entry.files.len() > 1 {
+        for glob in &entry.files {
+            let found = matching(&dialect::glob(glob)?);
+            body.push(form![
+                "when",
+                form!["null?", found],
+                failure("no file matches", glob)
+            ]);
+        }
     }
-    let files = match by_name {
-        true => form!["list"].with(names.clone()),
-        false => matching(&substitute::union(entry)?),
+    let files = if by_name {
+        form!["list"].with(names.clone())
+    } else {
+        matching(&substitute::union(entry)?)
     };
     body.push(match &entry.pattern {
         Pattern::Literal(text) if edit.spans_lines => across_lines(files, text, replacement),
@@ -73,13 +70,15 @@ pub fn code(entry: &Substitution, replacement: &Text) -> Result<Code> {
 }
 
 fn in_lines(files: Code, edit: &Edit) -> Code {
-    let (mut terms, mut variables) = (Vec::new(), Vec::<Code>::new());
+    let mut terms = Vec::new();
+    let mut variables = Vec::<Code>::new();
     for insert in &edit.replacement {
         match insert {
             Insert::Text(text) if text.pieces().is_empty() => {}
             Insert::Text(text) => terms.push(expression(text)),
             Insert::Group(number) => {
-                let (at, name) = (*number as usize, Code::Atom(format!("group-{number}")));
+                let at = *number as usize;
+                let name = Code::Atom(format!("group-{number}"));
                 variables.resize(variables.len().max(at + 1), "_".into());
                 variables[at] = name.clone();
                 // A group that took no part in the match is #f.

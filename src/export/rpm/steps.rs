@@ -1,29 +1,25 @@
 //! A spec's scripts: `%prep`, `%build`, `%install` and `%check`.
 
-use super::{Spec, comment, escape};
+use super::{
+    spec_file::SpecFile,
+    syntax::{comment, escape},
+};
 use crate::{
     export::{
         archive::Archive,
-        shell::{AUTORECONF, DEFAULT_COMPILERS, Shell},
+        export_plan::ExportPlan,
+        places::{Places, uses_build_folder},
+        shell::{DEFAULT_COMPILERS, Shell},
         substitute,
-        text::{Places, Text, uses_build_folder},
+        text::Text,
     },
-    plan::DependencyKind,
+    plan::{DependencyKind, NodeId},
     recipe::{Template, schema::System},
 };
 use anyhow::{Result, ensure};
+use std::path::Path;
 
 const SHELL: Shell = Shell::Rpm;
-
-/// The starts of the words that open a section or a condition.
-const DIRECTIVES: &str = "%build %changelog %check %clean %conf %description %el %end %file %generate_ \
-    %if %include %install %package %patchlist %policy %post %pre %sepolicy %sourcelist %trans %trigger %verify";
-
-pub fn is_directive(word: &str) -> bool {
-    DIRECTIVES
-        .split_whitespace()
-        .any(|start| word.to_lowercase().starts_with(start))
-}
 
 fn section(name: &str, lines: &[String]) -> String {
     let lines: String = lines
@@ -34,24 +30,26 @@ fn section(name: &str, lines: &[String]) -> String {
 }
 
 fn with_flags(command: &str, flags: &[Text]) -> String {
-    flags.iter().fold(command.to_owned(), |all, flag| {
-        format!("{all} \\\n    {}", SHELL.word(flag))
-    })
+    let mut text = command.to_owned();
+    for flag in flags {
+        text += &format!(" \\\n    {}", SHELL.word(flag));
+    }
+    text
 }
 
-impl Spec<'_> {
-    pub(super) fn steps(&self) -> Result<String> {
-        let steps = &self.stack.package(self.index).steps;
+impl SpecFile<'_> {
+    pub fn steps(&self) -> Result<String> {
+        let steps = &self.package().steps;
         if steps.system == System::Bundle {
             return Ok(["%prep", "%build", "%install"]
                 .map(|name| section(name, &[]))
                 .concat());
         }
         let (configure, install) = self.commands()?;
-        let (mut building, mut installing) = (
-            Vec::new(),
-            self.setting(steps.system != System::Cmake || !steps.after.is_empty())?,
-        );
+        let mut building = Vec::new();
+        // CMake keeps what it needs of the variables in its cache.
+        let install_needs_variables = steps.system != System::Cmake || !steps.after.is_empty();
+        let mut installing = self.section_start(install_needs_variables)?;
         if steps.system == System::Script {
             // One script both builds and installs, and only %install has a build root.
             installing.extend(self.scripts(
@@ -64,15 +62,17 @@ impl Spec<'_> {
                     .before
                     .iter()
                     .any(|script| script.to_string().contains("DESTDIR")),
-                "`before` uses DESTDIR, which rpm empties after the build\nhint: install files in `after`"
+                diagnostic!("`before` uses DESTDIR, which rpm empties after the build")
+                    .hint("install files in `after`")
             );
             building = [
-                self.setting(true)?,
+                self.section_start(true)?,
                 self.scripts(&steps.before, false)?,
                 configure,
             ]
             .concat();
-            installing.extend([install, self.scripts(&steps.after, true)?].concat());
+            installing.extend(install);
+            installing.extend(self.scripts(&steps.after, true)?);
         }
         installing.extend(self.file_listing());
         let sections = [
@@ -88,14 +88,19 @@ impl Spec<'_> {
     }
 
     fn prep(&self) -> Result<Vec<String>> {
-        let package = self.stack.package(self.index);
+        let package = self.package();
         let is_plain = |folder: &String| SHELL.literal(folder) == *folder;
         let folder = self
             .archives
             .first()
             .and_then(Archive::unpacks_as)
             .filter(is_plain);
-        let rest = &self.archives[usize::from(folder.is_some())..];
+        // %autosetup unpacks the first archive, if the folder that it gives is known.
+        let rest = if folder.is_some() {
+            &self.archives[1..]
+        } else {
+            &self.archives[..]
+        };
         // Patches may touch any source, so they wait for the last.
         let patching = if rest.is_empty() { "-p1" } else { "-N" };
         let mut lines = vec![match folder {
@@ -120,7 +125,7 @@ impl Spec<'_> {
             ));
             lines.extend(substitute::with_sed(
                 entry,
-                &self.render(&entry.replace, self.index)?,
+                &self.render(&entry.replace, self.id)?,
                 SHELL,
             )?);
         }
@@ -128,96 +133,70 @@ impl Spec<'_> {
     }
 
     /// Each section is a shell of its own, and starts in the source folder.
-    fn setting(&self, with_variables: bool) -> Result<Vec<String>> {
-        let variables = if with_variables {
-            self.variables()?
-        } else {
-            Vec::new()
-        };
-        let enter = self
-            .subdir()
-            .map(|subdir| format!("cd {}", SHELL.operand(subdir)));
-        Ok(variables.into_iter().chain(enter).collect())
+    fn section_start(&self, with_variables: bool) -> Result<Vec<String>> {
+        let mut lines = Vec::new();
+        if with_variables {
+            lines.extend(self.variables()?);
+        }
+        if let Some(subdir) = self.subdir() {
+            lines.push(format!("cd {}", SHELL.operand(subdir)));
+        }
+        Ok(lines)
     }
 
     fn variables(&self) -> Result<Vec<String>> {
-        let needed = self.stack.needs(self.index, DependencyKind::Build);
+        let needed = self.export.needs(self.id, DependencyKind::Build);
         let mut lines = Vec::new();
         for other in &needed {
-            let external = self.stack.package(*other).external.as_ref();
-            let outside =
-                external.filter(|external| external.prefix != std::path::Path::new("/usr"));
-            let outside = outside.map(|external| Text::literal(external.prefix.to_string_lossy()));
-            if let Some(prefix) = outside.or(self.private_prefix(*other).map(Text::path)) {
-                let pair = [
-                    SHELL.export("PATH", &prefix.clone().and("/bin"), true),
-                    SHELL.export("CMAKE_PREFIX_PATH", &prefix, true),
-                ];
-                if !lines.contains(&pair[0]) {
-                    lines.extend(pair);
-                }
+            let Some(prefix) = self.prefix_outside_usr(*other) else {
+                continue;
+            };
+            let path = SHELL.export("PATH", &prefix.clone().and("/bin"), true);
+            if !lines.contains(&path) {
+                lines.push(path);
+                lines.push(SHELL.export("CMAKE_PREFIX_PATH", &prefix, true));
             }
         }
-        lines.extend(SHELL.exports(self, &self.stack.variables(self.index, needed))?);
+        lines.extend(SHELL.exports(self, &self.export.variables(self.id, needed))?);
         Ok(lines)
+    }
+
+    fn prefix_outside_usr(&self, of: NodeId) -> Option<Text> {
+        if let Some(external) = &self.export.package(of).external
+            && external.prefix != Path::new("/usr")
+        {
+            return Some(Text::literal(external.prefix.to_string_lossy()));
+        }
+        self.private_prefix(of).map(Text::path)
     }
 
     /// The commands that build, and those that install.
     fn commands(&self) -> Result<(Vec<String>, Vec<String>)> {
-        let flags = self.flags(self.index, true)?;
-        let private = self.private_prefix(self.index);
-        let lines = |all: &[&str]| all.iter().map(|line| line.to_string()).collect::<Vec<_>>();
-        Ok(match self.stack.package(self.index).steps.system {
-            System::Cmake => {
-                let folders = match private {
-                    Some(prefix) => {
-                        format!("-DCMAKE_INSTALL_LIBDIR=lib -DCMAKE_INSTALL_PREFIX={prefix}")
-                    }
-                    None => "-DCMAKE_INSTALL_LIBDIR=%{_lib}".into(),
-                };
-                let cmake =
-                    format!("%cmake -G Ninja \\\n    -DCMAKE_BUILD_TYPE=Release \\\n    {folders}");
-                (
-                    lines(&[&with_flags(&cmake, &flags), "%cmake_build"]),
-                    lines(&["%cmake_install"]),
-                )
-            }
-            System::Autotools => {
-                let configure = match private {
-                    Some(prefix) => format!("./configure --prefix={prefix} --libdir={prefix}/lib"),
-                    None => "%configure".into(),
-                };
-                let install = ["%make_install", "find %{buildroot} -name '*.la' -delete"];
-                (
-                    lines(&[AUTORECONF, &with_flags(&configure, &flags), "%make_build"]),
-                    lines(&install),
-                )
-            }
-            System::Meson => {
-                self.refuse_private_prefix()?;
-                (
-                    lines(&[&with_flags("%meson", &flags), "%meson_build"]),
-                    lines(&["%meson_install"]),
-                )
-            }
-            System::Python => {
-                self.refuse_private_prefix()?;
-                ensure!(
-                    flags.is_empty(),
-                    "%pyproject_wheel takes no flags for pip\nhint: use `env`"
-                );
-                (lines(&["%pyproject_wheel"]), lines(&["%pyproject_install"]))
-            }
-            System::Script | System::Bundle => Default::default(),
-        })
-    }
-
-    fn refuse_private_prefix(&self) -> Result<()> {
+        let flags = self.flags(self.id, true)?;
+        let Some(macros) = self.macros() else {
+            return Ok((Vec::new(), Vec::new()));
+        };
         ensure!(
-            self.table.prefix.is_none(),
-            "Fedora's macros for this build system install into /usr only\nhint: remove `prefix` from [packaging.rpm]"
+            macros.supports_prefix || self.table.prefix.is_none(),
+            diagnostic!("Fedora's macros for this build system install into /usr only")
+                .hint("remove `prefix` from [packaging.rpm]")
         );
-        Ok(())
+        let system = self.build_system();
+        let mut building = Vec::new();
+        if let Some(script) = system.bootstrap {
+            building.push(script.to_owned());
+        }
+        match &macros.configure {
+            Some(configure) => building.push(with_flags(configure, &flags)),
+            None => ensure!(
+                flags.is_empty(),
+                diagnostic!("{} takes no flags for pip", macros.build).hint("use `env`")
+            ),
+        }
+        building.push(macros.build.to_owned());
+        let mut installing = vec![macros.install.to_owned()];
+        installing.extend(system.cleanup_script("%{buildroot}"));
+        Ok((building, installing))
     }
 
     fn scripts<'t>(
@@ -229,7 +208,7 @@ impl Spec<'_> {
         if scripts.is_empty() {
             return Ok(Vec::new());
         }
-        let prefix = SHELL.word(&self.prefix(self.index, "")?);
+        let prefix = SHELL.word(&self.prefix(self.id, "")?);
         let mut lines = vec![
             DEFAULT_COMPILERS.into(),
             format!("export PREFIX={prefix} JOBS=%{{_smp_build_ncpus}}"),
@@ -245,29 +224,24 @@ impl Spec<'_> {
             lines.push(format!("mkdir -p {}", SHELL.word(&self.build())));
         }
         for script in scripts {
-            lines.push(subshell(&self.script(script, self.index)?));
+            lines.push(subshell(&self.script(script, self.id)?));
         }
         Ok(lines)
     }
 
     fn targets_variable(&self) -> Option<String> {
-        let targets = self.stack.package(self.index).gpu_targets.as_ref();
+        let targets = self.package().gpu_targets.as_ref();
         targets.map(|_| SHELL.export("GPU_TARGETS", &self.targets(false), false))
     }
 
     fn check(&self) -> Result<Vec<String>> {
-        let checks = &self.stack.package(self.index).checks;
-        let staged = |rest: &str| {
-            anyhow::Ok(Text::path("%{buildroot}").then(self.prefix(self.index, rest)?))
-        };
-        let why = self
-            .stack
-            .recipe(self.index)
-            .packaging
-            .why_no_tests
-            .as_ref();
-        let mut lines =
-            Vec::from_iter(why.map(|why| comment(&format!("Upstream's tests are not run. {why}"))));
+        let checks = &self.package().checks;
+        let staged =
+            |rest: &str| anyhow::Ok(Text::path("%{buildroot}").then(self.prefix(self.id, rest)?));
+        let mut lines = Vec::new();
+        if let Some(why) = &self.export.recipe(self.id).packaging.why_no_tests {
+            lines.push(comment(&format!("Upstream's tests are not run. {why}")));
+        }
         for file in &checks.files {
             lines.push(format!(
                 "test -e {}",
@@ -279,11 +253,11 @@ impl Spec<'_> {
         }
         let staging = Staged(self);
         let installed = self
-            .stack
-            .needs(self.index, DependencyKind::Dev)
+            .export
+            .needs(self.id, DependencyKind::Dev)
             .into_iter()
-            .chain([self.index]);
-        lines.extend(SHELL.exports(&staging, &self.stack.variables(self.index, installed))?);
+            .chain([self.id]);
+        lines.extend(SHELL.exports(&staging, &self.export.variables(self.id, installed))?);
         lines.extend(self.targets_variable());
         lines.extend([
             SHELL.export("PREFIX", &staged("")?, false),
@@ -292,7 +266,7 @@ impl Spec<'_> {
             r#"export HOME="$(mktemp -d -p "$PWD")""#.into(),
         ]);
         for command in &checks.commands {
-            lines.push(subshell(&staging.script(command, self.index)?));
+            lines.push(subshell(&staging.script(command, self.id)?));
         }
         Ok(lines)
     }
@@ -309,15 +283,15 @@ fn subshell(script: &Text) -> String {
 }
 
 /// The places of `%check`, where the package is still in the build root.
-struct Staged<'a>(&'a Spec<'a>);
+struct Staged<'a>(&'a SpecFile<'a>);
 
 impl Places for Staged<'_> {
-    fn stack(&self) -> &crate::export::stack::Stack {
-        self.0.stack
+    fn export(&self) -> &ExportPlan {
+        self.0.export
     }
 
-    fn prefix(&self, of: usize, rest: &str) -> Result<Text> {
-        let root = if of == self.0.index {
+    fn prefix(&self, of: NodeId, rest: &str) -> Result<Text> {
+        let root = if of == self.0.id {
             Text::path("%{buildroot}")
         } else {
             Text::default()

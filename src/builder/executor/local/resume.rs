@@ -3,6 +3,7 @@
 //! Only Ninja's step is run again. Make takes a half-written object for a finished one, and no
 //! other step is known to give the same bytes twice.
 
+use crate::build_system::Runner;
 use crate::builder::steps::phase::Phase;
 use crate::builder::{steps::systems, unit::Unit};
 use crate::{digest::Digest, files, root::Area};
@@ -21,9 +22,7 @@ impl Unfinished {
     /// Absent if the package's build cannot be resumed. The caller holds the package's lock.
     pub fn of(unit: &Unit, build_key: Digest) -> Option<Self> {
         let (package, key) = (unit.package(), unit.plan.nodes[unit.index].key);
-        if unit.setup.from_scratch
-            || systems::tool(unit.setup, package) != Some(systems::Tool::Ninja)
-        {
+        if unit.setup.from_scratch || systems::runner(unit.setup, package) != Some(Runner::Ninja) {
             return None;
         }
         let name = format!("{}-{}", package.name, key.short());

@@ -1,0 +1,282 @@
+//! One easyconfig, apart from what its components say about their own builds.
+
+use super::{
+    component::{Component, SHELL},
+    python::{Parameters, Value, escape},
+    toolchain::{EbToolchain, EbToolchains, Module},
+    variables,
+};
+use crate::{
+    build_system::PYTHON_FOLDER,
+    export::{export_plan::ExportPlan, places::Places},
+    plan::{DependencyKind, NodeId},
+    recipe::{Template, schema::System},
+};
+use anyhow::{Result, ensure};
+use std::collections::BTreeSet;
+
+fn paragraphs(all: &[Parameters]) -> String {
+    let written = all
+        .iter()
+        .map(Parameters::assignments)
+        .filter(|text| !text.is_empty());
+    written.collect::<Vec<_>>().join("\n")
+}
+
+pub struct Easyconfig<'a> {
+    pub toolchains: &'a EbToolchains<'a>,
+    pub id: NodeId,
+    pub toolchain: EbToolchain,
+    pub components: Vec<Component<'a>>,
+}
+
+impl Easyconfig<'_> {
+    fn export(&self) -> &ExportPlan {
+        self.toolchains.export
+    }
+
+    pub fn render(&self) -> Result<String> {
+        let class = self
+            .export()
+            .easybuild_table(self.id)
+            .moduleclass
+            .unwrap_or("tools".into());
+        let (easyblock, sources, build) = match &self.components[..] {
+            [only] => (only.easyblock(), only.sources()?, only.build_options()?),
+            several => {
+                let all = several
+                    .iter()
+                    .map(Component::entry)
+                    .collect::<Result<Vec<_>>>()?;
+                (
+                    "Bundle",
+                    Parameters::default(),
+                    Parameters::of([("components", Value::List(all))]),
+                )
+            }
+        };
+        let module = self.toolchains.module(self.id);
+        Ok(paragraphs(&[
+            Parameters::of([("easyblock", easyblock.into())]),
+            identity(&module),
+            self.about(&self.export().description(self.id)),
+            Parameters::of([("toolchain", self.toolchains.value(self.toolchain))]),
+            sources,
+            self.dependencies()?,
+            self.targets()?,
+            build,
+            self.sanity_checks()?,
+            variables::for_module(&self.components)?,
+            Parameters::of([("moduleclass", class.into())]),
+        ]))
+    }
+
+    fn about(&self, description: &str) -> Parameters {
+        let homepage = self.export().recipe(self.id).package.homepage.as_deref();
+        let homepage = escape(homepage.unwrap_or("(none)"));
+        Parameters::of([
+            ("homepage", homepage.into()),
+            ("description", escape(description).into()),
+        ])
+    }
+
+    /// The easyconfig that makes this compiler a toolchain.
+    pub fn toolchain_bundle(&self, name: &str) -> Result<String> {
+        let compiler = self.toolchains.module(self.id);
+        let core = Value::Tuple(vec![
+            "GCCcore".into(),
+            self.toolchains.gcccore.as_str().into(),
+        ]);
+        let on_core = |module: Module| {
+            Value::Tuple(vec![
+                module.name.into(),
+                module.version.into(),
+                module.suffix.into(),
+                core.clone(),
+            ])
+        };
+        let binutils = self.toolchains.shipped("binutils", EbToolchain::Core)?;
+        let dependencies = vec![core.clone(), on_core(binutils), on_core(compiler.clone())];
+        Ok(paragraphs(&[
+            Parameters::of([("easyblock", "Bundle".into())]),
+            identity(&Module {
+                name: name.into(),
+                ..compiler.clone()
+            }),
+            self.about(&format!("The compiler toolchain of {}.", compiler.name)),
+            Parameters::of([("toolchain", Value::Name("SYSTEM"))]),
+            Parameters::of([("dependencies", Value::List(dependencies))]),
+            Parameters::of(
+                ["altroot", "altversion"].map(|key| (key, compiler.name.as_str().into())),
+            ),
+            Parameters::of([("moduleclass", "compiler".into())]),
+        ]))
+    }
+
+    fn dependencies(&self) -> Result<Parameters> {
+        let export = self.export();
+        let toolchains = self.toolchains;
+        let mut build = BTreeSet::new();
+        let mut run = BTreeSet::new();
+        let shipped = |entry: &str| toolchains.shipped(entry, self.toolchain);
+        for Component { id, .. } in &self.components {
+            let package = export.package(*id);
+            for entry in toolchains.tools(*id) {
+                build.insert(shipped(entry)?);
+            }
+            if self.toolchain == EbToolchain::Core && package.steps.system != System::Bundle {
+                build.insert(shipped("binutils")?);
+            }
+            for entry in &package.packaging.build {
+                build.insert(shipped(entry)?);
+            }
+            for entry in &package.packaging.run {
+                run.insert(shipped(entry)?);
+            }
+            if package.steps.system == System::Python {
+                run.insert(shipped("Python")?);
+            }
+            for (other, kind) in &export.plan.nodes[*id].dependencies {
+                if export.owner(*other) != self.id {
+                    let list = if *kind == DependencyKind::Build {
+                        &mut build
+                    } else {
+                        &mut run
+                    };
+                    list.extend(toolchains.modules(*other)?);
+                }
+            }
+        }
+        let in_toolchain = match self.toolchain {
+            EbToolchain::Of(compiler) => toolchains.modules(compiler)?,
+            _ => Vec::new(),
+        };
+        let mut parameters = Parameters::default();
+        for (key, modules) in [("builddependencies", &build - &run), ("dependencies", run)] {
+            let needed = modules
+                .iter()
+                .filter(|module| !in_toolchain.contains(module));
+            parameters.set(
+                key,
+                Value::list(needed.map(|module| module.tuple(self.toolchain))),
+            );
+        }
+        Ok(parameters)
+    }
+
+    fn targets(&self) -> Result<Parameters> {
+        let packages = self
+            .components
+            .iter()
+            .map(|part| self.export().package(part.id));
+        let mut all = packages.filter_map(|package| package.gpu_targets.as_ref());
+        let mut parameters = Parameters::default();
+        if let Some(targets) = all.next() {
+            ensure!(
+                all.all(|other| other.joined(";") == targets.joined(";")),
+                diagnostic!("the parts of its Bundle have different GPU targets")
+                    .hint("name targets that all support with --gpu")
+            );
+            let targets = Value::list(targets.iter().map(ToString::to_string));
+            parameters.explain(
+                "amdgcn_capabilities",
+                targets,
+                "--amdgcn-capabilities overrides these.",
+            );
+        }
+        Ok(parameters)
+    }
+
+    fn sanity_checks(&self) -> Result<Parameters> {
+        let mut files = Vec::new();
+        let mut dirs = Vec::new();
+        let mut commands = Vec::new();
+        for component in &self.components {
+            let package = self.export().package(component.id);
+            let folders = self.export().easybuild_table(component.id).dirs;
+            for path in &package.checks.files {
+                let installed = match path.strip_prefix(PYTHON_FOLDER) {
+                    Some(rest) if package.steps.system == System::Python => {
+                        format!("lib/python%(pyshortver)s/site-packages{}", escape(rest))
+                    }
+                    _ => escape(path),
+                };
+                if folders.contains(path) {
+                    dirs.push(installed);
+                } else {
+                    files.push(installed);
+                }
+            }
+            for command in &package.checks.commands {
+                commands.push(check_command(component, command)?);
+            }
+        }
+        // With no paths at all, EasyBuild insists on both bin and lib.
+        if files.is_empty() && dirs.is_empty() {
+            dirs.push(".".into());
+        }
+        let mut parameters = Parameters::default();
+        if self
+            .components
+            .iter()
+            .any(|part| part.easyblock() != "Bundle")
+        {
+            let paths =
+                Parameters::of([("files", Value::list(files)), ("dirs", Value::list(dirs))]);
+            parameters.set("sanity_check_paths", Value::Dict(paths));
+        }
+        parameters.set("sanity_check_commands", Value::list(commands));
+        Ok(parameters)
+    }
+}
+
+/// A check runs with only the module loaded, so the command sets the variables that it may use.
+fn check_command(component: &Component, command: &Template) -> Result<String> {
+    let package = component.package();
+    // A temporary home keeps scratch files out of the user's.
+    let mut words = vec![r#"HOME="$(mktemp -d)" PREFIX=%(installdir)s"#.to_owned()];
+    if package.gpu_targets.is_some() {
+        words.push(format!(
+            "GPU_TARGETS={}",
+            SHELL.word(&component.targets(false))
+        ));
+    }
+    for (name, value) in &package.steps.env {
+        if name.starts_with("OPTION_") {
+            let value = component.render(value, component.id)?;
+            words.push(format!("{name}={}", SHELL.word(&value)));
+        }
+    }
+    words.push(SHELL.script(&component.script(command, component.id)?));
+    Ok(words.join(" "))
+}
+
+impl Component<'_> {
+    /// The entry in a Bundle's `components`.
+    fn entry(&self) -> Result<Value> {
+        let package = self.package();
+        ensure!(
+            !self.archives.is_empty(),
+            diagnostic!("{package} has no source, so it cannot be a component")
+                .hint("remove `parts`")
+        );
+        let mut specs = Parameters::of([("easyblock", self.easyblock().into())]);
+        specs.extend(self.sources()?);
+        specs.extend(self.build_options()?);
+        let name = self.export().name(self.id);
+        let version = package.version.as_str();
+        Ok(Value::Tuple(vec![
+            name.into(),
+            version.into(),
+            Value::Dict(specs),
+        ]))
+    }
+}
+
+fn identity(module: &Module) -> Parameters {
+    let mut parameters = Parameters::default();
+    parameters.set("name", &module.name);
+    parameters.set("version", &module.version);
+    parameters.set("versionsuffix", &module.suffix);
+    parameters
+}

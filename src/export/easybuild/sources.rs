@@ -1,0 +1,117 @@
+//! A component's sources, patches and checksums.
+
+use super::{
+    component::{Component, SHELL},
+    python::{Parameters, Value, escape},
+};
+use crate::{
+    diagnostic::Diagnose,
+    digest::Digest,
+    event,
+    export::{
+        archive::{self, Archive, Supply, folder},
+        places::Places,
+        shell::Shell,
+    },
+};
+use anyhow::Result;
+
+fn checksum_entry(name: &str, digest: Digest) -> Value {
+    Value::Dict(Parameters::of([(name, digest.to_string().into())]))
+}
+
+impl Component<'_> {
+    fn checksum(&self, archive: &Archive) -> Result<Digest> {
+        let commit = archive.source.location.identity();
+        if let Some(digest) = archive.sha256 {
+            return Ok(digest);
+        }
+        let table = self.export().easybuild_table(self.id);
+        let given = self.checksums.get(&commit).or(table.checksums.get(&commit));
+        given.copied().or_diagnose(|| {
+            let command = match &archive.supply {
+                Supply::Url(url) => format!("curl -fL {} | sha256sum", Shell::Plain.literal(url)),
+                Supply::Command(command) => format!("{command} && sha256sum {}", archive.name),
+            };
+            let location = &archive.source.location;
+            diagnostic!("EasyBuild needs the digest of the archive of {location}").hint(format!(
+                "pass `--checksum {commit}=SHA256`; `{command}` prints it"
+            ))
+        })
+    }
+
+    pub fn sources(&self) -> Result<Parameters> {
+        let mut sources = Vec::new();
+        let mut checksums = Vec::new();
+        for archive in &self.archives {
+            sources.push(self.source_entry(archive));
+            checksums.push(checksum_entry(&archive.name, self.checksum(archive)?));
+        }
+        let mut patches = Vec::new();
+        let mut whys = Vec::new();
+        for patch in &self.package().patches {
+            let name = archive::file_name(&patch.name);
+            let mut entry =
+                Parameters::of([("name", name.as_str().into()), ("level", Value::Name("1"))]);
+            entry.set("sourcepath", self.patch_folder());
+            patches.push(Value::Dict(entry));
+            checksums.push(checksum_entry(&name, Digest::of(&patch.text)));
+            if let Some(why) = &patch.why {
+                whys.push(why.as_str());
+            }
+        }
+        let instructions: Vec<_> = self
+            .archives
+            .iter()
+            .filter_map(Archive::instructions)
+            .collect();
+        for note in &instructions {
+            event::note(note);
+        }
+        let mut parameters = Parameters::default();
+        parameters.set("download_instructions", escape(&instructions.join("\n")));
+        parameters.set("sources", Value::List(sources));
+        parameters.explain("patches", Value::List(patches), &whys.join("\n"));
+        parameters.set("checksums", Value::List(checksums));
+        Ok(parameters)
+    }
+
+    fn source_entry(&self, archive: &Archive) -> Value {
+        let mut source = Parameters::default();
+        if let Supply::Url(url) = &archive.supply {
+            let (folder, file) = url.rsplit_once('/').unwrap_or_default();
+            source.set("source_urls", Value::list([escape(folder) + "/"]));
+            if file != archive.name {
+                source.set("download_filename", escape(file));
+            }
+        }
+        source.set("filename", &archive.name);
+        if self.unpacked_as().is_none() {
+            let name = &self.package().name;
+            let mut commands = vec![format!("mkdir -p {name}"), format!("cd {name}")];
+            // EasyBuild formats this command once more, to put the file's name at `%s`. A NUL holds
+            // that place while every other `%` is doubled.
+            commands.extend(archive.unpack(SHELL, "\0"));
+            let command = commands.join(" && ").replace('%', "%%").replace('\0', "%s");
+            source.set("extract_cmd", command);
+        }
+        Value::Dict(source)
+    }
+
+    /// Where patches apply, if that is not where EasyBuild would apply them.
+    fn patch_folder(&self) -> String {
+        if self.in_bundle {
+            // A component's patches start from its start_dir.
+            return match folder(&self.package().steps.subdir) {
+                Some(subdir) => "../".repeat(subdir.split('/').count()),
+                None => String::new(),
+            };
+        }
+        let top = self.archives.first().and_then(|first| first.top.clone());
+        if top.is_some() && top == self.unpacked_as() {
+            String::new()
+        } else {
+            self.source().joined(escape)
+        }
+    }
+}

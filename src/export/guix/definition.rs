@@ -1,0 +1,177 @@
+//! One package's definition: its inputs, and its paths as G-expressions.
+
+use super::{
+    names::{Input, variable},
+    origins::Origins,
+};
+use crate::{
+    build_system::{self, BuildSystem},
+    export::{
+        archive::{self, Archive, folder},
+        export_plan::ExportPlan,
+        places::Places,
+        text::Text,
+    },
+    plan::{DependencyKind, NodeId, Package, package::Patch},
+};
+use anyhow::Result;
+use std::collections::BTreeSet;
+
+/// Flags are computed before anything is unpacked, so they reach the source through this link.
+const SOURCE_LINK: &str = "/source-folder";
+pub const BUILD_TOP: &str = "(getenv \"NIX_BUILD_TOP\")";
+
+pub struct Definition<'a> {
+    pub export: &'a ExportPlan,
+    pub id: NodeId,
+    pub origins: &'a Origins,
+    pub archives: Vec<Archive<'a>>,
+}
+
+/// A package's inputs. Each is in one list only.
+pub struct InputLists {
+    pub native: BTreeSet<Input>,
+    pub plain: BTreeSet<Input>,
+    pub propagated: BTreeSet<Input>,
+}
+
+impl Definition<'_> {
+    pub fn package(&self) -> &Package {
+        self.export.package(self.id)
+    }
+
+    /// Relative to the module's folder. Guix wants the name to start with the package's.
+    pub fn patch_path(&self, patch: &Patch) -> String {
+        let name = archive::file_name(&patch.name);
+        let package = variable(self.export, self.id);
+        if name.starts_with(&package) {
+            format!("patches/{name}")
+        } else {
+            format!("patches/{package}-{name}")
+        }
+    }
+
+    /// Whether the standard phase can unpack the first source.
+    pub fn unpacks_first(&self) -> bool {
+        self.archives
+            .first()
+            .is_some_and(|first| first.subfolder().is_none() && !first.is_deb())
+    }
+
+    /// Whether the paths in patches are those of the first origin, and of no other.
+    pub fn patches_origin(&self) -> bool {
+        matches!(&self.archives[..], [only] if only.from().is_none() && self.unpacks_first())
+    }
+
+    pub fn build_system(&self) -> &'static BuildSystem {
+        build_system::describe(self.package().steps.system)
+    }
+
+    /// What stands for a dependency among the inputs.
+    fn inputs_for(&self, id: NodeId) -> Result<Vec<Input>> {
+        match &self.export.package(id).packaging.provided[..] {
+            [] => Ok(vec![Input {
+                variable: variable(self.export, id),
+                output: None,
+                module: None,
+            }]),
+            provided => provided.iter().map(|entry| Input::shipped(entry)).collect(),
+        }
+    }
+
+    /// Guix's own packages that the build needs: its tools, and those that the recipe names.
+    fn tools(&self) -> Vec<&str> {
+        let mut tools = Vec::new();
+        for tool in self.build_system().tools {
+            tools.extend(tool.guix);
+        }
+        if self.archives.iter().any(Archive::is_zip) {
+            tools.push("compression unzip");
+        }
+        tools.extend(self.package().packaging.build.iter().map(String::as_str));
+        tools
+    }
+
+    pub fn inputs(&self) -> Result<InputLists> {
+        let mut native = BTreeSet::new();
+        let mut plain = BTreeSet::new();
+        let mut propagated = BTreeSet::new();
+        for entry in self.tools() {
+            native.insert(Input::shipped(entry)?);
+        }
+        for entry in &self.package().packaging.run {
+            plain.insert(Input::shipped(entry)?);
+        }
+        let direct = &self.export.plan.nodes[self.id].dependencies;
+        let installed = self.export.needs(self.id, DependencyKind::Dev);
+        for other in self.export.needs(self.id, DependencyKind::Build) {
+            let inputs = self.inputs_for(other)?;
+            if direct.contains(&(other, DependencyKind::Dev)) {
+                propagated.extend(inputs);
+            } else if installed.contains(&other) {
+                plain.extend(inputs);
+            } else {
+                native.extend(inputs);
+            }
+        }
+        // Without machine code there are no run paths through which to find the inputs.
+        if !self.build_system().makes_machine_code {
+            propagated.append(&mut plain);
+        }
+        plain.retain(|input| !propagated.contains(input));
+        native.retain(|input| !plain.contains(input) && !propagated.contains(input));
+        Ok(InputLists {
+            native,
+            plain,
+            propagated,
+        })
+    }
+}
+
+impl Places for Definition<'_> {
+    fn export(&self) -> &ExportPlan {
+        self.export
+    }
+
+    /// A definition of this module is looked up among the inputs, so that a variant may replace it.
+    fn prefix(&self, of: NodeId, rest: &str) -> Result<Text> {
+        if of == self.id {
+            return Ok(Text::path("#$output").and(rest));
+        }
+        let input = self.inputs_for(of)?.remove(0);
+        let InputLists {
+            native,
+            plain,
+            propagated,
+        } = self.inputs()?;
+        let name = &input.variable;
+        let code = match (&input.module, &input.output) {
+            (None, _) if native.contains(&input) => {
+                format!("#$(this-package-native-input \"{name}\")")
+            }
+            (None, _) if plain.contains(&input) || propagated.contains(&input) => {
+                format!("#$(this-package-input \"{name}\")")
+            }
+            (_, Some(output)) => format!("#${name}:{output}"),
+            (_, None) => format!("#${name}"),
+        };
+        Ok(Text::path(code).and(rest))
+    }
+
+    fn source(&self) -> Text {
+        Text::path(BUILD_TOP).and(SOURCE_LINK)
+    }
+
+    fn build(&self) -> Text {
+        self.source()
+            .under(folder(&self.package().steps.subdir))
+            .and("/../build")
+    }
+
+    fn targets(&self, commas: bool) -> Text {
+        Text::list(format!(
+            "#$(gpu-targets this-package \"{}\")",
+            if commas { "," } else { ";" }
+        ))
+    }
+}

@@ -1,0 +1,111 @@
+//! The fields of a `package` form.
+
+use super::{
+    build_systems,
+    definition::Definition,
+    imports::Imports,
+    names::{self, CHANNEL, Input, variable},
+    scheme::{Code, form, marked, string},
+};
+use anyhow::Result;
+
+#[derive(PartialEq)]
+pub struct Field(&'static str, Code);
+
+impl Field {
+    pub fn is_default(&self) -> bool {
+        self.1 == form!["list"]
+    }
+
+    pub fn code(&self) -> Code {
+        form![
+            self.0,
+            if self.is_default() {
+                "'()".into()
+            } else {
+                self.1.clone()
+            }
+        ]
+    }
+}
+
+fn texinfo(text: &str) -> String {
+    text.replace('@', "@@")
+        .replace('{', "@{")
+        .replace('}', "@}")
+}
+
+impl Definition<'_> {
+    pub fn fields(&self, imports: &mut Imports) -> Result<Vec<Field>> {
+        let export = self.export;
+        let package = self.package();
+        let recipe = export.recipe(self.id);
+        let system = build_systems::name(package.steps.system);
+        imports.build_systems.insert(system);
+        let mut fields = vec![
+            Field("name", string(variable(export, self.id))),
+            Field("version", string(package.version.as_str())),
+            Field("source", self.source_field()),
+            Field("build-system", Code::Atom(format!("{system}-build-system"))),
+            Field("arguments", self.arguments()?),
+        ];
+        let all = self.inputs()?;
+        for (name, inputs) in [
+            ("native-inputs", all.native),
+            ("inputs", all.plain),
+            ("propagated-inputs", all.propagated),
+        ] {
+            for input in &inputs {
+                imports.add(input);
+            }
+            fields.push(Field(
+                name,
+                form!["list"].with(inputs.iter().map(Input::code)),
+            ));
+        }
+        let targets = package.gpu_targets.as_ref().map(|targets| {
+            let targets = form![].with(targets.iter().map(|target| string(target.to_string())));
+            marked("'", form![form!["amd-gpu-targets", ".", targets]])
+        });
+        // Guix wants two spaces after a sentence.
+        let sentences = regex::Regex::new(r"([.!?]) ([A-Z])").expect("valid");
+        let description = texinfo(&sentences.replace_all(&export.description(self.id), "$1  $2"));
+        fields.extend([
+            Field(
+                "supported-systems",
+                marked("'", form![string("x86_64-linux")]),
+            ),
+            Field("properties", targets.unwrap_or(form!["list"])),
+            Field(
+                "home-page",
+                recipe.package.homepage.as_ref().map_or("#f".into(), string),
+            ),
+            Field("synopsis", string(texinfo(export.summary(self.id)))),
+            Field("description", string(description)),
+            Field("license", names::licenses(recipe)?),
+        ]);
+        Ok(fields)
+    }
+
+    fn source_field(&self) -> Code {
+        let Some(first) = self.archives.first() else {
+            return "#f".into();
+        };
+        let origin = self.origins.get(first);
+        let patches = &self.package().patches;
+        if patches.is_empty() || !self.patches_origin() {
+            return origin;
+        }
+        let mut list = form!["search-patches"];
+        for patch in patches {
+            let path = string(format!("{CHANNEL}/{}", self.patch_path(patch)));
+            list = list.with(patch.why.clone().map(Code::Comment)).with([path]);
+        }
+        let origin = if matches!(origin, Code::Atom(_)) {
+            form!["origin", form!["inherit", origin]]
+        } else {
+            origin
+        };
+        origin.with([form!["patches", list]])
+    }
+}

@@ -1,0 +1,130 @@
+//! One package's spec file, and its paths as rpm's macros. Other files here write its sections.
+
+use super::build_systems::{self, Macros};
+use crate::{
+    build_system::{self, BuildSystem},
+    export::{
+        archive::{Archive, folder},
+        export_plan::ExportPlan,
+        places::{Places, after_folder},
+        text::Text,
+    },
+    plan::{NodeId, Package},
+    recipe::{packaging::Rpm, schema::System},
+};
+use anyhow::Result;
+use std::collections::BTreeSet;
+
+pub const TARGETS_WITH_COMMAS: &str = "%{gpu_targets_commas}";
+
+pub struct SpecFile<'a> {
+    pub export: &'a ExportPlan,
+    pub id: NodeId,
+    pub table: Rpm,
+    pub archives: Vec<Archive<'a>>,
+}
+
+impl<'a> SpecFile<'a> {
+    pub fn new(export: &'a ExportPlan, id: NodeId) -> Result<Self> {
+        Ok(Self {
+            export,
+            id,
+            table: export.rpm_table(id),
+            archives: Archive::all(export.package(id))?,
+        })
+    }
+
+    pub fn package(&self) -> &Package {
+        self.export.package(self.id)
+    }
+
+    pub fn build_system(&self) -> &'static BuildSystem {
+        build_system::describe(self.package().steps.system)
+    }
+
+    pub fn macros(&self) -> Option<Macros> {
+        let prefix = self.private_prefix(self.id);
+        build_systems::macros(self.package().steps.system, prefix.as_deref())
+    }
+
+    /// A package's version without any `-`, at which rpm would end it.
+    pub fn version(&self, of: NodeId) -> String {
+        self.export.package(of).version.as_str().replace('-', "_")
+    }
+
+    /// Each archive once: two folders of one monorepo come from one file.
+    pub fn distinct_archives(&self) -> Vec<&Archive<'_>> {
+        let mut seen = BTreeSet::new();
+        let mut distinct = Vec::new();
+        for archive in &self.archives {
+            if seen.insert(&archive.name) {
+                distinct.push(archive);
+            }
+        }
+        distinct
+    }
+
+    /// The prefix of a package that does not go in `/usr`.
+    pub fn private_prefix(&self, of: NodeId) -> Option<String> {
+        if self.export.is_supplied(of) {
+            return None;
+        }
+        self.export.rpm_table(of).prefix
+    }
+
+    pub fn subdir(&self) -> Option<&str> {
+        folder(&self.export.package(self.id).steps.subdir)
+    }
+}
+
+impl Places for SpecFile<'_> {
+    fn export(&self) -> &ExportPlan {
+        self.export
+    }
+
+    fn prefix(&self, of: NodeId, rest: &str) -> Result<Text> {
+        if let Some(prefix) = self.private_prefix(of) {
+            return Ok(Text::path(prefix).and(rest));
+        }
+        let mut folders = vec![
+            ("bin", "%{_bindir}"),
+            ("include", "%{_includedir}"),
+            ("share", "%{_datadir}"),
+            ("lib64", "%{_libdir}"),
+        ];
+        match self.export.package(of).steps.system {
+            // A script chooses its own folders.
+            System::Script if !self.export.is_supplied(of) => {}
+            System::Python => folders.push(("lib/python", "%{python3_sitelib}")),
+            _ => folders.push(("lib", "%{_libdir}")),
+        }
+        for (folder, name) in folders {
+            if let Some(inside) = after_folder(rest, folder) {
+                return Ok(Text::path(name).and(inside));
+            }
+        }
+        Ok(Text::path("%{_prefix}").and(rest))
+    }
+
+    fn source(&self) -> Text {
+        Text::path("%{_builddir}/%{buildsubdir}")
+    }
+
+    fn build(&self) -> Text {
+        let Some(name) = self.macros().and_then(|macros| macros.build_folder) else {
+            return self.source().and("/.build");
+        };
+        self.source()
+            .under(self.subdir())
+            .and("/")
+            .then(Text::path(name))
+    }
+
+    fn targets(&self, commas: bool) -> Text {
+        Text::list(if commas {
+            TARGETS_WITH_COMMAS
+        } else {
+            "%{gpu_targets}"
+        })
+    }
+}

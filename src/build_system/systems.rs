@@ -214,3 +214,34 @@ fn in_parallel(words: &[&str], invocation: &Invocation) -> Argv {
     }
     command
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cmake_falls_back_to_make_and_takes_the_recipes_flags_last() {
+        let invocation = Invocation {
+            project: "/s".into(),
+            build: "/b".into(),
+            prefix: "/p".into(),
+            destination: "/d".into(),
+            runner: CMAKE.runner(|| false),
+            jobs: None,
+            gpu_targets: Some("gfx90a;gfx942".into()),
+            must_ignore_host: true,
+            flags: vec!["-DOWN=1".into()],
+            scripts: Vec::new(),
+        };
+        let commands = CMAKE.commands(&invocation);
+        assert_eq!(
+            commands.configure[0].join(" "),
+            "cmake --no-warn-unused-cli -S /s -B /b -G Unix Makefiles -DCMAKE_BUILD_TYPE=Release \
+             -DCMAKE_INSTALL_PREFIX=/p -DCMAKE_INSTALL_LIBDIR=lib \
+             -DFETCHCONTENT_FULLY_DISCONNECTED=ON \
+             -DCMAKE_IGNORE_PREFIX_PATH=/;/usr;/usr/local;/opt;/opt/rocm \
+             -DGPU_TARGETS=gfx90a;gfx942 -DAMDGPU_TARGETS=gfx90a;gfx942 -DOWN=1"
+        );
+        assert_eq!(commands.build, [["make", "-C", "/b"]]);
+    }
+}

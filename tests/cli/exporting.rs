@@ -59,7 +59,7 @@ fn dependencies_are_written_and_found_at_their_own_prefixes() {
 }
 
 #[test]
-fn a_stand_in_replaces_a_dependency_unless_an_option_is_set() {
+fn a_provided_package_replaces_a_dependency_unless_an_option_is_set() {
     let world = stack(
         "[options.fast]\ndefault = false\n\
          [packaging.guix]\nprovided = \"base hi\"\nfolders = { lib = \"lib64\" }\n",
@@ -221,8 +221,8 @@ fn guix_shares_a_monorepo_and_inherits_variants() {
             .count(),
         1
     );
-    let heir = "[package]\nname = \"hi\"\ninherits = \"hello\"\n[build]\nflags = [\"-DHI=1\"]\n";
-    world.write("recipes/hi.toml", heir);
+    let child = "[package]\nname = \"hi\"\ninherits = \"hello\"\n[build]\nflags = [\"-DHI=1\"]\n";
+    world.write("recipes/hi.toml", child);
     export(&world, "guix hi");
     let module = world.read("out/rocbuild/hi.scm");
     let (_, variant) = module.split_once("(package/inherit hello").unwrap();

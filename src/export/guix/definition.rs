@@ -67,7 +67,7 @@ impl Definition<'_> {
         build_system::describe(self.package().steps.system)
     }
 
-    /// What stands for a dependency among the inputs.
+    /// The inputs for a dependency: its own definition, or the packages of Guix that replace it.
     fn inputs_for(&self, id: NodeId) -> Result<Vec<Input>> {
         match &self.export.package(id).packaging.provided[..] {
             [] => Ok(vec![Input {

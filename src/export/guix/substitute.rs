@@ -40,7 +40,7 @@ pub fn code(entry: &Substitution, replacement: &Text) -> Result<Code> {
     }
     let by_name = names.len() == selections.len();
     let mut body = Vec::new();
-    // Only several globs need tests of their own. Otherwise the edit fails if a file is missing.
+    // The edit fails by itself for a single entry or a missing name, but not for one glob of several.
     if !by_name && entry.files.len() > 1 {
         for glob in &entry.files {
             let found = matching(&dialect::glob(glob)?);

@@ -4,6 +4,9 @@ use anyhow::{Context, Result, bail};
 use rustix::process::{Signal, set_parent_process_death_signal};
 use std::{ffi::OsString, os::unix::process::CommandExt, path::Path};
 
+/// How many lines of a failed command's standard error are shown.
+const QUOTED_LINES: usize = 8;
+
 /// A command with no standard input. It is killed when the thread that starts it ends.
 pub fn command<A: Into<OsString>>(
     program: impl AsRef<Path>,
@@ -34,7 +37,7 @@ pub fn output(name: &str, command: &duct::Expression) -> Result<String> {
     if !output.status.success() {
         let errors = String::from_utf8_lossy(&output.stderr);
         let lines: Vec<&str> = errors.trim().lines().collect();
-        let last = lines[lines.len().saturating_sub(8)..].join("\n");
+        let last = lines[lines.len().saturating_sub(QUOTED_LINES)..].join("\n");
         bail!("{name} failed ({}): {last}", output.status);
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())

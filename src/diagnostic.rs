@@ -47,7 +47,10 @@ macro_rules! diagnostic {
 
 impl Diagnostic {
     pub fn new(message: impl Into<String>) -> Self {
-        Self::from_text(&message.into()) // TRANSITIONAL
+        Self {
+            message: message.into(),
+            ..Self::default()
+        }
     }
 
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
@@ -57,6 +60,14 @@ impl Diagnostic {
 
     pub fn kind(mut self, kind: Kind) -> Self {
         self.kind = kind;
+        self
+    }
+
+    /// Sets the kind, unless it has one.
+    pub fn or_kind(mut self, kind: Kind) -> Self {
+        if self.kind == Kind::Other {
+            self.kind = kind;
+        }
         self
     }
 

@@ -1,5 +1,6 @@
 //! SHA-256 digests.
 
+use crate::diagnostic::Diagnostic;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
@@ -43,12 +44,12 @@ impl fmt::Display for Digest {
 }
 
 impl FromStr for Digest {
-    type Err = String;
+    type Err = Diagnostic;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Diagnostic> {
         let mut bytes = [0; 32];
         hex::decode_to_slice(text.trim(), &mut bytes).map_err(|_| {
-            "a sha256 is 64 hexadecimal digits\nhint: `sha256sum FILE` prints it".to_string()
+            diagnostic!("a sha256 is 64 hexadecimal digits").hint("`sha256sum FILE` prints it")
         })?;
         Ok(Self(bytes))
     }

@@ -32,7 +32,10 @@ pub fn set_time_to_epoch(path: &Path) -> Result<()> {
 }
 
 pub fn create_parent(path: &Path) -> Result<()> {
-    Ok(path.parent().map_or(Ok(()), fs::create_dir_all)?)
+    if let Some(parent) = path.parent() {
+        fs::create_dir_all(parent)?;
+    }
+    Ok(())
 }
 
 /// Writes a file so that readers see all of it or none.
@@ -57,7 +60,9 @@ pub fn remove(path: &Path) -> Result<()> {
             if metadata.permissions().mode() & 0o700 != 0o700 {
                 set_mode(path, 0o755)?;
             }
-            children(path)?.iter().try_for_each(|child| remove(child))?;
+            for child in children(path)? {
+                remove(&child)?;
+            }
             Ok(fs::remove_dir(path)?)
         }
         Ok(_) => Ok(fs::remove_file(path)?),
@@ -79,19 +84,13 @@ pub fn children(folder: &Path) -> Result<Vec<PathBuf>> {
 
 /// Everything below `top`, relative to it, sorted with parents first. Links are not followed.
 pub fn walk(top: &Path) -> Result<Vec<(PathBuf, walkdir::FileType)>> {
-    let entries = WalkDir::new(top)
-        .min_depth(1)
-        .sort_by_file_name()
-        .into_iter();
-    entries
-        .map(|entry| {
-            let entry = entry?;
-            Ok((
-                entry.path().strip_prefix(top)?.to_owned(),
-                entry.file_type(),
-            ))
-        })
-        .collect()
+    let mut entries = Vec::new();
+    for entry in WalkDir::new(top).min_depth(1).sort_by_file_name() {
+        let entry = entry?;
+        let relative = entry.path().strip_prefix(top)?;
+        entries.push((relative.to_owned(), entry.file_type()));
+    }
+    Ok(entries)
 }
 
 /// The last part of a path, as text.
@@ -125,7 +124,9 @@ pub fn normalize(path: &Path) -> PathBuf {
     let mut normal = PathBuf::new();
     for component in path.components() {
         match component {
-            Component::ParentDir => drop(normal.pop()),
+            Component::ParentDir => {
+                normal.pop();
+            }
             other => normal.push(other),
         }
     }
@@ -134,12 +135,14 @@ pub fn normalize(path: &Path) -> PathBuf {
 
 /// An absolute path with no symbolic link in the part of it that exists.
 pub fn resolve(path: &Path) -> PathBuf {
-    let real = |top: &Path| {
-        Some(normalize(
-            &top.canonicalize().ok()?.join(path.strip_prefix(top).ok()?),
-        ))
-    };
-    path.ancestors().find_map(real).unwrap_or(path.to_owned())
+    for ancestor in path.ancestors() {
+        if let Ok(real) = ancestor.canonicalize()
+            && let Ok(rest) = path.strip_prefix(ancestor)
+        {
+            return normalize(&real.join(rest));
+        }
+    }
+    path.to_owned()
 }
 
 /// The way from folder `from` to `to`; both are normal and absolute.

@@ -2,12 +2,13 @@
 //! that breaks it, and the tests below try seeded ones.
 
 use crate::{
+    config::lock::LockFile,
+    config::profile::schema::ProfileFile,
+    diagnostic::Diagnostic,
     document::Document,
     elf::{self, dynamic, kpack, offload, symbols},
     files,
     gpu::GpuChoice,
-    plan::lockfile::LockFile,
-    profile::schema::ProfileFile,
     recipe::{Catalog, Condition, Requirement, Template, Version},
     source,
 };
@@ -33,14 +34,15 @@ pub fn words(data: &[u8]) {
     }
 }
 
-/// Recipes, profiles and locks: an error names the file, and Windows' habits change nothing.
+/// Recipes, profiles and locks: an error names the file, and a BOM and CRLF change nothing.
 pub fn document(data: &[u8]) {
     let catalog = Catalog::new(&[]).expect("built in");
     let errors = |text: &str| {
         let document = Document::new("fmt.toml".into(), None, text);
         let profile = document.parse::<ProfileFile>().err();
         let lock = LockFile::parse(&document).err();
-        [catalog.read("fmt", document).err(), profile, lock].map(|it| Some(format!("{:#}", it?)))
+        let recipe = catalog.read("fmt", document).err();
+        [recipe, profile, lock].map(|error| error.map(|error| Diagnostic::of(&error).to_text()))
     };
     let text = String::from_utf8_lossy(data);
     let found = errors(&text);
@@ -59,7 +61,7 @@ pub fn document(data: &[u8]) {
     }
 }
 
-/// ELF files, offload bundles and side files: no bundle is found that there is no room for.
+/// ELF files, offload bundles and side files: no panic, and never more bundles than bytes.
 pub fn binary(data: &[u8]) {
     let _ = (
         dynamic::read(data),
@@ -73,7 +75,8 @@ pub fn binary(data: &[u8]) {
 /// Archives: nothing is written or changed outside the folder.
 pub fn archive(data: &[u8]) {
     let top = tempfile::tempdir().expect("a folder");
-    let (file, inner) = (top.path().join("archive"), top.path().join("a/b/c"));
+    let file = top.path().join("archive");
+    let inner = top.path().join("a/b/c");
     std::fs::write(&file, data).expect("room");
     let _ = source::unpack(&file, None, &inner, None);
     for (name, _) in files::walk(top.path()).unwrap_or_default() {

@@ -2,20 +2,23 @@
 
 use crate::{
     builder::Builder,
+    diagnostic::Diagnose,
     digest::Digest,
     files,
     plan::{Plan, package::Location},
     source,
-    toolchain::{self, Toolchain, pinned::Pinned},
+    toolchain::{Toolchain, pinned::Pinned},
 };
-use anyhow::{Context, Result};
+use anyhow::Result;
 use fs_err as fs;
 use std::path::{Path, PathBuf};
 
 /// Adds to `folder` what it lacks. Returns the paths of all the files that the plan needs there.
 pub fn create(builder: &Builder, plan: &Plan, folder: &Path) -> Result<Vec<PathBuf>> {
-    let (fetcher, mut needed) = (&builder.fetcher, Vec::new());
-    for package in plan.nodes.iter().map(|node| &node.package) {
+    let fetcher = &builder.fetcher;
+    let mut needed = Vec::new();
+    for id in plan.ids() {
+        let package = plan.package(id);
         for (source, archive) in package.sources.iter().zip(fetcher.package(package)?) {
             needed.push(match &source.location {
                 Location::Commit { commit, .. } => source::git::pack_path(fetcher.root, commit),
@@ -29,40 +32,44 @@ pub fn create(builder: &Builder, plan: &Plan, folder: &Path) -> Result<Vec<PathB
     needed.sort();
     needed.dedup();
     fs::create_dir_all(folder)?;
-    let copy = |file: PathBuf| {
-        // The download cache names files as mirrors are first asked for them.
-        let destination = folder.join(files::name_of(&file));
-        if Digest::of_file(&destination).ok() != Some(Digest::of_file(&file)?) {
-            files::write_atomically(&destination, &*files::map(&file)?)?;
+    let mut copies = Vec::new();
+    for file in needed {
+        // A file's name in the download cache is the first name that `--mirror` looks for.
+        let copy = folder.join(files::name_of(&file));
+        if !has_digest(&copy, Digest::of_file(&file)?) {
+            files::write_atomically(&copy, &*files::map(&file)?)?;
         }
-        Ok(destination)
-    };
-    needed.into_iter().map(copy).collect()
+        copies.push(copy);
+    }
+    Ok(copies)
+}
+
+fn has_digest(path: &Path, digest: Digest) -> bool {
+    Digest::of_file(path).is_ok_and(|actual| actual == digest)
 }
 
 fn toolchain_files(builder: &Builder, pinned: &Pinned) -> Result<Vec<PathBuf>> {
     let fetcher = &builder.fetcher;
     builder.install_toolchain()?;
-    let held = |package: &toolchain::pinned::CondaPackage| {
-        fetcher.held(package.sha256, &package.path)?.with_context(|| {
-            format!(
-                "{} has left the download cache\nhint: run `rocbuild gc --caches`, then try again",
-                package.path
-            )
-        })
-    };
-    let wanted = pinned.micromamba.sha256;
-    let own = builder
-        .machine
-        .program("micromamba")
-        .filter(|path| Digest::of_file(path).ok() == Some(wanted));
-    let url = own
-        .and_then(|path| url::Url::from_file_path(path).ok())
-        .map_or(pinned.micromamba.url.clone(), String::from);
-    pinned
-        .packages
-        .iter()
-        .map(held)
-        .chain([fetcher.url(&url, wanted)])
-        .collect()
+    let mut paths = Vec::new();
+    for package in &pinned.packages {
+        let path = fetcher
+            .held(package.sha256, &package.path)?
+            .or_diagnose(|| {
+                diagnostic!("{} has left the download cache", package.path)
+                    .hint("run `rocbuild gc --caches`, then try again")
+            })?;
+        paths.push(path);
+    }
+    let micromamba = &pinned.micromamba;
+    let mut url = micromamba.url.clone();
+    // If the host has the same micromamba, it need not be downloaded.
+    if let Some(path) = builder.machine.program("micromamba")
+        && has_digest(&path, micromamba.sha256)
+        && let Ok(local) = url::Url::from_file_path(path)
+    {
+        url = local.into();
+    }
+    paths.push(fetcher.url(&url, micromamba.sha256)?);
+    Ok(paths)
 }

@@ -1,24 +1,110 @@
 //! A plan as an SPDX 2.3 document.
+//!
+//! The document's namespace is a digest of its packages' JSON, so their fields keep this order.
 
 use crate::{
     digest::Digest,
+    key::OutputId,
     plan::{DependencyKind, Node, Plan, package::Location},
     store::Store,
     text::{self, listed},
-    toolchain::Toolchain,
+    toolchain::{Toolchain, pinned::CondaPackage},
 };
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde::Serialize;
 use std::collections::BTreeSet;
 
 const UNKNOWN: &str = "NOASSERTION";
+const DOCUMENT_ID: &str = "SPDXRef-DOCUMENT";
 
-#[derive(Default)]
-struct Bill {
-    packages: Vec<Value>,
-    relationships: Vec<Value>,
-    /// Licences that are not on SPDX's list.
-    own_licenses: BTreeSet<String>,
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SpdxDocument {
+    #[serde(rename = "SPDXID")]
+    id: &'static str,
+    creation_info: CreationInfo,
+    data_license: &'static str,
+    document_namespace: String,
+    has_extracted_licensing_infos: Vec<CustomLicense>,
+    name: String,
+    packages: Vec<SpdxPackage>,
+    relationships: Vec<Relationship>,
+    spdx_version: &'static str,
+}
+
+#[derive(Serialize)]
+struct CreationInfo {
+    created: String,
+    creators: Vec<&'static str>,
+}
+
+/// A licence that is not on SPDX's list.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct CustomLicense {
+    extracted_text: &'static str,
+    license_id: String,
+    name: &'static str,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct SpdxPackage {
+    #[serde(rename = "SPDXID")]
+    id: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    checksums: Vec<Checksum>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    comment: Option<String>,
+    download_location: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    external_refs: Vec<ExternalRef>,
+    files_analyzed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    homepage: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    license_declared: Option<String>,
+    name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    primary_package_purpose: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    summary: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    version_info: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Checksum {
+    algorithm: &'static str,
+    checksum_value: Digest,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ExternalRef {
+    reference_category: &'static str,
+    reference_locator: String,
+    reference_type: &'static str,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Relationship {
+    related_spdx_element: String,
+    relationship_type: Relation,
+    spdx_element_id: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+enum Relation {
+    BuildDependencyOf,
+    DevDependencyOf,
+    RuntimeDependencyOf,
+    BuildToolOf,
+    Describes,
+    GeneratedFrom,
 }
 
 pub fn document(
@@ -26,66 +112,211 @@ pub fn document(
     toolchain: &Toolchain,
     store: Store,
     created: jiff::Timestamp,
-) -> Result<Value> {
+) -> Result<SpdxDocument> {
+    let mut spdx_ids = plan.map_nodes(|_| String::new());
+    for (number, id) in plan.ids().enumerate() {
+        spdx_ids[id] = format!("SPDXRef-Package-{number}");
+    }
+
     let mut bill = Bill::default();
-    let id = |index: usize| format!("SPDXRef-Package-{index}");
-    for (index, node) in plan.nodes.iter().enumerate() {
-        bill.add_package(
-            &id(index),
-            node,
-            store.record(node.key)?.map(|record| record.output),
-        );
+    for id in plan.ids() {
+        let node = &plan.nodes[id];
+        let output = store.record(node.key)?.map(|record| record.output);
+        bill.add_package(&spdx_ids[id], node, output);
         for (other, kind) in &node.dependencies {
             let relation = match kind {
-                DependencyKind::Build => "BUILD_DEPENDENCY_OF",
-                DependencyKind::Dev => "DEV_DEPENDENCY_OF",
-                DependencyKind::Run => "RUNTIME_DEPENDENCY_OF",
+                DependencyKind::Build => Relation::BuildDependencyOf,
+                DependencyKind::Dev => Relation::DevDependencyOf,
+                DependencyKind::Run => Relation::RuntimeDependencyOf,
             };
-            bill.relate(&id(*other), relation, &id(index));
+            bill.relate(&spdx_ids[*other], relation, &spdx_ids[id]);
         }
     }
-    for index in &plan.requested {
-        bill.relate("SPDXRef-DOCUMENT", "DESCRIBES", &id(*index));
+    for id in &plan.requested {
+        bill.relate(DOCUMENT_ID, Relation::Describes, &spdx_ids[*id]);
     }
     if let Toolchain::Pinned(pinned) = toolchain {
         for (number, package) in pinned.packages.iter().enumerate() {
-            let (tool, (name, version, build)) = (
-                format!("SPDXRef-Tool-{number}"),
-                package.name_version_build(),
-            );
-            let purl = format!(
-                "pkg:conda/{name}@{version}?build={build}&channel={}",
-                pinned.channel
-            );
-            bill.add(&tool, name, json!({ "versionInfo": version, "checksums": checksums(package.sha256), "externalRefs": purls(&purl) }));
-            plan.requested
-                .iter()
-                .for_each(|index| bill.relate(&tool, "BUILD_TOOL_OF", &id(*index)));
+            let tool_id = format!("SPDXRef-Tool-{number}");
+            bill.packages
+                .push(SpdxPackage::tool(&tool_id, package, &pinned.channel));
+            for id in &plan.requested {
+                bill.relate(&tool_id, Relation::BuildToolOf, &spdx_ids[*id]);
+            }
         }
     }
-    let own_licenses = bill.own_licenses.iter().map(|id| json!({ "licenseId": id, "name": UNKNOWN, "extractedText": "See the package's source." }));
-    Ok(json!({
-        "spdxVersion": "SPDX-2.3",
-        "dataLicense": "CC0-1.0",
-        "SPDXID": "SPDXRef-DOCUMENT",
-        "name": listed(plan.requested.iter().map(|index| &plan.nodes[*index].package)),
-        "documentNamespace": format!("https://spdx.org/spdxdocs/rocbuild-{}", Digest::of_value(&(&bill.packages, created.as_second()))),
-        "creationInfo": {
-            "created": created.strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
-            "creators": [concat!("Tool: rocbuild-", env!("CARGO_PKG_VERSION"))],
-        },
-        "packages": bill.packages,
-        "relationships": bill.relationships,
-        "hasExtractedLicensingInfos": own_licenses.collect::<Vec<_>>(),
-    }))
+    let name = listed(plan.requested.iter().map(|id| plan.package(*id)));
+    Ok(bill.into_document(name, created))
 }
 
-fn checksums(sha256: Digest) -> Value {
-    json!([{ "algorithm": "SHA256", "checksumValue": sha256 }])
+/// The parts of a document that are gathered package by package.
+#[derive(Default)]
+struct Bill {
+    packages: Vec<SpdxPackage>,
+    relationships: Vec<Relationship>,
+    custom_licenses: BTreeSet<String>,
 }
 
-fn purls(purl: &str) -> Value {
-    json!([{ "referenceCategory": "PACKAGE-MANAGER", "referenceType": "purl", "referenceLocator": purl }])
+impl Bill {
+    fn relate(&mut self, element: &str, relation: Relation, other: &str) {
+        self.relationships.push(Relationship {
+            related_spdx_element: other.to_owned(),
+            relationship_type: relation,
+            spdx_element_id: element.to_owned(),
+        });
+    }
+
+    fn add_package(&mut self, id: &str, node: &Node, output: Option<OutputId>) {
+        let package = &node.package;
+        let mut entry = SpdxPackage::new(id, &package.name);
+        entry.version_info = Some(package.version.to_string());
+        entry.comment = Some(comment(node, output));
+        entry.license_declared = Some(UNKNOWN.to_owned());
+        if let Some(recipe) = &package.recipe {
+            let about = &recipe.package;
+            entry.summary = about.summary.clone();
+            entry.homepage = about.homepage.clone().filter(|url| is_public(url));
+            if let Some(text) = &about.license
+                && let Ok(license) = spdx::Expression::parse(text)
+            {
+                entry.license_declared = Some(license.to_string());
+                self.add_custom_licenses(&license);
+            }
+        }
+        self.packages.push(entry);
+
+        let source_name = format!("{}-source", package.name);
+        for (number, source) in package.sources.iter().enumerate() {
+            let source_id = format!("{id}-Source-{number}");
+            self.packages.push(SpdxPackage::source(
+                &source_id,
+                &source_name,
+                &source.location,
+            ));
+            self.relate(id, Relation::GeneratedFrom, &source_id);
+        }
+    }
+
+    fn add_custom_licenses(&mut self, expression: &spdx::Expression) {
+        for term in expression.requirements() {
+            let id = term.req.license.to_string();
+            if id.starts_with("LicenseRef-") {
+                self.custom_licenses.insert(id);
+            }
+        }
+    }
+
+    fn into_document(self, name: String, created: jiff::Timestamp) -> SpdxDocument {
+        let digest = Digest::of_value(&(&self.packages, created.as_second()));
+        let custom_licenses = self.custom_licenses.into_iter().map(|id| CustomLicense {
+            extracted_text: "See the package's source.",
+            license_id: id,
+            name: UNKNOWN,
+        });
+        SpdxDocument {
+            id: DOCUMENT_ID,
+            creation_info: CreationInfo {
+                created: created.strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
+                creators: vec![concat!("Tool: rocbuild-", env!("CARGO_PKG_VERSION"))],
+            },
+            data_license: "CC0-1.0",
+            document_namespace: format!("https://spdx.org/spdxdocs/rocbuild-{digest}"),
+            has_extracted_licensing_infos: custom_licenses.collect(),
+            name,
+            packages: self.packages,
+            relationships: self.relationships,
+            spdx_version: "SPDX-2.3",
+        }
+    }
+}
+
+impl SpdxPackage {
+    fn new(id: &str, name: &str) -> Self {
+        Self {
+            id: id.to_owned(),
+            name: name.to_owned(),
+            download_location: UNKNOWN.to_owned(),
+            ..Self::default()
+        }
+    }
+
+    fn tool(id: &str, package: &CondaPackage, channel: &str) -> Self {
+        let (name, version, build) = package.name_version_build();
+        let mut entry = Self::new(id, name);
+        entry.version_info = Some(version.to_owned());
+        entry.add_sha256(package.sha256);
+        entry.add_purl(format!(
+            "pkg:conda/{name}@{version}?build={build}&channel={channel}"
+        ));
+        entry
+    }
+
+    fn source(id: &str, name: &str, location: &Location) -> Self {
+        let mut entry = Self::new(id, name);
+        entry.primary_package_purpose = Some("SOURCE");
+        match location {
+            Location::Url { url, sha256 } => {
+                if is_public(url) {
+                    entry.download_location = url.clone();
+                }
+                entry.add_sha256(*sha256);
+            }
+            Location::Debian {
+                package,
+                suite,
+                sha256,
+                ..
+            } => {
+                entry.add_purl(format!("pkg:deb/debian/{package}?distro={suite}"));
+                entry.add_sha256(*sha256);
+            }
+            Location::Commit {
+                url,
+                commit: revision,
+                ..
+            }
+            | Location::Branch {
+                url,
+                branch: revision,
+            } => {
+                if is_public(url) {
+                    entry.download_location = format!("git+{url}@{revision}");
+                }
+                entry.version_info = Some(revision.clone());
+            }
+        }
+        entry
+    }
+
+    fn add_sha256(&mut self, digest: Digest) {
+        self.checksums.push(Checksum {
+            algorithm: "SHA256",
+            checksum_value: digest,
+        });
+    }
+
+    fn add_purl(&mut self, purl: String) {
+        self.external_refs.push(ExternalRef {
+            reference_category: "PACKAGE-MANAGER",
+            reference_locator: purl,
+            reference_type: "purl",
+        });
+    }
+}
+
+/// What rocbuild knows of a package and SPDX has no field for.
+fn comment(node: &Node, output: Option<OutputId>) -> String {
+    let mut remarks = vec![format!("key {}", node.key)];
+    if let Some(output) = output {
+        remarks.push(format!("output {output}"));
+    }
+    if let Some(targets) = &node.package.gpu_targets {
+        remarks.push(format!("GPU targets {targets}"));
+    }
+    if node.package.external.is_some() {
+        remarks.push("supplied by the host".to_owned());
+    }
+    remarks.join("; ")
 }
 
 /// SPDX takes only public locations.
@@ -94,86 +325,4 @@ fn is_public(url: &str) -> bool {
     url.starts_with("http")
         && text::without_passwords(url) == url
         && url::Url::parse(url).is_ok_and(has_domain)
-}
-
-impl Bill {
-    /// `facts` that are null are left out.
-    fn add(&mut self, id: &str, name: &str, facts: Value) {
-        let mut package = json!({ "SPDXID": id, "name": name, "downloadLocation": UNKNOWN, "filesAnalyzed": false });
-        for (key, value) in facts
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(_, value)| !value.is_null())
-        {
-            package[key] = value.clone();
-        }
-        self.packages.push(package);
-    }
-
-    fn relate(&mut self, element: &str, relation: &str, other: &str) {
-        self.relationships.push(json!({ "spdxElementId": element, "relationshipType": relation, "relatedSpdxElement": other }));
-    }
-
-    fn add_package(&mut self, id: &str, node: &Node, output: Option<Digest>) {
-        let package = &node.package;
-        let about = package.recipe.as_ref().map(|recipe| &recipe.package);
-        let license = about.and_then(|about| spdx::Expression::parse(about.license.as_ref()?).ok());
-        let named = license
-            .iter()
-            .flat_map(|expression| expression.requirements())
-            .map(|term| term.req.license.to_string());
-        self.own_licenses
-            .extend(named.filter(|id| id.starts_with("LicenseRef-")));
-        let remarks = [
-            Some(format!("key {}", node.key)),
-            output.map(|output| format!("output {output}")),
-            package
-                .gpu_targets
-                .as_ref()
-                .map(|targets| format!("GPU targets {targets}")),
-            package
-                .external
-                .as_ref()
-                .map(|_| "supplied by the host".into()),
-        ];
-        let facts = json!({
-            "versionInfo": package.version,
-            "summary": about.map(|about| &about.summary),
-            "homepage": about.and_then(|about| about.homepage.as_ref()).filter(|url| is_public(url)),
-            "licenseDeclared": license.map_or(UNKNOWN.into(), |expression| expression.to_string()),
-            "comment": remarks.into_iter().flatten().collect::<Vec<_>>().join("; "),
-        });
-        self.add(id, &package.name, facts);
-        for (number, source) in package.sources.iter().enumerate() {
-            let mut facts = match &source.location {
-                Location::Url { url, sha256 } => {
-                    json!({ "downloadLocation": is_public(url).then_some(url), "checksums": checksums(*sha256) })
-                }
-                Location::Debian {
-                    package,
-                    suite,
-                    sha256,
-                    ..
-                } => {
-                    json!({ "externalRefs": purls(&format!("pkg:deb/debian/{package}?distro={suite}")), "checksums": checksums(*sha256) })
-                }
-                Location::Commit {
-                    url,
-                    commit: revision,
-                    ..
-                }
-                | Location::Branch {
-                    url,
-                    branch: revision,
-                } => {
-                    json!({ "downloadLocation": is_public(url).then(|| format!("git+{url}@{revision}")), "versionInfo": revision })
-                }
-            };
-            facts["primaryPackagePurpose"] = "SOURCE".into();
-            let source_id = format!("{id}-Source-{number}");
-            self.add(&source_id, &format!("{}-source", package.name), facts);
-            self.relate(id, "GENERATED_FROM", &source_id);
-        }
-    }
 }

@@ -9,21 +9,9 @@ pub fn nearest<S: AsRef<str>>(wrong: &str, candidates: impl IntoIterator<Item = 
         .filter(|name| name.as_ref().len().abs_diff(wrong.len()) <= limit)
         .map(|name| (strsim::osa_distance(&wrong, name.as_ref()), name))
         .filter(|(distance, _)| *distance <= limit && *distance < wrong.len())
-        // One that is merely cut short is likelier than one with a wrong letter.
+        // At equal distance, prefer a name that `wrong` is the start of.
         .min_by_key(|(distance, name)| (*distance, !name.as_ref().starts_with(&wrong)))
         .map(|(_, name)| name)
-}
-
-/// TRANSITIONAL. A hint that names the nearest candidate, or else says `otherwise`.
-pub fn hint<S: AsRef<str>>(
-    wrong: &str,
-    candidates: impl IntoIterator<Item = S>,
-    otherwise: &str,
-) -> String {
-    match nearest(wrong, candidates) {
-        Some(name) => format!("hint: did you mean `{}`?", name.as_ref()),
-        None => format!("hint: {otherwise}"),
-    }
 }
 
 /// The text of a hint that names the nearest candidate, or else says `otherwise`.

@@ -1,118 +1,15 @@
 //! The libraries that glibc's loader would load with a file, in its order.
 
-use super::object::Object;
+use super::object::{Object, family};
 use crate::{
     diagnostic, elf, files,
-    host::{Machine, loader::Loader},
+    host::loader::{RunPaths, Search, Via},
 };
 use anyhow::{Result, ensure};
-use regex::{Captures, Regex};
-use serde::{Serialize, Serializer};
 use std::{
-    fmt,
     path::{Path, PathBuf},
     rc::Rc,
-    sync::LazyLock,
 };
-
-/// The rule by which a library was found.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Via {
-    /// The file that the closure is of.
-    Named,
-    Preload,
-    /// A dependency that has a slash in its name.
-    Path,
-    Rpath,
-    LibraryPath,
-    Runpath,
-    Cache,
-    Default,
-    Interpreter,
-}
-
-impl Via {
-    /// Whether another machine would supply its own copy.
-    pub fn is_hosts(self) -> bool {
-        matches!(self, Self::Cache | Self::Default | Self::Interpreter)
-    }
-}
-
-impl fmt::Display for Via {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Self::Named => "name",
-            Self::Preload => "LD_PRELOAD",
-            Self::Path => "path",
-            Self::Rpath => "RPATH",
-            Self::LibraryPath => "LD_LIBRARY_PATH",
-            Self::Runpath => "RUNPATH",
-            Self::Cache => "ld.so.cache",
-            Self::Default => "default folder",
-            Self::Interpreter => "interpreter",
-        })
-    }
-}
-
-impl Serialize for Via {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
-/// The loader, and the variables that steer it.
-#[derive(Clone)]
-pub struct Search<'a> {
-    pub loader: &'a Loader,
-    pub library_path: String,
-    pub preload: String,
-}
-
-impl<'a> Search<'a> {
-    pub fn new(machine: &Machine, loader: &'a Loader) -> Self {
-        let text = |name| {
-            machine
-                .variable(name)
-                .map(|value| value.to_string_lossy().into_owned())
-        };
-        let [library_path, preload] =
-            ["LD_LIBRARY_PATH", "LD_PRELOAD"].map(|name| text(name).unwrap_or_default());
-        Self {
-            loader,
-            library_path,
-            preload,
-        }
-    }
-
-    fn expand(&self, text: &str, origin: &Path) -> PathBuf {
-        static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"\$(?:\{(ORIGIN|LIB|PLATFORM)\}|(ORIGIN|LIB|PLATFORM)(?-u:\b))")
-                .expect("valid")
-        });
-        let value = |token: &Captures| match token.extract() {
-            (_, ["ORIGIN"]) => origin.display().to_string(),
-            (_, ["LIB"]) => self.loader.lib.clone(),
-            _ => self.loader.platform.clone(),
-        };
-        TOKEN.replace_all(text, value).into_owned().into()
-    }
-
-    /// An empty entry means the current folder, but an empty list means none.
-    fn folders(&self, list: &str, separators: &[char], origin: &Path) -> Vec<PathBuf> {
-        let entries = list.split(separators).filter(|_| !list.is_empty());
-        entries.map(|entry| self.expand(entry, origin)).collect()
-    }
-
-    fn run_path(&self, object: &Object, inherited: bool) -> Vec<PathBuf> {
-        let path = object
-            .dynamic
-            .run_path
-            .iter()
-            .filter(|path| path.inherited == inherited);
-        path.flat_map(|path| self.folders(&path.text, &[':'], object.folder()))
-            .collect()
-    }
-}
 
 pub struct Member {
     pub object: Rc<Object>,
@@ -123,7 +20,7 @@ pub struct Member {
     pub parent: Option<usize>,
 }
 
-pub struct Failure {
+pub struct LoadFailure {
     pub name: String,
     /// Absent for a preload, which the loader goes on without.
     pub needed_by: Option<PathBuf>,
@@ -131,11 +28,18 @@ pub struct Failure {
     pub cause: Option<String>,
 }
 
+/// Why a library is loaded.
+#[derive(Clone, Copy, PartialEq)]
+enum Reason {
+    Needed,
+    Preloaded,
+}
+
 pub struct Closure {
     pub root: Rc<Object>,
     /// In the order in which symbols are looked up.
     pub members: Vec<Member>,
-    pub failures: Vec<Failure>,
+    pub failures: Vec<LoadFailure>,
 }
 
 impl Closure {
@@ -150,16 +54,16 @@ impl Closure {
             return closure;
         }
         let name = root.path.display().to_string();
-        let program = root
-            .interpreter
-            .as_ref()
-            .map(|_| closure.add(root.clone(), &name, Via::Named, None));
+        let mut program = None;
+        if root.interpreter.is_some() {
+            program = Some(closure.add(root.clone(), &name, Via::Named, None));
+        }
         let preloads = format!("{} {}", search.preload, search.loader.preload);
         for name in preloads
             .split([' ', ':', '\t', '\n'])
             .filter(|name| !name.is_empty())
         {
-            closure.load(name, program, true, search);
+            closure.load(name, program, Reason::Preloaded, search);
         }
         let done = closure.follow(0, search);
         closure.add(root, &name, Via::Named, None);
@@ -167,10 +71,31 @@ impl Closure {
         closure
     }
 
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.members.iter().map(|member| &*member.object)
+    }
+
     pub fn holds(&self, object: &Object) -> bool {
         self.members
             .iter()
             .any(|member| member.object.identity == object.identity)
+    }
+
+    /// The loaded copies of a library; the first one's symbols win.
+    pub fn copies_of(&self, wanted: &str) -> Vec<&Member> {
+        let is_copy = |member: &&Member| {
+            member.object.family() == wanted
+                || member.names.iter().any(|name| family(name) == wanted)
+        };
+        self.members.iter().filter(is_copy).collect()
+    }
+
+    /// The attempts to load a library of this family that failed.
+    pub fn failures_of(&self, wanted: &str) -> Vec<&LoadFailure> {
+        self.failures
+            .iter()
+            .filter(|failure| family(&failure.name) == wanted)
+            .collect()
     }
 
     /// The member that answers to a name with no search.
@@ -188,40 +113,40 @@ impl Closure {
     fn follow(&mut self, mut next: usize, search: &Search) -> usize {
         while let Some(object) = self.members.get(next).map(|member| member.object.clone()) {
             for name in &object.dynamic.needed {
-                self.load(name, Some(next), false, search);
+                self.load(name, Some(next), Reason::Needed, search);
             }
             next += 1;
         }
         next
     }
 
-    fn load(&mut self, name: &str, parent: Option<usize>, is_preload: bool, search: &Search) {
+    fn load(&mut self, name: &str, parent: Option<usize>, reason: Reason, search: &Search) {
         if self.named(name).is_some() {
             return;
         }
         let mut cause = None;
         for (path, via) in self.candidates(name, parent, search) {
             match self.open(&path) {
-                Ok(None) => continue,
+                Ok(None) => {}
                 Ok(Some(object)) => {
-                    self.add(
-                        object,
-                        name,
-                        if is_preload { Via::Preload } else { via },
-                        parent,
-                    );
+                    let via = match reason {
+                        Reason::Needed => via,
+                        Reason::Preloaded => Via::Preload,
+                    };
+                    self.add(object, name, via, parent);
                     return;
                 }
                 Err(error) => {
-                    cause = Some(format!("{}: {}", path.display(), diagnostic::brief(&error)))
+                    cause = Some(format!("{}: {}", path.display(), diagnostic::brief(&error)));
+                    break;
                 }
             }
-            break;
         }
-        let needed_by = parent
-            .filter(|_| !is_preload)
-            .map(|at| self.members[at].object.path.clone());
-        self.failures.push(Failure {
+        let needed_by = match reason {
+            Reason::Needed => parent.map(|index| self.members[index].object.path.clone()),
+            Reason::Preloaded => None,
+        };
+        self.failures.push(LoadFailure {
             name: name.into(),
             needed_by,
             cause,
@@ -230,36 +155,38 @@ impl Closure {
 
     /// A file is loaded once, by however many names it is reached.
     fn add(&mut self, object: Rc<Object>, name: &str, via: Via, parent: Option<usize>) -> usize {
-        let known = self
-            .members
-            .iter()
-            .position(|m| m.object.identity == object.identity);
-        let index = known.unwrap_or_else(|| {
-            self.members.push(Member {
-                object,
-                names: Vec::new(),
-                via,
-                parent,
-            });
-            self.members.len() - 1
+        for (index, member) in self.members.iter_mut().enumerate() {
+            if member.object.identity == object.identity {
+                member.names.push(name.into());
+                return index;
+            }
+        }
+        self.members.push(Member {
+            object,
+            names: vec![name.into()],
+            via,
+            parent,
         });
-        self.members[index].names.push(name.into());
-        index
+        self.members.len() - 1
     }
 
     /// The loader passes over a file for another kind of CPU, but stops at one that is not ELF.
     fn open(&self, path: &Path) -> Result<Option<Rc<Object>>> {
         ensure!(!path.is_dir(), "it is a folder");
-        let Some(data) = path.is_file().then(|| files::map(path).ok()).flatten() else {
+        if !path.is_file() {
+            return Ok(None);
+        }
+        let Ok(data) = files::map(path) else {
             return Ok(None);
         };
         ensure!(
             data.starts_with(b"\x7fELF") && data.len() >= 64,
             "it is not an ELF file"
         );
-        (elf::machine(&data) == self.root.machine)
-            .then(|| Object::read(path, &data))
-            .transpose()
+        if elf::machine(&data) != self.root.machine {
+            return Ok(None);
+        }
+        Object::read(path, &data).map(Some)
     }
 
     fn candidates(
@@ -268,49 +195,45 @@ impl Closure {
         parent: Option<usize>,
         search: &Search,
     ) -> Vec<(PathBuf, Via)> {
-        let asker = parent.map(|index| &*self.members[index].object);
         if name.contains('/') {
-            return vec![(
-                search.expand(name, asker.unwrap_or(&self.root).folder()),
-                Via::Path,
-            )];
+            let user = parent.map_or(&self.root, |index| &self.members[index].object);
+            return vec![(search.expand(name, user.folder()), Via::Path)];
         }
-        if let Some(path) = self
-            .root
-            .interpreter
-            .as_ref()
-            .filter(|path| path.ends_with(name))
+        if let Some(path) = &self.root.interpreter
+            && path.ends_with(name)
         {
             return vec![(path.clone(), Via::Interpreter)];
         }
-        let run_path = asker.and_then(|object| object.dynamic.run_path.as_ref());
-        // A RUNPATH turns off the RPATHs of all the files above, too.
-        let first = parent.filter(|_| run_path.is_none_or(|path| path.inherited));
-        let above = std::iter::successors(first, |index| self.members[*index].parent);
-        let rpath = above.flat_map(|index| search.run_path(&self.members[index].object, true));
-        let runpath = asker
-            .map(|object| search.run_path(object, false))
-            .unwrap_or_default();
-        let library_path = search.folders(&search.library_path, &[':', ';'], self.root.folder());
+        let run_paths = parent.map(|index| self.run_paths(index, search));
+        search.candidates(name, self.root.folder(), &run_paths.unwrap_or_default())
+    }
 
-        let loader = search.loader;
-        let within = |folders: Vec<PathBuf>, via| -> Vec<_> {
-            let paths = folders
-                .iter()
-                .flat_map(|folder| loader.paths_in(folder, name));
-            paths.map(|path| (path, via)).collect()
+    /// The run paths that apply to what the member `index` needs.
+    fn run_paths(&self, index: usize, search: &Search) -> RunPaths {
+        let user = &self.members[index].object;
+        let mut paths = RunPaths {
+            skips_default_folders: user.dynamic.skips_default_folders,
+            ..RunPaths::default()
         };
-        let mut system = Vec::from_iter(loader.cached(name).map(|path| (path, Via::Cache)));
-        system.extend(within(loader.default_folders.clone(), Via::Default));
-        if asker.is_some_and(|object| object.dynamic.shuns_default_folders) {
-            system.retain(|(path, _)| !loader.default_folders.iter().any(|f| path.starts_with(f)));
+        if let Some(own) = &user.dynamic.run_path
+            && !own.inherited
+        {
+            // A RUNPATH turns off the RPATHs of all the files above, too.
+            paths.runpath = search.folders(&own.text, &[':'], user.folder());
+            return paths;
         }
-        [
-            within(rpath.collect(), Via::Rpath),
-            within(library_path, Via::LibraryPath),
-            within(runpath, Via::Runpath),
-            system,
-        ]
-        .concat()
+        let mut next = Some(index);
+        while let Some(index) = next {
+            let Member { object, parent, .. } = &self.members[index];
+            if let Some(rpath) = &object.dynamic.run_path
+                && rpath.inherited
+            {
+                paths
+                    .rpath
+                    .extend(search.folders(&rpath.text, &[':'], object.folder()));
+            }
+            next = *parent;
+        }
+        paths
     }
 }

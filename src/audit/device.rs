@@ -1,6 +1,10 @@
 //! The GPU code that a file has, and whether it suits the GPUs in question.
 
-use super::{Finding, side_files};
+use super::{
+    finding::{Finding, Topic},
+    fit::{may_run, misfit},
+    side_files,
+};
 use crate::{
     elf::{
         self,
@@ -10,7 +14,6 @@ use crate::{
     files,
     gpu::{GpuChoice, Target},
     host::{Machine, gpu},
-    text::listed,
 };
 use anyhow::Result;
 use serde::Serialize;
@@ -43,7 +46,8 @@ pub fn examine(
     choice: &GpuChoice,
     findings: &mut Vec<Finding>,
 ) -> Result<DeviceCode> {
-    let (data, gpus) = (files::map(file)?, gpus(machine, choice)?);
+    let data = files::map(file)?;
+    let gpus = gpus(machine, choice)?;
     let sections = elf::sections(&data).unwrap_or_default();
     let (bundles, side_files) = match sections.get(kpack::SECTION) {
         Some(section) => {
@@ -54,12 +58,12 @@ pub fn examine(
     let gpu_targets: Bundle = bundles.iter().flatten().cloned().collect();
     if sections.contains_key(UNREAD_SECTION) {
         let detail = format!("the device code in its {UNREAD_SECTION} section is not examined");
-        findings.push(Finding::warning("gpu", detail));
+        findings.push(Finding::warning(Topic::Gpu, detail));
     }
     if gpu_targets.is_empty() {
         if sections.contains_key(offload::SECTION) && !sections.contains_key(kpack::SECTION) {
             let detail = format!("its {} section has code for no GPU", offload::SECTION);
-            findings.push(Finding::problem("gpu", detail));
+            findings.push(Finding::problem(Topic::Gpu, detail));
         }
         return Ok(DeviceCode {
             gpu_targets,
@@ -67,21 +71,22 @@ pub fn examine(
             gpus: Vec::new(),
         });
     }
-    findings.extend(
-        gpus.iter()
-            .filter_map(|gpu| misfit(gpu, &gpu_targets, &bundles)),
-    );
-    let fit = |gpu: Target| {
-        let runs = gpu_targets.iter().filter(|id| may_run(id, &gpu));
-        Fit {
-            runs: runs.cloned().collect(),
-            gpu,
+    let mut fits = Vec::new();
+    for gpu in gpus {
+        if let Some(finding) = misfit(&gpu, &gpu_targets, &bundles) {
+            findings.push(finding);
         }
-    };
+        let runs = gpu_targets
+            .iter()
+            .filter(|id| may_run(id, &gpu))
+            .cloned()
+            .collect();
+        fits.push(Fit { gpu, runs });
+    }
     Ok(DeviceCode {
-        gpus: gpus.into_iter().map(fit).collect(),
         gpu_targets,
         side_files,
+        gpus: fits,
     })
 }
 
@@ -104,45 +109,4 @@ fn gpus(machine: &Machine, choice: &GpuChoice) -> Result<BTreeSet<Target>> {
         )
     };
     Ok(counted.into_iter().map(in_mode).collect())
-}
-
-fn runs(id: &str, mode: &Target) -> bool {
-    id == offload::PORTABLE
-        || id
-            .parse::<Target>()
-            .is_ok_and(|target| target.runs_on(mode))
-}
-
-/// Whether code with this id runs on `gpu` in one of its modes at least.
-pub fn may_run(id: &str, gpu: &Target) -> bool {
-    gpu.modes().iter().any(|mode| runs(id, mode))
-}
-
-fn misfit(gpu: &Target, targets: &Bundle, bundles: &[Bundle]) -> Option<Finding> {
-    let serves = |bundle: &Bundle, mode: &Target| bundle.iter().any(|id| runs(id, mode));
-    let (served, unserved): (Vec<_>, Vec<_>) = gpu
-        .modes()
-        .into_iter()
-        .partition(|mode| serves(targets, mode));
-    let lacks = |bundle: &&Bundle| !bundle.is_empty() && !served.iter().any(|m| serves(bundle, m));
-    let lacking = bundles.iter().filter(lacks).count();
-    let finding = if served.is_empty() {
-        Finding::problem("gpu", format!("none of its code runs on {gpu}"))
-    } else if lacking > 0 {
-        let all = bundles.len();
-        Finding::warning(
-            "gpu",
-            format!("{lacking} of its {all} bundles have no code for {gpu}"),
-        )
-    } else if !unserved.is_empty() {
-        let detail = format!(
-            "its code runs on {gpu} only in these modes: {}",
-            listed(served)
-        );
-        let hint = "HSA_XNACK=0 or 1 sets xnack; name the modes in --gpu for a definite answer";
-        return Some(Finding::warning("gpu", detail).hint(hint));
-    } else {
-        return None;
-    };
-    Some(finding.hint(format!("build it with --gpu {}", gpu.processor())))
 }

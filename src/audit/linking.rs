@@ -1,24 +1,23 @@
 //! What would make the loader refuse a closure.
 
 use super::{
-    Finding,
-    closure::{Closure, Failure},
+    closure::{Closure, LoadFailure},
+    finding::{Finding, Topic},
     object::Object,
 };
 use crate::{host::loader::Loader, recipe::Version, text::listed};
 use std::collections::BTreeMap;
 
 pub fn faults(closure: &Closure, loader: &Loader) -> Vec<Finding> {
-    let versions = closure
-        .members
-        .iter()
-        .flat_map(|m| missing_versions(&m.object, closure));
-    let failures = closure.failures.iter().map(unresolved);
-    interpreter(&closure.root, loader)
-        .into_iter()
-        .chain(failures)
-        .chain(versions)
-        .collect()
+    let mut findings = Vec::new();
+    if let Some(finding) = interpreter(&closure.root, loader) {
+        findings.push(finding);
+    }
+    findings.extend(closure.failures.iter().map(unresolved));
+    for object in closure.objects() {
+        findings.extend(missing_versions(object, closure));
+    }
+    findings
 }
 
 /// The oldest glibc that has every symbol version that `object` asks for.
@@ -50,40 +49,38 @@ fn interpreter(program: &Object, loader: &Loader) -> Option<Finding> {
     );
     let Ok(real) = path.canonicalize() else {
         return Some(Finding::problem(
-            "unresolved",
+            Topic::Unresolved,
             format!("{asks}, which is not there"),
         ));
     };
-    let is_hosts = loader
+    let hosts = loader
         .path
         .as_ref()
-        .and_then(|path| path.canonicalize().ok())
-        == Some(real);
+        .and_then(|path| path.canonicalize().ok());
+    if hosts == Some(real) {
+        return None;
+    }
     let detail = format!("{asks}, whose cache and default folders may differ from the host's");
-    (!is_hosts).then(|| Finding::warning("loader", detail))
+    Some(Finding::warning(Topic::Loader, detail))
 }
 
-fn unresolved(
-    Failure {
-        name,
-        needed_by,
-        cause,
-    }: &Failure,
-) -> Finding {
-    let fate = cause.as_ref().map_or("is not found".into(), |why| {
-        format!("cannot be read: {why}")
-    });
-    let Some(user) = needed_by else {
-        return Finding::warning("preload", format!("the preloaded {name} {fate}"));
+fn unresolved(failure: &LoadFailure) -> Finding {
+    let name = &failure.name;
+    let (fate, remedy) = match &failure.cause {
+        Some(cause) => (
+            format!("cannot be read: {cause}"),
+            "replace or remove that file",
+        ),
+        None => (
+            "is not found".to_owned(),
+            "install it, or add its folder to LD_LIBRARY_PATH",
+        ),
     };
-    Finding::problem(
-        "unresolved",
-        format!("{} needs {name}, which {fate}", user.display()),
-    )
-    .hint(match cause {
-        Some(_) => "replace or remove that file",
-        None => "install it, or add its folder to LD_LIBRARY_PATH",
-    })
+    let Some(user) = &failure.needed_by else {
+        return Finding::warning(Topic::Preload, format!("the preloaded {name} {fate}"));
+    };
+    let detail = format!("{} needs {name}, which {fate}", user.display());
+    Finding::problem(Topic::Unresolved, detail).hint(remedy)
 }
 
 fn missing_versions(object: &Object, closure: &Closure) -> Vec<Finding> {
@@ -99,9 +96,10 @@ fn missing_versions(object: &Object, closure: &Closure) -> Vec<Finding> {
         }
     }
     let findings = missing.into_iter().map(|(provider, versions)| {
-        let (user, provider) = (object.path.display(), provider.display());
+        let user = object.path.display();
+        let provider = provider.display();
         let detail = format!("{user} needs {}, which {provider} lacks", listed(versions));
-        Finding::problem("symbol-version", detail)
+        Finding::problem(Topic::SymbolVersion, detail)
             .hint("use a newer copy of that library, or rebuild against this one")
     });
     findings.collect()

@@ -1,6 +1,10 @@
 //! Parts of two ROCm releases in one process.
 
-use super::{Finding, closure::Closure, object::Object};
+use super::{
+    closure::Closure,
+    finding::{Finding, Topic},
+    object::Object,
+};
 use crate::{
     files,
     host::{LIBRARY_FOLDERS, rocm},
@@ -8,7 +12,7 @@ use crate::{
 };
 use globset::GlobMatcher;
 use regex::Regex;
-use std::sync::LazyLock;
+use std::{path::Path, sync::LazyLock};
 
 /// The names of ROCm's libraries, from the `[external]` tables of the recipes.
 pub struct RocmLibraries(Vec<GlobMatcher>);
@@ -29,22 +33,21 @@ impl RocmLibraries {
 
     fn includes(&self, object: &Object) -> bool {
         let name = object.family() + ".so";
-        self.0.iter().any(|glob| glob.is_match(&name)) || stamp(object).is_some()
+        self.0.iter().any(|glob| glob.is_match(&name)) || release_in_name(object).is_some()
     }
 
     /// From the file's name, or else from the ROCm tree that it lies in.
     pub fn release(&self, object: &Object) -> Option<Version> {
-        stamp(object).or_else(|| {
-            let real = object
-                .path
-                .canonicalize()
-                .ok()
-                .filter(|_| self.includes(object))?;
-            let folder = real.parent()?;
-            let is_top =
-                |top: &&std::path::Path| LIBRARY_FOLDERS.iter().any(|f| top.join(f) == folder);
-            rocm::read_version(folder.ancestors().find(is_top)?)
-        })
+        if let Some(release) = release_in_name(object) {
+            return Some(release);
+        }
+        if !self.includes(object) {
+            return None;
+        }
+        let real = object.path.canonicalize().ok()?;
+        let folder = real.parent()?;
+        let is_prefix = |top: &&Path| LIBRARY_FOLDERS.iter().any(|lib| top.join(lib) == folder);
+        rocm::read_version(folder.ancestors().find(is_prefix)?)
     }
 
     /// `replaced` is a family whose copies are judged elsewhere.
@@ -53,12 +56,7 @@ impl RocmLibraries {
             or build against the ROCm in use with --rocm";
         let mut parts: Vec<&Object> = Vec::new();
         let mut details = Vec::new();
-        for object in closure
-            .members
-            .iter()
-            .map(|m| &*m.object)
-            .filter(|o| self.includes(o))
-        {
+        for object in closure.objects().filter(|object| self.includes(object)) {
             let family = object.family();
             match parts.iter().find(|earlier| earlier.family() == family) {
                 Some(_) if replaced == Some(&family) => {}
@@ -87,22 +85,17 @@ impl RocmLibraries {
         }
         details
             .into_iter()
-            .map(|detail| Finding::problem("mixed", detail).hint(REMEDY))
+            .map(|detail| Finding::problem(Topic::Mixed, detail).hint(REMEDY))
             .collect()
     }
 }
 
 /// AMD ends a library's file name with the release: `.60301` is 6.3.1.
-fn stamp(object: &Object) -> Option<Version> {
-    static STAMP: LazyLock<Regex> = LazyLock::new(|| {
+fn release_in_name(object: &Object) -> Option<Version> {
+    static ENDING: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"\.so(?:\.[0-9]+){2}\.([4-9]|1[0-9])0([0-9])0([0-9])$").expect("valid")
     });
     let name = files::name_of(&object.path.canonicalize().ok()?);
-    STAMP
-        .captures(&name)?
-        .extract::<3>()
-        .1
-        .join(".")
-        .parse()
-        .ok()
+    let (_, numbers) = ENDING.captures(&name)?.extract::<3>();
+    numbers.join(".").parse().ok()
 }

@@ -3,30 +3,42 @@
 mod closure;
 mod consumer;
 mod device;
+mod finding;
+mod fit;
 mod linking;
 mod mixing;
 mod object;
+mod remedies;
 mod side_files;
 mod symbols;
+
+pub use finding::{Finding, Level};
 
 use crate::{
     elf::{self, offload},
     files,
     gpu::GpuChoice,
-    host::{Machine, loader::Loader},
+    host::{
+        Machine,
+        loader::{Loader, Search, Via},
+    },
     recipe::{Catalog, Version},
 };
 use anyhow::{Context, Result, ensure};
-use closure::{Closure, Search, Via};
+use closure::Closure;
 use consumer::Prediction;
 use device::DeviceCode;
 use mixing::RocmLibraries;
 use object::Object;
 use serde::Serialize;
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    rc::Rc,
+};
 
 #[derive(Serialize)]
-pub struct Report {
+pub struct Audit {
     pub file: PathBuf,
     #[serde(flatten)]
     pub device: DeviceCode,
@@ -48,45 +60,6 @@ pub struct Library {
     pub rocm: Option<Version>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Level {
-    Problem,
-    Warning,
-}
-
-#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Finding {
-    pub level: Level,
-    /// A fixed word for scripts to match.
-    pub kind: &'static str,
-    pub detail: String,
-    pub remedies: Vec<String>,
-}
-
-impl Finding {
-    fn problem(kind: &'static str, detail: String) -> Self {
-        Self {
-            level: Level::Problem,
-            kind,
-            detail,
-            remedies: Vec::new(),
-        }
-    }
-
-    fn warning(kind: &'static str, detail: String) -> Self {
-        Self {
-            level: Level::Warning,
-            ..Self::problem(kind, detail)
-        }
-    }
-
-    fn hint(mut self, remedy: impl Into<String>) -> Self {
-        self.remedies.push(remedy.into());
-        self
-    }
-}
-
 pub struct Auditor<'a> {
     pub machine: &'a Machine,
     pub catalog: &'a Catalog,
@@ -94,94 +67,101 @@ pub struct Auditor<'a> {
 }
 
 impl Auditor<'_> {
-    pub fn audit(&self, file: &Path, consumer: Option<&Path>) -> Result<Report> {
+    pub fn audit(&self, file: &Path, consumer: Option<&Path>) -> Result<Audit> {
         let failed = |path: &Path| format!("cannot audit {}", path.display());
-        let (loader, mut findings) = (Loader::of_host(), Vec::new());
-        let (search, rocm) = (
-            Search::new(self.machine, &loader),
-            RocmLibraries::new(self.catalog),
-        );
+        let search = Search::new(self.machine, Loader::of_host());
+        let rocm = RocmLibraries::new(self.catalog);
+        let mut findings = Vec::new();
 
         let root = open(file).with_context(|| failed(file))?;
         let device = device::examine(&root.path, self.machine, self.gpu, &mut findings)
             .with_context(|| failed(file))?;
-        let own = Closure::of(root.clone(), &search);
         let replaced = consumer.map(|_| root.family());
-        let mut check = |closure: &Closure| {
-            findings.extend(linking::faults(closure, &loader));
-            findings.extend(rocm.mixed(closure, replaced.as_deref()));
+        let faults = |closure: &Closure| {
+            let mut faults = linking::faults(closure, search.loader);
+            faults.extend(rocm.mixed(closure, replaced.as_deref()));
+            faults
         };
 
+        let mut closure = Closure::of(root.clone(), &search);
         let mut prediction = None;
-        let mut theirs = None;
         if let Some(path) = consumer {
-            let closure = Closure::of(open(path).with_context(|| failed(path))?, &search);
-            prediction = Some(consumer::predict(&own, &closure, &search, &rocm)?);
-            check(&closure);
-            // Under its consumer, a library may find what it would not find alone.
-            theirs = Some(closure).filter(|closure| closure.holds(&root));
+            let theirs = Closure::of(open(path).with_context(|| failed(path))?, &search);
+            prediction = Some(consumer::predict(
+                &closure,
+                &theirs,
+                &search,
+                &rocm,
+                &mut findings,
+            )?);
+            if theirs.holds(&root) {
+                // Under its consumer, a library may find what it would not find alone.
+                closure = theirs;
+            } else {
+                findings.extend(faults(&theirs));
+            }
         }
-        if theirs.is_none() {
-            check(&own);
-        }
-        let (consumer, more) = prediction.unzip();
-        findings.extend(more.into_iter().flatten());
+        findings.extend(faults(&closure));
         findings.sort();
         findings.dedup();
 
-        let closure = theirs.as_ref().unwrap_or(&own);
         let brought = closure
             .members
             .iter()
-            .filter(|member| !member.via.is_hosts());
-        Ok(Report {
+            .filter(|member| !member.via.is_from_host());
+        Ok(Audit {
             device,
             glibc: linking::glibc(&root),
             glibc_with_libraries: brought
                 .filter_map(|member| linking::glibc(&member.object))
                 .max(),
-            libraries: libraries(closure, &rocm),
+            libraries: libraries(&closure, &rocm),
             file: root.path.clone(),
-            consumer,
+            consumer: prediction,
             findings,
         })
     }
 }
 
 /// A file that the user named.
-fn open(path: &Path) -> Result<std::rc::Rc<Object>> {
+fn open(path: &Path) -> Result<Rc<Object>> {
     ensure!(
         fs_err::metadata(path)?.is_file(),
-        "it is not a file\nhint: name a library or a program"
+        diagnostic!("it is not a file").hint("name a library or a program")
     );
     let data = files::map(path)?;
     ensure!(
         elf::machine(&data).is_some() || offload::is_container(&data),
-        "it is not a 64-bit program or library for a CPU, nor an offload bundle\n\
-         hint: for a script or a linker script, name the file that it leads to"
+        diagnostic!("it is not a 64-bit program or library for a CPU, nor an offload bundle")
+            .hint("for a script or a linker script, name the file that it leads to")
     );
     Object::read(path, &data)
 }
 
 fn libraries(closure: &Closure, rocm: &RocmLibraries) -> Vec<Library> {
-    let found = closure
-        .members
+    let mut libraries = Vec::new();
+    for member in &closure.members {
+        if member.via != Via::Named {
+            libraries.push(Library {
+                name: member.names[0].clone(),
+                path: Some(member.object.path.clone()),
+                via: Some(member.via),
+                rocm: rocm.release(&member.object),
+            });
+        }
+    }
+    let missing: BTreeSet<_> = closure
+        .failures
         .iter()
-        .filter(|member| member.via != Via::Named);
-    let found = found.map(|member| Library {
-        name: member.names[0].clone(),
-        path: Some(member.object.path.clone()),
-        via: Some(member.via),
-        rocm: rocm.release(&member.object),
-    });
-    let names = closure.failures.iter().map(|failure| failure.name.clone());
-    let names = std::collections::BTreeSet::from_iter(names).into_iter();
-    found
-        .chain(names.map(|name| Library {
-            name,
+        .map(|failure| &failure.name)
+        .collect();
+    for name in missing {
+        libraries.push(Library {
+            name: name.clone(),
             path: None,
             via: None,
             rocm: None,
-        }))
-        .collect()
+        });
+    }
+    libraries
 }

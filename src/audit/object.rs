@@ -57,13 +57,10 @@ impl Object {
 
     /// What all versions and copies of this library have in common.
     pub fn family(&self) -> String {
-        family(
-            &self
-                .dynamic
-                .soname
-                .clone()
-                .unwrap_or_else(|| files::name_of(&self.path)),
-        )
+        match &self.dynamic.soname {
+            Some(soname) => family(soname),
+            None => family(&files::name_of(&self.path)),
+        }
     }
 }
 
@@ -74,8 +71,8 @@ pub fn family(name: &str) -> String {
         .split_once(".so")
         .map_or(name.as_str(), |(stem, _)| stem);
     let is_hash = |text: &str| text.len() == 8 && text.chars().all(|c| c.is_ascii_hexdigit());
-    stem.rsplit_once('-')
-        .filter(|(_, end)| is_hash(end))
-        .map_or(stem, |(stem, _)| stem)
-        .into()
+    match stem.rsplit_once('-') {
+        Some((start, end)) if is_hash(end) => start.into(),
+        _ => stem.into(),
+    }
 }

@@ -1,6 +1,9 @@
 //! Finds the side files that a library's GPU code has been moved to.
 
-use super::{Finding, device::may_run};
+use super::{
+    finding::{Finding, Topic},
+    fit::may_run,
+};
 use crate::{
     diagnostic,
     elf::{
@@ -24,24 +27,13 @@ pub fn read(
     gpus: &BTreeSet<Target>,
     findings: &mut Vec<Finding>,
 ) -> (Vec<Bundle>, Vec<PathBuf>) {
-    let listed_in = |name| {
-        machine
-            .variable(name)
-            .map(|v| Vec::from_iter(std::env::split_paths(v)))
-    };
-    let patterns = listed_in("ROCM_KPACK_PATH").unwrap_or_else(|| {
-        let own = reference.paths.iter().map(|path| file.with_file_name(path));
-        listed_in("ROCM_KPACK_PATH_PREFIX")
-            .into_iter()
-            .flatten()
-            .chain(own)
-            .collect()
-    });
+    let patterns = search_paths(file, reference, machine);
     let mut report = |detail| {
         let hint = "install the device package that goes with this library, and keep its place relative to it";
-        findings.push(Finding::problem("side-file", detail).hint(hint));
+        findings.push(Finding::problem(Topic::SideFile, detail).hint(hint));
     };
-    let (mut targets, mut holders) = (Bundle::new(), Vec::new());
+    let mut targets = Bundle::new();
+    let mut holders = Vec::new();
     for path in patterns.iter().flat_map(|pattern| matching(pattern)) {
         match files::map(&path).and_then(|data| reference.targets_in(&data)) {
             Ok(found) if found.is_empty() => {}
@@ -69,17 +61,32 @@ pub fn read(
                 .display()
                 .to_string()
                 .replace(kpack::PLACEHOLDER, processor);
-            report(match Path::new(&path).exists() {
-                true if processor == kpack::PLACEHOLDER => format!("{path} has no code for it"),
-                true => format!("{path} has no {processor} code for it"),
-                false => format!("the side file {path} is missing"),
-            });
+            if !Path::new(&path).exists() {
+                report(format!("the side file {path} is missing"));
+            } else if processor == kpack::PLACEHOLDER {
+                report(format!("{path} has no code for it"));
+            } else {
+                report(format!("{path} has no {processor} code for it"));
+            }
         }
         if patterns.is_empty() {
             report("its code is in side files, but it names none".into());
         }
     }
     (vec![targets], holders)
+}
+
+/// Where the runtime looks. One variable replaces the library's own paths, and one comes before them.
+fn search_paths(file: &Path, reference: &Reference, machine: &Machine) -> Vec<PathBuf> {
+    if let Some(list) = machine.variable("ROCM_KPACK_PATH") {
+        return std::env::split_paths(list).collect();
+    }
+    let mut paths = Vec::new();
+    if let Some(list) = machine.variable("ROCM_KPACK_PATH_PREFIX") {
+        paths.extend(std::env::split_paths(list));
+    }
+    paths.extend(reference.paths.iter().map(|path| file.with_file_name(path)));
+    paths
 }
 
 /// The files that a search path names, for any target.
@@ -89,7 +96,8 @@ fn matching(pattern: &Path) -> Vec<PathBuf> {
         .find(|path| files::name_of(path).contains(kpack::PLACEHOLDER));
     let mut paths = vec![pattern.to_owned()];
     if let Some(holder) = holder {
-        let (name, text) = (files::name_of(holder), pattern.display().to_string());
+        let name = files::name_of(holder);
+        let text = pattern.display().to_string();
         let (start, end) = name.split_once(kpack::PLACEHOLDER).unwrap_or_default();
         let expand = |sibling: &PathBuf| {
             let name = files::name_of(sibling);

@@ -5,7 +5,7 @@ use super::{
     object::{Object, family},
 };
 use crate::{
-    elf::symbols::{self, Symbol},
+    elf::symbols::{self, Symbols},
     files,
 };
 use anyhow::{Context, Result};
@@ -26,85 +26,37 @@ struct Need {
     is_of_library: bool,
 }
 
+/// By the symbol's name.
+type Needs = BTreeMap<Vec<u8>, Vec<Need>>;
+
 pub fn lacking(library: &Closure, consumer: &Closure) -> Result<Lacking> {
     let wanted = library.root.family();
-    let (old, others): (Vec<&Object>, Vec<_>) = consumer
-        .members
-        .iter()
-        .map(|member| &*member.object)
-        .partition(|o| o.family() == wanted);
-    let is_user = |object: &&&Object| {
-        object.identity == consumer.root.identity
-            || object
-                .dynamic
-                .needed
-                .iter()
-                .any(|name| family(name) == wanted)
-    };
+    let (old_copies, others): (Vec<&Object>, Vec<&Object>) = consumer
+        .objects()
+        .partition(|object| object.family() == wanted);
 
-    let mut needs = BTreeMap::<Vec<u8>, Vec<Need>>::new();
-    for user in others.iter().filter(is_user) {
-        with_symbols(user, |symbols| {
-            for Symbol {
-                name,
-                version,
-                library,
-            } in &symbols.needed
-            {
-                let asked = library.map(|name| family(&String::from_utf8_lossy(name)));
-                // A version that is asked of another library is that library's business.
-                if asked.as_ref().is_none_or(|asked| *asked == wanted) {
-                    let (name, version) = (name.to_vec(), version.map(<[u8]>::to_vec));
-                    let need = Need {
-                        name,
-                        version,
-                        is_met: false,
-                        is_of_library: asked.is_some(),
-                    };
-                    needs.entry(need.name.clone()).or_default().push(need);
-                }
-            }
-        })?;
+    let mut needs = Needs::new();
+    for object in &others {
+        let links_to_it = object
+            .dynamic
+            .needed
+            .iter()
+            .any(|name| family(name) == wanted);
+        if links_to_it || object.identity == consumer.root.identity {
+            add_needs(&mut needs, object, &wanted)?;
+        }
     }
-    let mut mark = |object: &Object, note: fn(&mut Need)| {
-        with_symbols(object, |symbols| {
-            for symbol in &symbols.defined {
-                let suits = |need: &&mut Need| {
-                    need.version
-                        .as_deref()
-                        .zip(symbol.version)
-                        .is_none_or(|(a, b)| a == b)
-                };
-                needs
-                    .get_mut(symbol.name)
-                    .into_iter()
-                    .flatten()
-                    .filter(suits)
-                    .for_each(note);
-            }
-        })
-    };
-    let brought = library.members.iter().map(|member| &*member.object);
-    let brought = brought
-        .filter(|o| o.family() != wanted)
-        .chain([&*library.root]);
-    others
-        .into_iter()
-        .chain(brought)
-        .try_for_each(|o| mark(o, |need| need.is_met = true))?;
-    old.into_iter()
-        .try_for_each(|object| mark(object, |need| need.is_of_library = true))?;
+    let mut providers = others;
+    providers.extend(library.objects().filter(|object| object.family() != wanted));
+    providers.push(&library.root);
+    for object in providers {
+        mark_defined(&mut needs, object, |need| need.is_met = true)?;
+    }
+    for object in old_copies {
+        mark_defined(&mut needs, object, |need| need.is_of_library = true)?;
+    }
 
-    let mut words = HashSet::new();
-    with_symbols(&library.root, |symbols| {
-        words.extend(
-            symbols
-                .defined
-                .iter()
-                .filter_map(|s| first_word(s.name))
-                .map(<[u8]>::to_vec),
-        );
-    })?;
+    let prefixes = name_prefixes(&library.root)?;
     // A whole program has nowhere else to get a symbol from.
     let is_whole = consumer.root.interpreter.is_some()
         && consumer
@@ -113,22 +65,71 @@ pub fn lacking(library: &Closure, consumer: &Closure) -> Result<Lacking> {
             .all(|failure| family(&failure.name) == wanted);
     let mut lacking = Lacking::default();
     for need in needs.into_values().flatten().filter(|need| !need.is_met) {
-        let is_alike = first_word(&need.name).is_some_and(|word| words.contains(word));
-        let list = match need.is_of_library || is_alike || is_whole {
-            true => &mut lacking.missing,
-            false => &mut lacking.unexplained,
-        };
-        let parts: Vec<_> = [need.name].into_iter().chain(need.version).collect();
-        list.insert(String::from_utf8_lossy(&parts.join(&b'@')).into_owned());
+        let is_alike = first_word(&need.name).is_some_and(|word| prefixes.contains(word));
+        let mut label = String::from_utf8_lossy(&need.name).into_owned();
+        if let Some(version) = &need.version {
+            label += &format!("@{}", String::from_utf8_lossy(version));
+        }
+        if need.is_of_library || is_alike || is_whole {
+            lacking.missing.insert(label);
+        } else {
+            lacking.unexplained.insert(label);
+        }
     }
     Ok(lacking)
 }
 
-fn with_symbols(object: &Object, visit: impl FnOnce(&symbols::Symbols)) -> Result<()> {
-    let data = files::map(&object.path)?;
-    let failed = || format!("cannot read the symbols of {}", object.path.display());
-    visit(&symbols::read(&data).with_context(failed)?);
+/// Adds the symbols that `user` may be expecting from the library of the family `wanted`.
+fn add_needs(needs: &mut Needs, user: &Object, wanted: &str) -> Result<()> {
+    let data = files::map(&user.path)?;
+    for symbol in &symbols_of(user, &data)?.needed {
+        // A versioned symbol names the library that must have it.
+        let asked = symbol
+            .library
+            .map(|name| family(&String::from_utf8_lossy(name)));
+        if asked.as_ref().is_some_and(|asked| asked != wanted) {
+            continue;
+        }
+        needs.entry(symbol.name.to_vec()).or_default().push(Need {
+            name: symbol.name.to_vec(),
+            version: symbol.version.map(<[u8]>::to_vec),
+            is_met: false,
+            is_of_library: asked.is_some(),
+        });
+    }
     Ok(())
+}
+
+/// Calls `mark` for each need that `object` defines a symbol for.
+fn mark_defined(needs: &mut Needs, object: &Object, mark: fn(&mut Need)) -> Result<()> {
+    let data = files::map(&object.path)?;
+    for symbol in &symbols_of(object, &data)?.defined {
+        for need in needs.get_mut(symbol.name).into_iter().flatten() {
+            let versions_agree = match (&need.version, symbol.version) {
+                (Some(needed), Some(defined)) => needed == defined,
+                _ => true,
+            };
+            if versions_agree {
+                mark(need);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn name_prefixes(library: &Object) -> Result<HashSet<Vec<u8>>> {
+    let data = files::map(&library.path)?;
+    let symbols = symbols_of(library, &data)?;
+    let words = symbols
+        .defined
+        .iter()
+        .filter_map(|symbol| first_word(symbol.name));
+    Ok(words.map(<[u8]>::to_vec).collect())
+}
+
+fn symbols_of<'a>(object: &Object, data: &'a [u8]) -> Result<Symbols<'a>> {
+    symbols::read(data)
+        .with_context(|| format!("cannot read the symbols of {}", object.path.display()))
 }
 
 /// The prefix by which a C library marks its names: the leading lower-case letters.

@@ -1,6 +1,7 @@
 //! Adds a version to a recipe's text, leaving all else as it was written.
 
 use crate::{
+    diagnostic::Diagnose,
     recipe::{Recipe, Version},
     source::Fetcher,
 };
@@ -20,20 +21,22 @@ pub struct Bump<'a> {
 impl Bump<'_> {
     /// The recipe's new text.
     pub fn apply(&self) -> Result<String> {
-        let (name, old, new) = (self.recipe.name(), self.old, self.new);
+        let Self { old, new, .. } = *self;
+        let name = self.recipe.name();
         ensure!(
             !self.recipe.versions.contains_key(new),
             "{name} already has version {new}"
         );
         let mut document: DocumentMut = self.recipe.document().text.parse()?;
         let inherited = || {
-            format!("{name} inherits version {old}\nhint: bump the recipe that it inherits from")
+            diagnostic!("{name} inherits version {old}")
+                .hint("bump the recipe that it inherits from")
         };
         let versions = document
             .get_mut("versions")
             .and_then(Item::as_table_like_mut)
-            .with_context(inherited)?;
-        let mut copy = versions.get(old.as_str()).with_context(inherited)?.clone();
+            .or_diagnose(inherited)?;
+        let mut copy = versions.get(old.as_str()).or_diagnose(inherited)?.clone();
         let last = versions
             .iter()
             .filter_map(|(_, release)| last_position(release))
@@ -42,16 +45,21 @@ impl Bump<'_> {
         let release = copy.as_table_like_mut().context("a version is a table")?;
         set(release, "status", "written");
         let mut changed = false;
-        let mut has_commit = false;
+        let mut seen_repository = false;
         for source in sources(release) {
-            // Further repositories are submodules, whose commits are their own.
-            if !(source.contains_key("git") && std::mem::replace(&mut has_commit, true)) {
-                changed |= self.update(source)?;
+            if source.contains_key("git") {
+                // Repositories after the first are submodules, which --commit does not describe.
+                if seen_repository {
+                    continue;
+                }
+                seen_repository = true;
             }
+            changed |= self.update(source)?;
         }
         ensure!(
             changed || self.recipe.versions[old].sources.is_empty(),
-            "no URL of {name} {old} has {old} in it, so the new ones are unknown\nhint: add the version by hand, or copy another with --from"
+            diagnostic!("no URL of {name} {old} has {old} in it, so the new ones are unknown")
+                .hint("add the version by hand, or copy another with --from")
         );
         if let Some(table) = copy.as_table_mut() {
             place(table, last);
@@ -63,9 +71,9 @@ impl Bump<'_> {
     /// Returns whether the source now names something else.
     fn update(&self, source: &mut dyn TableLike) -> Result<bool> {
         if source.contains_key("git") {
-            let commit = self
-                .commit
-                .context("a git source needs the new commit\nhint: pass --commit")?;
+            let commit = self.commit.or_diagnose(|| {
+                diagnostic!("a git source needs the new commit").hint("pass --commit")
+            })?;
             source.remove("branch");
             source.remove("tree_sha256");
             source.entry("commit").or_insert(toml_edit::value(commit));
@@ -74,8 +82,8 @@ impl Bump<'_> {
         }
         let Some(url) = source.get("url").and_then(Item::as_str) else {
             bail!(
-                "a source of version {} comes only from Debian\nhint: copy another version with --from",
-                self.old
+                diagnostic!("a source of version {} comes only from Debian", self.old)
+                    .hint("copy another version with --from")
             );
         };
         let moved = replace_version(url, self.old.as_str(), self.new.as_str());
@@ -98,7 +106,8 @@ impl Bump<'_> {
 /// Replaces the version in a URL's path, where it is not part of a longer number.
 fn replace_version(url: &str, old: &str, new: &str) -> String {
     let host_end = url.match_indices('/').nth(2).map_or(0, |(at, _)| at);
-    let (mut result, mut copied) = (String::new(), 0);
+    let mut result = String::new();
+    let mut copied = 0;
     for (at, _) in url.match_indices(old).filter(|(at, _)| *at >= host_end) {
         let (before, after) = (&url[..at], &url[at + old.len()..]);
         let digit = |c: char| c.is_ascii_digit();
@@ -156,7 +165,9 @@ fn place(table: &mut Table, position: Option<isize>) {
         match child {
             Item::Table(inner) => place(inner, position),
             Item::ArrayOfTables(tables) => {
-                tables.iter_mut().for_each(|inner| place(inner, position))
+                for inner in tables.iter_mut() {
+                    place(inner, position);
+                }
             }
             _ => {}
         }

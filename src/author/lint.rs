@@ -1,26 +1,26 @@
 //! Finds mistakes in recipes and profiles that a plan for one version would not meet.
 
 use crate::{
-    plan::{self, Context, Plan, Request, request::Spec},
-    profile::Profiles,
-    recipe::{self, Catalog, Origin, Recipe, Template, schema::Source, template::Part},
+    config::profile::Profiles,
+    plan::{HostFacts, Planner, Request, request::Spec},
+    recipe::{self, Catalog, Origin, Recipe, Template, template::Part},
 };
 use anyhow::{Error, Result};
 use std::collections::{HashMap, HashSet};
 
-pub fn recipe(context: &Context, name: &str) -> Vec<Error> {
-    let recipe = match context.catalog.get(name) {
+pub fn recipe(planner: Planner, name: &str) -> Vec<Error> {
+    let recipe = match planner.catalog.get(name) {
         Ok(recipe) => recipe,
         Err(error) => return vec![error],
     };
     let mut faults: Vec<_> = license(&recipe).into_iter().collect();
     faults.extend(edits(&recipe));
     faults.extend(reused_digests(&recipe));
-    faults.extend(unknown_dependencies(context, &recipe));
-    faults.extend(placeholders(context.catalog, &recipe));
+    faults.extend(unknown_dependencies(planner, &recipe));
+    faults.extend(placeholders(planner.catalog, &recipe));
     // Resolving stops at its first fault, which may be one of those above.
     if faults.is_empty() {
-        faults.extend(resolves(context, &recipe).err());
+        faults.extend(resolves(planner, &recipe).err());
     }
     faults
 }
@@ -33,72 +33,82 @@ fn license(recipe: &Recipe) -> Option<Error> {
         Ok(_) => return None,
     };
     let hint = match spdx::Expression::canonicalize(text) {
-        Ok(Some(proper)) => format!("hint: did you mean `{proper}`?"),
-        _ => "hint: use ids such as MIT or BSD-3-Clause, joined by AND or OR".into(),
+        Ok(Some(proper)) => format!("did you mean `{proper}`?"),
+        _ => "use ids such as MIT or BSD-3-Clause, joined by AND or OR".into(),
     };
-    let message = format!("the licence is not an SPDX expression: {cause}\n{hint}");
+    let message = diagnostic!("the licence is not an SPDX expression: {cause}").hint(hint);
     Some(recipe.document().error_at(&["package", "license"], message))
 }
 
+/// Patches that are missing, and patches and substitutions without a `why`.
 fn edits(recipe: &Recipe) -> Vec<Error> {
-    let patches = recipe
-        .patch
+    let mut faults = Vec::new();
+    for patch in &recipe.patch {
+        if let Some(place) = &patch.place
+            && let Err(error) = recipe::read_patch(&patch.file, place)
+        {
+            faults.push(error);
+        }
+    }
+    let patches = recipe.patch.iter().map(|patch| (&patch.why, &patch.place));
+    let substitutions = recipe
+        .substitute
         .iter()
-        .filter_map(|patch| Some((patch, patch.place.as_ref()?)));
-    let missing = patches.filter_map(|(patch, place)| recipe::read_patch(&patch.file, place).err());
-    let reasons = recipe.patch.iter().map(|patch| (&patch.why, &patch.place));
-    let reasons = reasons.chain(
-        recipe
-            .substitute
-            .iter()
-            .map(|entry| (&entry.why, &entry.place)),
-    );
-    let unexplained = reasons
-        .filter(|(why, _)| why.is_none())
-        .filter_map(|(_, place)| place.as_ref());
-    let message = "this change to the source gives no reason\nhint: add `why = \"…\"`";
-    missing
-        .chain(unexplained.map(|place| place.error("why", message)))
-        .collect()
-}
-
-/// Versions may share a further source at one URL, such as a submodule, but not their first.
-fn reused_digests(recipe: &Recipe) -> Vec<Error> {
-    let digests = |source: &Source| {
-        source
-            .sha256
-            .into_iter()
-            .chain(source.debian.as_ref().map(|d| d.sha256))
-    };
-    let (mut first_uses, mut faults) = (HashMap::new(), Vec::new());
-    for (version, release) in &recipe.versions {
-        for (index, source) in release.sources.iter().enumerate() {
-            let reuse = digests(source).find_map(|digest| {
-                let (other, url) = *first_uses.entry(digest).or_insert((version, &source.url));
-                (other != version && (index == 0 || *url != source.url)).then_some(other)
-            });
-            faults.extend(reuse.map(|other| {
-                recipe.document().error_at(
-                    &["versions", version.as_str(), "sources", &index.to_string(), "sha256"],
-                    format!("version {version} has the same sha256 as {other}\nhint: `rocbuild bump` computes a new version's own"),
-                )
-            }));
+        .map(|entry| (&entry.why, &entry.place));
+    for (why, place) in patches.chain(substitutions) {
+        if why.is_none()
+            && let Some(place) = place
+        {
+            let message =
+                diagnostic!("this change to the source gives no reason").hint("add `why = \"…\"`");
+            faults.push(place.error("why", message));
         }
     }
     faults
 }
 
-fn unknown_dependencies(context: &Context, recipe: &Recipe) -> Vec<Error> {
-    let catalog = context.catalog;
+/// Two versions may not have the same digest, except for a later source that has the same URL in
+/// both, such as a submodule.
+fn reused_digests(recipe: &Recipe) -> Vec<Error> {
+    let mut first_uses = HashMap::new();
+    let mut faults = Vec::new();
+    for (version, release) in &recipe.versions {
+        for (index, source) in release.sources.iter().enumerate() {
+            let debian_digest = source.debian.as_ref().map(|debian| debian.sha256);
+            for digest in [source.sha256, debian_digest].into_iter().flatten() {
+                let (other, url) = *first_uses.entry(digest).or_insert((version, &source.url));
+                let may_be_shared = index > 0 && *url == source.url;
+                if other == version || may_be_shared {
+                    continue;
+                }
+                let path = [
+                    "versions",
+                    version.as_str(),
+                    "sources",
+                    &index.to_string(),
+                    "sha256",
+                ];
+                let message = diagnostic!("version {version} has the same sha256 as {other}")
+                    .hint("`rocbuild bump` computes a new version's own");
+                faults.push(recipe.document().error_at(&path, message));
+                break;
+            }
+        }
+    }
+    faults
+}
+
+fn unknown_dependencies(planner: Planner, recipe: &Recipe) -> Vec<Error> {
+    let catalog = planner.catalog;
     let unknown = recipe
         .dependency_names()
-        .filter(|name| !catalog.has(name) && !context.profile.externals.contains_key(*name));
+        .filter(|name| !catalog.has(name) && !planner.config.profile.externals.contains_key(*name));
     unknown
         .map(|name| recipe.error_on(name, catalog.unknown(name)))
         .collect()
 }
 
-/// Resolving meets only the placeholders whose conditions hold.
+/// Checks every placeholder, since resolving sees only those whose conditions hold.
 fn placeholders(catalog: &Catalog, recipe: &Recipe) -> Vec<Error> {
     let mut pending: Vec<_> = recipe.dependency_names().map(String::from).collect();
     let mut below = HashSet::new();
@@ -110,12 +120,12 @@ fn placeholders(catalog: &Catalog, recipe: &Recipe) -> Vec<Error> {
         }
     }
     let fault = |part: &Part| match part {
-        Part::Option(name) if !recipe.options.contains_key(name) => Some(format!(
-            "this recipe has no option `{name}`\nhint: declare it under [options]"
-        )),
-        Part::Dep(name) if !below.contains(name) => Some(format!(
-            "{name} is not among the dependencies\nhint: add it to [depends]"
-        )),
+        Part::Option(name) if !recipe.options.contains_key(name) => Some(
+            diagnostic!("this recipe has no option `{name}`").hint("declare it under [options]"),
+        ),
+        Part::Dep(name) if !below.contains(name) => {
+            Some(diagnostic!("{name} is not among the dependencies").hint("add it to [depends]"))
+        }
         Part::Version(Some(name)) if !below.contains(name) && !catalog.has(name) => {
             Some(catalog.unknown(name))
         }
@@ -131,7 +141,7 @@ fn placeholders(catalog: &Catalog, recipe: &Recipe) -> Vec<Error> {
 }
 
 /// Each version by itself from each origin, then the usual one with all its dependencies.
-fn resolves(context: &Context, recipe: &Recipe) -> Result<()> {
+fn resolves(planner: Planner, recipe: &Recipe) -> Result<()> {
     let request = |version| Request {
         packages: vec![Spec {
             name: recipe.name().to_owned(),
@@ -139,20 +149,25 @@ fn resolves(context: &Context, recipe: &Recipe) -> Result<()> {
         }],
         ..Request::default()
     };
-    let mut profile = context.profile.clone();
+    let mut config = planner.config.clone();
     // An option that a profile sets need not exist in every version.
-    profile.options.remove(recipe.name());
+    config.profile.options.remove(recipe.name());
     for origin in [Origin::Upstream, Origin::Debian] {
-        let context = Context {
-            profile: &profile,
-            preferred_origin: &|| origin,
-            ..*context
+        let host = HostFacts {
+            origin,
+            ..planner.host.clone()
+        };
+        let planner = Planner {
+            config: &config,
+            host: &host,
+            ..planner
         };
         for version in recipe.versions.keys() {
-            plan::resolve_alone(&context, &request(Some(version.clone())))?;
+            planner.resolve_alone(&request(Some(version.clone())))?;
         }
     }
-    Plan::without_gpu_targets(context, &request(None)).map(drop)
+    planner.plan_without_gpu_targets(&request(None))?;
+    Ok(())
 }
 
 pub fn profile(profiles: &Profiles, catalog: &Catalog, name: &str) -> Vec<Error> {
@@ -172,7 +187,7 @@ pub fn profile(profiles: &Profiles, catalog: &Catalog, name: &str) -> Vec<Error>
         let recipe = catalog
             .get(package)
             .ok()
-            .filter(|recipe| !chosen.is_unasked(recipe))?;
+            .filter(|recipe| !chosen.is_optional_for(recipe))?;
         let mut wanted = [&chosen.value.debian, &chosen.value.upstream].into_iter();
         let absent = wanted.find(|version| recipe.matching(version).is_none())?;
         fault(recipe.no_version(absent))

@@ -1,13 +1,14 @@
 //! Starts a recipe from the URL of an archive.
 
 use crate::{
+    diagnostic::Diagnose,
     digest::Digest,
     event,
     recipe::{self, Version},
     source::{self, Fetcher},
     text,
 };
-use anyhow::{Context, Result};
+use anyhow::Result;
 use regex::Regex;
 use std::path::Path;
 use toml_edit::Value;
@@ -15,8 +16,8 @@ use toml_edit::Value;
 /// SPDX's word for a licence that nobody has looked up.
 pub const UNKNOWN_LICENSE: &str = "NOASSERTION";
 
-/// The file that gives each build system away, in order of preference.
-const TELLTALES: [(&str, &str); 6] = [
+/// The file that indicates each build system, in order of preference.
+const MARKER_FILES: [(&str, &str); 6] = [
     ("CMakeLists.txt", "cmake"),
     ("meson.build", "meson"),
     ("configure", "autotools"),
@@ -38,16 +39,24 @@ impl Draft {
     /// What is not given is guessed from the URL.
     pub fn new(url: &str, name: Option<String>, version: Option<Version>) -> Result<Self> {
         let (guessed_name, guessed_version) = guess(url).unzip();
-        let name = name.or(guessed_name).filter(|name| recipe::is_name(name));
-        let version = version.or_else(|| guessed_version?.parse().ok());
+        let name = name
+            .or(guessed_name)
+            .filter(|name| recipe::is_name(name))
+            .or_diagnose(|| {
+                diagnostic!("there is no usable package name")
+                    .hint("pass --name, with letters, digits and - _ . +")
+            })?;
+        let version = version
+            .or_else(|| guessed_version?.parse().ok())
+            .or_diagnose(|| diagnostic!("the URL shows no version").hint("pass --version"))?;
         Ok(Self {
-            name: name.context("there is no usable package name\nhint: pass --name, with letters, digits and - _ . +")?,
-            version: version.context("the URL shows no version\nhint: pass --version")?,
+            name,
+            version,
             url: url.to_owned(),
         })
     }
 
-    /// Downloads the archive, and writes what it shows.
+    /// Downloads the archive, and returns a recipe for the build system that it uses.
     pub fn text(
         &self,
         fetcher: &Fetcher,
@@ -67,18 +76,16 @@ impl Draft {
     }
 
     fn render(&self, digest: Digest, folder: &Path, summary: &str, license: &str) -> String {
-        let system = TELLTALES
+        let system = MARKER_FILES
             .iter()
             .find(|(file, _)| folder.join(file).exists())
             .map(|(_, system)| *system);
-        let [name, summary, license, version, url] = [
-            &self.name,
-            summary,
-            license,
-            self.version.as_str(),
-            &self.url,
-        ]
-        .map(Value::from);
+        // As TOML values, these are quoted and escaped.
+        let name = Value::from(&self.name);
+        let summary = Value::from(summary);
+        let license = Value::from(license);
+        let version = Value::from(self.version.as_str());
+        let url = Value::from(&self.url);
         if self.url.as_str() != text::without_passwords(&self.url) {
             event::warn("the URL's credentials are now in the recipe");
         }
@@ -92,6 +99,8 @@ impl Draft {
     }
 }
 
+/// The name and version in a URL.
+///
 /// A forge names its archives after the tag alone, so there the name is the repository's.
 fn guess(url: &str) -> Option<(String, String)> {
     let file = r"^(?:(.*?)[-_])?v?(\d+(?:\.\d+)*(?:[a-z]+\d*)?)(?:\.orig)?\.(?:tar(?:\.\w+)?|t[gbx]z2?|zip)$";
@@ -102,13 +111,9 @@ fn guess(url: &str) -> Option<(String, String)> {
     let repository = path
         .split_once("/archive/")
         .and_then(|(before, _)| before.trim_end_matches("/-").rsplit('/').next());
-    Some((
-        repository
-            .or(found.get(1).map(|name| name.as_str()))
-            .unwrap_or_default()
-            .to_lowercase(),
-        found[2].to_owned(),
-    ))
+    let name_in_file = found.get(1).map_or("", |name| name.as_str());
+    let name = repository.unwrap_or(name_in_file).to_lowercase();
+    Some((name, found[2].to_owned()))
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use super::{Builder, sandbox::layout::Layout};
 use crate::{
     child,
+    diagnostic::{Diagnose, Diagnostic, Kind},
     digest::Digest,
     event::{self, Task},
     files,
@@ -14,7 +15,7 @@ use crate::{
         pinned::{Adjustments, Pinned},
     },
 };
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use fs_err as fs;
 use std::{
     ffi::OsStr,
@@ -34,7 +35,7 @@ impl Builder<'_> {
     }
 }
 
-/// The same for a copy that runs where it is. A root that has moved gets a new one.
+/// Installs a copy that runs where it is, for builds without namespaces. A root that has moved gets a new one.
 pub fn install_in_place(pinned: &Pinned, machine: &Machine, fetcher: &Fetcher) -> Result<PathBuf> {
     let usual = files::resolve(&pinned.folder(fetcher.root));
     let folder = usual.with_file_name(Digest::of(usual.as_os_str().as_encoded_bytes()).short());
@@ -60,7 +61,7 @@ fn install_at(
             machine.program("micromamba"),
             fetcher,
         )
-        .context("cannot install the pinned toolchain")?;
+        .or_diagnose(|| diagnostic!("cannot install the pinned toolchain").kind(Kind::Fetch))?;
         event::status(format!(
             "installed the toolchain in {}",
             text::duration(task.elapsed())
@@ -78,7 +79,7 @@ fn create(
 ) -> Result<()> {
     ensure!(
         std::env::consts::ARCH == "x86_64",
-        "it runs only on x86-64\nhint: use `--toolchain host`"
+        diagnostic!("it runs only on x86-64").hint("use `--toolchain host`")
     );
     let scratch = fetcher.root.scratch()?;
     let work = scratch.path();
@@ -90,8 +91,8 @@ fn create(
     let missing = local.iter().filter(|path| path.is_none()).count();
     ensure!(
         !fetcher.offline || missing == 0,
-        "--offline was given, and {missing} of its packages are in neither the download cache nor a mirror\n\
-         hint: run `rocbuild fetch` with a network first, or use `--toolchain host`"
+        diagnostic!("--offline was given, and {missing} of its packages are in neither the download cache nor a mirror")
+            .hint("run `rocbuild fetch` with a network first, or use `--toolchain host`")
     );
     let micromamba = match micromamba {
         Some(path) => path,
@@ -138,10 +139,15 @@ fn create(
     ] {
         args.extend([flag.as_ref(), path.as_os_str()]);
     }
-    run(&args).context("hint: check the network, or pass a `--mirror` that has the packages")?;
+    if let Err(error) = run(&args) {
+        bail!(
+            Diagnostic::of(&error)
+                .hint("check the network, or pass a `--mirror` that has the packages")
+        );
+    }
 
     keep_archives(pinned, &local, &work.join("packages"), fetcher)?;
-    set_up(&prefix, &pinned.setup)?;
+    adjust(&prefix, &pinned.setup)?;
     files::create_parent(folder)?;
     Ok(fs::rename(prefix, folder)?)
 }
@@ -149,7 +155,9 @@ fn create(
 fn fetch_micromamba(pinned: &Pinned, work: &Path, fetcher: &Fetcher) -> Result<PathBuf> {
     let download = fetcher
         .url(&pinned.micromamba.url, pinned.micromamba.sha256)
-        .context("cannot get micromamba\nhint: install it yourself and put it on PATH")?;
+        .or_diagnose(|| {
+            diagnostic!("cannot get micromamba").hint("install it yourself and put it on PATH")
+        })?;
     let program = work.join("micromamba");
     fs::copy(download, &program)?;
     files::set_mode(&program, 0o755)?;
@@ -188,13 +196,14 @@ fn keep_archives(
             .find(|path| path.ends_with(package.file_name()));
         let archive = archive.with_context(|| format!("micromamba left out {}", package.path))?;
         fetcher
-            .adopt(archive, package.sha256)
+            .downloads
+            .add(archive, package.sha256)
             .with_context(|| package.path.clone())?;
     }
     Ok(())
 }
 
-fn set_up(prefix: &Path, setup: &Adjustments) -> Result<()> {
+fn adjust(prefix: &Path, setup: &Adjustments) -> Result<()> {
     for path in setup
         .remove
         .iter()
@@ -217,7 +226,7 @@ mod tests {
     use super::*;
     use crate::{root::Root, toolchain::pinned::Download};
 
-    const STAND_IN: &str = r#"#!/bin/sh
+    const MOCK_MICROMAMBA: &str = r#"#!/bin/sh
 if [ "$1" = config ]; then echo '{"channel_alias": "http://127.0.0.1:9"}'; exit; fi
 while [ "$1" != --prefix ]; do shift; done
 mkdir -p "$2/bin" "$CONDA_PKGS_DIRS" && echo "$4" > "$2/relocated-to"
@@ -236,7 +245,7 @@ mkdir -p "$2/bin" "$CONDA_PKGS_DIRS" && echo "$4" > "$2/relocated-to"
         });
         let micromamba = Download {
             url,
-            sha256: Digest::of(STAND_IN),
+            sha256: Digest::of(MOCK_MICROMAMBA),
         };
         let pinned = Pinned {
             micromamba,
@@ -258,7 +267,7 @@ mkdir -p "$2/bin" "$CONDA_PKGS_DIRS" && echo "$4" > "$2/relocated-to"
 
     #[test]
     fn a_missing_micromamba_is_fetched_and_run() {
-        let (top, outcome) = install_with(STAND_IN);
+        let (top, outcome) = install_with(MOCK_MICROMAMBA);
         outcome.unwrap();
         assert_eq!(
             fs::read_to_string(top.path().join("tools/relocated-to")).unwrap(),
@@ -270,7 +279,10 @@ mkdir -p "$2/bin" "$CONDA_PKGS_DIRS" && echo "$4" > "$2/relocated-to"
     #[test]
     fn a_micromamba_with_another_digest_is_not_run() {
         let (top, outcome) = install_with("#!/bin/sh\nexit 0\n");
-        assert!(format!("{:#}", outcome.unwrap_err()).contains(&Digest::of(STAND_IN).to_string()));
+        assert!(
+            format!("{:#}", outcome.unwrap_err())
+                .contains(&Digest::of(MOCK_MICROMAMBA).to_string())
+        );
         assert!(!top.path().join("tools").exists());
     }
 }

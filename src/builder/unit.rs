@@ -3,8 +3,8 @@
 use super::sandbox::setup::SandboxSetup;
 use crate::{
     cache::Caches,
-    digest::Digest,
-    plan::{Package, Plan},
+    key::{InputKey, OutputId},
+    plan::{Node, NodeId, NodeMap, Package, Plan},
     store::{Output, Store},
 };
 use anyhow::Result;
@@ -12,38 +12,40 @@ use std::collections::BTreeSet;
 
 pub struct Unit<'a> {
     pub plan: &'a Plan,
-    pub index: usize,
+    pub id: NodeId,
     pub store: Store<'a>,
     pub setup: &'a SandboxSetup<'a>,
     pub caches: &'a Caches,
-    /// By node; every dependency that is not external has one.
-    pub outputs: &'a [Option<Digest>],
+    /// Every dependency that is not external has one.
+    pub outputs: &'a NodeMap<Option<OutputId>>,
 }
 
 impl<'a> Unit<'a> {
-    pub fn package(&self) -> &'a Package {
-        &self.plan.nodes[self.index].package
+    pub fn node(&self) -> &'a Node {
+        &self.plan.nodes[self.id]
     }
 
-    pub fn packages(&self, indices: &BTreeSet<usize>) -> Vec<&'a Package> {
-        indices
-            .iter()
-            .map(|index| &self.plan.nodes[*index].package)
-            .collect()
+    pub fn key(&self) -> InputKey {
+        self.node().key
+    }
+
+    pub fn package(&self) -> &'a Package {
+        self.plan.package(self.id)
+    }
+
+    pub fn packages(&self, ids: &BTreeSet<NodeId>) -> Vec<&'a Package> {
+        ids.iter().map(|id| self.plan.package(*id)).collect()
     }
 
     /// The outputs of those nodes that have one, with their packages' names.
-    pub fn outputs_of(&self, indices: &BTreeSet<usize>) -> Result<Vec<(&'a str, Output)>> {
-        let built = indices
-            .iter()
-            .filter_map(|index| Some((*index, self.outputs[*index]?)));
-        built
-            .map(|(index, output)| {
-                Ok((
-                    &*self.plan.nodes[index].package.name,
-                    self.store.output(output)?,
-                ))
-            })
-            .collect()
+    pub fn outputs_of(&self, ids: &BTreeSet<NodeId>) -> Result<Vec<(&'a str, Output)>> {
+        let mut outputs = Vec::new();
+        for &id in ids {
+            if let Some(output) = self.outputs[id] {
+                let name = self.plan.package(id).name.as_str();
+                outputs.push((name, self.store.output(output)?));
+            }
+        }
+        Ok(outputs)
     }
 }

@@ -1,6 +1,5 @@
 //! The time and memory that a package's build is expected to take.
 
-use crate::builder::record::trace::Trace;
 use crate::{
     digest::Digest,
     event,
@@ -10,7 +9,7 @@ use crate::{
 };
 use anyhow::{Result, bail};
 use indicatif::HumanBytes;
-use std::{path::PathBuf, time::Duration};
+use std::path::PathBuf;
 
 /// What was measured last in this root, or else the recipe's hints.
 pub fn expected(root: &Root, package: &Package) -> Usage {
@@ -21,17 +20,24 @@ pub fn expected(root: &Root, package: &Package) -> Usage {
         .unwrap_or(package.hints)
 }
 
-/// `time` is that of a whole build. Any other attempt can only show that more memory is needed.
-pub fn learn(root: &Root, package: &Package, trace: &Trace, time: Option<Duration>) -> Result<()> {
+/// `measured` has a time only if it is of a whole build. Any other attempt may have missed the
+/// largest process, so it can only raise the sizes.
+pub fn learn(root: &Root, package: &Package, measured: Usage) -> Result<()> {
     let known = expected(root, package);
-    let size =
-        |old: u64, new: u64, is_all: bool| if is_all && new > 0 { new } else { old.max(new) };
-    // A device link that came from the cache was never seen.
-    let saw_links = time.is_some() && package.gpu_targets.is_none();
+    let is_whole = measured.seconds.is_some();
+    // A device link that came from the cache was not measured.
+    let saw_all_links = is_whole && package.gpu_targets.is_none();
+    let size = |old: u64, new: u64, saw_all: bool| {
+        if saw_all && new > 0 {
+            new
+        } else {
+            old.max(new)
+        }
+    };
     let usage = Usage {
-        seconds: time.map(|time| time.as_secs_f64()).or(known.seconds),
-        job_bytes: size(known.job_bytes, trace.job_bytes, time.is_some()),
-        link_bytes: size(known.link_bytes, trace.link_bytes, saw_links),
+        seconds: measured.seconds.or(known.seconds),
+        job_bytes: size(known.job_bytes, measured.job_bytes, is_whole),
+        link_bytes: size(known.link_bytes, measured.link_bytes, saw_all_links),
     };
     state::write(&path(root, package), &usage)
 }
@@ -59,9 +65,9 @@ pub fn ensure_room(root: &Root, package: &Package, limit: &Limit) -> Result<()> 
         ))
     };
     if let Some(message) = shortage(package.hints) {
-        bail!(
-            "{message}\nhint: fewer jobs would not help; build it with more memory, and share it through a cache"
-        );
+        bail!(diagnostic!("{message}").hint(
+            "fewer jobs would not help; build it with more memory, and share it through a cache"
+        ));
     }
     if let Some(message) = shortage(expected(root, package)) {
         event::warn(format!("going by its last build, {message}"));

@@ -4,9 +4,9 @@ use crate::builder::{
     sandbox::Sandbox, sandbox::setup::SandboxSetup, sandbox::variables, unit::Unit,
 };
 use crate::{
-    digest::Digest,
     files,
-    plan::Package,
+    key::InputKey,
+    plan::{NodeId, Package},
     root::Area,
     store::{self, Output},
 };
@@ -22,7 +22,7 @@ pub struct Workspace<'a> {
     pub folder: &'a Path,
     pub source: PathBuf,
     pub link_cache: PathBuf,
-    /// The job's, with the paths that this build sees.
+    /// The unit's, with the paths that this build sees.
     pub setup: SandboxSetup<'a>,
 }
 
@@ -54,11 +54,11 @@ impl<'a> Workspace<'a> {
     }
 
     /// Notes which build the folder is for, in case it is kept.
-    pub fn label(&self, key: Digest) -> Result<()> {
+    pub fn label(&self, key: InputKey) -> Result<()> {
         Ok(fs::write(self.folder.join("key"), key.to_string())?)
     }
 
-    pub fn is_for(&self, key: Digest) -> bool {
+    pub fn is_for(&self, key: InputKey) -> bool {
         fs::read_to_string(self.folder.join("key")).is_ok_and(|text| text == key.to_string())
     }
 
@@ -76,7 +76,7 @@ impl<'a> Workspace<'a> {
     /// The sandbox that the package is built in, for a build of `jobs` jobs.
     pub fn build_sandbox(&self, jobs: usize) -> Result<Sandbox<'_>> {
         let (unit, layout) = (self.unit, &self.setup.layout);
-        let present = unit.plan.present_in_build(unit.index);
+        let present = unit.plan.present_in_build(unit.id);
         let mut sandbox = self.sandbox("build", &present, None)?;
         fs::create_dir_all(self.installed())?;
         for (real, seen_at) in [
@@ -99,7 +99,7 @@ impl<'a> Workspace<'a> {
     /// A sandbox with only `output` and what is installed with it.
     pub fn check_sandbox(&self, output: &Output) -> Result<Sandbox<'_>> {
         let (unit, package) = (self.unit, self.unit.package());
-        let others = unit.plan.installed_with(unit.index);
+        let others = unit.plan.installed_with(unit.id);
         let mut sandbox = self.sandbox("check", &others, Some(output))?;
         let present: Vec<&Package> = unit
             .packages(&others)
@@ -122,7 +122,7 @@ impl<'a> Workspace<'a> {
     fn sandbox(
         &self,
         purpose: &str,
-        others: &BTreeSet<usize>,
+        others: &BTreeSet<NodeId>,
         own: Option<&Output>,
     ) -> Result<Sandbox<'_>> {
         let unit = self.unit;

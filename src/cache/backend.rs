@@ -23,11 +23,11 @@ const HOUR: Duration = Duration::from_secs(3600);
 pub struct Backend {
     /// How messages name it.
     pub label: String,
-    place: Place,
+    storage: Storage,
     http: Http,
 }
 
-enum Place {
+enum Storage {
     Folder(PathBuf),
     Server(Url),
     Bucket {
@@ -40,37 +40,39 @@ enum Place {
 impl Backend {
     pub fn new(location: &str, machine: &Machine) -> Result<Self> {
         let label = text::without_passwords(location).into_owned();
-        let place = Self::place(location, machine).with_context(|| format!("bad cache {label}"))?;
+        let storage =
+            Self::storage(location, machine).with_context(|| format!("bad cache {label}"))?;
         Ok(Self {
             label,
-            place,
+            storage,
             http: Http::default(),
         })
     }
 
-    fn place(location: &str, machine: &Machine) -> Result<Place> {
+    fn storage(location: &str, machine: &Machine) -> Result<Storage> {
         if !location.contains("://") {
-            return Ok(Place::Folder(location.into()));
+            return Ok(Storage::Folder(location.into()));
         }
         let url = Url::parse(location)?;
         match url.scheme() {
-            "file" => Ok(Place::Folder(
+            "file" => Ok(Storage::Folder(
                 url.to_file_path().ok().context("it is no local path")?,
             )),
-            "http" | "https" => Ok(Place::Server(url)),
+            "http" | "https" => Ok(Storage::Server(url)),
             "s3" => bucket(location, machine),
             _ => bail!(
-                "its kind is unknown\nhint: give a folder, or an https://, http:// or s3:// URL"
+                diagnostic!("its kind is unknown")
+                    .hint("give a folder, or an https://, http:// or s3:// URL")
             ),
         }
     }
 
     pub fn is_local(&self) -> bool {
-        matches!(self.place, Place::Folder(_))
+        matches!(self.storage, Storage::Folder(_))
     }
 
     pub fn is_missing(&self) -> bool {
-        matches!(&self.place, Place::Folder(folder) if !folder.is_dir())
+        matches!(&self.storage, Storage::Folder(folder) if !folder.is_dir())
     }
 
     /// Hands the named file to `read`; `None` if the cache has no such file.
@@ -92,8 +94,8 @@ impl Backend {
         name: &str,
         read: impl Fn(&mut dyn Read, Option<u64>) -> Result<T>,
     ) -> Result<Option<T>> {
-        let url = match &self.place {
-            Place::Folder(folder) => {
+        let url = match &self.storage {
+            Storage::Folder(folder) => {
                 let mut file = match fs::File::open(folder.join(name)) {
                     Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
                     file => file?,
@@ -101,8 +103,8 @@ impl Backend {
                 let length = file.metadata()?.len();
                 return read(&mut file, Some(length)).map(Some);
             }
-            Place::Server(base) => http::below(base, name),
-            Place::Bucket {
+            Storage::Server(base) => http::below(base, name),
+            Storage::Bucket {
                 bucket,
                 folder,
                 credentials,
@@ -126,12 +128,13 @@ impl Backend {
 
     /// Stores a file whole or not at all. Unless `replace`, it returns false if the name is taken.
     pub fn put(&self, name: &str, file: &Path, replace: bool) -> Result<bool> {
-        match &self.place {
-            Place::Folder(folder) => put_in_folder(&folder.join(name), file, replace),
-            Place::Server(_) => bail!(
-                "a cache on plain HTTP is read-only\nhint: push to the folder or bucket that it serves"
+        match &self.storage {
+            Storage::Folder(folder) => put_in_folder(&folder.join(name), file, replace),
+            Storage::Server(_) => bail!(
+                diagnostic!("a cache on plain HTTP is read-only")
+                    .hint("push to the folder or bucket that it serves")
             ),
-            Place::Bucket {
+            Storage::Bucket {
                 bucket,
                 folder,
                 credentials,
@@ -139,32 +142,37 @@ impl Backend {
                 let url = bucket
                     .put_object(credentials.as_ref(), &format!("{folder}{name}"))
                     .sign(HOUR);
-                let request = |client: &reqwest::blocking::Client| {
-                    let request = client
-                        .put(url.clone())
-                        .timeout(HOUR)
-                        .body(fs::File::open(file)?.into_file());
-                    Ok(if replace {
-                        request
-                    } else {
-                        request.header(header::IF_NONE_MATCH, "*")
-                    })
-                };
-                self.http
-                    .exchange(&self.label, request, |response| match response.status() {
-                        // S3 answers 409 when another conditional write of the name is under way.
-                        StatusCode::PRECONDITION_FAILED | StatusCode::CONFLICT if !replace => {
-                            Ok(false)
-                        }
-                        _ => http::require_success(&response).map(|()| true),
-                    })
+                self.upload(&url, file, replace)
             }
         }
+    }
+
+    fn upload(&self, url: &Url, file: &Path, replace: bool) -> Result<bool> {
+        let request = |client: &reqwest::blocking::Client| {
+            let body = fs::File::open(file)?.into_file();
+            let mut request = client.put(url.clone()).timeout(HOUR).body(body);
+            if !replace {
+                request = request.header(header::IF_NONE_MATCH, "*");
+            }
+            Ok(request)
+        };
+        self.http.exchange(&self.label, request, |response| {
+            // S3 answers 409 when another conditional write of the name is under way.
+            let is_taken = matches!(
+                response.status(),
+                StatusCode::PRECONDITION_FAILED | StatusCode::CONFLICT
+            );
+            if is_taken && !replace {
+                return Ok(false);
+            }
+            http::require_success(&response)?;
+            Ok(true)
+        })
     }
 }
 
 /// `s3://BUCKET/FOLDER`, with the variables that AWS's own tools read.
-fn bucket(location: &str, machine: &Machine) -> Result<Place> {
+fn bucket(location: &str, machine: &Machine) -> Result<Storage> {
     let variable = |name| {
         machine
             .variable(name)
@@ -190,7 +198,7 @@ fn bucket(location: &str, machine: &Machine) -> Result<Place> {
         None => Credentials::new(key, secret),
     });
     let bucket = Box::new(Bucket::new(endpoint, style, name.to_owned(), region)?);
-    Ok(Place::Bucket {
+    Ok(Storage::Bucket {
         bucket,
         folder: folder.to_owned(),
         credentials,
@@ -202,14 +210,14 @@ fn put_in_folder(path: &Path, file: &Path, replace: bool) -> Result<bool> {
     let partial = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     fs::copy(file, partial.path())?;
     files::set_mode(partial.path(), 0o644)?;
-    match if replace {
+    let persisted = if replace {
         partial.persist(path)
     } else {
         partial.persist_noclobber(path)
-    } {
+    };
+    match persisted {
+        Ok(_) => Ok(true),
         Err(error) if error.error.kind() == ErrorKind::AlreadyExists => Ok(false),
-        outcome => outcome
-            .map(|_| true)
-            .with_context(|| format!("cannot write {}", path.display())),
+        Err(error) => Err(error).with_context(|| format!("cannot write {}", path.display())),
     }
 }

@@ -3,10 +3,11 @@
 use super::{backend::Backend, keys};
 use crate::{
     digest::Digest,
-    root::state,
-    store::{Record, manifest::Isolation},
+    key::RecordKey,
+    root::{Isolation, state},
+    store::Record,
 };
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use minisign::{PublicKey, SignatureBox};
 use serde::{Deserialize, Serialize};
 use std::io::{Cursor, Read};
@@ -14,8 +15,8 @@ use std::io::{Cursor, Read};
 const MAX_BYTES: u64 = 4 << 20;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Entry {
-    pub key: Digest,
+pub struct CacheEntry {
+    pub key: RecordKey,
     pub record: Record,
     pub isolation: Isolation,
     /// The prefix that the output was built for.
@@ -35,22 +36,22 @@ impl Archive {
     }
 }
 
-pub fn name(key: Digest) -> String {
+pub fn name(key: RecordKey) -> String {
     format!("entries/{key}.json")
 }
 
-pub fn signature_name(key: Digest) -> String {
+pub fn signature_name(key: RecordKey) -> String {
     format!("{}.minisig", name(key))
 }
 
-/// An entry as a cache has it, not yet believed.
+/// An entry as a cache has it, before its signature is checked.
 pub struct Claim {
     pub text: Vec<u8>,
     signature: Option<Vec<u8>>,
 }
 
 impl Claim {
-    pub fn fetch(backend: &Backend, key: Digest) -> Result<Option<Self>> {
+    pub fn fetch(backend: &Backend, key: RecordKey) -> Result<Option<Self>> {
         let read = |input: &mut dyn Read| {
             let mut bytes = Vec::new();
             input.take(MAX_BYTES).read_to_end(&mut bytes)?;
@@ -73,7 +74,7 @@ impl Claim {
     }
 
     /// The entry, if a trusted key signed it and it is the one for `key`.
-    pub fn verify(&self, key: Digest, trusted: &[PublicKey]) -> Result<Entry> {
+    pub fn verify(&self, key: RecordKey, trusted: &[PublicKey]) -> Result<CacheEntry> {
         let signature = self.signature()?;
         let signer = trusted
             .iter()
@@ -84,24 +85,15 @@ impl Claim {
                 keys::id(signature.keynum())
             )
         })?;
-        if minisign::verify(
-            signer,
-            &signature,
-            Cursor::new(&self.text),
-            true,
-            false,
-            false,
-        )
-        .is_err()
-        {
-            let is_cut = serde_json::from_slice::<serde_json::Value>(&self.text)
-                .is_err_and(|error| error.is_eof());
-            anyhow::bail!(
-                "it was {} after it was signed",
-                if is_cut { "truncated" } else { "altered" }
-            );
+        let text = Cursor::new(&self.text);
+        if minisign::verify(signer, &signature, text, true, false, false).is_err() {
+            let parsed = serde_json::from_slice::<serde_json::Value>(&self.text);
+            if parsed.is_err_and(|error| error.is_eof()) {
+                bail!("it was truncated after it was signed");
+            }
+            bail!("it was altered after it was signed");
         }
-        let entry: Entry = state::decode(&self.text, "it")?;
+        let entry: CacheEntry = state::decode(&self.text, "it")?;
         let Record { name, version, .. } = &entry.record;
         ensure!(
             entry.key == key,

@@ -1,7 +1,7 @@
 //! Signing keys, in minisign's own formats.
 
-use crate::host::Machine;
-use anyhow::{Context, Result, ensure};
+use crate::{diagnostic::Diagnose, files, host::Machine};
+use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fs_err::{self as fs, os::unix::fs::OpenOptionsExt};
 use minisign::{KeyPair, PublicKey, SecretKey};
@@ -21,25 +21,25 @@ fn password(machine: &Machine) -> Option<String> {
 /// Writes `NAME.key` and `NAME.pub`. Returns their paths and the public key as `--trust` takes it.
 pub fn generate(name: &Path, machine: &Machine) -> Result<([PathBuf; 2], String)> {
     let paths = ["key", "pub"].map(|extension| name.with_added_extension(extension));
+    let [secret_file, public_file] = &paths;
     for path in &paths {
         ensure!(
             !path.exists(),
-            "{} already exists\nhint: choose another name",
-            path.display()
+            diagnostic!("{} already exists", path.display()).hint("choose another name")
         );
     }
     let pair = match password(machine) {
         Some(password) => KeyPair::generate_encrypted_keypair(Some(password))?,
         None => KeyPair::generate_unencrypted_keypair()?,
     };
-    crate::files::create_parent(&paths[0])?;
+    files::create_parent(secret_file)?;
     let mut secret = fs::OpenOptions::new()
         .write(true)
         .create_new(true)
         .mode(0o600)
-        .open(&paths[0])?;
+        .open(secret_file)?;
     secret.write_all(&pair.sk.to_box(Some("rocbuild secret key"))?.to_bytes())?;
-    fs::write(&paths[1], pair.pk.to_box()?.to_bytes())?;
+    fs::write(public_file, pair.pk.to_box()?.to_bytes())?;
     Ok((paths, pair.pk.to_base64()))
 }
 
@@ -54,38 +54,49 @@ fn key_line(text: &str) -> &str {
 }
 
 pub fn read_secret(path: &Path, machine: &Machine) -> Result<SecretKey> {
-    // What was given may be the key itself, so it is not repeated.
-    let text = std::fs::read_to_string(path)
-        .context("cannot read the file of --key\nhint: give the path of the .key file")?;
-    // Not through the crate's own reader, which wants a checksum that `minisign -W` leaves out.
-    let key = BASE64_STANDARD
-        .decode(key_line(&text))
-        .ok()
-        .and_then(|bytes| SecretKey::from_bytes(&bytes).ok());
-    let key = key.and_then(|key| match key.is_encrypted() {
-        true => SecretKey::from_box(key.to_box(None).ok()?, Some(password(machine)?)).ok(),
-        false => Some(key),
-    });
-    key.with_context(|| {
-        format!(
-            "{} is not a usable secret key\nhint: `rocbuild cache keygen` makes one; an encrypted one needs its password in {PASSWORD}",
-            path.display()
-        )
+    // What was given may be the key itself, so not fs_err, whose errors repeat the path.
+    let text = std::fs::read_to_string(path).or_diagnose(|| {
+        diagnostic!("cannot read the file of --key").hint("give the path of the .key file")
+    })?;
+    parse_secret(&text, machine).or_diagnose(|| {
+        diagnostic!("{} is not a usable secret key", path.display()).hint(format!(
+            "`rocbuild cache keygen` makes one; an encrypted one needs its password in {PASSWORD}"
+        ))
     })
+}
+
+/// The minisign crate's own reader wants a checksum that `minisign -W` leaves out.
+fn parse_secret(text: &str, machine: &Machine) -> Option<SecretKey> {
+    let bytes = BASE64_STANDARD.decode(key_line(text)).ok()?;
+    let key = SecretKey::from_bytes(&bytes).ok()?;
+    if !key.is_encrypted() {
+        return Some(key);
+    }
+    let password = password(machine)?;
+    SecretKey::from_box(key.to_box(None).ok()?, Some(password)).ok()
 }
 
 /// A public key, given as its file or as its own text.
 pub fn read_public(given: &str) -> Result<PublicKey> {
-    // A secret key starts the same way, but is longer.
-    const LENGTH: usize = 56;
     let text = if Path::new(given).exists() {
         fs::read_to_string(given)?
     } else {
         given.to_owned()
     };
-    let line = Some(key_line(&text)).filter(|line| line.len() == LENGTH);
-    line.and_then(|line| PublicKey::from_base64(line).ok())
-        .context("--trust was given neither a public key nor its file\nhint: give the .pub file, or its second line")
+    parse_public(&text).or_diagnose(|| {
+        diagnostic!("--trust was given neither a public key nor its file")
+            .hint("give the .pub file, or its second line")
+    })
+}
+
+fn parse_public(text: &str) -> Option<PublicKey> {
+    // A secret key starts the same way, but is longer.
+    const LENGTH: usize = 56;
+    let line = key_line(text);
+    if line.len() != LENGTH {
+        return None;
+    }
+    PublicKey::from_base64(line).ok()
 }
 
 /// A key's id as minisign prints it.

@@ -10,17 +10,19 @@ use crate::{
     digest::Digest,
     event::{self, Task},
     host::Machine,
+    key::RecordKey,
     plan::Package,
     source,
     store::{Output, Record, Store, manifest::Manifest},
 };
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Error, Result, ensure};
 use backend::Backend;
-use entry::{Claim, Entry};
+use entry::{CacheEntry, Claim};
 use minisign::PublicKey;
 use std::{
     collections::HashSet,
     io::Read,
+    path::Path,
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
@@ -29,15 +31,23 @@ use std::{
 pub struct Caches {
     backends: Vec<Backend>,
     trusted: Vec<PublicKey>,
-    /// Keys that a cache has nothing good for; with no key, a cache that cannot be reached.
-    ruled_out: Mutex<HashSet<(usize, Option<Digest>)>>,
+    ruled_out: Mutex<HashSet<RuledOut>>,
+}
+
+/// What is not asked for again in this run. A cache is named by its position in `backends`.
+#[derive(PartialEq, Eq, Hash)]
+enum RuledOut {
+    /// The cache cannot be reached.
+    Cache(usize),
+    /// The cache has no good entry for the key.
+    Key(usize, RecordKey),
 }
 
 /// A verified entry, and the cache that has it.
 pub struct Offer {
     cache: usize,
     pub from: String,
-    entry: Entry,
+    entry: CacheEntry,
 }
 
 impl Caches {
@@ -49,20 +59,26 @@ impl Caches {
     ) -> Result<Self> {
         ensure!(
             locations.is_empty() || !trusted.is_empty(),
-            "--cache needs a key to check its entries with\nhint: pass the cache's public key with --trust"
+            diagnostic!("--cache needs a key to check its entries with")
+                .hint("pass the cache's public key with --trust")
         );
-        let mut backends: Vec<_> = locations
+        let given: Vec<Backend> = locations
             .iter()
-            .map(|at| Backend::new(at, machine))
+            .map(|location| Backend::new(location, machine))
             .collect::<Result<_>>()?;
-        backends.retain(|backend| {
-            let why = match backend.is_local() {
-                true => backend.is_missing().then_some("there is no such folder"),
-                false => offline.then_some("--offline was given"),
-            };
-            why.inspect(|why| event::warn(format!("cache {} is not used: {why}", backend.label)))
-                .is_none()
-        });
+        let mut backends = Vec::new();
+        for backend in given {
+            let label = &backend.label;
+            if backend.is_missing() {
+                event::warn(format!(
+                    "cache {label} is not used: there is no such folder"
+                ));
+            } else if offline && !backend.is_local() {
+                event::warn(format!("cache {label} is not used: --offline was given"));
+            } else {
+                backends.push(backend);
+            }
+        }
         let trusted = trusted
             .iter()
             .map(|key| keys::read_public(key))
@@ -74,57 +90,56 @@ impl Caches {
         })
     }
 
-    fn ruled_out(&self) -> MutexGuard<'_, HashSet<(usize, Option<Digest>)>> {
+    fn ruled_out(&self) -> MutexGuard<'_, HashSet<RuledOut>> {
         self.ruled_out
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The first good entry for a key. Bad entries and unreachable caches are each warned of once.
-    pub fn find(&self, key: Digest, package: &Package) -> Option<Offer> {
+    pub fn find(&self, key: impl Into<RecordKey>, package: &Package) -> Option<Offer> {
+        let key = key.into();
         for (cache, backend) in self.backends.iter().enumerate() {
-            if [None, Some(key)]
-                .iter()
-                .any(|what| self.ruled_out().contains(&(cache, *what)))
-            {
+            if self.is_ruled_out(cache, key) {
                 continue;
             }
             let from = backend.label.clone();
-            match Claim::fetch(backend, key).map(|claim| Some(claim?.verify(key, &self.trusted))) {
-                Ok(Some(Ok(entry))) => return Some(Offer { cache, from, entry }),
-                Ok(Some(Err(fault))) => event::warn(format!(
-                    "refusing {package} from {from}: {}",
-                    diagnostic::brief(&fault)
-                )),
+            match Claim::fetch(backend, key) {
+                Ok(Some(claim)) => match claim.verify(key, &self.trusted) {
+                    Ok(entry) => return Some(Offer { cache, from, entry }),
+                    Err(fault) => warn_of_refusal(package, &from, &fault),
+                },
                 Ok(None) => {}
                 Err(error) => {
-                    event::warn(format!(
-                        "cache {from} is unreachable: {}",
-                        diagnostic::brief(&error)
-                    ));
-                    self.ruled_out().insert((cache, None));
+                    let reason = diagnostic::brief(&error);
+                    event::warn(format!("cache {from} is unreachable: {reason}"));
+                    self.ruled_out().insert(RuledOut::Cache(cache));
                 }
             }
-            self.ruled_out().insert((cache, Some(key)));
+            self.ruled_out().insert(RuledOut::Key(cache, key));
         }
         None
     }
 
+    fn is_ruled_out(&self, cache: usize, key: RecordKey) -> bool {
+        let ruled_out = self.ruled_out();
+        ruled_out.contains(&RuledOut::Cache(cache))
+            || ruled_out.contains(&RuledOut::Key(cache, key))
+    }
+
     /// Brings an offered output into the store. One that proves bad is warned of and ruled out.
     pub fn take(&self, offer: &Offer, package: &Package, store: Store) -> Result<Option<Record>> {
-        let Entry { key, record, .. } = &offer.entry;
+        let CacheEntry { key, record, .. } = &offer.entry;
         if !store.offers(record.output)? {
             let scratch = store.root.scratch()?;
             let task = Task::start(format!("downloading {package} from {}", offer.from));
             match self.unpack(offer, scratch.path(), &task) {
-                Ok(output) => drop(store.publish(&output)?),
+                Ok(output) => {
+                    store.publish(&output)?;
+                }
                 Err(fault) => {
-                    event::warn(format!(
-                        "refusing {package} from {}: {}",
-                        offer.from,
-                        diagnostic::brief(&fault)
-                    ));
-                    self.ruled_out().insert((offer.cache, Some(*key)));
+                    warn_of_refusal(package, &offer.from, &fault);
+                    self.ruled_out().insert(RuledOut::Key(offer.cache, *key));
                     return Ok(None);
                 }
             }
@@ -134,14 +149,17 @@ impl Caches {
     }
 
     /// The archive is checked against the signed digest before any of it is read.
-    fn unpack(&self, offer: &Offer, folder: &std::path::Path, task: &Task) -> Result<Output> {
-        let (entry, file, tree) = (&offer.entry, folder.join("archive"), folder.join("tree"));
-        let (name, expected) = (entry.archive.name(), entry.archive.size);
+    fn unpack(&self, offer: &Offer, folder: &Path, task: &Task) -> Result<Output> {
+        let entry = &offer.entry;
+        let file = folder.join("archive");
+        let tree = folder.join("tree");
+        let expected = entry.archive.size;
+        // One byte more than was signed is enough to fail the digest of a longer archive.
         let save = |input: &mut dyn Read| {
             source::http::save(&mut input.take(expected + 1), &file, task, Some(expected))
         };
         let size = self.backends[offer.cache]
-            .get(&name, save)?
+            .get(&entry.archive.name(), save)?
             .context("its archive is missing")?;
         ensure!(
             size >= expected,
@@ -161,4 +179,9 @@ impl Caches {
         );
         Ok(Output { tree, manifest })
     }
+}
+
+fn warn_of_refusal(package: &Package, cache: &str, fault: &Error) {
+    let reason = diagnostic::brief(fault);
+    event::warn(format!("refusing {package} from {cache}: {reason}"));
 }

@@ -2,14 +2,15 @@
 
 use super::{
     backend::Backend,
-    entry::{self, Archive, Claim, Entry},
+    entry::{self, Archive, CacheEntry, Claim},
 };
 use crate::{
     digest::Digest,
     event::{self, Task},
-    plan::Plan,
-    root::{Scratch, state},
-    store::{Record, Store, archive, manifest::Isolation},
+    key::{BuildKey, InputKey, OutputId, RecordKey},
+    plan::{NodeMap, Plan},
+    root::{Isolation, Scratch, state},
+    store::{Output, Record, Store, archive},
 };
 use anyhow::{Context, Result, ensure};
 use fs_err as fs;
@@ -35,119 +36,166 @@ pub struct Pusher<'a> {
     pub resign: bool,
 }
 
+/// What a cache holds under one key, compared with the output that is being pushed.
 #[derive(Clone, Copy, PartialEq)]
-enum Slot {
+enum SlotState {
     Empty,
     /// The same output, but unsigned or damaged.
     Broken,
+    /// The same output, signed by this key.
     Filled,
     /// The same output, signed by another key.
     Foreign,
-    Taken(Digest),
+    /// Another output.
+    Taken(OutputId),
 }
 
-impl Slot {
-    fn is_done(self) -> bool {
-        matches!(self, Self::Filled | Self::Foreign)
-    }
+struct Slot {
+    key: RecordKey,
+    state: SlotState,
+}
+
+/// What became of one package.
+enum Upload {
+    Done,
+    AlreadyPresent,
+    SignedByAnother,
+    Conflict(OutputId),
 }
 
 impl Pusher<'_> {
     /// Pushes every package of the plan that the store has.
     pub fn push(&self, plan: &Plan) -> Result<Pushed> {
-        for node in plan.installed().into_iter().map(|index| &plan.nodes[index]) {
-            ensure!(
-                node.package.external.is_some() || self.store.find(node.key)?.is_some(),
-                "{} has not been built with these options\nhint: run `rocbuild install` with them first",
-                node.package
-            );
-        }
-        let records: Vec<_> = plan
-            .nodes
-            .iter()
-            .map(|node| self.store.record(node.key))
-            .collect::<Result<_>>()?;
-        for record in records
-            .iter()
-            .flatten()
-            .filter(|record| self.store.has(record.output))
-        {
-            let isolation = self.store.output(record.output)?.manifest.isolation;
-            ensure!(
-                isolation == Isolation::Namespaces,
-                "{} {} was built with isolation `{isolation}`, so no other machine would get its bytes\n\
-                 hint: run `rocbuild install --isolation namespaces` on a host that has them",
-                record.name,
-                record.version
-            );
-        }
-        let (mut outcome, mut refused) = (Pushed::default(), BTreeSet::new());
-        for (index, node) in plan.nodes.iter().enumerate() {
-            let Some(record) = records[index]
-                .as_ref()
-                .filter(|record| self.store.has(record.output))
-            else {
+        self.check_built(plan)?;
+        let records = self.records(plan)?;
+        self.check_isolation(plan, &records)?;
+        let mut outcome = Pushed::default();
+        let mut refused = BTreeSet::new();
+        for id in plan.ids() {
+            let Some(record) = &records[id] else {
                 continue;
             };
-            if !plan.present_in_build(index).is_disjoint(&refused) {
-                event::status(format!(
-                    "withheld: {} was built against what was refused",
-                    node.package
-                ));
-                outcome.withheld.push(node.package.name.clone());
+            if !self.store.has(record.output) {
                 continue;
             }
-            // With the build key too, a cache gives early cutoff.
-            let build_key = plan.build_key(index, |other| Some(records[other].as_ref()?.output));
-            let keys: Vec<_> = build_key.into_iter().chain([node.key]).collect();
-            let package = &node.package;
-            let list = match self
-                .push_one(&keys, record)
-                .with_context(|| format!("cannot push {package} to {}", self.backend.label))?
-            {
-                Slot::Taken(other) => {
+            let package = plan.package(id);
+            let name = package.name.clone();
+            if !plan.present_in_build(id).is_disjoint(&refused) {
+                event::status(format!(
+                    "withheld: {package} was built against what was refused"
+                ));
+                outcome.withheld.push(name);
+                continue;
+            }
+            let build_key = plan.build_key(id, |other| Some(records[other].as_ref()?.output));
+            let upload = self
+                .push_one(build_key, plan.nodes[id].key, record)
+                .with_context(|| format!("cannot push {package} to {}", self.backend.label))?;
+            match upload {
+                Upload::Done => outcome.pushed.push(name),
+                Upload::AlreadyPresent => outcome.present.push(name),
+                Upload::SignedByAnother => {
+                    event::warn(format!(
+                        "the cache has {package} signed by another key; --resign replaces that signature"
+                    ));
+                    outcome.present.push(name);
+                }
+                Upload::Conflict(other) => {
                     event::status(format!(
                         "refused: {package} is not reproducible: under the same key, the cache has output {other} and this store {}",
                         record.output
                     ));
-                    refused.insert(index);
-                    &mut outcome.conflicts
+                    refused.insert(id);
+                    outcome.conflicts.push(name);
                 }
-                Slot::Foreign => {
-                    event::warn(format!(
-                        "the cache has {package} signed by another key; --resign replaces that signature"
-                    ));
-                    &mut outcome.present
-                }
-                Slot::Filled => &mut outcome.present,
-                Slot::Empty | Slot::Broken => &mut outcome.pushed,
-            };
-            list.push(package.name.clone());
+            }
         }
         Ok(outcome)
     }
 
-    /// Returns the state that the cache was found in.
-    fn push_one(&self, keys: &[Digest], record: &Record) -> Result<Slot> {
-        let slots: Vec<Slot> = keys
-            .iter()
-            .map(|key| self.inspect(*key, record))
-            .collect::<Result<_>>()?;
-        if let Some(taken) = slots.iter().find(|slot| matches!(slot, Slot::Taken(_))) {
-            return Ok(*taken);
+    fn check_built(&self, plan: &Plan) -> Result<()> {
+        for id in plan.installed() {
+            let package = plan.package(id);
+            ensure!(
+                package.external.is_some() || self.store.find(plan.nodes[id].key)?.is_some(),
+                diagnostic!("{package} has not been built with these options")
+                    .hint("run `rocbuild install` with them first")
+            );
         }
-        if slots.iter().all(|slot| slot.is_done()) {
-            return Ok(if slots.contains(&Slot::Foreign) {
-                Slot::Foreign
-            } else {
-                Slot::Filled
-            });
+        Ok(())
+    }
+
+    fn records(&self, plan: &Plan) -> Result<NodeMap<Option<Record>>> {
+        let mut records = plan.map_nodes(|_| None);
+        for id in plan.ids() {
+            records[id] = self.store.record(plan.nodes[id].key)?;
         }
+        Ok(records)
+    }
+
+    fn check_isolation(&self, plan: &Plan, records: &NodeMap<Option<Record>>) -> Result<()> {
+        for id in plan.ids() {
+            if let Some(record) = &records[id]
+                && self.store.has(record.output)
+            {
+                let Record { name, version, .. } = record;
+                let isolation = self.store.output(record.output)?.manifest.isolation;
+                ensure!(isolation == Isolation::Namespaces, diagnostic!("{name} {version} was built with isolation `{isolation}`, so no other machine would get its bytes").hint("run `rocbuild install --isolation namespaces` on a host that has them"));
+            }
+        }
+        Ok(())
+    }
+
+    /// The entry goes under both keys. The build key lets other machines skip a rebuild when a
+    /// changed dependency gives the same bytes.
+    fn push_one(
+        &self,
+        build_key: Option<BuildKey>,
+        input_key: InputKey,
+        record: &Record,
+    ) -> Result<Upload> {
+        let mut slots = Vec::new();
+        if let Some(key) = build_key {
+            slots.push(self.slot(key, record)?);
+        }
+        slots.push(self.slot(input_key, record)?);
+
+        let mut to_write = Vec::new();
+        let mut if_nothing_to_write = Upload::AlreadyPresent;
+        for slot in slots {
+            match slot.state {
+                SlotState::Taken(other) => return Ok(Upload::Conflict(other)),
+                SlotState::Empty | SlotState::Broken => to_write.push(slot),
+                SlotState::Foreign => if_nothing_to_write = Upload::SignedByAnother,
+                SlotState::Filled => {}
+            }
+        }
+        if to_write.is_empty() {
+            return Ok(if_nothing_to_write);
+        }
+
         let _task = Task::start(format!("pushing {} {}", record.name, record.version));
-        let (output, scratch) = (
-            self.store.intact(record.output)?,
-            self.store.root.scratch()?,
-        );
+        let output = self.store.intact(record.output)?;
+        let scratch = self.store.root.scratch()?;
+        // The archive goes first, so that no entry ever names one that is not there.
+        let archive = self.put_archive(&output, &scratch)?;
+        for Slot { key, state } in to_write {
+            let entry = CacheEntry {
+                key,
+                record: record.clone(),
+                isolation: output.manifest.isolation,
+                prefix: output.manifest.prefix.clone(),
+                archive,
+            };
+            let was_written = self.write(&entry, state == SlotState::Broken, &scratch)?;
+            if !was_written && let SlotState::Taken(other) = self.inspect(key, record)? {
+                return Ok(Upload::Conflict(other));
+            }
+        }
+        Ok(Upload::Done)
+    }
+
+    fn put_archive(&self, output: &Output, scratch: &Scratch) -> Result<Archive> {
         let file = scratch.path().join("archive");
         let mut encoder = archive::zstd_encoder(fs::File::create(&file)?)?;
         archive::write_tar(&output.tree, "output".as_ref(), &mut encoder)?;
@@ -156,57 +204,54 @@ impl Pusher<'_> {
             sha256: Digest::of_file(&file)?,
             size: fs::metadata(&file)?.len(),
         };
-        // The archive goes first, so that no entry ever names one that is not there.
         self.backend.put(&archive.name(), &file, true)?;
-        for (key, slot) in keys.iter().zip(slots).filter(|(_, slot)| !slot.is_done()) {
-            let (isolation, prefix) = (output.manifest.isolation, output.manifest.prefix.clone());
-            let entry = Entry {
-                key: *key,
-                record: record.clone(),
-                isolation,
-                prefix,
-                archive,
-            };
-            if !self.write(&entry, slot == Slot::Broken, &scratch)?
-                && let taken @ Slot::Taken(_) = self.inspect(*key, record)?
-            {
-                return Ok(taken);
-            }
-        }
-        Ok(Slot::Empty)
+        Ok(archive)
     }
 
-    fn inspect(&self, key: Digest, record: &Record) -> Result<Slot> {
+    fn slot(&self, key: impl Into<RecordKey>, record: &Record) -> Result<Slot> {
+        let key = key.into();
+        let state = self.inspect(key, record)?;
+        Ok(Slot { key, state })
+    }
+
+    fn inspect(&self, key: RecordKey, record: &Record) -> Result<SlotState> {
         let Some(claim) = Claim::fetch(self.backend, key)? else {
-            return Ok(Slot::Empty);
+            return Ok(SlotState::Empty);
         };
-        let entry: Entry = match state::decode(&claim.text, &entry::name(key)) {
-            Err(error) if state::is_damaged(&error) => return Ok(Slot::Broken),
+        let entry: CacheEntry = match state::decode(&claim.text, &entry::name(key)) {
+            Err(error) if state::is_damaged(&error) => return Ok(SlotState::Broken),
             entry => entry?,
         };
-        let own = [PublicKey::from_secret_key(self.secret)?];
-        let is_own = claim
-            .signature()
-            .ok()
-            .map(|signature| signature.keynum() == own[0].keynum());
-        if entry.key != key || is_own == Some(true) && claim.verify(key, &own).is_err() {
-            return Ok(Slot::Broken);
+        let own_key = PublicKey::from_secret_key(self.secret)?;
+        let signature = claim.signature().ok();
+        let is_own = signature
+            .as_ref()
+            .is_some_and(|signature| signature.keynum() == own_key.keynum());
+        if entry.key != key || (is_own && claim.verify(key, &[own_key]).is_err()) {
+            return Ok(SlotState::Broken);
         }
         if entry.record.output != record.output {
-            return Ok(Slot::Taken(entry.record.output));
+            return Ok(SlotState::Taken(entry.record.output));
         }
         let is_whole = self.backend.size(&entry.archive.name())? == Some(entry.archive.size);
-        Ok(match is_own.filter(|_| is_whole) {
-            Some(true) => Slot::Filled,
-            // There are those who trust that signature.
-            Some(false) if !self.resign => Slot::Foreign,
-            _ => Slot::Broken,
-        })
+        if !is_whole || signature.is_none() {
+            return Ok(SlotState::Broken);
+        }
+        if is_own {
+            return Ok(SlotState::Filled);
+        }
+        // Some users trust only the other key, so its signature stays unless --resign is given.
+        if self.resign {
+            Ok(SlotState::Broken)
+        } else {
+            Ok(SlotState::Foreign)
+        }
     }
 
     /// Returns false if someone else wrote the entry first.
-    fn write(&self, entry: &Entry, replace: bool, scratch: &Scratch) -> Result<bool> {
-        let (text, file) = (state::encode(entry)?, scratch.path().join("entry"));
+    fn write(&self, entry: &CacheEntry, replace: bool, scratch: &Scratch) -> Result<bool> {
+        let text = state::encode(entry)?;
+        let file = scratch.path().join("entry");
         let Record {
             name,
             version,

@@ -1,9 +1,10 @@
-use super::{Session, output};
+use super::output::{Output, table};
 use crate::{
-    audit::{Auditor, Level, Report},
+    audit::{Audit, Level},
+    ops::{self, Context},
     text::listed,
 };
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -15,72 +16,49 @@ pub struct Args {
     consumer: Option<PathBuf>,
 }
 
-pub fn run(session: &Session, args: Args) -> Result<()> {
-    let gpu = &session.setup()?.profile.gpu;
-    let auditor = Auditor {
-        machine: &session.machine,
-        catalog: session.catalog()?,
-        gpu,
+pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+    let options = ops::audit::Options {
+        file: args.file,
+        consumer: args.consumer,
     };
-    let report = auditor.audit(&args.file, args.consumer.as_deref())?;
-    output::either(session, &report, output::table(rows(&report)))?;
-    let problems = report
-        .findings
-        .iter()
-        .filter(|found| found.level == Level::Problem)
-        .count();
-    ensure!(
-        problems == 0,
-        "problems with {}: {problems}",
-        args.file.display()
-    );
-    Ok(())
+    let report = ops::audit::run(context, options)?;
+    output.verdict(&report, &table(rows(&report.audit)), report.failure())
 }
 
-fn rows(report: &Report) -> Vec<[String; 2]> {
+fn rows(audit: &Audit) -> Vec<[String; 2]> {
     let mut rows = Vec::new();
     let mut row = |label: &str, text: String| rows.push([label.to_owned(), text]);
-    let device = &report.device;
-    row("file", report.file.display().to_string());
+    let device = &audit.device;
+    row("file", audit.file.display().to_string());
     row("targets", listed(&device.gpu_targets));
-    device
-        .side_files
-        .iter()
-        .for_each(|path| row("side file", path.display().to_string()));
+    for path in &device.side_files {
+        row("side file", path.display().to_string());
+    }
     if device.gpus.is_empty() && !device.gpu_targets.is_empty() {
         row("GPU", "none was found; name one with --gpu".into());
     }
-    device
-        .gpus
-        .iter()
-        .for_each(|fit| row("GPU", format!("{} runs {}", fit.gpu, listed(&fit.runs))));
-    if let Some(all) = &report.glibc_with_libraries {
-        let is_higher = report.glibc.as_ref() != Some(all);
-        let own = is_higher.then(|| format!(" (the file alone needs {})", listed(&report.glibc)));
-        row(
-            "glibc",
-            format!("{all} or later{}", own.unwrap_or_default()),
-        );
+    for fit in &device.gpus {
+        row("GPU", format!("{} runs {}", fit.gpu, listed(&fit.runs)));
     }
-    for library in &report.libraries {
-        let release = library
-            .rocm
-            .as_ref()
-            .map(|release| format!(", ROCm {release}"));
-        let place = library.path.as_ref().zip(library.via).map(|(path, via)| {
-            format!("{} ({via}{})", path.display(), release.unwrap_or_default())
-        });
-        row(
-            "library",
-            format!(
-                "{} => {}",
-                library.name,
-                place.unwrap_or("not found".into())
-            ),
-        );
+    if let Some(needed) = &audit.glibc_with_libraries {
+        let mut text = format!("{needed} or later");
+        if audit.glibc.as_ref() != Some(needed) {
+            text += &format!(" (the file alone needs {})", listed(&audit.glibc));
+        }
+        row("glibc", text);
     }
-    if let Some(consumer) = &report.consumer
-        && let Some((path, via)) = consumer.loads.as_ref().zip(consumer.via)
+    for library in &audit.libraries {
+        let place = match (&library.path, library.via, &library.rocm) {
+            (Some(path), Some(via), Some(release)) => {
+                format!("{} ({via}, ROCm {release})", path.display())
+            }
+            (Some(path), Some(via), None) => format!("{} ({via})", path.display()),
+            _ => "not found".into(),
+        };
+        row("library", format!("{} => {place}", library.name));
+    }
+    if let Some(consumer) = &audit.consumer
+        && let (Some(path), Some(via)) = (&consumer.loads, consumer.via)
     {
         row(
             "consumer",
@@ -91,17 +69,16 @@ fn rows(report: &Report) -> Vec<[String; 2]> {
             ),
         );
     }
-    for finding in &report.findings {
+    for finding in &audit.findings {
         let level = if finding.level == Level::Problem {
             "problem"
         } else {
             "warning"
         };
         row(level, finding.detail.clone());
-        finding
-            .remedies
-            .iter()
-            .for_each(|remedy| row("", format!("hint: {remedy}")));
+        for remedy in &finding.remedies {
+            row("", format!("hint: {remedy}"));
+        }
     }
     rows
 }

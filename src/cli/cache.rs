@@ -1,12 +1,10 @@
-use super::{Session, options::Packages, output};
+use super::{options::Packages, output::Output};
 use crate::{
-    cache::{backend::Backend, keys, push::Pusher},
     event,
-    store::Store,
+    ops::{self, Context},
 };
-use anyhow::{Result, bail, ensure};
-use serde_json::json;
-use std::path::{Path, PathBuf};
+use anyhow::Result;
+use std::path::PathBuf;
 
 #[derive(clap::Subcommand)]
 pub enum Args {
@@ -29,58 +27,32 @@ pub enum Args {
     },
 }
 
-pub fn run(session: &Session, args: Args) -> Result<()> {
+pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
     match args {
         Args::Keygen { name } => {
-            let ([secret_file, public_file], public) = keys::generate(&name, &session.machine)?;
-            let [secret_file, public_file] =
-                [secret_file, public_file].map(|path| path.display().to_string());
+            let report = ops::keygen::run(context, &name)?;
+            let secret = report.secret_file.display();
+            let public = report.public_file.display();
             event::status(format!(
-                "wrote {secret_file}, to keep secret, and {public_file}, for --trust"
+                "wrote {secret}, to keep secret, and {public}, for --trust"
             ));
-            let data = json!({ "secret_file": secret_file, "public_file": public_file, "public_key": public });
-            output::either(session, &data, format!("{public}\n"))
+            output.report(&report, &format!("{}\n", report.public_key))
         }
         Args::Push {
             packages,
             key,
             resign,
-        } => push(session, &packages, &key, resign),
+        } => {
+            let options = ops::push::Options {
+                request: packages.request(),
+                key,
+                resign,
+            };
+            let report = ops::push::run(context, &options)?;
+            let pushed = report.outcome.pushed.len();
+            let present = report.outcome.present.len();
+            event::status(format!("pushed {pushed}; {present} were there already"));
+            output.verdict(&report, "", report.failure())
+        }
     }
-}
-
-fn push(session: &Session, packages: &Packages, key: &Path, resign: bool) -> Result<()> {
-    let [location] = &session.options.cache[..] else {
-        bail!("push needs exactly one --cache")
-    };
-    let (backend, secret) = (
-        Backend::new(location, &session.machine)?,
-        keys::read_secret(key, &session.machine)?,
-    );
-    ensure!(
-        backend.is_local() || !session.options.offline,
-        "--offline forbids pushing to {}",
-        backend.label
-    );
-    let pusher = Pusher {
-        backend: &backend,
-        secret: &secret,
-        resign,
-        store: Store {
-            root: session.root()?,
-        },
-    };
-    let outcome = session.work_on(&packages.request(), |plan| pusher.push(plan))?;
-    event::status(format!(
-        "pushed {}; {} were there already",
-        outcome.pushed.len(),
-        outcome.present.len()
-    ));
-    output::either(session, &outcome, "")?;
-    ensure!(
-        outcome.conflicts.is_empty(),
-        "reproducibility failure: the cache has other bytes for {}\nhint: in an empty --root, `rocbuild reproduce` with this --cache and --trust shows what varies",
-        outcome.conflicts.join(", ")
-    );
-    Ok(())
 }

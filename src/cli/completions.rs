@@ -7,8 +7,8 @@ pub struct Args {
     shell: clap_complete::Shell,
 }
 
-pub fn run(args: Args) -> Result<()> {
+pub fn run(args: Args, mut command: clap::Command) -> Result<()> {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut super::command(), "rocbuild", &mut script);
+    clap_complete::generate(args.shell, &mut command, "rocbuild", &mut script);
     output::bytes(script)
 }

@@ -1,6 +1,6 @@
-use super::Exit;
+use super::output::Exit;
 use crate::builder::Confinement;
-use anyhow::{Error, Result};
+use anyhow::Result;
 use std::{ffi::OsString, path::PathBuf};
 
 #[derive(clap::Args)]
@@ -30,5 +30,5 @@ pub fn run(args: Args) -> Result<()> {
         chdir: args.chdir,
         command: args.command,
     };
-    Err(Error::msg(Exit(confinement.run()?)))
+    Err(Exit(confinement.run()?).into())
 }

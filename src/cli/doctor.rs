@@ -1,41 +1,20 @@
-use super::{Session, output};
-use crate::doctor::{self, Level, Patient};
-use anyhow::{Result, ensure};
-use serde_json::json;
+use super::output::{Output, table};
+use crate::ops::{self, Context, doctor::Level};
+use anyhow::Result;
 
-pub fn run(session: &Session) -> Result<()> {
-    let setup = session.setup()?;
-    let findings = doctor::examine(&Patient {
-        machine: &session.machine,
-        root: session.root()?,
-        catalog: session.catalog()?,
-        profile: &setup.profile,
-        toolchain: &setup.toolchain,
-        origin: session.origin(),
-    });
-    let rows = findings.iter().flat_map(|finding| {
-        let remedies = finding
-            .remedies
-            .iter()
-            .map(|remedy| [String::new(), String::new(), format!("hint: {remedy}")]);
-        [[
-            finding.level.name().into(),
-            finding.subject.into(),
-            finding.detail.clone(),
-        ]]
-        .into_iter()
-        .chain(remedies)
-    });
-    output::either(
-        session,
-        &json!({ "findings": findings }),
-        output::table(rows),
-    )?;
-    ensure!(
-        findings
-            .iter()
-            .all(|finding| finding.level != Level::Problem),
-        "this machine cannot build as it is"
-    );
-    Ok(())
+pub fn run(context: &Context, output: Output) -> Result<()> {
+    let report = ops::doctor::run(context)?;
+    let mut rows = Vec::new();
+    for finding in &report.findings {
+        let level = match finding.level {
+            Level::Ok => "ok",
+            Level::Warning => "warning",
+            Level::Problem => "problem",
+        };
+        rows.push([level.into(), finding.subject.into(), finding.detail.clone()]);
+        for remedy in &finding.remedies {
+            rows.push([String::new(), String::new(), format!("hint: {remedy}")]);
+        }
+    }
+    output.verdict(&report, &table(rows), report.failure())
 }

@@ -1,4 +1,5 @@
-use super::{Session, options::Prefix, output};
+use super::{options::Prefix, output::Output};
+use crate::ops::{self, Context};
 use anyhow::Result;
 
 #[derive(clap::Args)]
@@ -43,16 +44,14 @@ impl Shell {
     }
 }
 
-pub fn run(session: &Session, args: Args) -> Result<()> {
-    let environment = args.prefix.environment(session)?;
-    let activation = environment.activation()?;
-    let vars = activation
-        .vars
-        .iter()
-        .map(|(name, value)| args.shell.set(name, value));
-    let paths = activation
-        .paths
-        .iter()
-        .map(|(name, entries)| args.shell.prepend(name, entries));
-    output::either(session, &activation, vars.chain(paths).collect::<String>())
+pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+    let report = ops::env::run(context, args.prefix.path())?;
+    let mut text = String::new();
+    for (name, value) in &report.vars {
+        text += &args.shell.set(name, value);
+    }
+    for (name, entries) in &report.paths {
+        text += &args.shell.prepend(name, entries);
+    }
+    output.report(&report, &text)
 }

@@ -1,14 +1,14 @@
-use super::{Session, options::OnePackage, output};
+use super::{
+    options::OnePackage,
+    output::{Output, path_line},
+};
 use crate::{
+    diagnostic::Diagnostic,
     digest::Digest,
-    export::{self, ExportInputs},
-    gpu::GpuChoice,
-    plan::{Context, Plan, Request},
-    recipe::{self, Origin, packaging::Ecosystem},
-    toolchain::Toolchain,
+    ops::{self, Context},
+    recipe::{self, packaging::Ecosystem},
 };
 use anyhow::Result;
-use serde_json::json;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -25,50 +25,23 @@ pub struct Args {
     checksum: Vec<(String, Digest)>,
 }
 
-fn checksum(text: &str) -> Result<(String, Digest), String> {
-    let parts = text
-        .split_once('=')
-        .filter(|(commit, _)| recipe::is_commit(commit));
-    let (commit, digest) = parts.ok_or("expected COMMIT=SHA256, with a full commit id")?;
-    Ok((commit.to_lowercase(), digest.parse()?))
+fn checksum(text: &str) -> Result<(String, Digest), Diagnostic> {
+    match text.split_once('=') {
+        Some((commit, digest)) if recipe::is_commit(commit) => {
+            Ok((commit.to_lowercase(), digest.parse()?))
+        }
+        _ => Err("expected COMMIT=SHA256, with a full commit id".into()),
+    }
 }
 
-pub fn run(session: &Session, args: Args) -> Result<()> {
-    // The files are for other machines, so this one's GPUs, toolchain and apt have no say.
-    let (setup, options) = (session.setup()?, &session.options);
-    let mut profile = setup.profile.clone();
-    profile.gpu = match (options.gpu.clone(), profile.gpu) {
-        (None, GpuChoice::Auto) if !profile.fallback_gpu.is_empty() => {
-            GpuChoice::Named(profile.fallback_gpu.clone())
-        }
-        (given, of_profile) => given.unwrap_or(of_profile),
-    };
-    let origin = || options.sources.unwrap_or(Origin::Upstream);
-    let plan = |request: &Request| {
-        session.with_context(|here| {
-            let (profile, toolchain) = (&profile, &Toolchain::Host);
-            Plan::new(
-                &Context {
-                    profile,
-                    toolchain,
-                    preferred_origin: &origin,
-                    ..*here
-                },
-                request,
-            )
-        })
-    };
-    let inputs = ExportInputs {
+pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+    let options = ops::export::Options {
+        request: args.package.request(),
         ecosystem: args.format,
-        plan: &plan,
-        gcccore: profile.easybuild_gcccore.as_ref(),
+        out: args.out,
         checksums: args.checksum.into_iter().collect(),
-        root: session.root().ok(),
     };
-    let paths = export::generate(&inputs, args.package.request())?.save(&args.out)?;
-    let paths: Vec<_> = paths
-        .iter()
-        .map(|path| path.display().to_string())
-        .collect();
-    output::either(session, &json!({ "files": paths }), paths.join("\n") + "\n")
+    let report = ops::export::run(context, options)?;
+    let text: String = report.files.iter().map(|path| path_line(path)).collect();
+    output.report(&report, &text)
 }

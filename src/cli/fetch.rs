@@ -1,7 +1,9 @@
-use super::{Session, options::Packages, output};
-use crate::{plan::package::Location, source};
+use super::{
+    options::Packages,
+    output::{Output, table},
+};
+use crate::ops::{self, Context};
 use anyhow::Result;
-use serde_json::json;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -12,25 +14,23 @@ pub struct Args {
     no_toolchain: bool,
 }
 
-pub fn run(session: &Session, args: Args) -> Result<()> {
-    session.work_on(&args.packages.request(), |plan| {
-        let fetcher = session.fetcher()?;
-        let (mut rows, mut sources) = (Vec::new(), Vec::new());
-        for package in plan.nodes.iter().map(|node| &node.package) {
-            for (source, path) in package.sources.iter().zip(fetcher.package(package)?) {
-                let tree = match &source.location {
-                    Location::Commit { commit, .. } => source::git::tree_hash(fetcher.root, commit)?,
-                    _ => None,
-                };
-                let path = path.display().to_string();
-                sources.push(json!({ "name": package.name, "version": package.version, "path": path, "tree_sha256": tree }));
-                let tree = tree.map(|hash| format!("tree_sha256 = \"{hash}\"")).unwrap_or_default();
-                rows.push([package.to_string(), path, tree]);
-            }
-        }
-        if !args.no_toolchain {
-            session.builder()?.install_toolchain()?;
-        }
-        output::either(session, &json!({ "sources": sources }), output::table(rows))
-    })
+pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+    let options = ops::fetch::Options {
+        request: args.packages.request(),
+        toolchain: !args.no_toolchain,
+    };
+    let report = ops::fetch::run(context, &options)?;
+    let mut rows = Vec::new();
+    for source in &report.sources {
+        let tree = match source.tree_sha256 {
+            Some(hash) => format!("tree_sha256 = \"{hash}\""),
+            None => String::new(),
+        };
+        rows.push([
+            format!("{} {}", source.name, source.version),
+            source.path.display().to_string(),
+            tree,
+        ]);
+    }
+    output.report(&report, &table(rows))
 }

@@ -1,5 +1,5 @@
-use super::{Session, output};
-use crate::environment::gc::{self, Policy};
+use super::output::Output;
+use crate::ops::{self, Context};
 use anyhow::Result;
 use indicatif::HumanBytes;
 use std::num::NonZeroUsize;
@@ -17,13 +17,13 @@ pub struct Args {
     dry_run: bool,
 }
 
-pub fn run(session: &Session, args: Args) -> Result<()> {
-    let policy = Policy {
+pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+    let options = ops::gc::Options {
         keep: args.keep.map(usize::from),
         caches: args.caches,
         dry_run: args.dry_run,
     };
-    let collected = gc::collect(session.root()?, &policy)?;
+    let report = ops::gc::run(context, &options)?;
     let text = format!(
         "{} {} outputs and {} generations, {} in all\n",
         if args.dry_run {
@@ -31,9 +31,9 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
         } else {
             "deleted"
         },
-        collected.outputs,
-        collected.generations,
-        HumanBytes(collected.bytes)
+        report.outputs,
+        report.generations,
+        HumanBytes(report.bytes)
     );
-    output::either(session, &collected, text)
+    output.report(&report, &text)
 }

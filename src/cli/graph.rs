@@ -1,7 +1,9 @@
-use super::{Session, options::Packages, output};
-use crate::plan::{DependencyKind, Plan};
+use super::{options::Packages, output::Output};
+use crate::{
+    ops::{self, Context},
+    plan::{DependencyKind, NodeId, Plan},
+};
 use anyhow::Result;
-use serde_json::json;
 use std::collections::HashSet;
 
 #[derive(clap::Args)]
@@ -20,106 +22,98 @@ enum Format {
     Mermaid,
 }
 
-pub fn run(session: &Session, args: Args) -> Result<()> {
-    let plan = session.describe(&args.packages.request())?;
-    let name = |index: usize| &plan.nodes[index].package.name;
-    let nodes = plan
-        .nodes
-        .iter()
-        .map(|node| json!({ "name": node.package.name, "version": node.package.version }));
-    let links = edges(&plan)
-        .map(|(from, to, kind)| json!({ "from": name(from), "to": name(to), "kind": kind }));
-    let data = json!({ "packages": nodes.collect::<Vec<_>>(), "edges": links.collect::<Vec<_>>() });
+pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+    let report = ops::graph::run(context, &args.packages.request())?;
     let text = match args.format {
-        Format::Tree => tree(&plan),
-        Format::Dot => dot(&plan),
-        Format::Mermaid => mermaid(&plan),
+        Format::Tree => tree(&report.plan),
+        Format::Dot => dot(&report),
+        Format::Mermaid => mermaid(&report.plan),
     };
-    output::either(session, &data, text)
+    output.report(&report, &text)
 }
 
-fn edges(plan: &Plan) -> impl Iterator<Item = (usize, usize, DependencyKind)> {
-    let nodes = plan.nodes.iter().enumerate();
-    nodes.flat_map(|(from, node)| {
-        node.dependencies
-            .iter()
-            .map(move |(to, kind)| (from, *to, *kind))
-    })
+/// A line of the tree that is still to be drawn.
+struct Branch {
+    id: NodeId,
+    kind: DependencyKind,
+    /// What stands before the package's name, and before its dependencies' lines.
+    lead: String,
+    indent: String,
 }
 
 /// A package's dependencies are drawn once; `(*)` marks where they are left out.
 fn tree(plan: &Plan) -> String {
-    let (mut text, mut drawn) = (String::new(), HashSet::new());
-    let roots = plan.requested.iter().rev();
-    let mut pending: Vec<_> = roots
-        .map(|index| (*index, DependencyKind::Run, String::new(), String::new()))
-        .collect();
-    while let Some((index, kind, branch, indent)) = pending.pop() {
-        let node = &plan.nodes[index];
-        let is_repeat = !drawn.insert(index) && !node.dependencies.is_empty();
-        text += &format!("{branch}{}", node.package);
-        if kind != DependencyKind::Run {
-            text += &format!(" [{}]", kind.name());
+    let mut text = String::new();
+    let mut drawn = HashSet::new();
+    // A stack rather than recursion, since a chain of dependencies may be thousands deep.
+    let mut pending = Vec::new();
+    for id in plan.requested.iter().rev() {
+        pending.push(Branch {
+            id: *id,
+            kind: DependencyKind::Run,
+            lead: String::new(),
+            indent: String::new(),
+        });
+    }
+    while let Some(branch) = pending.pop() {
+        let node = &plan.nodes[branch.id];
+        text += &format!("{}{}", branch.lead, node.package);
+        if branch.kind != DependencyKind::Run {
+            text += &format!(" [{}]", branch.kind.name());
         }
-        text += if node.package.external.is_some() {
-            " (external)"
-        } else {
-            ""
-        };
-        text += if is_repeat { " (*)\n" } else { "\n" };
-        for (position, (other, kind)) in node
-            .dependencies
-            .iter()
-            .rev()
-            .enumerate()
-            .filter(|_| !is_repeat)
-        {
-            let (fork, stem) = if position == 0 {
+        if node.package.external.is_some() {
+            text += " (external)";
+        }
+        if !drawn.insert(branch.id) && !node.dependencies.is_empty() {
+            text += " (*)\n";
+            continue;
+        }
+        text += "\n";
+        for (from_end, (id, kind)) in node.dependencies.iter().rev().enumerate() {
+            let (fork, stem) = if from_end == 0 {
                 ("└── ", "    ")
             } else {
                 ("├── ", "│   ")
             };
-            pending.push((
-                *other,
-                *kind,
-                format!("{indent}{fork}"),
-                format!("{indent}{stem}"),
-            ));
+            pending.push(Branch {
+                id: *id,
+                kind: *kind,
+                lead: format!("{}{fork}", branch.indent),
+                indent: format!("{}{stem}", branch.indent),
+            });
         }
     }
     text
 }
 
-fn dot(plan: &Plan) -> String {
-    let name = |index: usize| &plan.nodes[index].package.name;
-    let nodes = plan.nodes.iter().map(|node| {
-        format!(
-            "  \"{}\" [label=\"{}\"];\n",
-            node.package.name, node.package
-        )
-    });
-    let edges = edges(plan).map(|(from, to, kind)| {
+fn dot(report: &ops::graph::Report) -> String {
+    let mut text = String::from("digraph rocbuild {\n");
+    for ops::graph::Vertex { name, version } in &report.packages {
+        text += &format!("  \"{name}\" [label=\"{name} {version}\"];\n");
+    }
+    for ops::graph::Edge { from, to, kind } in &report.edges {
         let style = match kind {
             DependencyKind::Run => String::new(),
             _ => format!(" [style=dashed, label={}]", kind.name()),
         };
-        format!("  \"{}\" -> \"{}\"{style};\n", name(from), name(to))
-    });
-    format!(
-        "digraph rocbuild {{\n{}}}\n",
-        nodes.chain(edges).collect::<String>()
-    )
+        text += &format!("  \"{from}\" -> \"{to}\"{style};\n");
+    }
+    text + "}\n"
 }
 
 fn mermaid(plan: &Plan) -> String {
-    let nodes = plan
-        .nodes
-        .iter()
-        .enumerate()
-        .map(|(index, node)| format!("  n{index}[\"{}\"]\n", node.package));
-    let edges = edges(plan).map(|(from, to, kind)| match kind {
-        DependencyKind::Run => format!("  n{from} --> n{to}\n"),
-        _ => format!("  n{from} -.->|{}| n{to}\n", kind.name()),
-    });
-    format!("flowchart TD\n{}", nodes.chain(edges).collect::<String>())
+    let mut text = String::from("flowchart TD\n");
+    for id in plan.ids() {
+        text += &format!("  n{}[\"{}\"]\n", id.position(), plan.package(id));
+    }
+    for from in plan.ids() {
+        for (to, kind) in &plan.nodes[from].dependencies {
+            let arrow = match kind {
+                DependencyKind::Run => "-->".into(),
+                _ => format!("-.->|{}|", kind.name()),
+            };
+            text += &format!("  n{} {arrow} n{}\n", from.position(), to.position());
+        }
+    }
+    text
 }

@@ -1,23 +1,14 @@
 use super::{
-    Session,
-    matrix::{self, Variant},
     options::{Packages, Prefix},
-    output, slurm_job,
+    output::Output,
 };
 use crate::{
-    builder::slurm::{self, Client, SbatchOption, Work},
-    builder::{Builder, Realized},
-    environment::Environment,
-    event,
-    gpu::Targets,
-    plan::{Plan, Request},
-    recipe::schema::Status,
-    root::lock::Lock,
-    store::Store,
-    text::listed,
+    builder::slurm::SbatchOption,
+    diagnostic::{Diagnostic, Kind},
+    gpu::{GpuChoice, Targets},
+    ops::{self, Context, install::Executor},
 };
-use anyhow::Result;
-use serde_json::{Value, json};
+use anyhow::{Result, ensure};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -30,7 +21,7 @@ pub struct Args {
     #[arg(long)]
     no_build: bool,
     /// Install for this set of GPUs at PREFIX-TARGETS; repeat it for each set
-    #[arg(long, value_name = "LIST", value_parser = matrix::parse_set)]
+    #[arg(long, value_name = "LIST", value_parser = gpu_set)]
     matrix: Vec<Targets>,
     /// Build each package in a Slurm job with -j CPUs, or up to 8; run it again to reattach
     #[arg(long, conflicts_with = "no_build")]
@@ -48,182 +39,40 @@ pub struct Args {
     timings: Option<Option<PathBuf>>,
 }
 
-pub fn run(session: &Session, args: Args) -> Result<()> {
-    let (environment, request) = (args.prefix.environment(session)?, args.packages.request());
-    let client = args
-        .slurm
-        .then(|| Client::find(&session.machine, &args.sbatch))
-        .transpose()?;
-    let here = |session: &Session, environment: &Environment| {
-        session.work_on(&request, |plan| {
-            // A prefix that cannot be used should show now, not after the build.
-            drop(environment.lock()?);
-            note_untried(session, plan)?;
-            let timings = args
+fn gpu_set(text: &str) -> Result<Targets, Diagnostic> {
+    match text.parse()? {
+        GpuChoice::Named(targets) => Ok(targets),
+        GpuChoice::Auto => {
+            Err(diagnostic!("a matrix detects no GPUs").hint("name them, such as mi300x"))
+        }
+    }
+}
+
+pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+    let executor = if args.slurm {
+        Executor::Slurm(args.sbatch)
+    } else {
+        Executor::Local {
+            may_build: !args.no_build,
+            timings: args
                 .timings
-                .clone()
-                .map(|file| file.unwrap_or("rocbuild-timings.html".into()));
-            let builder = Builder {
-                may_build: !args.no_build,
-                timings,
-                ..session.builder()?
-            };
-            install(
-                session,
-                environment,
-                plan,
-                &builder.realize(plan, plan.requested.clone())?,
-            )
-        })
-    };
-    let data = match (client, args.matrix.is_empty()) {
-        (None, true) => here(session, &environment)?,
-        (Some(client), true) => {
-            // Detected targets are planned as named ones, as the jobs will get them.
-            let variant = matrix::for_targets(session, &session.plan(&request)?.gpu_targets);
-            let variants = [Variant {
-                session: variant,
-                environment,
-            }];
-            through_slurm(session, &client, &variants, &request)?.remove(0)
-        }
-        (client, false) => {
-            let variants = matrix::variants(session, &environment, &args.matrix)?;
-            let installed = match client {
-                Some(client) => through_slurm(session, &client, &variants, &request)?,
-                None => {
-                    let _lock = begin(session, &variants, &request)?;
-                    let each = variants.iter().map(|it| here(&it.session, &it.environment));
-                    each.collect::<Result<_>>()?
-                }
-            };
-            json!({ "environments": installed })
+                .map(|file| file.unwrap_or("rocbuild-timings.html".into())),
         }
     };
-    output::either(session, &data, "")
-}
-
-/// Finds a bad plan or prefix before any build, and keeps `gc` from what the variants share.
-fn begin(session: &Session, variants: &[Variant], request: &Request) -> Result<Lock> {
-    variants
-        .iter()
-        .try_for_each(|variant| variant.session.plan(request).map(drop))?;
-    let lock = session.root()?.begin_work()?;
-    variants
-        .iter()
-        .try_for_each(|variant| variant.environment.lock().map(drop))?;
-    Ok(lock)
-}
-
-fn through_slurm(
-    session: &Session,
-    client: &Client,
-    variants: &[Variant],
-    request: &Request,
-) -> Result<Vec<Value>> {
-    let _lock = begin(session, variants, request)?;
-    let (mut fetched, mut work) = (Vec::new(), Vec::new());
-    for Variant { session, .. } in variants {
-        let downloaded = session.work_on(request, |plan| {
-            note_untried(session, plan)?;
-            slurm::fetch(&session.builder()?, plan)
-        })?;
-        // Fetching may have changed the origin of sources.
-        fetched.push((session.plan(request)?, downloaded));
-    }
-    for (variant, (plan, _)) in variants.iter().zip(&fetched) {
-        work.push(Work {
-            plan,
-            command: slurm_job::command(&variant.session, request, plan)?,
-            input: String::new(),
-        });
-    }
-    let cpus = session.options.jobs.map(usize::from);
-    let mut keys = slurm::build(client, session.root()?, &work, cpus)?;
-    let mut installed = Vec::new();
-    for (
-        Variant {
-            session,
-            environment,
-        },
-        (plan, downloaded),
-    ) in variants.iter().zip(fetched)
-    {
-        let builder = Builder {
-            may_build: false,
-            ..session.builder()?
-        };
-        let mut realized = builder.realize(&plan, plan.requested.clone())?;
-        // What sets share counts for the first, as it does without Slurm.
-        realized
-            .built
-            .extend((0..plan.nodes.len()).filter(|at| keys.remove(&plan.nodes[*at].key)));
-        realized.downloaded.extend(downloaded);
-        installed.push(install(session, environment, &plan, &realized)?);
-    }
-    Ok(installed)
-}
-
-fn note_untried(session: &Session, plan: &Plan) -> Result<()> {
-    let store = Store {
-        root: session.root()?,
+    let options = ops::install::Options {
+        request: args.packages.request(),
+        prefix: args.prefix.prefix,
+        executor,
     };
-    let untried = plan
-        .nodes
-        .iter()
-        .filter(|node| node.package.status == Some(Status::Written));
-    let untried: Vec<_> = untried
-        .filter(|node| matches!(store.record(node.key), Ok(None)))
-        .collect();
-    if !untried.is_empty() {
-        let names = listed(untried.iter().map(|node| &node.package));
-        event::note(format!(
-            "written from upstream facts and never built by this project: {names}"
-        ));
+    if args.matrix.is_empty() {
+        return output.report(&ops::install::run(context, &options)?, "");
     }
-    Ok(())
-}
-
-/// Puts the outputs in the environment, and returns what `--json` says of it.
-fn install(
-    session: &Session,
-    environment: &Environment,
-    plan: &Plan,
-    realized: &Realized,
-) -> Result<Value> {
-    let store = Store {
-        root: session.root()?,
-    };
-    let lock = session.lock_of(plan).and_then(|lock| lock.text()).ok();
-    let crate::environment::Changed {
-        number: generation,
-        is_new,
-    } = environment.install(store, plan, &realized.outputs, lock.as_deref())?;
-
-    let names = listed(
-        plan.requested
-            .iter()
-            .map(|index| &plan.nodes[*index].package),
+    // clap cannot see this conflict when --gpu comes before the verb.
+    ensure!(
+        context.settings().gpu.is_none(),
+        diagnostic!("--gpu and --matrix both name targets")
+            .kind(Kind::Usage)
+            .hint("give each set its own --matrix")
     );
-    let (state, prefix) = (
-        if is_new { "installed" } else { "up to date:" },
-        &environment.prefix,
-    );
-    event::status(format!(
-        "{state} {names} in {} (generation {generation})",
-        prefix.display()
-    ));
-    let named = |nodes: &[usize]| {
-        nodes
-            .iter()
-            .map(|index| &plan.nodes[*index].package.name)
-            .collect::<Vec<_>>()
-    };
-    Ok(json!({
-        "prefix": prefix.to_string_lossy(),
-        "generation": generation,
-        "gpu_targets": plan.gpu_targets,
-        "built": named(&realized.built),
-        "downloaded": named(&realized.downloaded),
-    }))
+    output.report(&ops::matrix::run(context, &options, &args.matrix)?, "")
 }

@@ -1,7 +1,9 @@
-use super::{Session, output};
-use crate::{author::lint, event};
-use anyhow::{Result, ensure};
-use serde_json::json;
+use super::output::Output;
+use crate::{
+    event,
+    ops::{self, Context},
+};
+use anyhow::Result;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -10,30 +12,9 @@ pub struct Args {
     names: Vec<String>,
 }
 
-pub fn run(session: &Session, args: Args) -> Result<()> {
-    let faults = session.with_context(|context| {
-        let mut faults = Vec::new();
-        let everything = args.names.is_empty();
-        let all = context.catalog.names().filter(|_| everything);
-        for name in all.chain(args.names.iter().map(String::as_str)) {
-            faults.extend(lint::recipe(context, name));
-        }
-        for name in context.profiles.names().filter(|_| everything) {
-            faults.extend(lint::profile(context.profiles, context.catalog, name));
-        }
-        Ok(faults)
-    })?;
-    // A broken recipe breaks its heirs and dependents in the same words.
-    let mut messages = Vec::new();
-    for fault in &faults {
-        let message = format!("{fault:#}");
-        if !messages.contains(&message) {
-            event::error(fault);
-            messages.push(message);
-        }
-    }
-    output::either(session, &json!({ "faults": messages }), "")?;
-    ensure!(messages.is_empty(), "found {} to mend", messages.len());
-    event::status("nothing to mend");
+pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+    let report = ops::lint::run(context, &args.names)?;
+    output.verdict(&report, "", report.failure())?;
+    event::status("nothing to fix");
     Ok(())
 }

@@ -1,5 +1,5 @@
-use super::{Session, options::Packages, output};
-use crate::{event, files};
+use super::{options::Packages, output::Output};
+use crate::ops::{self, Context};
 use anyhow::Result;
 
 #[derive(clap::Args)]
@@ -8,14 +8,6 @@ pub struct Args {
     packages: Packages,
 }
 
-pub fn run(session: &Session, args: Args) -> Result<()> {
-    let lock = session.lock_of(&session.plan(&args.packages.request())?)?;
-    let path = session.options.lock_path();
-    if session.options.locked {
-        event::status(format!("{} holds", path.display()));
-    } else {
-        files::write_atomically(&std::path::absolute(path)?, lock.text()?)?;
-        event::status(format!("wrote {}", path.display()));
-    }
-    output::either(session, &lock, "")
+pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+    output.report(&ops::lock::run(context, &args.packages.request())?, "")
 }

@@ -1,7 +1,9 @@
-use super::{Session, output};
-use crate::{builder::log, plan::request::Spec};
-use anyhow::{Result, bail};
-use serde_json::json;
+use super::output::{Output, path_line};
+use crate::{
+    ops::{self, Context},
+    plan::request::Spec,
+};
+use anyhow::Result;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -13,22 +15,14 @@ pub struct Args {
     path: bool,
 }
 
-pub fn run(session: &Session, args: Args) -> Result<()> {
-    let name = &args.package.name;
-    let Some(path) = log::latest(session.root()?, name, args.package.version.as_ref())? else {
-        let catalog = session.catalog()?;
-        anyhow::ensure!(catalog.has(name), catalog.unknown(name));
-        bail!("this root has no such log of {name}\nhint: `rocbuild install {name}` builds it");
+pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+    let options = ops::log::Options {
+        package: args.package,
+        path_only: args.path,
     };
-    let shown = path.display().to_string();
-    let text = if args.path {
-        format!("{shown}\n")
-    } else {
-        String::from_utf8_lossy(&fs_err::read(path)?).into()
-    };
-    output::either(
-        session,
-        &json!({ "path": shown, "text": (!args.path).then_some(&text) }),
-        &text,
-    )
+    let report = ops::log::run(context, &options)?;
+    match &report.text {
+        Some(text) => output.report(&report, text),
+        None => output.report(&report, &path_line(&report.path)),
+    }
 }

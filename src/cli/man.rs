@@ -9,8 +9,8 @@ pub struct Args {
     out: Option<PathBuf>,
 }
 
-pub fn run(args: Args) -> Result<()> {
-    let command = super::command().disable_help_subcommand(true);
+pub fn run(args: Args, command: clap::Command) -> Result<()> {
+    let command = command.disable_help_subcommand(true);
     if let Some(folder) = args.out {
         fs_err::create_dir_all(&folder)?;
         return Ok(clap_mangen::generate_to(command, folder)?);

@@ -1,7 +1,9 @@
-use super::{Session, options::Packages, output};
-use crate::{event, mirror};
+use super::{options::Packages, output::Output};
+use crate::{
+    event,
+    ops::{self, Context},
+};
 use anyhow::Result;
-use serde_json::json;
 use std::path::PathBuf;
 
 #[derive(clap::Subcommand)]
@@ -16,15 +18,18 @@ pub enum Args {
     },
 }
 
-pub fn run(session: &Session, Args::Create { packages, out }: Args) -> Result<()> {
-    let files = session.work_on(&packages.request(), |plan| {
-        mirror::create(&session.builder()?, plan, &out)
-    })?;
-    let (folder, origin) = (out.display(), session.origin().name());
+pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+    let Args::Create { packages, out } = args;
+    let options = ops::mirror::Options {
+        request: packages.request(),
+        out,
+    };
+    let report = ops::mirror::run(context, &options)?;
+    let folder = options.out.display();
     event::status(format!(
-        "{folder} has all {} files; use it with --mirror {folder} --offline --sources {origin}",
-        files.len()
+        "{folder} has all {} files; use it with --mirror {folder} --offline --sources {}",
+        report.files.len(),
+        report.origin.name()
     ));
-    let files: Vec<_> = files.iter().map(|path| path.to_string_lossy()).collect();
-    output::either(session, &json!({ "files": files, "origin": origin }), "")
+    output.report(&report, "")
 }

@@ -1,8 +1,10 @@
-//! The command line: one file a verb.
+//! The command line: one file a verb, with its arguments and how its report is shown. Only this
+//! folder knows clap or prints.
 
 mod audit;
 mod bump;
 mod cache;
+mod clang_tool;
 mod completions;
 mod confine;
 mod develop;
@@ -18,7 +20,6 @@ mod list;
 mod lock;
 mod log;
 mod man;
-mod matrix;
 mod mirror;
 mod module;
 mod new;
@@ -33,7 +34,7 @@ mod rollback;
 mod run;
 mod sbom;
 mod schema;
-mod session;
+mod second_build;
 mod shell;
 mod show;
 mod slurm_job;
@@ -42,11 +43,16 @@ mod uninstall;
 mod values;
 mod verify;
 
-use crate::event;
+use crate::{
+    config::Settings,
+    diagnostic::{Diagnostic, Kind},
+    event,
+    ops::Context,
+};
 use anyhow::Result;
 use clap::{Args, FromArgMatches, Subcommand};
 use options::Globals;
-use session::Session;
+use output::{Exit, Output};
 use std::process::ExitCode;
 
 #[derive(Subcommand)]
@@ -122,49 +128,58 @@ enum Verb {
     /// Build one package of a plan that `install --slurm` submitted
     #[command(hide = true)]
     SlurmJob(slurm_job::Args),
+    /// Build packages in the second root of `reproduce`
+    #[command(hide = true)]
+    SecondBuild(second_build::Args),
     /// Run one step of a build on a host without namespaces
     #[command(hide = true)]
     Confine(confine::Args),
+    /// Answer clang's call of a device tool, inside a build
+    #[command(hide = true)]
+    ClangTool(clang_tool::Args),
 }
 
 impl Verb {
-    fn run(self, session: &Session) -> Result<()> {
+    fn run(self, settings: Settings, output: Output) -> Result<()> {
+        let context = || Context::new(settings.clone());
         match self {
-            Self::Install(args) => install::run(session, args),
-            Self::Plan(args) => plan::run(session, args),
-            Self::Fetch(args) => fetch::run(session, args),
-            Self::Uninstall(args) => uninstall::run(session, args),
-            Self::Rollback(args) => rollback::run(session, args),
-            Self::Gc(args) => gc::run(session, args),
-            Self::Env(args) => env::run(session, args),
-            Self::Run(args) => run::run(session, args),
-            Self::Module(args) => module::run(session, args),
-            Self::Export(args) => export::run(session, args),
-            Self::Path(args) => path::run(session, args),
-            Self::List(args) => list::run(session, args),
-            Self::Show(args) => show::run(session, args),
-            Self::Graph(args) => graph::run(session, args),
-            Self::Log(args) => log::run(session, args),
-            Self::Doctor => doctor::run(session),
-            Self::Lock(args) => lock::run(session, args),
-            Self::Reproduce(args) => reproduce::run(session, args),
-            Self::Cache(args) => cache::run(session, args),
-            Self::Mirror(args) => mirror::run(session, args),
-            Self::Pack(args) => pack::run(session, args),
-            Self::Sbom(args) => sbom::run(session, args),
-            Self::Provenance(args) => provenance::run(session, args),
-            Self::Verify(args) => verify::run(session, args),
-            Self::Audit(args) => audit::run(session, args),
-            Self::Lint(args) => lint::run(session, args),
-            Self::New(args) => new::run(session, args),
-            Self::Bump(args) => bump::run(session, args),
-            Self::Shell(args) => shell::run(session, args),
-            Self::Develop(args) => develop::run(session, args),
+            Self::Install(args) => install::run(&context()?, output, args),
+            Self::Plan(args) => plan::run(&context()?, output, args),
+            Self::Fetch(args) => fetch::run(&context()?, output, args),
+            Self::Uninstall(args) => uninstall::run(&context()?, output, args),
+            Self::Rollback(args) => rollback::run(&context()?, output, args),
+            Self::Gc(args) => gc::run(&context()?, output, args),
+            Self::Env(args) => env::run(&context()?, output, args),
+            Self::Run(args) => run::run(&context()?, args),
+            Self::Module(args) => module::run(&context()?, output, args),
+            Self::Export(args) => export::run(&context()?, output, args),
+            Self::Path(args) => path::run(&context()?, output, args),
+            Self::List(args) => list::run(&context()?, output, args),
+            Self::Show(args) => show::run(&context()?, output, args),
+            Self::Graph(args) => graph::run(&context()?, output, args),
+            Self::Log(args) => log::run(&context()?, output, args),
+            Self::Lock(args) => lock::run(&context()?, output, args),
+            Self::Reproduce(args) => reproduce::run(&context()?, output, args),
+            Self::Cache(args) => cache::run(&context()?, output, args),
+            Self::Mirror(args) => mirror::run(&context()?, output, args),
+            Self::Pack(args) => pack::run(&context()?, output, args),
+            Self::Sbom(args) => sbom::run(&context()?, args),
+            Self::Provenance(args) => provenance::run(&context()?, args),
+            Self::Verify(args) => verify::run(&context()?, output, args),
+            Self::Audit(args) => audit::run(&context()?, output, args),
+            Self::Lint(args) => lint::run(&context()?, output, args),
+            Self::New(args) => new::run(&context()?, output, args),
+            Self::Bump(args) => bump::run(&context()?, output, args),
+            Self::Shell(args) => shell::run(&context()?, args),
+            Self::Develop(args) => develop::run(&context()?, output, args),
+            Self::Doctor => doctor::run(&context()?, output),
             Self::Schema(args) => schema::run(args),
-            Self::Completions(args) => completions::run(args),
-            Self::Man(args) => man::run(args),
-            Self::SlurmJob(args) => slurm_job::run(session, args),
+            Self::Completions(args) => completions::run(args, command()),
+            Self::Man(args) => man::run(args, command()),
+            Self::SlurmJob(args) => slurm_job::run(settings, args),
+            Self::SecondBuild(args) => second_build::run(args),
             Self::Confine(args) => confine::run(args),
+            Self::ClangTool(args) => clang_tool::run(args),
         }
     }
 }
@@ -184,39 +199,68 @@ fn command() -> clap::Command {
         .arg_required_else_help(true)
 }
 
-fn parse() -> Result<(Globals, Verb), clap::Error> {
+struct CommandLine {
+    verb: Verb,
+    settings: Settings,
+    output: Output,
+}
+
+fn parse() -> Result<CommandLine, clap::Error> {
     let matches = command().try_get_matches()?;
-    let (mut globals, mut level) = (Globals::from_arg_matches(&matches)?, &matches);
-    while let Some((_, next)) = level.subcommand() {
-        (globals, level) = (globals.then(Globals::from_arg_matches(next)?), next);
-    }
     let verb = Verb::from_arg_matches(&matches)?;
-    globals.locked |= globals.lock_file.is_some() && !matches!(verb, Verb::Lock(_));
-    Ok((globals, verb))
+    let mut settings = Settings::default();
+    let mut output = Output::default();
+    let mut level = Some(&matches);
+    while let Some(matches) = level {
+        let globals = Globals::from_arg_matches(matches)?;
+        output.is_json |= globals.json;
+        settings = settings.overlay(globals.into());
+        level = matches.subcommand().map(|(_, matches)| matches);
+    }
+    // `lock` writes the file that is named; for every other verb, to name one is to use it.
+    if settings.lock_file.is_some() && !matches!(verb, Verb::Lock(_)) {
+        settings.locked = true;
+    }
+    Ok(CommandLine {
+        verb,
+        settings,
+        output,
+    })
+}
+
+/// Prints help, the version or a usage error, and exits.
+fn exit_for_usage(error: &clap::Error) -> ! {
+    if error.use_stderr() {
+        // The arguments could not be parsed, so `--json` is looked for as a plain word.
+        let mut arguments = std::env::args_os().take_while(|argument| argument != "--");
+        let output = Output {
+            is_json: arguments.any(|argument| argument == "--json"),
+        };
+        let text = error.to_string();
+        let message = text.strip_prefix("error: ").unwrap_or(&text);
+        let first_paragraph = message.split("\n\n").next().unwrap_or(message);
+        output.json_error(
+            &(),
+            &Diagnostic::from_text(first_paragraph).kind(Kind::Usage),
+        );
+    }
+    error.exit()
 }
 
 /// Runs the `rocbuild` command with the process's arguments.
 pub fn main() -> ExitCode {
     event::set_reporter(terminal::Terminal::default());
-    let (globals, verb) = parse().unwrap_or_else(|error| error.exit());
-    match verb.run(&Session::new(globals)) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => match error.downcast_ref() {
-            Some(Exit(code)) => ExitCode::from(*code),
-            None => {
-                event::error(&error);
-                ExitCode::FAILURE
-            }
-        },
-    }
-}
-
-/// Ends the process with this status and no message.
-#[derive(Debug)]
-struct Exit(u8);
-
-impl std::fmt::Display for Exit {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "exit status {}", self.0)
-    }
+    let CommandLine {
+        verb,
+        settings,
+        output,
+    } = parse().unwrap_or_else(|error| exit_for_usage(&error));
+    let Err(error) = verb.run(settings, output) else {
+        return ExitCode::SUCCESS;
+    };
+    let Exit(status) = match error.downcast() {
+        Ok(exit) => exit,
+        Err(error) => output.error(Diagnostic::of(&error)),
+    };
+    ExitCode::from(status)
 }

@@ -1,10 +1,13 @@
-use super::{Session, options::Prefix, output};
+use super::{
+    options::Prefix,
+    output::{Output, path_line},
+};
 use crate::{
-    export::modulefile::{self, Language},
-    files, recipe,
+    export::modulefile::Language,
+    ops::{self, Context},
+    recipe,
 };
 use anyhow::Result;
-use serde_json::json;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -23,28 +26,22 @@ pub struct Args {
 }
 
 fn name(text: &str) -> Result<String, &'static str> {
-    let valid = text.split('/').all(recipe::is_name);
-    valid
-        .then(|| text.to_owned())
-        .ok_or("expected a name such as rocm/mi250x")
+    if !text.split('/').all(recipe::is_name) {
+        return Err("expected a name such as rocm/mi250x");
+    }
+    Ok(text.to_owned())
 }
 
-pub fn run(session: &Session, args: Args) -> Result<()> {
-    let environment = args.prefix.environment(session)?;
-    let generation = environment.open()?.generation;
-    let name = args
-        .name
-        .unwrap_or_else(|| modulefile::default_name(&generation));
-    let text = modulefile::render(args.format, &name, &generation, &environment.prefix);
-    let Some(folder) = args.out else {
-        return output::either(session, &json!({ "name": name, "text": text }), &text);
+pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+    let options = ops::module::Options {
+        prefix: args.prefix.prefix,
+        language: args.format,
+        name: args.name,
+        out: args.out,
     };
-    let path = folder.join(format!("{name}{}", args.format.extension()));
-    files::write_atomically(&path, text)?;
-    let path = path.display().to_string();
-    output::either(
-        session,
-        &json!({ "name": name, "path": path }),
-        format!("{path}\n"),
-    )
+    let report = ops::module::run(context, options)?;
+    match &report {
+        ops::module::Report::Text { text, .. } => output.report(&report, text),
+        ops::module::Report::Written { path, .. } => output.report(&report, &path_line(path)),
+    }
 }

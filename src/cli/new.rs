@@ -1,7 +1,12 @@
-use super::{Session, options::Out, output};
-use crate::{author::new::Draft, event, files, recipe::Version};
-use anyhow::{Result, ensure};
-use serde_json::json;
+use super::{
+    options::Out,
+    output::{Output, path_line},
+};
+use crate::{
+    ops::{self, Context},
+    recipe::Version,
+};
+use anyhow::Result;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,24 +28,15 @@ pub struct Args {
     out: Out,
 }
 
-pub fn run(session: &Session, args: Args) -> Result<()> {
-    let draft = Draft::new(args.url.as_str(), args.name, args.version)?;
-    let path = args.out.recipe_path(session, &draft.name);
-    ensure!(
-        !path.exists(),
-        "{} already exists\nhint: `rocbuild bump` adds a version to it",
-        path.display()
-    );
-    let _lock = session.root()?.begin_work()?;
-    let text = draft.text(
-        &session.fetcher()?,
-        args.summary.as_deref(),
-        args.license.as_deref(),
-    )?;
-    files::write_atomically(&path, text)?;
-    if args.summary.is_none() || args.license.is_none() {
-        event::note("fill in `summary` and `license`");
-    }
-    let shown = path.display().to_string();
-    output::either(session, &json!({ "path": shown }), format!("{shown}\n"))
+pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+    let options = ops::new::Options {
+        url: args.url,
+        name: args.name,
+        version: args.version,
+        summary: args.summary,
+        license: args.license,
+        out: args.out.out,
+    };
+    let report = ops::new::run(context, options)?;
+    output.report(&report, &path_line(&report.path))
 }

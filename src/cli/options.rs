@@ -1,112 +1,102 @@
 //! Options that several verbs share.
 
-use super::Session;
 use crate::{
-    environment::Environment,
+    config::Settings,
     gpu::GpuChoice,
     plan::{
         Request,
         request::{OptionSetting, Pin, Spec},
     },
     recipe::Origin,
-    store::manifest::Isolation,
+    root::Isolation,
     toolchain::ToolchainKind,
 };
-use anyhow::Result;
 use std::{
     num::NonZeroUsize,
     path::{Path, PathBuf},
 };
 
-#[derive(Clone, clap::Args)]
+#[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Globals {
     /// Where all state lives [default: $ROCBUILD_ROOT, or $XDG_DATA_HOME/rocbuild]
     #[arg(long, value_name = "DIR")]
-    pub root: Option<PathBuf>,
+    root: Option<PathBuf>,
     /// Lay DIR/*.toml over the built-in recipes; repeatable
     #[arg(long, value_name = "DIR")]
-    pub recipes: Vec<PathBuf>,
+    recipes: Vec<PathBuf>,
     /// Lay DIR/*.toml over the built-in profiles; repeatable
     #[arg(long, value_name = "DIR")]
-    pub profiles: Vec<PathBuf>,
+    profiles: Vec<PathBuf>,
     /// Use a profile; repeatable, and later ones win
     #[arg(long, value_name = "NAME|FILE")]
-    pub profile: Vec<String>,
+    profile: Vec<String>,
     /// Target ids or product names, separated by commas or semicolons; or `auto`
     #[arg(long, value_name = "LIST")]
-    pub gpu: Option<GpuChoice>,
+    gpu: Option<GpuChoice>,
     /// The compilers and build tools
     #[arg(long)]
-    pub toolchain: Option<ToolchainKind>,
+    toolchain: Option<ToolchainKind>,
     /// The least isolation that outputs may be built with [default: any]
     #[arg(long, value_name = "LEVEL")]
-    pub isolation: Option<Isolation>,
+    isolation: Option<Isolation>,
     /// Where sources with two origins come from
     #[arg(long, value_name = "ORIGIN")]
-    pub sources: Option<Origin>,
+    sources: Option<Origin>,
     /// Build on an installed ROCm, with the host's tools
     #[arg(long, value_name = "auto|DIR")]
-    pub rocm: Option<PathBuf>,
+    rocm: Option<PathBuf>,
     /// Look here for sources first; repeatable
     #[arg(long, value_name = "DIR|URL")]
-    pub mirror: Vec<String>,
+    mirror: Vec<String>,
     /// Take built packages from here: a folder, or an https:// or s3:// URL; repeatable
     #[arg(long, value_name = "DIR|URL")]
-    pub cache: Vec<String>,
+    cache: Vec<String>,
     /// Accept cache entries that this public key signed; repeatable
     #[arg(long, value_name = "KEY|FILE")]
-    pub trust: Vec<String>,
+    trust: Vec<String>,
     /// Take the lock file's choices, and refuse any drift from it
     #[arg(long)]
-    pub locked: bool,
+    locked: bool,
     /// The lock file; naming it implies --locked [default: rocbuild.lock]
     #[arg(long, value_name = "FILE")]
-    pub lock_file: Option<PathBuf>,
+    lock_file: Option<PathBuf>,
     /// Use no network at all
     #[arg(long)]
-    pub offline: bool,
+    offline: bool,
     /// Jobs for all packages together [default: one a core, as memory allows]
     #[arg(short, long, value_name = "N")]
-    pub jobs: Option<NonZeroUsize>,
+    jobs: Option<NonZeroUsize>,
     /// Print JSON on stdout
     #[arg(long)]
     pub json: bool,
 }
 
-impl Globals {
-    pub fn lock_path(&self) -> &Path {
-        self.lock_file
-            .as_deref()
-            .unwrap_or("rocbuild.lock".as_ref())
-    }
-
-    /// These options, followed on the command line by `later`.
-    pub fn then(self, later: Self) -> Self {
+impl From<Globals> for Settings {
+    fn from(flags: Globals) -> Self {
         Self {
-            root: later.root.or(self.root),
-            recipes: [self.recipes, later.recipes].concat(),
-            profiles: [self.profiles, later.profiles].concat(),
-            profile: [self.profile, later.profile].concat(),
-            gpu: later.gpu.or(self.gpu),
-            toolchain: later.toolchain.or(self.toolchain),
-            isolation: later.isolation.or(self.isolation),
-            sources: later.sources.or(self.sources),
-            rocm: later.rocm.or(self.rocm),
-            mirror: [self.mirror, later.mirror].concat(),
-            cache: [self.cache, later.cache].concat(),
-            trust: [self.trust, later.trust].concat(),
-            locked: self.locked || later.locked,
-            lock_file: later.lock_file.or(self.lock_file),
-            offline: self.offline || later.offline,
-            jobs: later.jobs.or(self.jobs),
-            json: self.json || later.json,
+            root: flags.root,
+            recipe_folders: flags.recipes,
+            profile_folders: flags.profiles,
+            profiles: flags.profile,
+            gpu: flags.gpu,
+            toolchain: flags.toolchain,
+            isolation: flags.isolation,
+            sources: flags.sources,
+            rocm: flags.rocm,
+            mirrors: flags.mirror,
+            caches: flags.cache,
+            trusted_keys: flags.trust,
+            locked: flags.locked,
+            lock_file: flags.lock_file,
+            offline: flags.offline,
+            jobs: flags.jobs,
         }
     }
 }
 
 #[derive(clap::Args)]
-pub struct Settings {
+struct Choices {
     /// Set an option of a package, such as rccl.tests=true; repeatable
     #[arg(short, long, value_name = "PKG.NAME=VALUE")]
     option: Vec<OptionSetting>,
@@ -115,7 +105,7 @@ pub struct Settings {
     pin: Vec<Pin>,
 }
 
-impl Settings {
+impl Choices {
     fn request(&self, packages: Vec<Spec>) -> Request {
         Request {
             packages,
@@ -131,12 +121,12 @@ pub struct Packages {
     #[arg(required = true, value_name = "PKG[@VERSION]", help = "The packages")]
     packages: Vec<Spec>,
     #[command(flatten)]
-    settings: Settings,
+    choices: Choices,
 }
 
 impl Packages {
     pub fn request(&self) -> Request {
-        self.settings.request(self.packages.clone())
+        self.choices.request(self.packages.clone())
     }
 }
 
@@ -145,12 +135,12 @@ pub struct OnePackage {
     #[arg(value_name = "PKG[@VERSION]", help = "The package")]
     package: Spec,
     #[command(flatten)]
-    settings: Settings,
+    choices: Choices,
 }
 
 impl OnePackage {
     pub fn request(&self) -> Request {
-        self.settings.request(vec![self.package.clone()])
+        self.choices.request(vec![self.package.clone()])
     }
 }
 
@@ -158,12 +148,12 @@ impl OnePackage {
 pub struct Prefix {
     /// The environment's path [default: environments/default in the root]
     #[arg(long, value_name = "DIR")]
-    prefix: Option<PathBuf>,
+    pub prefix: Option<PathBuf>,
 }
 
 impl Prefix {
-    pub fn environment(&self, session: &Session) -> Result<Environment> {
-        Environment::at(session.root()?, self.prefix.as_deref())
+    pub fn path(&self) -> Option<&Path> {
+        self.prefix.as_deref()
     }
 }
 
@@ -171,19 +161,5 @@ impl Prefix {
 pub struct Out {
     /// The folder to write the recipe to [default: the last --recipes, or the current folder]
     #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
-}
-
-impl Out {
-    pub fn is_default(&self) -> bool {
-        self.out.is_none()
-    }
-
-    pub fn recipe_path(&self, session: &Session, name: &str) -> PathBuf {
-        let folder = self.out.as_ref().or(session.options.recipes.last());
-        folder
-            .cloned()
-            .unwrap_or(".".into())
-            .join(format!("{name}.toml"))
-    }
+    pub out: Option<PathBuf>,
 }

@@ -1,9 +1,99 @@
 //! All that goes to standard output.
 
-use super::{Exit, Session};
-use anyhow::{Error, Result};
+use crate::{
+    diagnostic::{Diagnostic, Kind},
+    event::{self, Event},
+    recipe::{Version, schema::Status},
+    text,
+};
+use anyhow::Result;
 use serde::Serialize;
-use std::io::{ErrorKind, Write};
+use std::{
+    fmt,
+    io::{ErrorKind, Write},
+    path::Path,
+};
+
+pub const UNTESTED_NOTE: &str =
+    "* untested: written from upstream facts, and never built by the project's own checks\n";
+
+/// Ends the process with this status. Whatever there was to say has been said.
+#[derive(Debug)]
+pub struct Exit(pub u8);
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "exit status {}", self.0)
+    }
+}
+
+impl std::error::Error for Exit {}
+
+#[derive(Clone, Copy, Default)]
+pub struct Output {
+    pub is_json: bool,
+}
+
+/// What `--json` prints for a failure: the error, beside the fields of the report if there is one.
+#[derive(Serialize)]
+struct Failed<'a, R> {
+    #[serde(flatten)]
+    report: &'a R,
+    error: Diagnostic,
+}
+
+impl Output {
+    /// Prints `report` with `--json`, and `text` without.
+    pub fn report(self, report: &impl Serialize, text: &str) -> Result<()> {
+        if self.is_json {
+            json(report)
+        } else {
+            bytes(text)
+        }
+    }
+
+    /// The same for a verb that examines something, and fails if it finds a problem.
+    pub fn verdict(
+        self,
+        report: &impl Serialize,
+        text: &str,
+        failure: Option<Diagnostic>,
+    ) -> Result<()> {
+        let Some(failure) = failure else {
+            return self.report(report, text);
+        };
+        if !self.is_json {
+            bytes(text)?;
+        }
+        Err(self.fail(report, failure).into())
+    }
+
+    /// Shows the error that ends the command.
+    pub fn error(self, error: Diagnostic) -> Exit {
+        self.fail(&(), error)
+    }
+
+    fn fail(self, report: &impl Serialize, error: Diagnostic) -> Exit {
+        let status = if error.kind == Kind::Usage { 2 } else { 1 };
+        self.json_error(report, &error);
+        event::send(Event::Error(error));
+        Exit(status)
+    }
+
+    pub fn json_error(self, report: &impl Serialize, error: &Diagnostic) {
+        if !self.is_json {
+            return;
+        }
+        let hide = |text: &String| text::without_passwords(text).into_owned();
+        let error = Diagnostic {
+            kind: error.kind,
+            message: hide(&error.message),
+            hints: error.hints.iter().map(hide).collect(),
+        };
+        // The exit status and standard error tell of the failure even if this cannot be printed.
+        let _ = json(&Failed { report, error });
+    }
+}
 
 pub fn bytes(content: impl AsRef<[u8]>) -> Result<()> {
     let mut stdout = std::io::stdout().lock();
@@ -12,7 +102,7 @@ pub fn bytes(content: impl AsRef<[u8]>) -> Result<()> {
         .and_then(|()| stdout.flush())
     {
         // The reader has gone, as `head` does. That is no failure.
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(Error::msg(Exit(0))),
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(Exit(0).into()),
         outcome => Ok(outcome?),
     }
 }
@@ -21,30 +111,37 @@ pub fn json(data: &impl Serialize) -> Result<()> {
     bytes(serde_json::to_string_pretty(data)? + "\n")
 }
 
-/// Prints `data` with `--json`, and `text` without.
-pub fn either(session: &Session, data: &impl Serialize, text: impl AsRef<str>) -> Result<()> {
-    if session.options.json {
-        return json(data);
-    }
-    bytes(text.as_ref())
+pub fn path_line(path: &Path) -> String {
+    format!("{}\n", path.display())
 }
 
-/// Rows with their columns lined up.
+/// A version, with the star that `UNTESTED_NOTE` explains.
+pub fn marked_version(version: &Version, status: Option<Status>) -> String {
+    match status {
+        Some(Status::Written) => format!("{version}*"),
+        _ => version.to_string(),
+    }
+}
+
+/// Rows with their columns lined up. A column that is empty throughout takes no room.
 pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
     let rows: Vec<_> = rows.into_iter().collect();
-    let width = |column: usize| {
-        rows.iter()
-            .map(|row| row[column].chars().count())
-            .max()
-            .unwrap_or(0)
-    };
-    let widths: [usize; N] = std::array::from_fn(width);
-    let line = |row: &[String; N]| {
-        let cells = row.iter().zip(widths).filter(|(_, width)| *width > 0);
-        let cells: String = cells
-            .map(|(cell, width)| format!("{cell:width$}  "))
-            .collect();
-        format!("{}\n", cells.trim_end())
-    };
-    rows.iter().map(line).collect()
+    let mut widths = [0; N];
+    for row in &rows {
+        for (width, cell) in widths.iter_mut().zip(row) {
+            *width = cell.chars().count().max(*width);
+        }
+    }
+    let mut text = String::new();
+    for row in &rows {
+        let mut line = String::new();
+        for (cell, width) in row.iter().zip(widths) {
+            if width > 0 {
+                line += &format!("{cell:width$}  ");
+            }
+        }
+        text += line.trim_end();
+        text += "\n";
+    }
+    text
 }

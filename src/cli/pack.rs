@@ -1,11 +1,12 @@
-use super::{Session, options::Prefix, output};
+use super::{
+    options::Prefix,
+    output::{Output, path_line},
+};
 use crate::{
-    event,
+    ops::{self, Context},
     pack::{Format, Packing},
-    store::Store,
 };
 use anyhow::Result;
-use serde_json::json;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -26,24 +27,13 @@ pub struct Args {
     prefix: Prefix,
 }
 
-pub fn run(session: &Session, args: Args) -> Result<()> {
-    let root = session.root()?;
-    let generation = args.prefix.environment(session)?.open()?.generation;
-    let _lock = root.begin_work()?;
-    for (name, _) in generation
-        .packages
-        .iter()
-        .filter(|(_, member)| member.output.is_none())
-    {
-        event::note(format!("{name} is an external, and is not packed"));
-    }
+pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
     let packing = Packing {
         format: args.format,
         dev: args.dev,
         at: &args.at,
         out: &args.out,
     };
-    packing.pack(generation, Store { root }, &session.machine)?;
-    let shown = args.out.display().to_string();
-    output::either(session, &json!({ "path": shown }), format!("{shown}\n"))
+    let report = ops::pack::run(context, args.prefix.path(), &packing)?;
+    output.report(&report, &path_line(&report.path))
 }

@@ -1,7 +1,9 @@
-use super::{Session, options::OnePackage, output};
-use crate::{plan::Package, store::Store};
-use anyhow::{Context, Result};
-use serde_json::json;
+use super::{
+    options::OnePackage,
+    output::{Output, path_line},
+};
+use crate::ops::{self, Context};
+use anyhow::Result;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -9,30 +11,7 @@ pub struct Args {
     package: OnePackage,
 }
 
-pub fn run(session: &Session, args: Args) -> Result<()> {
-    let (plan, store) = (
-        session.plan(&args.package.request())?,
-        Store {
-            root: session.root()?,
-        },
-    );
-    let node = &plan.nodes[plan.requested[0]];
-    let package = &node.package;
-    let built = store
-        .find(node.key)?
-        .map(|record| store.tree(record.output));
-    let path = package
-        .external
-        .as_ref()
-        .map(|external| external.prefix.clone())
-        .or(built);
-    let path = path.with_context(|| not_built(package))?;
-    let data =
-        json!({ "name": package.name, "version": package.version, "path": path.to_string_lossy() });
-    output::either(session, &data, format!("{}\n", path.display()))
-}
-
-pub fn not_built(package: &Package) -> String {
-    let hint = format!("hint: run `rocbuild install {}` with them", package.name);
-    format!("{package} has not been built with these options\n{hint}")
+pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+    let report = ops::path::run(context, &args.package.request())?;
+    output.report(&report, &path_line(&report.path))
 }

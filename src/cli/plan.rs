@@ -1,14 +1,15 @@
-use super::{Session, options::Packages, output};
+use super::{
+    options::Packages,
+    output::{Output, UNTESTED_NOTE, marked_version, table},
+};
 use crate::{
-    builder::forecast::{Action, Forecast},
-    digest::Digest,
-    plan::{Node, Plan, package::Location},
-    recipe::{Version, schema::Status},
-    store::Store,
+    ops::{
+        self, Context,
+        plan::{ActionKind, PlannedPackage},
+    },
+    recipe::schema::Status,
 };
 use anyhow::Result;
-use serde::Serialize;
-use serde_json::json;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,99 +17,37 @@ pub struct Args {
     packages: Packages,
 }
 
-#[derive(Serialize)]
-struct Row<'a> {
-    name: &'a str,
-    version: &'a Version,
-    action: &'static str,
-    reasons: Vec<String>,
-    status: Option<Status>,
-    unpinned: bool,
-    key: Digest,
-    dependencies: Vec<&'a str>,
-    /// Present for a package with device code.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    gpu_targets: Option<&'a crate::gpu::Targets>,
+pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+    let report = ops::plan::run(context, &args.packages.request())?;
+    let packages = &report.packages;
+    let mut text = table(packages.iter().map(row));
+    if packages
+        .iter()
+        .any(|package| package.status == Some(Status::Written))
+    {
+        text += UNTESTED_NOTE;
+    }
+    if packages.iter().any(|package| package.gpu_targets.is_some()) {
+        text += &format!("GPU targets: {}\n", report.gpu_targets);
+    }
+    output.report(&report, &text)
 }
 
-pub fn run(session: &Session, args: Args) -> Result<()> {
-    let plan = session.plan(&args.packages.request())?;
-    let forecast = Forecast::new(
-        &plan,
-        Store {
-            root: session.root()?,
-        },
-        &session.caches()?,
-        plan.requested.clone(),
-    )?;
-    let rows: Vec<_> = forecast
-        .actions()
-        .map(|(index, action)| row(&plan.nodes[index], action))
-        .collect();
-    let toolchain = session.setup()?.toolchain.kind();
-    let data = json!({ "gpu_targets": plan.gpu_targets, "toolchain": toolchain, "packages": rows });
-    output::either(session, &data, text(&plan, &rows))
-}
-
-fn row<'a>(node: &'a Node, action: &Action) -> Row<'a> {
-    let package = &node.package;
-    let (action, reasons) = match action {
-        Action::Build(reasons) => ("build", reasons.iter().map(ToString::to_string).collect()),
-        Action::Recheck(_) => (
-            "reuse",
-            vec!["its checks changed and will run again".into()],
-        ),
-        Action::Download(offer) => ("download", vec![format!("from {}", offer.from)]),
-        Action::Reuse(_) => ("reuse", Vec::new()),
-        Action::External => (
-            "external",
-            package
-                .external
-                .iter()
-                .map(|e| format!("in {}", e.prefix.display()))
-                .collect(),
-        ),
+fn row(package: &PlannedPackage) -> [String; 4] {
+    let action = match package.action {
+        ActionKind::Build => "build",
+        ActionKind::Download => "download",
+        ActionKind::Reuse => "reuse",
+        ActionKind::External => "external",
     };
-    Row {
-        name: &package.name,
-        version: &package.version,
-        action,
-        reasons,
-        status: package.status,
-        unpinned: package
-            .sources
-            .iter()
-            .any(|source| matches!(source.location, Location::Branch { .. })),
-        key: node.key,
-        dependencies: package
-            .depends
-            .iter()
-            .map(|(name, _)| name.as_str())
-            .collect(),
-        gpu_targets: package.gpu_targets.as_ref(),
+    let mut reasons = package.reasons.clone();
+    if package.unpinned {
+        reasons.push(format!("unpinned: needs --pin {}=COMMIT", package.name));
     }
-}
-
-fn text(plan: &Plan, rows: &[Row]) -> String {
-    let written = |row: &Row| row.status == Some(Status::Written);
-    let mut text = output::table(rows.iter().map(|row| {
-        let unpinned = row
-            .unpinned
-            .then(|| format!("unpinned: needs --pin {}=COMMIT", row.name));
-        let reasons: Vec<_> = row.reasons.iter().cloned().chain(unpinned).collect();
-        let version = format!("{}{}", row.version, if written(row) { "*" } else { "" });
-        [
-            row.action.into(),
-            row.name.into(),
-            version,
-            reasons.join("; "),
-        ]
-    }));
-    if rows.iter().any(written) {
-        text += super::list::WRITTEN_NOTE;
-    }
-    if rows.iter().any(|row| row.gpu_targets.is_some()) {
-        text += &format!("GPU targets: {}\n", plan.gpu_targets);
-    }
-    text
+    [
+        action.into(),
+        package.name.clone(),
+        marked_version(&package.version, package.status),
+        reasons.join("; "),
+    ]
 }

@@ -1,6 +1,6 @@
-use super::{Session, options::OnePackage, output};
-use crate::store::Store;
-use anyhow::{Context, Result};
+use super::{options::OnePackage, output};
+use crate::ops::{self, Context};
+use anyhow::Result;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -8,16 +8,6 @@ pub struct Args {
     package: OnePackage,
 }
 
-pub fn run(session: &Session, args: Args) -> Result<()> {
-    let plan = session.plan(&args.package.request())?;
-    let node = &plan.nodes[plan.requested[0]];
-    let record = Store {
-        root: session.root()?,
-    }
-    .record(node.key)?;
-    output::json(
-        &record
-            .with_context(|| super::path::not_built(&node.package))?
-            .provenance,
-    )
+pub fn run(context: &Context, args: Args) -> Result<()> {
+    output::json(&ops::provenance::run(context, &args.package.request())?)
 }

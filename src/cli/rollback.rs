@@ -1,7 +1,9 @@
-use super::{Session, options::Prefix, output};
-use crate::event;
+use super::{options::Prefix, output::Output};
+use crate::{
+    event,
+    ops::{self, Context},
+};
 use anyhow::Result;
-use serde_json::json;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -12,14 +14,16 @@ pub struct Args {
     prefix: Prefix,
 }
 
-pub fn run(session: &Session, args: Args) -> Result<()> {
-    let environment = args.prefix.environment(session)?;
-    let generation = environment.roll_back(args.to)?;
-    let prefix = environment.prefix.display().to_string();
-    event::status(format!("{prefix} is now generation {generation}"));
-    output::either(
-        session,
-        &json!({ "prefix": prefix, "generation": generation }),
-        "",
-    )
+pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+    let options = ops::rollback::Options {
+        prefix: args.prefix.prefix,
+        to: args.to,
+    };
+    let report = ops::rollback::run(context, &options)?;
+    event::status(format!(
+        "{} is now generation {}",
+        report.prefix.display(),
+        report.generation
+    ));
+    output.report(&report, "")
 }

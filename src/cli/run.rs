@@ -1,6 +1,7 @@
-use super::{Session, options::Prefix};
-use anyhow::{Context, Result};
-use std::{ffi::OsString, os::unix::process::CommandExt, process::Command};
+use super::options::Prefix;
+use crate::ops::{self, Context};
+use anyhow::Result;
+use std::ffi::OsString;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -11,20 +12,11 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-pub fn run(session: &Session, args: Args) -> Result<()> {
-    let environment = args.prefix.environment(session)?;
-    let activation = environment.activation()?;
-    let mut command = Command::new(&args.command[0]);
-    command.args(&args.command[1..]).envs(&activation.vars);
-    for (name, entries) in &activation.paths {
-        let old = activation
-            .vars
-            .get(name)
-            .map(OsString::from)
-            .or(session.machine.variable(name).cloned());
-        let all: Vec<_> = entries.iter().map(OsString::from).chain(old).collect();
-        command.env(name, all.join(":".as_ref()));
-    }
-    // The command takes this process's place, so its signals and exit status are its own.
-    Err(command.exec()).with_context(|| format!("cannot run {}", args.command[0].display()))
+pub fn run(context: &Context, args: Args) -> Result<()> {
+    let options = ops::run::Options {
+        prefix: args.prefix.prefix,
+        command: args.command,
+    };
+    ops::run::run(context, &options)?;
+    Ok(())
 }

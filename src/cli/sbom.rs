@@ -1,7 +1,6 @@
-use super::{Session, options::Packages, output};
-use crate::{sbom, store::Store};
-use anyhow::{Context, Result};
-use jiff::Timestamp;
+use super::{options::Packages, output};
+use crate::ops::{self, Context};
+use anyhow::Result;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -9,23 +8,6 @@ pub struct Args {
     packages: Packages,
 }
 
-pub fn run(session: &Session, args: Args) -> Result<()> {
-    let plan = session.plan(&args.packages.request())?;
-    let created = match session.machine.variable("SOURCE_DATE_EPOCH") {
-        Some(text) => {
-            let time = text
-                .to_str()
-                .and_then(|text| Timestamp::from_second(text.trim().parse().ok()?).ok());
-            time.context("SOURCE_DATE_EPOCH is not a number of seconds")?
-        }
-        None => Timestamp::now(),
-    };
-    output::json(&sbom::document(
-        &plan,
-        &session.setup()?.toolchain,
-        Store {
-            root: session.root()?,
-        },
-        created,
-    )?)
+pub fn run(context: &Context, args: Args) -> Result<()> {
+    output::json(&ops::sbom::run(context, &args.packages.request())?)
 }

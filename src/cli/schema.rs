@@ -1,5 +1,5 @@
 use super::output;
-use crate::{profile::schema::ProfileFile, recipe::schema::RecipeFile};
+use crate::{config::profile::schema::ProfileFile, recipe::schema::RecipeFile};
 use anyhow::Result;
 use schemars::generate::SchemaSettings;
 

@@ -1,5 +1,6 @@
-use super::{Exit, Session, options::OnePackage};
-use anyhow::{Error, Result};
+use super::{options::OnePackage, output::Exit};
+use crate::ops::{self, Context};
+use anyhow::Result;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -13,14 +14,15 @@ pub struct Args {
     command: Vec<String>,
 }
 
-pub fn run(session: &Session, args: Args) -> Result<()> {
-    let status = session.work_on(&args.package.request(), |plan| {
-        session
-            .builder()?
-            .shell(plan, plan.requested[0], args.fresh, &args.command)
-    })?;
-    match status.code() {
+pub fn run(context: &Context, args: Args) -> Result<()> {
+    let options = ops::shell::Options {
+        request: args.package.request(),
+        fresh: args.fresh,
+        command: args.command,
+    };
+    match ops::shell::run(context, &options)?.code() {
         Some(0) => Ok(()),
-        code => Err(Error::msg(Exit(code.unwrap_or(1) as u8))),
+        Some(code) => Err(Exit(code as u8).into()),
+        None => Err(Exit(1).into()),
     }
 }

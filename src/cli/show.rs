@@ -1,11 +1,14 @@
-use super::{Session, options::OnePackage, output};
+use super::{
+    options::OnePackage,
+    output::{self, Output, table},
+};
 use crate::{
+    ops::{self, Context},
     plan::{DependencyKind, Package},
-    recipe::schema::Status,
+    recipe::{Recipe, schema::Status},
     text::{self, listed},
 };
 use anyhow::Result;
-use serde_json::json;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -13,144 +16,117 @@ pub struct Args {
     package: OnePackage,
 }
 
-pub fn run(session: &Session, args: Args) -> Result<()> {
-    let plan = session.describe(&args.package.request())?;
-    let package = &plan.nodes[plan.requested[0]].package;
-    let recipe = package.recipe.as_deref();
-    let about = recipe.map(|recipe| &recipe.package);
-    let depends = package
-        .depends
-        .iter()
-        .map(|(name, kind)| json!({ "name": name, "kind": kind }));
-    let data = json!({
-        "name": package.name,
-        "version": package.version,
-        "versions": recipe.map(|recipe| recipe.versions.keys().collect::<Vec<_>>()),
-        "status": package.status,
-        "summary": about.map(|about| &about.summary),
-        "license": about.map(|about| &about.license),
-        "homepage": about.map(|about| &about.homepage),
-        "external": package.external.as_ref().map(|external| external.prefix.to_string_lossy()),
-        "sources": package.sources,
-        "dependencies": depends.collect::<Vec<_>>(),
-        "options": package.options,
-        "supported_gpu_targets": recipe.and_then(|recipe| recipe.supported_targets(&package.version)),
-        "patches": package.patches.iter().map(|patch| &patch.name).collect::<Vec<_>>(),
-        "substitutions": package.substitutions,
-        "build": package.steps,
-        "export": package.exports,
-        "check": package.checks,
-    });
-    let data: serde_json::Value =
-        serde_json::from_str(&text::without_passwords(&data.to_string())).unwrap_or(data);
-    let rows = facts(package)
-        .into_iter()
-        .map(|(label, text)| [label.to_owned(), text]);
-    output::either(
-        session,
-        &data,
-        format!(
-            "{package}\n{}",
-            text::without_passwords(&output::table(rows))
-        ),
-    )
+pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+    let report = ops::show::run(context, &args.package.request())?;
+    // A source's URL may hold a password, so neither form is printed as it is.
+    if output.is_json {
+        let json = serde_json::to_string_pretty(&report)?;
+        return output::bytes(format!("{}\n", text::without_passwords(&json)));
+    }
+    let facts = table(facts(&report.package).0);
+    output::bytes(format!(
+        "{}\n{}",
+        report.package,
+        text::without_passwords(&facts)
+    ))
 }
 
-fn facts(package: &Package) -> Vec<(&'static str, String)> {
-    let mut facts = Vec::new();
-    facts.extend(
-        package
-            .external
-            .iter()
-            .map(|external| ("external", external.prefix.display().to_string())),
-    );
+#[derive(Default)]
+struct Facts(Vec<[String; 2]>);
+
+impl Facts {
+    fn add(&mut self, label: &str, text: impl ToString) {
+        self.0.push([label.to_owned(), text.to_string()]);
+    }
+
+    fn add_change(&mut self, label: &str, what: &str, why: &Option<String>) {
+        match why {
+            Some(why) => self.add(label, format!("{what}: {why}")),
+            None => self.add(label, what),
+        }
+    }
+}
+
+fn facts(package: &Package) -> Facts {
+    let mut facts = Facts::default();
+    if let Some(external) = &package.external {
+        facts.add("external", external.prefix.display());
+    }
     let Some(recipe) = &package.recipe else {
         return facts;
     };
     let about = &recipe.package;
-    let status = package.status.map(|status| match status {
-        Status::Built => "built by the project's own checks".to_owned(),
-        Status::Written => "written from upstream facts, never built".to_owned(),
-    });
     for (label, text) in [
         ("summary", &about.summary),
         ("about", &about.description),
         ("license", &about.license),
         ("homepage", &about.homepage),
-        ("status", &status),
     ] {
-        facts.extend(
-            text.iter()
-                .map(|text| (label, text.split_whitespace().collect::<Vec<_>>().join(" "))),
-        );
+        if let Some(text) = text {
+            facts.add(label, text.split_whitespace().collect::<Vec<_>>().join(" "));
+        }
     }
-    facts.push(("recipe", recipe.document().label.clone()));
-    facts.push(("versions", listed(recipe.versions.keys())));
-    facts.extend(
-        package
-            .sources
-            .iter()
-            .map(|source| ("source", source.location.to_string())),
-    );
+    match package.status {
+        Some(Status::Built) => facts.add("status", "built by the project's own checks"),
+        Some(Status::Written) => facts.add(
+            "status",
+            "untested: written from upstream facts, and never built",
+        ),
+        None => {}
+    }
+    facts.add("recipe", &recipe.document().label);
+    facts.add("versions", listed(recipe.versions.keys()));
+    for source in &package.sources {
+        facts.add("source", &source.location);
+    }
     for (label, wanted) in [
         ("builds with", DependencyKind::Build),
         ("loads", DependencyKind::Run),
         ("comes with", DependencyKind::Dev),
     ] {
-        let names: Vec<_> = package
-            .depends
-            .iter()
-            .filter(|(_, kind)| *kind == wanted)
-            .map(|(name, _)| name)
-            .collect();
-        facts.extend((!names.is_empty()).then(|| (label, listed(names))));
+        let of_kind = package.depends.iter().filter(|(_, kind)| *kind == wanted);
+        let names: Vec<_> = of_kind.map(|(name, _)| name).collect();
+        if !names.is_empty() {
+            facts.add(label, listed(names));
+        }
     }
     if recipe.gpu.is_some() {
-        facts.push((
+        facts.add(
             "GPUs",
             recipe
                 .supported_targets(&package.version)
                 .map_or("any".into(), listed),
-        ));
+        );
     }
     for (name, value) in &package.options {
-        let spec = &recipe.options[name];
-        let help = spec.help.iter().map(|help| format!(": {help}"));
-        let values = spec
-            .values
-            .iter()
-            .map(|values| format!(" ({})", listed(values)));
-        let limit = spec.when.iter().map(|when| format!(" [when {when}]"));
-        facts.push((
+        facts.add(
             "option",
-            format!(
-                "{name}={value}{}",
-                help.chain(values).chain(limit).collect::<String>()
-            ),
-        ));
+            format!("{name}={value}{}", option_help(recipe, name)),
+        );
     }
-    let explained = |what: &str, why: &Option<String>| {
-        why.as_ref()
-            .map_or(what.into(), |why| format!("{what}: {why}"))
-    };
-    facts.extend(
-        package
-            .patches
-            .iter()
-            .map(|patch| ("patch", explained(&patch.name, &patch.why))),
-    );
-    facts.extend(
-        package
-            .substitutions
-            .iter()
-            .map(|entry| ("edit", explained(&entry.files.join(", "), &entry.why))),
-    );
-    facts.extend(
-        package
-            .steps
-            .flags
-            .iter()
-            .map(|flag| ("flag", flag.to_string())),
-    );
+    for patch in &package.patches {
+        facts.add_change("patch", &patch.name, &patch.why);
+    }
+    for edit in &package.substitutions {
+        facts.add_change("edit", &edit.files.join(", "), &edit.why);
+    }
+    for flag in &package.steps.flags {
+        facts.add("flag", flag);
+    }
     facts
+}
+
+fn option_help(recipe: &Recipe, name: &str) -> String {
+    let option = &recipe.options[name];
+    let mut text = String::new();
+    if let Some(help) = &option.help {
+        text += &format!(": {help}");
+    }
+    if let Some(values) = &option.values {
+        text += &format!(" ({})", listed(values));
+    }
+    if let Some(condition) = &option.when {
+        text += &format!(" [when {condition}]");
+    }
+    text
 }

@@ -1,7 +1,9 @@
-use super::{Session, options::Prefix, output};
-use crate::{event, store::Store};
+use super::{options::Prefix, output::Output};
+use crate::{
+    event,
+    ops::{self, Context},
+};
 use anyhow::Result;
-use serde_json::json;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -12,21 +14,17 @@ pub struct Args {
     prefix: Prefix,
 }
 
-pub fn run(session: &Session, args: Args) -> Result<()> {
-    let (root, environment) = (session.root()?, args.prefix.environment(session)?);
-    environment.open()?;
-    let _lock = root.begin_work()?;
-    let generation = environment
-        .change(Store { root }, |generation| generation.remove(&args.names))?
-        .number;
-    let prefix = environment.prefix.display().to_string();
+pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+    let options = ops::uninstall::Options {
+        prefix: args.prefix.prefix,
+        names: args.names,
+    };
+    let report = ops::uninstall::run(context, &options)?;
     event::status(format!(
-        "uninstalled {} from {prefix} (generation {generation})",
-        args.names.join(", ")
+        "uninstalled {} from {} (generation {})",
+        options.names.join(", "),
+        report.prefix.display(),
+        report.generation
     ));
-    output::either(
-        session,
-        &json!({ "prefix": prefix, "generation": generation }),
-        "",
-    )
+    output.report(&report, "")
 }

@@ -2,6 +2,7 @@
 //!
 //! Serde's untagged enums would do, but their errors lose both the cause and the place.
 
+use crate::diagnostic::Diagnostic;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{
     Deserialize, Deserializer,
@@ -12,9 +13,9 @@ use serde::{
 };
 use std::{borrow::Cow, fmt, marker::PhantomData, ops::Deref};
 
-/// A table whose main value may stand for all of it.
+/// A table that may be written as just its main value.
 pub trait Shorthand: Sized {
-    fn expand(text: &str) -> Result<Self, String>;
+    fn expand(text: &str) -> Result<Self, Diagnostic>;
 }
 
 /// A string, or the table that it is short for.
@@ -41,7 +42,7 @@ impl<'de, T: Deserialize<'de> + Shorthand> Deserialize<'de> for Entry<T> {
             }
 
             fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
-                T::expand(text).map_err(E::custom)
+                T::expand(text).map_err(|error| E::custom(error.to_text()))
             }
 
             fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<T, A::Error> {
@@ -63,7 +64,7 @@ impl<T: JsonSchema> JsonSchema for Entry<T> {
     }
 }
 
-/// A list, or a string that stands for a list of one.
+/// A list, or a string, which means a list of one.
 #[derive(Clone, Debug)]
 pub struct List<T>(pub Vec<T>);
 

@@ -18,7 +18,7 @@ pub struct Dynamic {
     pub weak_versions: Vec<(String, String)>,
     pub defined_versions: Vec<String>,
     /// Linked with `-z nodefaultlib`.
-    pub shuns_default_folders: bool,
+    pub skips_default_folders: bool,
 }
 
 pub struct RunPath {
@@ -76,7 +76,7 @@ pub fn read(data: &[u8]) -> Result<Option<Dynamic>> {
         .map(|entry| table.string(entry))
         .transpose()?
         .map(text);
-    dynamic.shuns_default_folders =
+    dynamic.skips_default_folders =
         tagged(elf::DT_FLAGS_1).is_some_and(|entry| entry.val & elf::DF_1_NODEFLIB.0 != 0);
     if let Some(entry) = tagged(elf::DT_RUNPATH).or(tagged(elf::DT_RPATH)) {
         let bytes = table.string(entry)?;
@@ -85,16 +85,18 @@ pub fn read(data: &[u8]) -> Result<Option<Dynamic>> {
         let names = symbols
             .iter()
             .map(|symbol| u64::from(symbol.st_name(ENDIAN)));
-        let others = names.chain(table.iter().filter(|e| e.is_string()).map(|e| e.val));
-        let shared = others
-            .filter(|at| *at > entry.val)
-            .map(|at| (at - entry.val) as usize)
-            .min();
+        let strings = table.iter().filter(|other| other.is_string());
+        let starts = names.chain(strings.map(|other| other.val));
+        let next_start = starts.filter(|start| *start > entry.val).min();
+        let mut room = bytes.len() + 1;
+        if let Some(start) = next_start {
+            room = room.min((start - entry.val) as usize);
+        }
         dynamic.run_path = Some(RunPath {
             text: text(bytes),
             inherited: entry.tag == elf::DT_RPATH,
             offset: sections.section(strings_index)?.sh_offset(ENDIAN) + entry.val,
-            room: shared.unwrap_or(usize::MAX).min(bytes.len() + 1),
+            room,
         });
     }
     Ok(Some(dynamic))

@@ -44,9 +44,10 @@ pub fn is_container(data: &[u8]) -> bool {
 
 /// The bundles in an ELF file, a static library or a file of bundles.
 pub fn bundles(data: &[u8]) -> Result<Vec<Bundle>> {
-    match data.starts_with(PLAIN) || data.starts_with(COMPRESSED) {
-        true => read_bundles(data),
-        false => embedded(data),
+    if data.starts_with(PLAIN) || data.starts_with(COMPRESSED) {
+        read_bundles(data)
+    } else {
+        embedded(data)
     }
 }
 
@@ -65,8 +66,11 @@ fn embedded(data: &[u8]) -> Result<Vec<Bundle>> {
 
 /// An id is `KIND-TRIPLE-TARGET`; the host's entry has no target.
 fn target_of(id: &str) -> Option<String> {
-    let portable = id.ends_with(PORTABLE).then(|| PORTABLE.to_owned());
-    portable.or_else(|| Some(gpu::canonical(&id[id.find("-gfx")? + 1..])))
+    if id.ends_with(PORTABLE) {
+        return Some(PORTABLE.to_owned());
+    }
+    let dash = id.find("-gfx")?;
+    Some(gpu::canonical(&id[dash + 1..]))
 }
 
 fn read_elf(data: &[u8]) -> Result<Vec<Bundle>> {
@@ -74,7 +78,8 @@ fn read_elf(data: &[u8]) -> Result<Vec<Bundle>> {
         return Ok(Vec::new());
     };
     let sections = header.sections(ENDIAN, data)?;
-    let (mut bundles, mut relocatable) = (Vec::new(), Bundle::new());
+    let mut bundles = Vec::new();
+    let mut relocatable = Bundle::new();
     for section in sections.iter() {
         let name = sections.section_name(ENDIAN, section)?;
         if name == SECTION.as_bytes() {
@@ -85,7 +90,9 @@ fn read_elf(data: &[u8]) -> Result<Vec<Bundle>> {
             relocatable.extend(target_of(&String::from_utf8_lossy(id)));
         }
     }
-    bundles.extend((!relocatable.is_empty()).then_some(relocatable));
+    if !relocatable.is_empty() {
+        bundles.push(relocatable);
+    }
     Ok(bundles)
 }
 
@@ -123,13 +130,12 @@ fn read_plain(input: &mut dyn Read) -> Result<(Bundle, u64)> {
         "this is not an offload bundle"
     );
     let mut bundle = Bundle::new();
-    let (mut table_end, mut code_end) = (PLAIN.len() as u64 + 8, 0);
+    let mut table_end = PLAIN.len() as u64 + 8;
+    let mut code_end = 0;
     for _ in 0..count {
-        let (offset, size, id_length) = (
-            number::<8>(input)?,
-            number::<8>(input)?,
-            number::<8>(input)?,
-        );
+        let offset = number::<8>(input)?;
+        let size = number::<8>(input)?;
+        let id_length = number::<8>(input)?;
         ensure!(id_length <= LONGEST_ID, "an entry's id is too long");
         let id = std::io::read_to_string(input.take(id_length))?;
         table_end += 24 + id_length;
@@ -144,7 +150,8 @@ fn read_plain(input: &mut dyn Read) -> Result<(Bundle, u64)> {
 /// `input` follows the magic. Only the table is unpacked, however large the code is.
 fn read_compressed(mut input: &[u8]) -> Result<(Bundle, u64)> {
     let whole = COMPRESSED.len() + input.len();
-    let (version, method) = (number::<2>(&mut input)?, number::<2>(&mut input)?);
+    let version = number::<2>(&mut input)?;
+    let method = number::<2>(&mut input)?;
     let (stated, unpacked) = match version {
         1 => (None, number::<4>(&mut input)?),
         2 => (Some(number::<4>(&mut input)?), number::<4>(&mut input)?),
@@ -163,7 +170,10 @@ fn read_compressed(mut input: &[u8]) -> Result<(Bundle, u64)> {
         }
         _ => bail!("compression method {method} is unknown"),
     };
-    let length = stated.map_or_else(|| stream_length(input, method).map(|n| header + n), Ok)?;
+    let length = match stated {
+        Some(length) => length,
+        None => header + stream_length(input, method)?,
+    };
     ensure!(needed <= unpacked && length > header, CUT_SHORT);
     Ok((bundle, length))
 }

@@ -11,7 +11,7 @@ use serde::Serialize;
 use std::{
     collections::{BTreeSet, HashMap},
     os::unix::fs::MetadataExt,
-    path::{Path, PathBuf},
+    path::Path,
 };
 
 pub struct Policy {
@@ -27,26 +27,35 @@ pub struct Collected {
     pub generations: usize,
     pub outputs: usize,
     pub bytes: u64,
-    /// For each file with several names, how many have been seen.
+    /// The hard links of each file that has been counted, by device and inode.
     #[serde(skip)]
-    names: HashMap<(u64, u64), (u64, u64)>,
+    links: HashMap<(u64, u64), HardLinks>,
+}
+
+struct HardLinks {
+    seen: u64,
+    /// As it was before any of them was deleted.
+    total: u64,
 }
 
 impl Collected {
-    /// A file's space is freed only when the last of its names goes.
+    /// Adds the space that deleting `path` frees. A file counts once all its hard links are seen.
     fn count(&mut self, path: &Path) {
-        let entries = walkdir::WalkDir::new(path).into_iter().flatten();
-        for file in entries
-            .filter_map(|entry| entry.path().symlink_metadata().ok())
-            .filter(|data| data.is_file())
-        {
-            let (seen, all) = self
-                .names
-                .entry((file.dev(), file.ino()))
-                .or_insert((0, file.nlink()));
-            *seen += 1;
-            if seen == all {
-                self.bytes += file.len();
+        for entry in walkdir::WalkDir::new(path).into_iter().flatten() {
+            let Ok(metadata) = entry.path().symlink_metadata() else {
+                continue;
+            };
+            if !metadata.is_file() {
+                continue;
+            }
+            let inode = (metadata.dev(), metadata.ino());
+            let links = self.links.entry(inode).or_insert(HardLinks {
+                seen: 0,
+                total: metadata.nlink(),
+            });
+            links.seen += 1;
+            if links.seen == links.total {
+                self.bytes += metadata.len();
             }
         }
     }
@@ -58,16 +67,11 @@ pub fn collect(root: &Root, policy: &Policy) -> Result<Collected> {
         return Ok(collected);
     }
     let _alone = root.lock_alone()?;
-    let (store, mut live) = (Store { root }, BTreeSet::new());
+    let store = Store::new(root);
+    let mut live = BTreeSet::new();
     for environment in Environment::all(root)? {
         for number in prune(&environment, policy, &mut collected)? {
-            live.extend(
-                environment
-                    .generation(number)?
-                    .packages
-                    .values()
-                    .filter_map(|member| member.output),
-            );
+            live.extend(environment.generation(number)?.output_ids());
         }
     }
     for output in store.outputs()?.difference(&live) {
@@ -77,19 +81,19 @@ pub fn collect(root: &Root, policy: &Policy) -> Result<Collected> {
             store.delete(*output)?;
         }
     }
-    let areas = Area::CACHES.into_iter().filter(|_| policy.caches).chain([
-        Area::Failed,
-        Area::Unfinished,
-        Area::Locks,
-    ]);
-    let folders: Vec<PathBuf> = areas
-        .map(|area| root.area(area))
-        .filter(|path| path.exists())
-        .collect();
-    for folder in folders {
+    let mut areas = Vec::new();
+    if policy.caches {
+        areas.extend(Area::CACHES);
+    }
+    areas.extend([Area::Failed, Area::Unfinished, Area::Locks]);
+    for area in areas {
+        let folder = root.area(area);
+        if !folder.exists() {
+            continue;
+        }
         collected.count(&folder);
         if !policy.dry_run {
-            // By way of the scratch area, so that a killed run leaves no half of a toolchain.
+            // Moved away first, so that a killed run cannot leave half a toolchain in place.
             fs_err::rename(folder, root.scratch()?.path().join("deleted"))?;
         }
     }
@@ -105,26 +109,39 @@ fn prune(
     policy: &Policy,
     collected: &mut Collected,
 ) -> Result<Vec<u32>> {
-    let (numbers, prefix) = (environment.numbers()?, environment.prefix.display());
+    let numbers = environment.numbers()?;
+    let prefix = environment.prefix.display();
     if !environment.home.parent().is_some_and(Path::exists) {
         event::warn(format!(
             "{prefix} is out of reach, so the store keeps nothing for it"
         ));
     }
-    let (Some(keep), Ok(current), false) = (policy.keep, environment.current(), numbers.is_empty())
-    else {
+    let Some(keep) = policy.keep else {
         return Ok(numbers);
     };
+    // If something else has taken the prefix, there is no telling which generation is in use.
+    let Ok(current) = environment.current() else {
+        return Ok(numbers);
+    };
+    if numbers.is_empty() {
+        return Ok(numbers);
+    }
     if current.is_none() {
         event::note(format!(
             "{prefix} was removed, so none of its generations is kept"
         ));
     }
     let _lock = environment.lock()?;
+    // Read again, since another process may have changed them before the lock was taken.
     let current = environment.current()?;
     let mut numbers = environment.numbers()?;
+    // The current generation first, then the newest.
     numbers.sort_by_key(|number| std::cmp::Reverse((Some(*number) == current, *number)));
-    for number in numbers.split_off(current.map_or(0, |_| keep.min(numbers.len()))) {
+    let kept = match current {
+        Some(_) => keep.min(numbers.len()),
+        None => 0,
+    };
+    for number in numbers.split_off(kept) {
         collected.generations += 1;
         collected.count(&environment.tree(number));
         if !policy.dry_run {

@@ -2,27 +2,28 @@
 
 use crate::{
     build_system::PYTHON_FOLDER,
-    digest::Digest,
+    diagnostic::{Diagnose, Diagnostic},
     event,
-    plan::{DependencyKind, Plan, package::Exports},
+    key::OutputId,
+    plan::{DependencyKind, NodeMap, Package, Plan, package::Exports},
     recipe::{Template, template::Part},
     store::{Output, Store},
     suggest,
     text::listed,
 };
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Generation {
     /// The path that its text files name.
-    pub prefix: std::path::PathBuf,
-    /// The packages that the user asked for; the rest are here for their sake.
+    pub prefix: PathBuf,
+    /// The packages that the user asked for; the rest are their dependencies.
     pub requested: BTreeSet<String>,
     pub packages: BTreeMap<String, Member>,
     /// For each requested package, the lock file of the plan that installed it.
@@ -34,16 +35,44 @@ pub struct Generation {
 pub struct Member {
     pub version: String,
     /// Absent for an external.
-    pub output: Option<Digest>,
+    pub output: Option<OutputId>,
     pub gpu_targets: Vec<String>,
     /// The packages that it may load.
     pub run: Vec<String>,
-    /// The packages that are here for those who compile against it.
+    /// The packages that are here for compiling against it.
     pub dev: Vec<String>,
     pub exports: Exports,
 }
 
 impl Member {
+    fn new(package: &Package, output: Option<OutputId>) -> Self {
+        let dependencies = |wanted| {
+            let of_kind = package.depends.iter().filter(|(_, kind)| *kind == wanted);
+            of_kind.map(|(name, _)| name.clone()).collect()
+        };
+        let gpu_targets = match &package.gpu_targets {
+            Some(targets) => targets.iter().map(ToString::to_string).collect(),
+            None => Vec::new(),
+        };
+        let mut exports = package.exports.clone();
+        if let Some(external) = &package.external {
+            let programs = external.prefix.join("bin");
+            // The programs of /usr are on PATH already, and must not come first.
+            if programs.is_dir() && programs != Path::new("/usr/bin") {
+                let folder = Template::literal(programs.to_string_lossy());
+                exports.paths.entry("PATH".into()).or_insert(folder);
+            }
+        }
+        Self {
+            version: package.version.to_string(),
+            output,
+            gpu_targets,
+            run: dependencies(DependencyKind::Run),
+            dev: dependencies(DependencyKind::Dev),
+            exports,
+        }
+    }
+
     fn needs(&self) -> impl Iterator<Item = &String> {
         self.run.iter().chain(&self.dev)
     }
@@ -51,10 +80,11 @@ impl Member {
 
 impl fmt::Display for Member {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self.gpu_targets.is_empty() {
-            true => f.write_str(&self.version),
-            false => write!(f, "{} for {}", self.version, self.gpu_targets.join(", ")),
+        f.write_str(&self.version)?;
+        if !self.gpu_targets.is_empty() {
+            write!(f, " for {}", self.gpu_targets.join(", "))?;
         }
+        Ok(())
     }
 }
 
@@ -66,100 +96,83 @@ pub struct Activation {
     pub paths: BTreeMap<String, Vec<String>>,
 }
 
+impl Activation {
+    fn add_path(&mut self, variable: &str, entry: String) {
+        let list = self.paths.entry(variable.to_owned()).or_default();
+        if !list.contains(&entry) {
+            list.push(entry);
+        }
+    }
+}
+
 impl Generation {
-    /// Adds a plan's packages in place of those with their names. Returns warnings of what that upsets.
-    pub fn add(&mut self, plan: &Plan, outputs: &[Option<Digest>]) -> Vec<String> {
-        let (mut added, mut replaced, mut warnings) =
-            (BTreeSet::new(), BTreeSet::new(), Vec::new());
-        for index in plan.installed() {
-            let package = &plan.nodes[index].package;
-            let named = |wanted| {
-                let of_kind = package
-                    .depends
-                    .iter()
-                    .filter(move |(_, kind)| *kind == wanted);
-                of_kind.map(|(name, _)| name.clone()).collect()
-            };
-            let targets = package
-                .gpu_targets
-                .iter()
-                .flat_map(|targets| targets.iter());
-            let mut member = Member {
-                version: package.version.to_string(),
-                output: outputs[index],
-                gpu_targets: targets.map(ToString::to_string).collect(),
-                run: named(DependencyKind::Run),
-                dev: named(DependencyKind::Dev),
-                exports: package.exports.clone(),
-            };
-            // The programs of /usr are on PATH already, and must not come first.
-            let programs = package
-                .external
-                .as_ref()
-                .map(|external| external.prefix.join("bin"));
-            if let Some(folder) =
-                programs.filter(|folder| folder.is_dir() && folder != Path::new("/usr/bin"))
-            {
-                member
-                    .exports
-                    .paths
-                    .entry("PATH".into())
-                    .or_insert(Template::literal(folder.to_string_lossy()));
-            }
-            let (name, new) = (&package.name, member.to_string());
-            if let Some(old) = self
-                .packages
-                .insert(name.clone(), member)
-                .filter(|old| old.output != outputs[index])
+    /// Adds a plan's packages in place of those with their names. Returns warnings about the
+    /// packages that were here before.
+    pub fn add(&mut self, plan: &Plan, outputs: &NodeMap<Option<OutputId>>) -> Vec<Diagnostic> {
+        let mut added = BTreeSet::new();
+        let mut replaced = BTreeSet::new();
+        let mut warnings = Vec::new();
+        for id in plan.installed() {
+            let name = &plan.package(id).name;
+            let new = Member::new(plan.package(id), outputs[id]);
+            if let Some(old) = self.packages.get(name)
+                && old.output != new.output
             {
                 replaced.insert(name);
-                if self.requested.contains(name) && !plan.requested.contains(&index) {
-                    warnings.push(format!(
-                        "the {name} {old} that you installed is replaced by another build, {new}\n\
-                         hint: to keep yours, name it and its options in the same `install`"
-                    ));
+                if self.requested.contains(name) && !plan.requested.contains(&id) {
+                    let warning = diagnostic!(
+                        "the {name} {old} that you installed is replaced by another build, {new}"
+                    );
+                    warnings.push(
+                        warning
+                            .hint("to keep yours, name it and its options in the same `install`"),
+                    );
                 }
             }
-            added.insert(&package.name);
+            self.packages.insert(name.clone(), new);
+            added.insert(name);
         }
-        self.requested.extend(
-            plan.requested
-                .iter()
-                .map(|index| plan.nodes[*index].package.name.clone()),
-        );
+        for id in &plan.requested {
+            self.requested.insert(plan.package(*id).name.clone());
+        }
         self.drop_unneeded();
-        let kept = self
-            .packages
-            .iter()
-            .filter(|(name, _)| !added.contains(name));
-        let stale = |(name, member): (&String, &Member)| {
-            let other = member.run.iter().find(|other| replaced.contains(other))?;
-            Some(format!(
-                "{name} was built against another {other}; install it again"
-            ))
-        };
-        warnings.into_iter().chain(kept.filter_map(stale)).collect()
+        for (name, member) in &self.packages {
+            if !added.contains(name)
+                && let Some(other) = member.run.iter().find(|other| replaced.contains(other))
+            {
+                warnings.push(diagnostic!(
+                    "{name} was built against another {other}; install it again"
+                ));
+            }
+        }
+        warnings
     }
 
     pub fn has_same_content(&self, other: &Self) -> bool {
-        (&self.prefix, &self.requested, &self.packages)
-            == (&other.prefix, &other.requested, &other.packages)
+        self.prefix == other.prefix
+            && self.requested == other.requested
+            && self.packages == other.packages
+    }
+
+    /// The outputs that the members have. Externals have none.
+    pub fn output_ids(&self) -> impl Iterator<Item = OutputId> {
+        self.packages.values().filter_map(|member| member.output)
     }
 
     /// The output of each member that has one, with its name.
     pub fn outputs(&self, store: Store) -> Result<Vec<(&str, Output)>> {
-        let built = self
-            .packages
-            .iter()
-            .filter_map(|(name, member)| Some((name.as_str(), member.output?)));
-        let missing = |name| {
-            format!(
-                "{name} is missing\nhint: use the root that built it, or run `rocbuild verify --repair`"
-            )
-        };
-        built
-            .map(|(name, output)| Ok((name, store.output(output).with_context(|| missing(name))?)))
-            .collect()
+        let mut outputs = Vec::new();
+        for (name, member) in &self.packages {
+            let Some(id) = member.output else {
+                continue;
+            };
+            let output = store.output(id).or_diagnose(|| {
+                diagnostic!("{name} is missing")
+                    .hint("use the root that built it, or run `rocbuild verify --repair`")
+            })?;
+            outputs.push((name.as_str(), output));
+        }
+        Ok(outputs)
     }
 
     /// The names of the members whose outputs are not in the store.
@@ -175,47 +188,48 @@ impl Generation {
 
     /// Leaves out what is here only for compiling.
     pub fn keep_only_loaded(&mut self) {
-        self.packages
-            .values_mut()
-            .for_each(|member| member.dev.clear());
+        for member in self.packages.values_mut() {
+            member.dev.clear();
+        }
         self.drop_unneeded();
     }
 
     pub fn remove(&mut self, names: &[String]) -> Result<()> {
         if let Some(name) = names.iter().find(|name| !self.packages.contains_key(*name)) {
             let otherwise = format!("it has: {}", listed(&self.requested));
-            bail!(
-                "{name} is not in this environment\n{}",
-                suggest::hint(name, self.packages.keys(), &otherwise)
-            );
+            let hint = suggest::did_you_mean(name, self.packages.keys(), &otherwise);
+            bail!(diagnostic!("{name} is not in this environment").hint(hint));
         }
-        let before = self.requested.len();
+        let any_was_requested = names.iter().any(|name| self.requested.contains(name));
         self.requested.retain(|name| !names.contains(name));
         self.drop_unneeded();
-        for name in names
-            .iter()
-            .filter(|name| self.packages.contains_key(*name))
-        {
-            let users = self
-                .packages
-                .iter()
-                .filter(|(_, member)| member.needs().any(|other| other == name));
-            let users = listed(users.map(|(user, _)| user));
-            if self.requested.len() == before {
-                bail!("{name} is needed by {users}\nhint: uninstall that instead");
+        for name in names {
+            if !self.packages.contains_key(name) {
+                continue;
+            }
+            let users = listed(self.users_of(name));
+            if !any_was_requested {
+                bail!(diagnostic!("{name} is needed by {users}").hint("uninstall that instead"));
             }
             event::note(format!("{name} stays, since it is needed by {users}"));
         }
         Ok(())
     }
 
+    /// The members that depend directly on the named one.
+    fn users_of(&self, name: &str) -> impl Iterator<Item = &String> {
+        self.packages
+            .iter()
+            .filter(move |(_, member)| member.needs().any(|other| other == name))
+            .map(|(user, _)| user)
+    }
+
     fn drop_unneeded(&mut self) {
-        let (mut needed, mut pending) = (BTreeSet::new(), Vec::from_iter(self.requested.clone()));
+        let mut needed = BTreeSet::new();
+        let mut pending: Vec<String> = self.requested.iter().cloned().collect();
         while let Some(name) = pending.pop() {
-            if let Some(member) = self
-                .packages
-                .get(&name)
-                .filter(|_| needed.insert(name.clone()))
+            if let Some(member) = self.packages.get(&name)
+                && needed.insert(name)
             {
                 pending.extend(member.needs().cloned());
             }
@@ -228,12 +242,8 @@ impl Generation {
     pub fn activation(&self, prefix: &Path, tree: &Path) -> Activation {
         let text = |path: &Path| path.display().to_string();
         let mut activation = Activation::default();
-        let mut prepend = |name: &str, value: String| {
-            let list = activation.paths.entry(name.to_owned()).or_default();
-            list.extend(Some(value).filter(|value| !list.contains(value)));
-        };
-        prepend("PATH", text(&prefix.join("bin")));
-        prepend("CMAKE_PREFIX_PATH", text(prefix));
+        activation.add_path("PATH", text(&prefix.join("bin")));
+        activation.add_path("CMAKE_PREFIX_PATH", text(prefix));
         for (name, folder) in [
             ("PKG_CONFIG_PATH", "lib/pkgconfig"),
             ("PKG_CONFIG_PATH", "share/pkgconfig"),
@@ -241,18 +251,18 @@ impl Generation {
             ("PATH", &format!("{PYTHON_FOLDER}/bin")),
         ] {
             if tree.join(folder).is_dir() {
-                prepend(name, text(&prefix.join(folder)));
+                activation.add_path(name, text(&prefix.join(folder)));
             }
         }
-        let exports = || self.packages.values().map(|member| &member.exports);
         let render = |value: &Template| value.render(|_: &Part| text(prefix));
-        for (name, value) in exports().flat_map(|exports| &exports.paths) {
-            prepend(name, render(value));
+        for member in self.packages.values() {
+            for (name, value) in &member.exports.paths {
+                activation.add_path(name, render(value));
+            }
+            for (name, value) in &member.exports.vars {
+                activation.vars.insert(name.clone(), render(value));
+            }
         }
-        let vars = exports().flat_map(|exports| &exports.vars);
-        activation.vars = vars
-            .map(|(name, value)| (name.clone(), render(value)))
-            .collect();
         activation
     }
 }

@@ -5,9 +5,11 @@ pub mod generation;
 pub mod verify;
 
 use crate::{
+    diagnostic::Diagnose,
     digest::Digest,
     event, files,
-    plan::Plan,
+    key::OutputId,
+    plan::{NodeMap, Plan},
     root::{Area, Root, lock::Lock, state},
     store::{self, Store},
     text::listed,
@@ -18,7 +20,7 @@ use generation::{Activation, Generation};
 use std::{
     collections::BTreeSet,
     os::unix::ffi::OsStrExt,
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
 };
 
 const HOME_SUFFIX: &str = ".rocbuild";
@@ -50,39 +52,16 @@ impl Environment {
         let default = root.area(Area::Environments).join("default");
         ensure!(
             !prefix.is_some_and(|prefix| prefix.starts_with("~")),
-            "the prefix starts with a ~ that the shell did not expand\nhint: write $HOME"
+            diagnostic!("the prefix starts with a ~ that the shell did not expand")
+                .hint("write $HOME")
         );
         let given = std::path::absolute(prefix.unwrap_or(&default))?;
         let (Some(parent), Some(name)) = (given.parent(), given.file_name()) else {
-            bail!(
-                "{} cannot be a prefix\nhint: name a new folder",
-                given.display()
-            );
+            bail!(diagnostic!("{} cannot be a prefix", given.display()).hint("name a new folder"));
         };
-        // Text files will hold this path, so it must not lean on a folder that `..` passes through.
-        let through_parent = parent
-            .components()
-            .any(|part| part == std::path::Component::ParentDir);
-        let parent = match through_parent {
-            true => parent
-                .canonicalize()
-                .unwrap_or_else(|_| files::normalize(parent)),
-            false => parent.to_owned(),
-        };
+        let parent = without_parent_steps(parent);
         let prefix = parent.join(name);
-        ensure!(
-            !root.path().starts_with(&prefix),
-            "the prefix {} would hold the root\nhint: keep --prefix and --root apart",
-            prefix.display()
-        );
-        ensure!(
-            !Area::SWEPT
-                .into_iter()
-                .chain(Area::CACHES)
-                .any(|area| prefix.starts_with(root.area(area))),
-            "the prefix {} is in a folder of the root that rocbuild empties\nhint: keep --prefix and --root apart",
-            prefix.display()
-        );
+        check_apart(root, &prefix)?;
         Ok(Self {
             home: parent.join(format!(".{}{HOME_SUFFIX}", name.display())),
             prefix,
@@ -96,7 +75,7 @@ impl Environment {
             .iter()
             .map(fs::read_link)
             .collect::<Result<BTreeSet<_>, _>>()?;
-        // The root's own go with it when it is moved, and the links do not follow.
+        // When a root is moved, its own environments move too, but its links to them go stale.
         let own = files::children(&root.area(Area::Environments))?;
         prefixes.extend(own.into_iter().filter(|path| path.is_symlink()));
         prefixes
@@ -116,22 +95,26 @@ impl Environment {
     pub fn current(&self) -> Result<Option<u32>> {
         if let Ok(target) = fs::read_link(&self.prefix) {
             let is_ours = target.parent() == self.home.file_name().map(Path::new);
-            if let Some(number) = files::name_of(&target).parse().ok().filter(|_| is_ours) {
-                return Ok(Some(number).filter(|number| self.record_path(*number).exists()));
+            if is_ours && let Ok(number) = files::name_of(&target).parse() {
+                return Ok(self.record_path(number).exists().then_some(number));
             }
         } else if files::children(&self.prefix).is_ok_and(|entries| entries.is_empty()) {
             return Ok(None);
         }
         bail!(
-            "{} holds something that rocbuild did not put there\nhint: give --prefix a new or an empty folder",
-            self.prefix.display()
+            diagnostic!(
+                "{} holds something that rocbuild did not put there",
+                self.prefix.display()
+            )
+            .hint("give --prefix a new or an empty folder")
         )
     }
 
     /// The current generation of an environment that must exist.
     pub fn open(&self) -> Result<Current> {
-        let number = self.current()?.with_context(|| {
-            format!("nothing is installed at {}\nhint: run `rocbuild install`, or name another --prefix", self.prefix.display())
+        let number = self.current()?.or_diagnose(|| {
+            diagnostic!("nothing is installed at {}", self.prefix.display())
+                .hint("run `rocbuild install`, or name another --prefix")
         })?;
         Ok(Current {
             number,
@@ -163,66 +146,55 @@ impl Environment {
     /// Refuses a prefix that cannot be used, and keeps other processes from changing it.
     pub fn lock(&self) -> Result<Lock> {
         self.current()?;
-        let outer = self.prefix.ancestors().skip(1).find(|path| {
-            let home = fs::read_link(path)
-                .ok()
-                .and_then(|target| Some(files::name_of(target.parent()?)));
-            home.is_some_and(|name| name.ends_with(HOME_SUFFIX))
-        });
-        if let Some(outer) = outer {
+        let mut parents = self.prefix.ancestors().skip(1);
+        if let Some(outer) = parents.find(|path| is_environment(path)) {
             bail!(
-                "the prefix is inside the environment {}\nhint: put it beside that",
-                outer.display()
+                diagnostic!("the prefix is inside the environment {}", outer.display())
+                    .hint("put it beside that")
             );
         }
-        let lock = || {
-            if !self.home.exists() {
-                fs::create_dir_all(&self.home)?;
-                // Like the trees in it, whatever the umask.
-                files::set_mode(&self.home, 0o755)?;
-            }
-            Lock::exclusive(
-                &self.home.join("lock"),
-                "another change to this environment",
-            )
-        };
-        lock().with_context(|| {
-            format!(
-                "cannot keep generations beside {}\nhint: the prefix's parent folder must be writable",
-                self.prefix.display()
-            )
+        self.lock_home().or_diagnose(|| {
+            diagnostic!("cannot keep generations beside {}", self.prefix.display())
+                .hint("the prefix's parent folder must be writable")
         })
     }
 
+    fn lock_home(&self) -> Result<Lock> {
+        if !self.home.exists() {
+            fs::create_dir_all(&self.home)?;
+            // Everyone may read the trees in it, so the umask must not close the way to them.
+            files::set_mode(&self.home, 0o755)?;
+        }
+        Lock::exclusive(
+            &self.home.join("lock"),
+            "another change to this environment",
+        )
+    }
+
     /// Adds the plan's packages, whose outputs are given by node. `lock` lets them be made again.
-    /// Returns what `change` does.
     pub fn install(
         &self,
         store: Store,
         plan: &Plan,
-        outputs: &[Option<Digest>],
+        outputs: &NodeMap<Option<OutputId>>,
         lock: Option<&str>,
     ) -> Result<Changed> {
         self.change(store, |generation| {
-            for name in plan
-                .requested
-                .iter()
-                .map(|index| &plan.nodes[*index].package.name)
-            {
-                generation.locks.remove(name);
-                generation
-                    .locks
-                    .extend(lock.map(|text| (name.clone(), text.to_owned())));
+            for id in &plan.requested {
+                let name = plan.package(*id).name.clone();
+                match lock {
+                    Some(text) => generation.locks.insert(name, text.to_owned()),
+                    None => generation.locks.remove(&name),
+                };
             }
-            generation
-                .add(plan, outputs)
-                .into_iter()
-                .for_each(event::warn);
+            for warning in generation.add(plan, outputs) {
+                event::warn(warning);
+            }
             Ok(())
         })
     }
 
-    /// Applies `edit`. Returns the generation that is then current, and whether it is new.
+    /// Applies `edit` to the current generation, and makes a new one if that changes anything.
     pub fn change(
         &self,
         store: Store,
@@ -230,18 +202,19 @@ impl Environment {
     ) -> Result<Changed> {
         let _lock = self.lock()?;
         let current = self.current()?;
-        let old = current
-            .map(|number| self.generation(number))
-            .transpose()?
-            .unwrap_or_default();
+        let old = match current {
+            Some(number) => self.generation(number)?,
+            None => Generation::default(),
+        };
         let mut new = Generation {
             prefix: self.prefix.clone(),
             ..old.clone()
         };
         edit(&mut new)?;
         self.register(store.root)?;
-        if let Some(number) =
-            current.filter(|number| new.has_same_content(&old) && self.tree(*number).is_dir())
+        if let Some(number) = current
+            && new.has_same_content(&old)
+            && self.tree(number).is_dir()
         {
             return Ok(Changed {
                 number,
@@ -249,13 +222,10 @@ impl Environment {
             });
         }
         let number = self.numbers()?.last().map_or(1, |last| last + 1);
-        let tree = self.tree(number);
-        // A generation exists once it has a record; a tree without one is a killed run's.
-        files::remove(&tree)?;
-        let made = self
-            .fill(&tree, &new, store)
-            .and_then(|()| state::write(&self.record_path(number), &new));
-        if let Err(error) = made.and_then(|()| self.switch_to(number)) {
+        // A generation exists once it has a record. A tree without one was left by a killed run.
+        files::remove(&self.tree(number))?;
+        if let Err(error) = self.create(number, &new, store) {
+            // The first error is the one to report.
             let _ = self.delete(number);
             return Err(error);
         }
@@ -265,31 +235,35 @@ impl Environment {
         })
     }
 
+    fn create(&self, number: u32, generation: &Generation, store: Store) -> Result<()> {
+        self.fill(&self.tree(number), generation, store)?;
+        state::write(&self.record_path(number), generation)?;
+        self.switch_to(number)
+    }
+
     fn tree(&self, number: u32) -> PathBuf {
         self.home.join(number.to_string())
     }
 
     fn fill(&self, tree: &Path, generation: &Generation, store: Store) -> Result<()> {
         let outputs = generation.outputs(store)?;
-        if let Some((name, output)) = outputs
-            .iter()
-            .find(|(_, output)| !output.manifest.relocate.is_empty())
-        {
-            let file = output.manifest.relocate.first().map_or("", String::as_str);
-            check_spelling(&generation.prefix, &format!("{name}'s {file}"))?;
+        for (name, output) in &outputs {
+            if let Some(file) = output.manifest.relocate.first() {
+                check_spelling(&generation.prefix, &format!("{name}'s {file}"))?;
+                break;
+            }
         }
         let outputs: Vec<_> = outputs
             .iter()
             .map(|(name, output)| (*name, output))
             .collect();
         store::merge(&outputs, tree, Some(&generation.prefix))?;
-        let folders = files::walk(tree)?
-            .into_iter()
-            .filter(|(_, kind)| kind.is_dir());
-        folders
-            .map(|(path, _)| tree.join(path))
-            .chain([tree.to_owned()])
-            .try_for_each(|f| files::set_mode(&f, 0o555))
+        for (path, kind) in files::walk(tree)? {
+            if kind.is_dir() {
+                files::set_mode(&tree.join(path), 0o555)?;
+            }
+        }
+        files::set_mode(tree, 0o555)
     }
 
     /// Tells `gc` about this environment.
@@ -310,26 +284,33 @@ impl Environment {
         let target = Path::new(self.home.file_name().unwrap_or_default()).join(number.to_string());
         fs::os::unix::fs::symlink(target, &next)?;
         if !self.prefix.is_symlink() && self.prefix.is_dir() {
-            fs::remove_dir(&self.prefix)
-                .context("the prefix must become a link\nhint: if it is a mount point, name a folder inside it")?;
+            fs::remove_dir(&self.prefix).or_diagnose(|| {
+                diagnostic!("the prefix must become a link")
+                    .hint("if it is a mount point, name a folder inside it")
+            })?;
         }
         Ok(fs::rename(next, &self.prefix)?)
     }
 
     /// Goes to generation `to`, or else to the one before the current. Returns its number.
     pub fn roll_back(&self, to: Option<u32>) -> Result<u32> {
+        // Checked before locking, which would create the folder of generations.
         self.open()?;
         let _lock = self.lock()?;
         let current = self.open()?.number;
         let numbers = self.numbers()?;
-        let found = numbers
-            .iter()
-            .rfind(|number| to.map_or(**number < current, |to| **number == to));
+        let found = match to {
+            Some(to) => numbers.iter().find(|number| **number == to),
+            None => numbers.iter().rfind(|number| **number < current),
+        };
         let Some(number) = found else {
-            let wanted = to.map_or(format!("before {current}"), |to| to.to_string());
+            let wanted = match to {
+                Some(to) => to.to_string(),
+                None => format!("before {current}"),
+            };
             bail!(
-                "there is no generation {wanted}\nhint: the generations are {}",
-                listed(numbers)
+                diagnostic!("there is no generation {wanted}")
+                    .hint(format!("the generations are {}", listed(numbers)))
             );
         };
         self.switch_to(*number)?;
@@ -342,6 +323,42 @@ impl Environment {
     }
 }
 
+/// Text files will hold the prefix, so it must not depend on a folder that `..` passes through.
+fn without_parent_steps(path: &Path) -> PathBuf {
+    if !path.components().any(|part| part == Component::ParentDir) {
+        return path.to_owned();
+    }
+    path.canonicalize()
+        .unwrap_or_else(|_| files::normalize(path))
+}
+
+fn check_apart(root: &Root, prefix: &Path) -> Result<()> {
+    const HINT: &str = "keep --prefix and --root apart";
+    let shown = prefix.display();
+    ensure!(
+        !root.path().starts_with(prefix),
+        diagnostic!("the prefix {shown} would hold the root").hint(HINT)
+    );
+    for area in Area::SWEPT.into_iter().chain(Area::CACHES) {
+        ensure!(
+            !prefix.starts_with(root.area(area)),
+            diagnostic!("the prefix {shown} is in a folder of the root that rocbuild empties")
+                .hint(HINT)
+        );
+    }
+    Ok(())
+}
+
+/// Whether `path` is a link to a generation.
+fn is_environment(path: &Path) -> bool {
+    let Ok(target) = fs::read_link(path) else {
+        return false;
+    };
+    target
+        .parent()
+        .is_some_and(|home| files::name_of(home).ends_with(HOME_SUFFIX))
+}
+
 /// A prefix goes into scripts and CMake files as it is, where these characters would be read as code.
 pub fn check_spelling(prefix: &Path, file: &str) -> Result<()> {
     let path = prefix.to_string_lossy();
@@ -350,7 +367,8 @@ pub fn check_spelling(prefix: &Path, file: &str) -> Result<()> {
         .find(|c| c.is_control() || "\"'`$\\;:&|<>()#".contains(*c))
     {
         bail!(
-            "the prefix has {character:?} in it, which would break {file}\nhint: choose another path"
+            diagnostic!("the prefix has {character:?} in it, which would break {file}")
+                .hint("choose another path")
         );
     }
     if path.contains(' ') {

@@ -3,6 +3,7 @@
 use super::inputs::ExportInputs;
 use crate::{
     diagnostic::Diagnose,
+    event,
     plan::{
         DependencyKind, NodeId, Package, Plan, Request,
         package::{Checks, Exports, Steps},
@@ -40,7 +41,10 @@ impl ExportPlan {
     pub fn new(inputs: &ExportInputs, mut request: Request) -> Result<Self> {
         request.ecosystem = Some(inputs.ecosystem);
         let name = request.packages[0].name.clone();
-        let mut plan = (inputs.plan)(&request)?;
+        let mut plan = inputs.planner.plan(&request)?;
+        for notice in plan.notices.drain(..) {
+            event::send(notice);
+        }
         let mut parent = None;
         match inputs.ecosystem {
             Ecosystem::Rpm => {}
@@ -318,7 +322,7 @@ fn with_parts(inputs: &ExportInputs, mut request: Request, mut plan: Plan) -> Re
             name,
             version: None,
         });
-        plan = (inputs.plan)(&request)?;
+        plan = inputs.planner.plan(&request)?;
     }
     Ok(plan)
 }
@@ -345,7 +349,7 @@ fn with_parent(inputs: &ExportInputs, mut request: Request, plan: &Plan) -> Opti
         name: name.clone(),
         version: Some(child.version.clone()),
     });
-    let wider = (inputs.plan)(&request).ok()?;
+    let wider = inputs.planner.plan(&request).ok()?;
     let parent = wider.package(wider.find(&name)?);
     // A child with other sources is not a variant of its parent.
     if parent.external.is_some() || source_identities(parent) != source_identities(child) {

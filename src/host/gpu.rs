@@ -1,13 +1,14 @@
 //! Finds GPUs in the kernel's KFD topology, which needs no ROCm.
 
 use super::Machine;
-use crate::{event, files, gpu::Target};
-use anyhow::{Result, anyhow};
+use crate::{diagnostic::Diagnose, event, files, gpu::Target};
+use anyhow::Result;
 use std::collections::HashMap;
 
 const OVERRIDE: &str = "HSA_OVERRIDE_GFX_VERSION";
 const SRAMECC_CAPABILITY: u64 = 1 << 26;
 
+#[derive(Clone)]
 pub struct Gpu {
     pub node: u32,
     /// What code for this GPU must be built for.
@@ -39,77 +40,85 @@ pub fn detect(machine: &Machine) -> Result<Vec<Gpu>> {
     let mut gpus = Vec::new();
     for folder in files::children(nodes)? {
         // A scheduler or container hides the GPUs of others by making them unreadable.
-        let (Ok(node), Ok(text)) = (
-            files::name_of(&folder).parse(),
-            std::fs::read_to_string(folder.join("properties")),
-        ) else {
+        let Ok(properties) = std::fs::read_to_string(folder.join("properties")) else {
             continue;
         };
-        let properties: HashMap<&str, u64> = text
-            .lines()
-            .filter_map(|line| {
-                let mut words = line.split_whitespace();
-                Some((words.next()?, words.next()?.parse().ok()?))
-            })
-            .collect();
-        let version = properties.get("gfx_target_version").copied().unwrap_or(0);
-        if properties
-            .get("simd_count")
-            .map_or(version == 0, |count| *count == 0)
+        if let Ok(node) = files::name_of(&folder).parse()
+            && let Some(gpu) = read_node(machine, node, &parse_properties(&properties))?
         {
-            continue;
-        }
-        let name = processor_name([version / 10000, version / 100 % 100, version % 100]);
-        let hardware = name.parse::<Target>().ok();
-        let integrated = hardware.as_ref().is_some_and(Target::is_integrated);
-        let sramecc = properties
-            .get("capability")
-            .map(|bits| bits & SRAMECC_CAPABILITY != 0);
-        match (overriding_target(machine, node)?, hardware) {
-            (Some((variable, target)), _) => {
-                gpus.push(Gpu {
-                    node,
-                    target,
-                    integrated,
-                    sramecc,
-                    overridden_by: Some(variable),
-                });
-            }
-            (None, Some(target)) => gpus.push(Gpu {
-                node,
-                target,
-                integrated,
-                sramecc,
-                overridden_by: None,
-            }),
-            (None, None) if version == 0 => event::warn(format!(
-                "this kernel does not say which GPU node {node} is; name it with --gpu"
-            )),
-            (None, None) => event::warn(format!("GPU node {node} is an unknown {name}")),
+            gpus.push(gpu);
         }
     }
     gpus.sort_by_key(|gpu| gpu.node);
     Ok(gpus)
 }
 
-fn overriding_target(machine: &Machine, node: u32) -> Result<Option<(String, Target)>> {
-    let names = [format!("{OVERRIDE}_{node}"), OVERRIDE.to_owned()];
-    let set = names
-        .into_iter()
-        .find_map(|name| Some((machine.variable(&name)?, name)));
-    let Some((value, name)) = set else {
+/// Each line is a name and a number.
+fn parse_properties(text: &str) -> HashMap<&str, u64> {
+    text.lines()
+        .filter_map(|line| {
+            let mut words = line.split_whitespace();
+            Some((words.next()?, words.next()?.parse().ok()?))
+        })
+        .collect()
+}
+
+/// `None` for a CPU, and for a GPU whose target is unknown.
+fn read_node(machine: &Machine, node: u32, properties: &HashMap<&str, u64>) -> Result<Option<Gpu>> {
+    let version = properties.get("gfx_target_version").copied().unwrap_or(0);
+    let is_cpu = match properties.get("simd_count") {
+        Some(count) => *count == 0,
+        None => version == 0,
+    };
+    if is_cpu {
+        return Ok(None);
+    }
+    let name = processor_name([version / 10000, version / 100 % 100, version % 100]);
+    let hardware = name.parse::<Target>().ok();
+    let integrated = hardware.as_ref().is_some_and(Target::is_integrated);
+    let (overridden_by, replacement) = overriding_target(machine, node)?.unzip();
+    let Some(target) = replacement.or(hardware) else {
+        if version == 0 {
+            event::warn(format!(
+                "this kernel does not say which GPU node {node} is; name it with --gpu"
+            ));
+        } else {
+            event::warn(format!("GPU node {node} is an unknown {name}"));
+        }
         return Ok(None);
     };
-    let value = value.to_string_lossy();
-    let numbers: Option<Vec<u64>> = value.trim().split('.').map(|n| n.parse().ok()).collect();
-    let target = numbers
-        .and_then(|numbers| <[u64; 3]>::try_from(numbers).ok())
-        .filter(|[_, minor, stepping]| *minor < 16 && *stepping < 16)
-        .and_then(|version| processor_name(version).parse().ok())
-        .ok_or_else(|| {
-            anyhow!(
-                "{name}={value} names no known GPU\nhint: write three decimal numbers, such as 10.3.0 for gfx1030 or 9.0.10 for gfx90a"
+    let capability = properties.get("capability");
+    Ok(Some(Gpu {
+        node,
+        target,
+        integrated,
+        sramecc: capability.map(|bits| bits & SRAMECC_CAPABILITY != 0),
+        overridden_by,
+    }))
+}
+
+/// The variable that sets a node's target, and that target. The node's own variable wins.
+fn overriding_target(machine: &Machine, node: u32) -> Result<Option<(String, Target)>> {
+    for name in [format!("{OVERRIDE}_{node}"), OVERRIDE.to_owned()] {
+        let Some(value) = machine.variable(&name) else {
+            continue;
+        };
+        let value = value.to_string_lossy();
+        let target = target_of_version(&value).or_diagnose(|| {
+            diagnostic!("{name}={value} names no known GPU").hint(
+                "write three decimal numbers, such as 10.3.0 for gfx1030 or 9.0.10 for gfx90a",
             )
         })?;
-    Ok(Some((name, target)))
+        return Ok(Some((name, target)));
+    }
+    Ok(None)
+}
+
+fn target_of_version(text: &str) -> Option<Target> {
+    let numbers: Option<Vec<u64>> = text.trim().split('.').map(|n| n.parse().ok()).collect();
+    let [major, minor, stepping] = numbers?.try_into().ok()?;
+    if minor >= 16 || stepping >= 16 {
+        return None;
+    }
+    processor_name([major, minor, stepping]).parse().ok()
 }

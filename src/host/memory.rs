@@ -3,6 +3,9 @@
 use super::{Machine, processes::kibibytes};
 use std::{fs::read_to_string, path::Path};
 
+/// What one compiler may take; the largest in the baseline stack takes 1.5 GB.
+pub const MEMORY_PER_JOB: u64 = 2 << 30;
+
 #[derive(Clone)]
 pub struct Limit {
     pub bytes: u64,
@@ -11,29 +14,31 @@ pub struct Limit {
 
 /// The smallest of the machine's memory, the Slurm job's, and the limits of this cgroup and its ancestors.
 pub fn limit(machine: &Machine) -> Option<Limit> {
-    let total = kibibytes(
-        &read_to_string("/proc/meminfo").unwrap_or_default(),
-        "MemTotal:",
-    );
-    let physical = total.map(|bytes| Limit {
-        bytes,
-        set_by: "the machine",
-    });
-    let slurm = slurm_limit(machine).map(|bytes| Limit {
-        bytes,
-        set_by: "the Slurm job",
-    });
+    let meminfo = read_to_string("/proc/meminfo").unwrap_or_default();
     let membership = read_to_string("/proc/self/cgroup").unwrap_or_default();
-    let cgroup = cgroup_limit(&machine.sysfs().join("fs/cgroup"), &membership);
-    let cgroup = cgroup.map(|bytes| Limit {
-        bytes,
-        set_by: "a cgroup",
-    });
-    physical
-        .into_iter()
-        .chain(cgroup)
-        .chain(slurm)
-        .min_by_key(|limit| limit.bytes)
+    let cgroups = machine.sysfs().join("fs/cgroup");
+    let mut limits = Vec::new();
+    for (bytes, set_by) in [
+        (kibibytes(&meminfo, "MemTotal:"), "the machine"),
+        (cgroup_limit(&cgroups, &membership), "a cgroup"),
+        (slurm_limit(machine), "the Slurm job"),
+    ] {
+        if let Some(bytes) = bytes {
+            limits.push(Limit { bytes, set_by });
+        }
+    }
+    limits.into_iter().min_by_key(|limit| limit.bytes)
+}
+
+impl Machine {
+    /// A job for each core, as far as the memory allows.
+    pub fn default_jobs(&self) -> usize {
+        let Some(limit) = limit(self) else {
+            return self.cores();
+        };
+        let fitting = (limit.bytes / MEMORY_PER_JOB) as usize;
+        fitting.clamp(1, self.cores())
+    }
 }
 
 /// Not every cluster enforces this with a cgroup. Zero means all of the node's memory.
@@ -47,25 +52,31 @@ fn slurm_limit(machine: &Machine) -> Option<u64> {
         .checked_mul(1 << 20)
 }
 
+/// `membership` has a line `ID:CONTROLLERS:/GROUP` for each hierarchy; version 2 names no controller.
 fn cgroup_limit(mount: &Path, membership: &str) -> Option<u64> {
-    let hierarchies = membership.lines().filter_map(|line| {
-        let (controllers, group) = line.split_once(':')?.1.split_once(":/")?;
-        match controllers {
-            "" => Some((mount.to_owned(), group, "memory.max")),
-            _ if controllers.split(',').any(|name| name == "memory") => {
-                Some((mount.join("memory"), group, "memory.limit_in_bytes"))
+    let mut files = Vec::new();
+    for line in membership.lines() {
+        let fields = line
+            .split_once(':')
+            .and_then(|(_, rest)| rest.split_once(":/"));
+        let Some((controllers, group)) = fields else {
+            continue;
+        };
+        for ancestor in Path::new(group).ancestors() {
+            if controllers.is_empty() {
+                files.push(mount.join(ancestor).join("memory.max"));
+            } else if controllers.split(',').any(|name| name == "memory") {
+                files.push(
+                    mount
+                        .join("memory")
+                        .join(ancestor)
+                        .join("memory.limit_in_bytes"),
+                );
             }
-            _ => None,
         }
-    });
-    let files = hierarchies.flat_map(|(top, group, file)| {
-        Path::new(group)
-            .ancestors()
-            .map(move |ancestor| top.join(ancestor).join(file))
-    });
-    files
-        .filter_map(|file| read_to_string(file).ok()?.trim().parse().ok())
-        .min()
+    }
+    let number_in = |file| read_to_string(file).ok()?.trim().parse().ok();
+    files.iter().filter_map(number_in).min()
 }
 
 #[cfg(test)]

@@ -29,17 +29,18 @@ pub fn tree(mut waiting: Vec<u32>) -> Vec<Process> {
 }
 
 pub fn children(id: u32) -> Vec<u32> {
-    let threads = read_dir(format!("/proc/{id}/task"))
-        .into_iter()
-        .flatten()
-        .flatten();
-    let lists: String = threads
-        .flat_map(|it| read_to_string(it.path().join("children")))
-        .collect();
-    lists
-        .split_whitespace()
-        .filter_map(|id| id.parse().ok())
-        .collect()
+    let Ok(threads) = read_dir(format!("/proc/{id}/task")) else {
+        return Vec::new();
+    };
+    let mut children = Vec::new();
+    for thread in threads.flatten() {
+        let list = read_to_string(thread.path().join("children")).unwrap_or_default();
+        children.extend(
+            list.split_whitespace()
+                .filter_map(|id| id.parse::<u32>().ok()),
+        );
+    }
+    children
 }
 
 fn describe(id: u32) -> Option<Process> {

@@ -26,27 +26,25 @@ pub struct InstalledRocm {
 impl InstalledRocm {
     /// The first usable ROCm among those that this machine points to.
     pub fn find(machine: &Machine, catalog: &Catalog) -> Result<Self> {
-        let mut refusals = Vec::new();
-        for path in candidates(machine)? {
+        let mut failure =
+            diagnostic!("found no usable ROCm through ROCM_PATH or PATH, in /opt or in /usr");
+        for path in candidates(machine) {
             match Self::at(&path, catalog) {
                 Ok(rocm) => return Ok(rocm),
                 // Every machine has a /usr; it is worth naming only if it has a part of ROCm.
                 Err(_) if path == Path::new("/usr") && read_version(&path).is_none() => {}
-                Err(error) => refusals.extend(error.to_string().lines().next().map(String::from)),
+                Err(error) => failure = failure.detail(error),
             }
         }
-        refusals
-            .push("hint: name its folder with --rocm DIR, or leave --rocm out to build it".into());
-        bail!(
-            "found no usable ROCm through ROCM_PATH or PATH, in /opt or in /usr\n{}",
-            refusals.join("\n")
-        )
+        bail!(failure.hint("name its folder with --rocm DIR, or leave --rocm out to build it"))
     }
 
     pub fn at(path: &Path, catalog: &Catalog) -> Result<Self> {
         let unusable = format!("{} is not a usable ROCm", path.display());
         let path = path.canonicalize().with_context(|| unusable.clone())?;
-        let (mut packages, mut found, mut missing) = (BTreeSet::new(), Vec::new(), Vec::new());
+        let mut packages = BTreeSet::new();
+        let mut found = Vec::new();
+        let mut missing = Vec::new();
         for recipe in readable(catalog) {
             let name = recipe.name();
             let Some(external) = &recipe.external else {
@@ -62,8 +60,9 @@ impl InstalledRocm {
         }
         ensure!(
             missing.is_empty(),
-            "{unusable}: it lacks {}\nhint: install ROCm's development packages there, or leave --rocm out to build them",
-            listed(missing)
+            diagnostic!("{unusable}: it lacks {}", listed(missing)).hint(
+                "install ROCm's development packages there, or leave --rocm out to build them"
+            )
         );
         let version = read_version(&path).with_context(|| {
             format!(
@@ -85,24 +84,33 @@ pub fn readable(catalog: &Catalog) -> impl Iterator<Item = Arc<Recipe>> {
     catalog.names().filter_map(|name| catalog.get(name).ok())
 }
 
-fn candidates(machine: &Machine) -> Result<Vec<PathBuf>> {
-    let named = machine.variable("ROCM_PATH").map(PathBuf::from);
-    let hipcc = machine
-        .program("hipcc")
-        .and_then(|path| path.canonicalize().ok());
-    let on_path = hipcc.and_then(|path| Some(path.parent()?.parent()?.to_owned()));
+/// The existing folders that may hold a ROCm, best first.
+fn candidates(machine: &Machine) -> Vec<PathBuf> {
+    let mut places = Vec::new();
+    if let Some(named) = machine.variable("ROCM_PATH") {
+        places.push(PathBuf::from(named));
+    }
+    if let Some(hipcc) = machine.program("hipcc")
+        && let Ok(hipcc) = hipcc.canonicalize()
+        && let Some(prefix) = hipcc.ancestors().nth(2)
+    {
+        places.push(prefix.to_owned());
+    }
+    places.push("/opt/rocm".into());
     let mut versioned = expand(Path::new("/opt"), &["rocm-*".into()]);
     versioned.sort_by_key(|path| std::cmp::Reverse(read_version(path)));
-    let all = named
-        .into_iter()
-        .chain(on_path)
-        .chain(["/opt/rocm".into()])
-        .chain(versioned);
-    let mut seen = BTreeSet::new();
-    let existing = all
-        .chain(["/usr".into()])
-        .filter_map(|path| path.canonicalize().ok());
-    Ok(existing.filter(|path| seen.insert(path.clone())).collect())
+    places.extend(versioned);
+    places.push("/usr".into());
+
+    let mut existing = Vec::new();
+    for place in places {
+        if let Ok(path) = place.canonicalize()
+            && !existing.contains(&path)
+        {
+            existing.push(path);
+        }
+    }
+    existing
 }
 
 /// Distributions ship no `.info/version`; HIP's major and minor numbers are the release's.
@@ -145,25 +153,29 @@ pub fn strays(catalog: &Catalog, chosen: Option<&Path>) -> Result<Vec<PathBuf>> 
 
 /// The existing paths under `top` that the globs match; `lib/` stands for every library folder.
 fn expand(top: &Path, patterns: &[String]) -> Vec<PathBuf> {
-    let spellings = patterns
-        .iter()
-        .flat_map(|pattern| match pattern.strip_prefix("lib/") {
-            Some(rest) => LIBRARY_FOLDERS
-                .map(|folder| format!("{folder}/{rest}"))
-                .to_vec(),
-            None => vec![pattern.clone()],
-        });
-    let matches = spellings.flat_map(|pattern| {
-        pattern
-            .split('/')
-            .fold(vec![top.to_owned()], |folders, part| {
-                folders
-                    .iter()
-                    .flat_map(|folder| matching_children(folder, part))
-                    .collect()
-            })
-    });
-    matches.filter(|path| path.exists()).collect()
+    let mut paths = Vec::new();
+    for pattern in patterns {
+        if let Some(rest) = pattern.strip_prefix("lib/") {
+            for folder in LIBRARY_FOLDERS {
+                paths.extend(matching_paths(top, &format!("{folder}/{rest}")));
+            }
+        } else {
+            paths.extend(matching_paths(top, pattern));
+        }
+    }
+    paths
+}
+
+fn matching_paths(top: &Path, pattern: &str) -> Vec<PathBuf> {
+    let mut paths = vec![top.to_owned()];
+    for part in pattern.split('/') {
+        paths = paths
+            .iter()
+            .flat_map(|folder| matching_children(folder, part))
+            .collect();
+    }
+    paths.retain(|path| path.exists());
+    paths
 }
 
 fn matching_children(folder: &Path, pattern: &str) -> Vec<PathBuf> {

@@ -1,17 +1,15 @@
-//! Chooses each package's version and options, from all who have a say.
+//! Chooses each package's version and options, from the request, the profiles and its dependents.
 
-use super::{Context, Request, package::External};
+use super::{inputs::Planner, package::External, request::Request};
 use crate::{
-    digest::Digest,
-    files,
-    host::{self, LIBRARY_FOLDERS},
-    recipe::{Recipe, Requirement, Value, Version},
+    config::profile::Profile,
+    recipe::{Origin, Recipe, Requirement, Value, Version},
     suggest,
     text::listed,
 };
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail};
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     collections::{BTreeMap, HashMap},
     rc::Rc,
     sync::Arc,
@@ -27,6 +25,7 @@ pub struct Demand {
     pub options: BTreeMap<String, Value>,
 }
 
+/// By the name of the dependency.
 pub type Demands = BTreeMap<String, Vec<Demand>>;
 
 pub struct Choice {
@@ -36,53 +35,85 @@ pub struct Choice {
     pub external: Option<External>,
 }
 
+pub struct OptionValue {
+    pub value: Value,
+    /// Absent for the default.
+    pub set_by: Option<String>,
+}
+
+/// The preferred origin of sources, and whether anything has depended on it.
+pub struct OriginUse {
+    origin: Origin,
+    is_used: Cell<bool>,
+}
+
+impl OriginUse {
+    pub fn new(origin: Origin) -> Self {
+        Self {
+            origin,
+            is_used: Cell::new(false),
+        }
+    }
+
+    pub fn if_used(&self) -> Option<Origin> {
+        self.is_used.get().then_some(self.origin)
+    }
+}
+
 pub struct Chooser<'a> {
-    pub context: &'a Context<'a>,
+    pub planner: Planner<'a>,
     pub request: &'a Request,
     demands: &'a Demands,
+    origin: &'a OriginUse,
     made: RefCell<HashMap<String, Rc<Choice>>>,
 }
 
 impl<'a> Chooser<'a> {
-    pub fn new(context: &'a Context<'a>, request: &'a Request, demands: &'a Demands) -> Self {
+    pub fn new(
+        planner: Planner<'a>,
+        request: &'a Request,
+        demands: &'a Demands,
+        origin: &'a OriginUse,
+    ) -> Self {
         Self {
-            context,
+            planner,
             request,
             demands,
+            origin,
             made: RefCell::default(),
         }
     }
 
+    pub fn profile(&self) -> &'a Profile {
+        &self.planner.config.profile
+    }
+
+    pub fn preferred_origin(&self) -> Origin {
+        self.origin.is_used.set(true);
+        self.origin.origin
+    }
+
     /// The package that those who depend on `name` get.
     pub fn provider<'n>(&'n self, name: &'n str) -> &'n str {
-        let replacement = self.context.profile.replace.get(name);
-        replacement
-            .filter(|_| !self.is_external(name))
-            .map_or(name, |other| &other.value)
+        match self.profile().replace.get(name) {
+            Some(replacement) if !self.is_external(name) => &replacement.value,
+            _ => name,
+        }
     }
 
     pub fn knows(&self, name: &str) -> bool {
-        self.context.catalog.has(name) || self.context.profile.externals.contains_key(name)
+        self.planner.catalog.has(name) || self.profile().externals.contains_key(name)
     }
 
     fn is_external(&self, name: &str) -> bool {
-        self.context.profile.externals.contains_key(name) || self.is_in_installed_rocm(name)
-    }
-
-    /// To ask for a package by name is to ask for a build of it.
-    fn is_in_installed_rocm(&self, name: &str) -> bool {
-        self.context
-            .rocm
-            .is_some_and(|rocm| rocm.packages.contains(name))
-            && !self.request.packages.iter().any(|spec| spec.name == name)
+        self.profile().externals.contains_key(name) || self.in_installed_rocm(name).is_some()
     }
 
     pub fn pin(&self, name: &str) -> Option<&str> {
-        let given = self.request.pins.iter().rfind(|pin| pin.package == name);
-        given
-            .map(|pin| &pin.commit)
-            .or(self.context.profile.pins.get(name))
-            .map(String::as_str)
+        match self.request.pins.iter().rfind(|pin| pin.package == name) {
+            Some(pin) => Some(&pin.commit),
+            None => self.profile().pins.get(name).map(String::as_str),
+        }
     }
 
     pub fn choose(&self, name: &str) -> Result<Rc<Choice>> {
@@ -97,89 +128,94 @@ impl<'a> Chooser<'a> {
     }
 
     fn decide(&self, name: &str) -> Result<Choice> {
-        let catalog = self.context.catalog;
-        let (version, external, recipe) = match self.external(name)? {
-            Some((version, external)) => {
-                self.satisfy(
-                    name,
-                    &version,
-                    &format!("the external in {}", external.prefix.display()),
-                )?;
-                (
-                    version,
-                    Some(external),
-                    catalog.has(name).then(|| catalog.get(name)).transpose()?,
-                )
-            }
-            None => {
-                let recipe = catalog.get(name)?;
-                (self.version(&recipe)?, None, Some(recipe))
-            }
+        let catalog = self.planner.catalog;
+        let external = self
+            .declared_external(name)?
+            .or_else(|| self.in_installed_rocm(name));
+        let Some((version, external)) = external else {
+            let recipe = catalog.get(name)?;
+            return Ok(Choice {
+                name: name.to_owned(),
+                version: self.version(&recipe)?,
+                recipe: Some(recipe),
+                external: None,
+            });
         };
+        let by = format!("the external in {}", external.prefix.display());
+        self.ensure_accepted(name, &version, &by)?;
+        let mut recipe = None;
+        if catalog.has(name) {
+            recipe = Some(catalog.get(name)?);
+        }
         Ok(Choice {
             name: name.to_owned(),
             version,
             recipe,
-            external,
+            external: Some(external),
         })
     }
 
-    fn external(&self, name: &str) -> Result<Option<(Version, External)>> {
-        if let Some(declared) = self.context.profile.externals.get(name) {
-            let prefix = declared.prefix.clone();
-            ensure!(
-                prefix.is_dir(),
-                "the external {name} is not at {}\nhint: correct its `prefix` in the profile",
-                prefix.display()
-            );
-            let folders = ["bin"].into_iter().chain(LIBRARY_FOLDERS);
-            let contents =
-                folders.flat_map(|f| files::children(&prefix.join(f)).unwrap_or_default());
-            let fingerprint = Digest::of_value(&(&declared.version, host::fingerprint(contents)));
-            let external = External {
-                prefix,
-                libraries: declared.libraries.clone(),
-                paths: declared.paths.clone(),
-                fingerprint,
-            };
-            return Ok(Some((declared.version.clone(), external)));
-        }
-        Ok(self
-            .context
-            .rocm
-            .filter(|_| self.is_in_installed_rocm(name))
-            .map(|rocm| {
-                let (prefix, fingerprint) = (rocm.path.clone(), rocm.fingerprint);
-                (
-                    rocm.version.clone(),
-                    External {
-                        prefix,
-                        libraries: Vec::new(),
-                        paths: Vec::new(),
-                        fingerprint,
-                    },
+    fn declared_external(&self, name: &str) -> Result<Option<(Version, External)>> {
+        let Some(declared) = self.profile().externals.get(name) else {
+            return Ok(None);
+        };
+        let Some(fingerprint) = self.planner.host.externals.get(name) else {
+            bail!(
+                diagnostic!(
+                    "the external {name} is not at {}",
+                    declared.prefix.display()
                 )
-            }))
+                .hint("correct its `prefix` in the profile")
+            );
+        };
+        let external = External {
+            prefix: declared.prefix.clone(),
+            libraries: declared.libraries.clone(),
+            paths: declared.paths.clone(),
+            fingerprint: *fingerprint,
+        };
+        Ok(Some((declared.version.clone(), external)))
     }
 
+    /// A package that is requested by name is built, even if the installed ROCm has it.
+    fn in_installed_rocm(&self, name: &str) -> Option<(Version, External)> {
+        let rocm = self.planner.host.rocm.as_ref()?;
+        let is_requested = self.request.packages.iter().any(|spec| spec.name == name);
+        if is_requested || !rocm.packages.contains(name) {
+            return None;
+        }
+        let external = External {
+            prefix: rocm.path.clone(),
+            libraries: Vec::new(),
+            paths: Vec::new(),
+            fingerprint: rocm.fingerprint,
+        };
+        Some((rocm.version.clone(), external))
+    }
+
+    fn demands_on(&self, name: &str) -> &[Demand] {
+        self.demands.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// Each dependent that limits the version of `name`, and its limit.
     fn requirements(&self, name: &str) -> impl Iterator<Item = (&str, &Requirement)> {
-        let demands = self.demands.get(name).into_iter().flatten();
+        let demands = self.demands_on(name).iter();
         demands.filter_map(|demand| Some((demand.by.as_str(), demand.version.as_ref()?)))
     }
 
-    fn satisfy(&self, name: &str, version: &Version, by: &str) -> Result<()> {
-        match self
-            .requirements(name)
-            .find(|(_, requirement)| !requirement.accepts(version))
-        {
-            Some((other, requirement)) => bail!(
-                "conflicting versions of {name}: {by} gives {version}, but {other} needs {requirement}\n\
-                 hint: a plan holds one version of a package; choose one that suits both"
-            ),
-            None => Ok(()),
+    fn ensure_accepted(&self, name: &str, version: &Version, by: &str) -> Result<()> {
+        for (dependent, requirement) in self.requirements(name) {
+            if !requirement.accepts(version) {
+                bail!(
+                    diagnostic!("conflicting versions of {name}: {by} gives {version}, but {dependent} needs {requirement}")
+                        .hint("a plan holds one version of a package; choose one that suits both")
+                );
+            }
         }
+        Ok(())
     }
 
+    /// The request's version, or else the profile's, or else the newest that all dependents accept.
     fn version(&self, recipe: &Recipe) -> Result<Version> {
         let name = recipe.name();
         let stated = match self.requested_version(recipe)? {
@@ -187,20 +223,24 @@ impl<'a> Chooser<'a> {
             None => self.profile_version(recipe)?,
         };
         if let Some((version, by)) = stated {
-            self.satisfy(name, &version, &by)?;
+            self.ensure_accepted(name, &version, &by)?;
             return Ok(version);
         }
-        let suits = |version: &&Version| self.requirements(name).all(|(_, r)| r.accepts(version));
-        recipe.versions.keys().rfind(suits).cloned().ok_or_else(|| {
-            let needs = self
+        for version in recipe.versions.keys().rev() {
+            if self
                 .requirements(name)
-                .map(|(by, r)| format!("{by} needs {r}"));
-            anyhow!(
-                "no version of {name} suits everyone: {}\n{}",
-                listed(needs),
-                recipe.versions_hint()
-            )
-        })
+                .all(|(_, requirement)| requirement.accepts(version))
+            {
+                return Ok(version.clone());
+            }
+        }
+        let needs = self
+            .requirements(name)
+            .map(|(by, requirement)| format!("{by} needs {requirement}"));
+        bail!(
+            diagnostic!("no version of {name} suits everyone: {}", listed(needs))
+                .hint(recipe.versions_hint())
+        )
     }
 
     fn requested_version(&self, recipe: &Recipe) -> Result<Option<Version>> {
@@ -210,59 +250,62 @@ impl<'a> Chooser<'a> {
             .packages
             .iter()
             .filter(|spec| spec.name == name);
-        let mut chosen: Option<Version> = None;
+        let mut chosen: Option<&Version> = None;
         for wanted in specs.filter_map(|spec| spec.version.as_ref()) {
-            let version = recipe
-                .matching(wanted)
-                .cloned()
-                .ok_or_else(|| anyhow!(recipe.no_version(wanted)))?;
+            let Some(version) = recipe.matching(wanted) else {
+                bail!(recipe.no_version(wanted));
+            };
             if let Some(other) = chosen
-                .replace(version.clone())
-                .filter(|other| *other != version)
+                && other != version
             {
                 bail!(
-                    "conflicting versions: {COMMAND_LINE} asks for both {name}@{other} and {name}@{version}\n\
-                     hint: install each with its own --prefix"
+                    diagnostic!("conflicting versions: {COMMAND_LINE} asks for both {name}@{other} and {name}@{version}")
+                        .hint("install each with its own --prefix")
                 );
             }
+            chosen = Some(version);
         }
-        Ok(chosen)
+        Ok(chosen.cloned())
     }
 
+    /// The version that a profile chose, and that profile.
     fn profile_version(&self, recipe: &Recipe) -> Result<Option<(Version, String)>> {
         let name = recipe.name();
-        let Some(chosen) = self.context.profile.versions.get(name) else {
+        let Some(chosen) = self.profile().versions.get(name) else {
             return Ok(None);
         };
         let wanted = if chosen.value.debian == chosen.value.upstream {
             &chosen.value.debian
         } else {
-            chosen.value.for_origin(self.context.origin())
+            chosen.value.for_origin(self.preferred_origin())
         };
-        match recipe.matching(wanted).cloned() {
-            Some(version) => Ok(Some((version, format!("profile {}", chosen.profile)))),
-            None if chosen.is_unasked(recipe) => Ok(None),
+        match recipe.matching(wanted) {
+            Some(version) => Ok(Some((
+                version.clone(),
+                format!("profile {}", chosen.profile),
+            ))),
+            None if chosen.is_optional_for(recipe) => Ok(None),
             None => Err(chosen.error_at(&["versions", name], recipe.no_version(wanted))),
         }
     }
 
-    /// Every option's value, and who set it if that is not the default.
-    pub fn options(&self, recipe: &Recipe) -> Result<BTreeMap<String, (Value, Option<String>)>> {
+    /// The defaults, then the profiles' values, the request's, and what dependents demand.
+    pub fn options(&self, recipe: &Recipe) -> Result<BTreeMap<String, OptionValue>> {
         let name = recipe.name();
-        let defaults = recipe
-            .options
-            .iter()
-            .map(|(key, spec)| (key.clone(), (spec.default.clone(), None)));
-        let mut options: BTreeMap<_, _> = defaults.collect();
-        for (key, chosen) in self.context.profile.options.get(name).into_iter().flatten() {
-            let value = match accepted(recipe, key, &chosen.value) {
-                Err(_) if chosen.is_unasked(recipe) => continue,
-                value => value.map_err(|error| chosen.error_at(&["options", name, key], error))?,
+        let mut options = BTreeMap::new();
+        let mut set = |key: &str, value, set_by| {
+            options.insert(key.to_owned(), OptionValue { value, set_by })
+        };
+        for (key, spec) in &recipe.options {
+            set(key, spec.default.clone(), None);
+        }
+        for (key, chosen) in self.profile().options.get(name).into_iter().flatten() {
+            let value = match checked_value(recipe, key, &chosen.value) {
+                Ok(value) => value,
+                Err(_) if chosen.is_optional_for(recipe) => continue,
+                Err(error) => return Err(chosen.error_at(&["options", name, key], error)),
             };
-            options.insert(
-                key.clone(),
-                (value, Some(format!("profile {}", chosen.profile))),
-            );
+            set(key, value, Some(format!("profile {}", chosen.profile)));
         }
         for setting in self
             .request
@@ -270,20 +313,23 @@ impl<'a> Chooser<'a> {
             .iter()
             .filter(|setting| setting.package == name)
         {
-            let value = accepted(recipe, &setting.option, &Value::Text(setting.value.clone()))?;
-            options.insert(setting.option.clone(), (value, Some(COMMAND_LINE.into())));
+            let value =
+                checked_value(recipe, &setting.option, &Value::Text(setting.value.clone()))?;
+            set(&setting.option, value, Some(COMMAND_LINE.into()));
         }
-        for demand in self.demands.get(name).into_iter().flatten() {
+        for demand in self.demands_on(name) {
+            let dependent = &demand.by;
             for (key, value) in &demand.options {
-                let value = accepted(recipe, key, value).map_err(|error| {
-                    error.context(format!("{} sets an option of {name}", demand.by))
-                })?;
-                let earlier = options.insert(key.clone(), (value.clone(), Some(demand.by.clone())));
-                if let Some((other, Some(by))) = earlier.filter(|(other, _)| *other != value) {
+                let value = checked_value(recipe, key, value)
+                    .with_context(|| format!("{dependent} sets an option of {name}"))?;
+                if let Some(earlier) = set(key, value.clone(), Some(dependent.clone()))
+                    && let Some(by) = earlier.set_by
+                    && earlier.value != value
+                {
+                    let other = earlier.value;
                     bail!(
-                        "conflicting values of {name}.{key}: {by} asks for {other}, but {} needs {value}\n\
-                         hint: a plan holds one build of a package; install them with separate --prefix",
-                        demand.by
+                        diagnostic!("conflicting values of {name}.{key}: {by} asks for {other}, but {dependent} needs {value}")
+                            .hint("a plan holds one build of a package; install them with separate --prefix")
                     );
                 }
             }
@@ -292,27 +338,26 @@ impl<'a> Chooser<'a> {
     }
 }
 
-fn accepted(recipe: &Recipe, key: &str, given: &Value) -> Result<Value> {
+/// `given` as a value of the option's type, if the recipe has that option and allows the value.
+fn checked_value(recipe: &Recipe, key: &str, given: &Value) -> Result<Value> {
     let name = recipe.name();
     let Some(spec) = recipe.options.get(key) else {
+        let known = listed(recipe.options.keys());
         let otherwise = format!("`rocbuild show {name}` describes them");
-        bail!(
-            "{name} has no option `{key}`; its options are: {}\n{}",
-            listed(recipe.options.keys()),
-            suggest::hint(key, recipe.options.keys(), &otherwise)
-        );
+        let hint = suggest::did_you_mean(key, recipe.options.keys(), &otherwise);
+        bail!(diagnostic!("{name} has no option `{key}`; its options are: {known}").hint(hint));
     };
-    let allowed = |value: &Value| {
-        spec.values
-            .as_ref()
-            .is_none_or(|values| values.contains(value))
-    };
-    given.like(&spec.default).filter(allowed).ok_or_else(|| {
-        let valid = spec
+    if let Some(value) = given.like(&spec.default)
+        && spec
             .values
             .as_ref()
-            .map(|values| format!("one of {}", listed(values)));
-        let valid = valid.unwrap_or_else(|| spec.default.kind().into());
-        anyhow!("{name}.{key} cannot be `{given}`\nhint: give {valid}")
-    })
+            .is_none_or(|values| values.contains(&value))
+    {
+        return Ok(value);
+    }
+    let valid = match &spec.values {
+        Some(values) => format!("one of {}", listed(values)),
+        None => spec.default.kind().to_owned(),
+    };
+    bail!(diagnostic!("{name}.{key} cannot be `{given}`").hint(format!("give {valid}")))
 }

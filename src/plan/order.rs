@@ -1,7 +1,7 @@
 //! The order in which packages are built.
 
 use super::package::Package;
-use anyhow::{Error, Result, anyhow};
+use anyhow::{Error, Result};
 use petgraph::{Direction, graph::NodeIndex, prelude::DiGraph};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -46,16 +46,17 @@ pub fn sort(packages: BTreeMap<String, Package>) -> Result<Vec<Package>> {
         .collect())
 }
 
-/// Each package still waiting waits for another, so following them must come round.
+/// Each package that still waits does so for another, so following them leads into a cycle.
 fn cycle(graph: &DiGraph<&Package, ()>, waiting: &[usize]) -> Error {
     let is_waiting = |node: &NodeIndex| waiting[node.index()] > 0;
-    let (mut trail, mut seen) = (Vec::new(), HashMap::new());
+    let mut trail = Vec::new();
+    let mut positions = HashMap::new();
     let mut node = graph
         .node_indices()
         .find(is_waiting)
         .expect("some package waits");
-    while !seen.contains_key(&node) {
-        seen.insert(node, trail.len());
+    while !positions.contains_key(&node) {
+        positions.insert(node, trail.len());
         trail.push(node);
         node = graph
             .neighbors(node)
@@ -63,15 +64,12 @@ fn cycle(graph: &DiGraph<&Package, ()>, waiting: &[usize]) -> Error {
             .min()
             .expect("it waits for another");
     }
-    let ring = trail[seen[&node]..].iter().chain([&node]);
-    let message = format!(
-        "dependency cycle: {}\nhint: remove one of these dependencies, or put it behind an option",
-        ring.map(|node| graph[*node].name.as_str())
-            .collect::<Vec<_>>()
-            .join(" -> ")
-    );
+    let cycle = trail[positions[&node]..].iter().chain([&node]);
+    let names: Vec<_> = cycle.map(|node| graph[*node].name.as_str()).collect();
+    let error = diagnostic!("dependency cycle: {}", names.join(" -> "))
+        .hint("remove one of these dependencies, or put it behind an option");
     match trail.last().and_then(|last| graph[*last].recipe.as_ref()) {
-        Some(recipe) => recipe.error_on(&graph[node].name, message),
-        None => anyhow!(message),
+        Some(recipe) => recipe.error_on(&graph[node].name, error),
+        None => error.into(),
     }
 }

@@ -1,5 +1,6 @@
 //! A resolved package: one version, with its options applied and no conditions left.
 
+use super::packaging::Packaging;
 use crate::{
     digest::Digest,
     document::Place,
@@ -31,7 +32,7 @@ pub struct Package {
     pub exports: Exports,
     pub checks: Checks,
     pub hints: Usage,
-    pub packaging: super::packaging::Packaging,
+    pub packaging: Packaging,
 }
 
 impl fmt::Display for Package {
@@ -66,7 +67,7 @@ impl External {
     }
 }
 
-/// From the weakest bond to the strongest.
+/// From the weakest to the strongest: each is needed wherever those before it are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum DependencyKind {

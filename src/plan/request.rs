@@ -1,31 +1,50 @@
-//! What the command line asks of a plan.
+//! What a user asks of a plan.
 
-use crate::recipe::{self, Version};
+use crate::{
+    diagnostic::Diagnostic,
+    recipe::{self, Version, packaging::Ecosystem},
+};
+use serde::{Deserialize, Serialize};
 use std::str::FromStr;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Request {
     pub packages: Vec<Spec>,
     pub options: Vec<OptionSetting>,
     pub pins: Vec<Pin>,
     /// Whose `[packaging]` tables to resolve. Only exports need any.
-    pub ecosystem: Option<recipe::packaging::Ecosystem>,
+    pub ecosystem: Option<Ecosystem>,
+}
+
+impl Request {
+    /// These packages, with all choices left to the configuration.
+    pub fn for_names(names: &[String]) -> Self {
+        let spec = |name: &String| Spec {
+            name: name.clone(),
+            version: None,
+        };
+        Self {
+            packages: names.iter().map(spec).collect(),
+            ..Self::default()
+        }
+    }
 }
 
 /// `NAME` or `NAME@VERSION`.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Spec {
     pub name: String,
     pub version: Option<Version>,
 }
 
 impl FromStr for Spec {
-    type Err = String;
+    type Err = Diagnostic;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (name, version) = text
-            .split_once('@')
-            .map_or((text, None), |(n, v)| (n, Some(v)));
+    fn from_str(text: &str) -> Result<Self, Diagnostic> {
+        let (name, version) = match text.split_once('@') {
+            Some((name, version)) => (name, Some(version)),
+            None => (text, None),
+        };
         if !recipe::is_name(name) {
             return Err("expected NAME or NAME@VERSION".into());
         }
@@ -37,7 +56,7 @@ impl FromStr for Spec {
 }
 
 /// `PACKAGE.OPTION=VALUE`.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct OptionSetting {
     pub package: String,
     pub option: String,
@@ -45,14 +64,12 @@ pub struct OptionSetting {
 }
 
 impl FromStr for OptionSetting {
-    type Err = String;
+    type Err = Diagnostic;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let parts = text
-            .split_once('=')
-            .and_then(|(key, v)| Some((key.trim().rsplit_once('.')?, v)));
-        let ((package, option), value) =
-            parts.ok_or("expected PACKAGE.OPTION=VALUE, such as rccl.tests=true")?;
+    fn from_str(text: &str) -> Result<Self, Diagnostic> {
+        let expected = "expected PACKAGE.OPTION=VALUE, such as rccl.tests=true";
+        let (key, value) = text.split_once('=').ok_or(expected)?;
+        let (package, option) = key.trim().rsplit_once('.').ok_or(expected)?;
         Ok(Self {
             package: package.into(),
             option: option.into(),
@@ -62,23 +79,22 @@ impl FromStr for OptionSetting {
 }
 
 /// `PACKAGE=COMMIT`.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Pin {
     pub package: String,
     pub commit: String,
 }
 
 impl FromStr for Pin {
-    type Err = String;
+    type Err = Diagnostic;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let parts = text
-            .split_once('=')
-            .filter(|(_, commit)| recipe::is_commit(commit));
-        let (package, commit) = parts.ok_or("expected PACKAGE=COMMIT, with a full commit id")?;
-        Ok(Self {
-            package: package.into(),
-            commit: commit.into(),
-        })
+    fn from_str(text: &str) -> Result<Self, Diagnostic> {
+        match text.split_once('=') {
+            Some((package, commit)) if recipe::is_commit(commit) => Ok(Self {
+                package: package.into(),
+                commit: commit.into(),
+            }),
+            _ => Err("expected PACKAGE=COMMIT, with a full commit id".into()),
+        }
     }
 }

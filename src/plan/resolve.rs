@@ -1,17 +1,22 @@
 //! Turns a recipe into a package, for the version and options chosen for it.
 
 use super::{
-    choose::{Choice, Chooser, Demand, Demands},
+    choose::{Choice, Chooser, Demand, Demands, OptionValue},
     package::{
         Checks, DependencyKind, Exports, Location, Package, Patch, Pattern, Source, Steps,
         Substitution, Usage,
     },
+    packaging::Packaging,
     scope::Scope,
 };
 use crate::{
     document::shorthand::Entry,
     gpu::Targets,
-    recipe::{self, Origin, Template, schema},
+    recipe::{
+        self, Origin, Template,
+        packaging::{Ecosystem, Names},
+        schema,
+    },
 };
 use anyhow::{Result, bail};
 use std::collections::BTreeMap;
@@ -23,63 +28,42 @@ pub fn resolve(chooser: &Chooser, name: &str, demands: &mut Demands) -> Result<P
     let Some(recipe) = &choice.recipe else {
         return Ok(package);
     };
-    let settings = chooser.options(recipe)?;
-    let options = settings
-        .iter()
-        .map(|(key, (value, _))| (key.clone(), value.clone()))
-        .collect();
+    let options = chooser.options(recipe)?;
     let mut scope = Scope {
         chooser,
         choice: &choice,
         recipe,
-        options,
+        options: options
+            .iter()
+            .map(|(key, option)| (key.clone(), option.value.clone()))
+            .collect(),
         origin: None,
     };
     if choice.external.is_some() {
         scope.origin = Some(Origin::Upstream);
-        package.exports = Exports {
-            prefixes: Vec::new(),
-            ..exports(&scope)?
-        };
-        package.packaging = super::packaging::resolve(&scope)?;
+        package.exports = exports(&scope)?;
+        package.exports.prefixes.clear();
+        package.packaging = packaging(&scope)?;
         return Ok(package);
     }
 
     let release = &recipe.versions[&choice.version];
     package.status = release.status;
     package.sources = sources(&scope, release)?;
-    let from_debian = package
-        .sources
-        .iter()
-        .any(|s| matches!(s.location, Location::Debian { .. }));
-    scope.origin = Some(if from_debian {
-        Origin::Debian
-    } else {
-        Origin::Upstream
-    });
-    for (key, spec) in &recipe.options {
-        let (value, by) = &settings[key];
-        if !scope.holds(&spec.when)? && *value != spec.default {
-            bail!(
-                "{} sets {name}.{key}, which {package} does not offer here\nhint: the option needs `{}`",
-                by.as_deref().unwrap_or_default(),
-                spec.when
-                    .as_ref()
-                    .map(ToString::to_string)
-                    .unwrap_or_default()
-            );
-        }
-    }
+    scope.origin = Some(origin_of(&package.sources));
+    ensure_offered(&scope, &package, &options)?;
     package.depends = dependencies(&scope, &package.to_string(), demands)?;
-    // The planner fills these in, once it knows that any package needs them.
-    package.gpu_targets = recipe.gpu.as_ref().map(|_| Targets::default());
+    if recipe.gpu.is_some() {
+        // The planner fills these in, once it knows that any package needs them.
+        package.gpu_targets = Some(Targets::default());
+    }
     package.patches = patches(&scope)?;
     package.substitutions = substitutions(&scope)?;
     package.steps = steps(&scope)?;
     package.exports = exports(&scope)?;
     package.checks = checks(&scope)?;
     package.hints = hints(&scope)?;
-    package.packaging = super::packaging::resolve(&scope)?;
+    package.packaging = packaging(&scope)?;
     package.options = scope.options;
     Ok(package)
 }
@@ -101,72 +85,93 @@ fn empty_package(choice: &Choice) -> Package {
         exports: Exports::default(),
         checks: Checks::default(),
         hints: Usage::default(),
-        packaging: Default::default(),
+        packaging: Packaging::default(),
     }
 }
 
-/// The entries whose conditions hold.
-pub(super) fn active<'e, T>(
+/// An option whose condition does not hold must keep its default.
+fn ensure_offered(
     scope: &Scope,
-    entries: impl IntoIterator<Item = &'e T>,
-    condition: impl Fn(&T) -> &Option<recipe::Condition>,
-) -> Result<Vec<&'e T>> {
-    let kept = |entry| Ok(scope.holds(condition(entry))?.then_some(entry));
-    entries
-        .into_iter()
-        .map(kept)
-        .filter_map(Result::transpose)
-        .collect()
+    package: &Package,
+    options: &BTreeMap<String, OptionValue>,
+) -> Result<()> {
+    for (key, spec) in &scope.recipe.options {
+        let option = &options[key];
+        if let Some(condition) = &spec.when
+            && !scope.holds(&spec.when)?
+            && option.value != spec.default
+        {
+            let by = option.set_by.as_deref().unwrap_or_default();
+            bail!(
+                diagnostic!(
+                    "{by} sets {}.{key}, which {package} does not offer here",
+                    package.name
+                )
+                .hint(format!("the option needs `{condition}`"))
+            );
+        }
+    }
+    Ok(())
+}
+
+fn origin_of(sources: &[Source]) -> Origin {
+    let is_debian = |source: &Source| matches!(source.location, Location::Debian { .. });
+    if sources.iter().any(is_debian) {
+        Origin::Debian
+    } else {
+        Origin::Upstream
+    }
 }
 
 fn sources(scope: &Scope, release: &schema::Release) -> Result<Vec<Source>> {
-    let resolve = |source: &schema::Source| {
-        let upstream = upstream_location(scope, source);
-        let prefers_debian = || scope.chooser.context.origin() == Origin::Debian;
-        let (location, from) = match &source.debian {
-            Some(debian) if upstream.is_none() || prefers_debian() => {
-                let location = Location::Debian {
-                    package: debian
-                        .source
-                        .clone()
-                        .or(debian.binary.clone())
-                        .expect("validated"),
-                    binary: debian.binary.is_some(),
-                    suite: debian.suite.clone(),
-                    sha256: debian.sha256,
-                };
-                (location, debian.from.clone().or(source.from.clone()))
-            }
-            _ => (upstream.expect("validated"), source.from.clone()),
+    let written = scope.active(&release.sources, |source| &source.when)?;
+    Ok(written
+        .into_iter()
+        .map(|written| source(scope, written))
+        .collect())
+}
+
+fn source(scope: &Scope, written: &schema::Source) -> Source {
+    let upstream = upstream_location(scope, written);
+    let into = written.into.clone();
+    if let Some(debian) = &written.debian
+        && (upstream.is_none() || scope.chooser.preferred_origin() == Origin::Debian)
+    {
+        let location = Location::Debian {
+            package: debian
+                .source
+                .clone()
+                .or(debian.binary.clone())
+                .expect("validated"),
+            binary: debian.binary.is_some(),
+            suite: debian.suite.clone(),
+            sha256: debian.sha256,
         };
-        Source {
+        let from = debian.from.clone().or(written.from.clone());
+        return Source {
             location,
             from,
-            into: source.into.clone(),
-        }
-    };
-    Ok(active(scope, &release.sources, |source| &source.when)?
-        .into_iter()
-        .map(resolve)
-        .collect())
+            into,
+        };
+    }
+    Source {
+        location: upstream.expect("validated"),
+        from: written.from.clone(),
+        into,
+    }
 }
 
 fn upstream_location(scope: &Scope, source: &schema::Source) -> Option<Location> {
     if let (Some(url), Some(sha256)) = (&source.url, source.sha256) {
-        return Some(Location::Url {
-            url: url.clone(),
-            sha256,
-        });
+        let url = url.clone();
+        return Some(Location::Url { url, sha256 });
     }
     let url = source.git.clone()?;
-    let commit = source
-        .commit
-        .as_deref()
-        .or(scope.chooser.pin(&scope.choice.name));
-    Some(match commit.map(str::to_lowercase) {
+    let pin = scope.chooser.pin(&scope.choice.name);
+    Some(match source.commit.as_deref().or(pin) {
         Some(commit) => Location::Commit {
             url,
-            commit,
+            commit: commit.to_lowercase(),
             tree_sha256: source.tree_sha256,
         },
         None => Location::Branch {
@@ -178,27 +183,29 @@ fn upstream_location(scope: &Scope, source: &schema::Source) -> Option<Location>
 
 fn dependencies(
     scope: &Scope,
-    requester: &str,
+    dependent: &str,
     demands: &mut Demands,
 ) -> Result<Vec<(String, DependencyKind)>> {
-    let (chooser, depends) = (scope.chooser, &scope.recipe.depends);
+    let chooser = scope.chooser;
+    let depends = &scope.recipe.depends;
     let mut kinds = BTreeMap::new();
+    // The strongest kind comes last, so that it wins for a package that is named twice.
     for (entries, kind) in [
         (&depends.build, DependencyKind::Build),
         (&depends.dev, DependencyKind::Dev),
         (&depends.run, DependencyKind::Run),
     ] {
-        for dependency in active(scope, entries, |entry| &entry.when)? {
+        for dependency in scope.active(entries, |entry| &entry.when)? {
             let name = chooser.provider(&dependency.name);
             if !chooser.knows(name) {
-                let unknown = chooser.context.catalog.unknown(name);
-                let message = format!("{requester} depends on {name}, but {unknown}");
-                return Err(scope.recipe.error_on(&dependency.name, message));
+                let mut unknown = chooser.planner.catalog.unknown(name);
+                unknown.message = format!("{dependent} depends on {name}, but {}", unknown.message);
+                return Err(scope.recipe.error_on(&dependency.name, unknown));
             }
             kinds.insert(name.to_owned(), kind);
             if dependency.version.is_some() || !dependency.options.is_empty() {
                 demands.entry(name.to_owned()).or_default().push(Demand {
-                    by: requester.to_owned(),
+                    by: dependent.to_owned(),
                     version: dependency.version.clone(),
                     options: dependency.options.clone(),
                 });
@@ -209,86 +216,61 @@ fn dependencies(
 }
 
 fn patches(scope: &Scope) -> Result<Vec<Patch>> {
-    let resolve = |patch: &schema::Patch| {
+    let mut patches = Vec::new();
+    for patch in scope.active(&scope.recipe.patch, |patch| &patch.when)? {
         let place = patch.place.clone().expect("set when parsed");
-        let text = recipe::read_patch(&patch.file, &place)?;
-        Ok(Patch {
+        patches.push(Patch {
             name: patch.file.clone(),
-            text,
+            text: recipe::read_patch(&patch.file, &place)?,
             why: patch.why.clone(),
             place,
-        })
-    };
-    active(scope, &scope.recipe.patch, |patch| &patch.when)?
-        .into_iter()
-        .map(resolve)
-        .collect()
+        });
+    }
+    Ok(patches)
 }
 
 fn substitutions(scope: &Scope) -> Result<Vec<Substitution>> {
-    let resolve = |entry: &schema::Substitute| {
-        let literal = entry.find.clone().map(Pattern::Literal);
-        Ok(Substitution {
+    let mut substitutions = Vec::new();
+    for entry in scope.active(&scope.recipe.substitute, |entry| &entry.when)? {
+        let pattern = match &entry.find {
+            Some(text) => Pattern::Literal(text.clone()),
+            None => Pattern::Regex(entry.regex.clone().expect("validated")),
+        };
+        substitutions.push(Substitution {
             files: entry.files.to_vec(),
-            pattern: literal
-                .or(entry.regex.clone().map(Pattern::Regex))
-                .expect("validated"),
+            pattern,
             replace: scope.bind(&entry.replace)?,
             why: entry.why.clone(),
             place: entry.place.clone().expect("set when parsed"),
-        })
-    };
-    active(scope, &scope.recipe.substitute, |entry| &entry.when)?
-        .into_iter()
-        .map(resolve)
-        .collect()
-}
-
-fn scripts(scope: &Scope, entries: &[Entry<schema::Script>]) -> Result<Vec<Template>> {
-    active(scope, entries, |entry| &entry.when)?
-        .iter()
-        .map(|entry| scope.bind(&entry.run))
-        .collect()
-}
-
-pub(super) fn variables(
-    scope: &Scope,
-    entries: &BTreeMap<String, Entry<schema::Variable>>,
-) -> Result<BTreeMap<String, Template>> {
-    let mut variables = BTreeMap::new();
-    for (name, entry) in entries {
-        if scope.holds(&entry.when)? {
-            variables.insert(name.clone(), scope.bind(&entry.value)?);
-        }
+        });
     }
-    Ok(variables)
+    Ok(substitutions)
 }
 
 fn steps(scope: &Scope) -> Result<Steps> {
     let build = &scope.recipe.build;
-    let flags = active(scope, &build.flags, |entry| &entry.when)?;
-    let flags = flags
-        .iter()
-        .flat_map(|entry| entry.flags.iter())
-        .map(|flag| scope.bind(flag));
     let mut steps = Steps {
         system: build.system.expect("validated"),
         subdir: build.subdir.clone(),
-        flags: flags.collect::<Result<_>>()?,
+        flags: scope.flags(&build.flags)?,
         compiler: build
             .compiler
             .as_ref()
             .map(|compiler| scope.bind(compiler))
             .transpose()?,
-        env: variables(scope, &build.env)?,
-        before: scripts(scope, &build.before)?,
-        script: scripts(scope, &build.script)?,
-        after: scripts(scope, &build.after)?,
+        env: scope.variables(&build.env)?,
+        before: scope.scripts(&build.before)?,
+        script: scope.scripts(&build.script)?,
+        after: scope.scripts(&build.after)?,
     };
-    // Only the options that a script names, so that declaring a new one rebuilds nothing.
-    let commands = scripts(scope, &scope.recipe.check.commands)?;
-    let all = [&steps.before, &steps.script, &steps.after, &commands];
-    let text: String = all.into_iter().flatten().map(Template::to_string).collect();
+    // Only the options that a script names become variables, so that a new option rebuilds nothing.
+    let commands = scope.scripts(&scope.recipe.check.commands)?;
+    let scripts = [&steps.before, &steps.script, &steps.after, &commands];
+    let text: String = scripts
+        .into_iter()
+        .flatten()
+        .map(Template::to_string)
+        .collect();
     for (name, value) in &scope.options {
         let variable = format!("OPTION_{}", name.to_uppercase().replace('-', "_"));
         if text.contains(&variable) {
@@ -303,45 +285,85 @@ fn steps(scope: &Scope) -> Result<Steps> {
 fn exports(scope: &Scope) -> Result<Exports> {
     let export = &scope.recipe.export;
     Ok(Exports {
-        vars: variables(scope, &export.vars)?,
-        paths: variables(scope, &export.paths)?,
+        vars: scope.variables(&export.vars)?,
+        paths: scope.variables(&export.paths)?,
         prefixes: export.prefixes.clone(),
     })
 }
 
 fn checks(scope: &Scope) -> Result<Checks> {
-    let (check, context) = (&scope.recipe.check, scope.chooser.context);
-    let files = |entries: &[Entry<schema::Files>]| -> Result<Vec<String>> {
-        let entries = active(scope, entries, |entry| &entry.when)?;
-        Ok(entries
-            .iter()
-            .flat_map(|entry| entry.files.to_vec())
-            .collect())
-    };
+    let check = &scope.recipe.check;
+    let of_profile = scope.chooser.profile().max_glibcxx.as_ref();
+    let of_toolchain = scope.chooser.planner.toolchain.max_glibcxx();
     Ok(Checks {
-        files: files(&check.files)?,
-        commands: scripts(scope, &check.commands)?,
-        device_code: files(&check.device_code)?,
+        files: scope.files(&check.files)?,
+        commands: scope.scripts(&check.commands)?,
+        device_code: scope.files(&check.device_code)?,
         host_libraries: check.host_libraries.clone(),
         foreign: check.foreign.clone(),
-        max_glibcxx: context
-            .profile
-            .max_glibcxx
-            .as_ref()
-            .or(context.toolchain.max_glibcxx())
-            .cloned(),
+        max_glibcxx: of_profile.or(of_toolchain).cloned(),
     })
 }
 
+/// Later entries win, figure by figure.
 fn hints(scope: &Scope) -> Result<Usage> {
-    let entries = active(scope, &scope.recipe.resources, |entry| &entry.when)?;
-    let last = |number: fn(&schema::Resources) -> Option<u32>| {
-        entries.iter().rev().find_map(|entry| number(entry))
+    let mut usage = Usage::default();
+    for entry in scope.active(&scope.recipe.resources, |entry| &entry.when)? {
+        if let Some(seconds) = entry.seconds {
+            usage.seconds = Some(f64::from(seconds));
+        }
+        if let Some(mebibytes) = entry.job_mib {
+            usage.job_bytes = u64::from(mebibytes) << 20;
+        }
+        if let Some(mebibytes) = entry.link_mib {
+            usage.link_bytes = u64::from(mebibytes) << 20;
+        }
+    }
+    Ok(usage)
+}
+
+fn packaging(scope: &Scope) -> Result<Packaging> {
+    let mut packaging = Packaging::default();
+    let Some(ecosystem) = scope.chooser.request.ecosystem else {
+        return Ok(packaging);
     };
-    let bytes = |mebibytes: Option<u32>| u64::from(mebibytes.unwrap_or(0)) << 20;
-    Ok(Usage {
-        seconds: last(|entry| entry.seconds).map(f64::from),
-        job_bytes: bytes(last(|entry| entry.job_mib)),
-        link_bytes: bytes(last(|entry| entry.link_mib)),
-    })
+    let table = &scope.recipe.packaging;
+    packaging.vars = scope.variables(&table.vars)?;
+    let Some(common) = table.common(ecosystem) else {
+        return Ok(packaging);
+    };
+    if let Some(name) = common.name
+        && !recipe::is_name(name)
+    {
+        let error = diagnostic!("bad package name").hint("use letters, digits and - _ . +");
+        return Err(scope.recipe.error_on(name, error));
+    }
+    packaging.name = common.name.clone();
+    packaging.provided = names(scope, common.provided)?;
+    packaging.folders = common.folders.clone();
+    packaging.build = names(scope, common.build)?;
+    packaging.run = names(scope, common.run)?;
+    packaging.without = names(scope, common.without)?;
+    packaging.flags = scope.flags(common.flags)?;
+    if let (Ecosystem::Rpm, Some(rpm)) = (ecosystem, &table.rpm) {
+        packaging.license_files = scope.files(&rpm.license_files)?;
+        packaging.files = scope.files(&rpm.files)?;
+        packaging.devel_files = scope.files(&rpm.devel_files)?;
+    }
+    if let Some(suffix) = table
+        .easybuild
+        .as_ref()
+        .and_then(|table| table.versionsuffix.as_ref())
+    {
+        packaging.versionsuffix = scope.bind(suffix)?.to_string();
+    }
+    Ok(packaging)
+}
+
+fn names(scope: &Scope, entries: &[Entry<Names>]) -> Result<Vec<String>> {
+    let entries = scope.active(entries, |entry| &entry.when)?;
+    Ok(entries
+        .iter()
+        .flat_map(|entry| entry.names.to_vec())
+        .collect())
 }

@@ -2,14 +2,16 @@
 
 use super::choose::{Choice, Chooser};
 use crate::{
+    document::shorthand::Entry,
     recipe::{
         Condition, Origin, Recipe, Template, Value, Version,
         condition::{Operator, Test},
+        schema,
         template::Part,
     },
     suggest,
 };
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use std::{collections::BTreeMap, rc::Rc};
 
 pub struct Scope<'a> {
@@ -30,75 +32,111 @@ impl Scope<'_> {
         outcome.map_err(|error| self.recipe.error_on(&condition.to_string(), error))
     }
 
+    /// The entries whose conditions hold.
+    pub fn active<'e, T>(
+        &self,
+        entries: &'e [T],
+        condition: impl Fn(&T) -> &Option<Condition>,
+    ) -> Result<Vec<&'e T>> {
+        let mut active = Vec::new();
+        for entry in entries {
+            if self.holds(condition(entry))? {
+                active.push(entry);
+            }
+        }
+        Ok(active)
+    }
+
+    pub fn files(&self, entries: &[Entry<schema::Files>]) -> Result<Vec<String>> {
+        let entries = self.active(entries, |entry| &entry.when)?;
+        Ok(entries
+            .iter()
+            .flat_map(|entry| entry.files.to_vec())
+            .collect())
+    }
+
+    pub fn flags(&self, entries: &[Entry<schema::Flags>]) -> Result<Vec<Template>> {
+        let entries = self.active(entries, |entry| &entry.when)?;
+        let flags = entries.iter().flat_map(|entry| entry.flags.iter());
+        flags.map(|flag| self.bind(flag)).collect()
+    }
+
+    pub fn scripts(&self, entries: &[Entry<schema::Script>]) -> Result<Vec<Template>> {
+        let entries = self.active(entries, |entry| &entry.when)?;
+        entries.iter().map(|entry| self.bind(&entry.run)).collect()
+    }
+
+    pub fn variables(
+        &self,
+        entries: &BTreeMap<String, Entry<schema::Variable>>,
+    ) -> Result<BTreeMap<String, Template>> {
+        let mut variables = BTreeMap::new();
+        for (name, entry) in entries {
+            if self.holds(&entry.when)? {
+                variables.insert(name.clone(), self.bind(&entry.value)?);
+            }
+        }
+        Ok(variables)
+    }
+
     fn test(&self, test: &Test) -> Result<bool> {
-        let subject = test.subject.as_str();
-        if let Some(value) = self.options.get(subject) {
+        if let Some(value) = self.options.get(&test.subject) {
             return self.test_option(test, value);
         }
-        let comparison = || {
-            let example = format!(
-                "`{subject}` must be compared with something\nhint: write `{subject} == …`"
-            );
-            test.comparison.as_ref().ok_or_else(|| anyhow!(example))
-        };
-        let context = self.chooser.context;
-        let (actual, possible) = match subject {
-            "origin" => (
-                self.origin.unwrap_or_else(|| context.origin()).name(),
-                ["debian", "upstream"],
-            ),
-            "toolchain" => (context.toolchain.kind().name(), ["pinned", "host"]),
-            _ => {
-                let version = match subject {
-                    "version" => self.choice.version.clone(),
-                    _ => self.other(subject)?.version.clone(),
-                };
-                let (operator, pattern) = comparison()?;
-                let pattern: Version = pattern.parse().map_err(anyhow::Error::msg)?;
-                return Ok(operator.accepts(version.compare_to_pattern(&pattern)));
+        match test.subject.as_str() {
+            "origin" => {
+                let origin = self
+                    .origin
+                    .unwrap_or_else(|| self.chooser.preferred_origin());
+                test_word(test, origin.name(), ["debian", "upstream"])
             }
-        };
-        let (operator, word) = comparison()?;
-        ensure!(
-            possible.contains(&word.as_str())
-                && matches!(operator, Operator::Equal | Operator::Unequal),
-            "bad test of `{subject}`\nhint: use == or != with {}",
-            possible.join(" or ")
-        );
-        Ok(operator.accepts(actual.cmp(word)))
+            "toolchain" => {
+                let toolchain = self.chooser.planner.toolchain.kind();
+                test_word(test, toolchain.name(), ["pinned", "host"])
+            }
+            "version" => test_version(test, &self.choice.version),
+            package => test_version(test, &self.other(package)?.version),
+        }
     }
 
     fn test_option(&self, test: &Test, value: &Value) -> Result<bool> {
         let name = &test.subject;
         let Some((operator, text)) = &test.comparison else {
-            let Value::Boolean(on) = value else {
-                bail!("option `{name}` is not true or false\nhint: write `{name} == …`");
+            let Value::Boolean(is_on) = value else {
+                bail!(
+                    diagnostic!("option `{name}` is not true or false")
+                        .hint(format!("write `{name} == …`"))
+                );
             };
-            return Ok(*on);
+            return Ok(*is_on);
         };
-        let values = &self.recipe.options[name].values;
-        let is_equality = matches!(operator, Operator::Equal | Operator::Unequal);
-        let possible =
-            |other: &Value| !is_equality || values.as_ref().is_none_or(|v| v.contains(other));
-        let other = Value::Text(text.clone())
-            .like(value)
-            .filter(possible)
-            .ok_or_else(|| {
-                anyhow!(
-                    "option `{name}` can never be `{text}`\nhint: compare it with one of its values"
-                )
-            })?;
+        // `<` and `>` may name a value that the option never has, but `==` with one is a mistake.
+        let is_possible = |other: &Value| match &self.recipe.options[name].values {
+            Some(values) if is_equality(operator) => values.contains(other),
+            _ => true,
+        };
+        let Some(other) = Value::Text(text.clone()).like(value).filter(is_possible) else {
+            bail!(
+                diagnostic!("option `{name}` can never be `{text}`")
+                    .hint("compare it with one of its values")
+            );
+        };
         Ok(operator.accepts(value.cmp(&other)))
     }
 
+    /// The choice for another package that this recipe names.
     fn other(&self, name: &str) -> Result<Rc<Choice>> {
         let provider = self.chooser.provider(name);
         if !self.chooser.knows(provider) {
-            let packages = self.chooser.context.catalog.names();
-            let known = self.options.keys().map(String::as_str).chain(packages);
-            let known = known.chain(["version", "origin", "toolchain"]);
-            let hint = suggest::hint(name, known, "name a package, or an option of this recipe");
-            bail!("`{provider}` is neither a package nor an option\n{hint}");
+            let options = self.options.keys().map(String::as_str);
+            let known = options.chain(self.chooser.planner.catalog.names()).chain([
+                "version",
+                "origin",
+                "toolchain",
+            ]);
+            let hint =
+                suggest::did_you_mean(name, known, "name a package, or an option of this recipe");
+            bail!(diagnostic!("`{provider}` is neither a package nor an option").hint(hint));
         }
         self.chooser.choose(provider)
     }
@@ -112,32 +150,67 @@ impl Scope<'_> {
     }
 
     fn bind_part(&self, part: &Part) -> Result<Part> {
-        let external = |choice: &Choice| {
-            choice
-                .external
-                .as_ref()
-                .map(|external| Part::Text(external.prefix.display().to_string()))
-        };
         Ok(match part {
-            Part::Prefix => external(self.choice).unwrap_or(Part::Prefix),
+            Part::Prefix => external_prefix(self.choice).unwrap_or(Part::Prefix),
             Part::Dep(name) => {
                 let other = self.other(name)?;
-                external(&other).unwrap_or_else(|| Part::Dep(other.name.clone()))
+                external_prefix(&other).unwrap_or_else(|| Part::Dep(other.name.clone()))
             }
             Part::Version(None) => Part::Text(self.choice.version.to_string()),
             Part::Version(Some(name)) => Part::Text(self.other(name)?.version.to_string()),
             Part::Option(name) => match self.options.get(name) {
                 Some(value) => Part::Text(value.for_build()),
                 None => {
-                    let hint =
-                        suggest::hint(name, self.options.keys(), "declare it under [options]");
-                    bail!("this recipe has no option `{name}`\n{hint}")
+                    let hint = suggest::did_you_mean(
+                        name,
+                        self.options.keys(),
+                        "declare it under [options]",
+                    );
+                    bail!(diagnostic!("this recipe has no option `{name}`").hint(hint))
                 }
             },
             Part::GpuTargets { .. } if self.recipe.gpu.is_none() => {
-                bail!("only a package with device code has GPU targets\nhint: add a `[gpu]` table")
+                bail!(
+                    diagnostic!("only a package with device code has GPU targets")
+                        .hint("add a `[gpu]` table")
+                )
             }
             other => other.clone(),
         })
     }
+}
+
+fn external_prefix(choice: &Choice) -> Option<Part> {
+    let external = choice.external.as_ref()?;
+    Some(Part::Text(external.prefix.display().to_string()))
+}
+
+fn is_equality(operator: &Operator) -> bool {
+    matches!(operator, Operator::Equal | Operator::Unequal)
+}
+
+fn comparison(test: &Test) -> Result<&(Operator, String)> {
+    let subject = &test.subject;
+    match &test.comparison {
+        Some(comparison) => Ok(comparison),
+        None => bail!(
+            diagnostic!("`{subject}` must be compared with something")
+                .hint(format!("write `{subject} == …`"))
+        ),
+    }
+}
+
+fn test_version(test: &Test, version: &Version) -> Result<bool> {
+    let (operator, pattern) = comparison(test)?;
+    Ok(operator.accepts(version.compare_to_pattern(&pattern.parse()?)))
+}
+
+fn test_word(test: &Test, actual: &str, possible: [&str; 2]) -> Result<bool> {
+    let (operator, word) = comparison(test)?;
+    ensure!(
+        is_equality(operator) && possible.contains(&word.as_str()),
+        diagnostic!("bad test of `{}`", test.subject)
+            .hint(format!("use == or != with {}", possible.join(" or ")))
+    );
+    Ok(operator.accepts(actual.cmp(word)))
 }

@@ -1,6 +1,6 @@
 //! The `when` language: comparisons joined by `and`, `or` and `not`.
 
-use super::Version;
+use crate::diagnostic::Diagnostic;
 use anyhow::Result;
 use serde::Deserialize;
 use std::{cmp::Ordering, fmt, iter::Peekable, str::FromStr};
@@ -50,7 +50,8 @@ impl Operator {
         ("=", Self::Equal),
     ];
 
-    fn strip(text: &str) -> Option<(Self, &str)> {
+    /// The operator at the start of `text`, and what follows it.
+    pub(super) fn strip(text: &str) -> Option<(Self, &str)> {
         Self::SYMBOLS
             .iter()
             .find_map(|(symbol, op)| Some((*op, text.strip_prefix(symbol)?)))
@@ -69,7 +70,7 @@ impl Operator {
 }
 
 impl Condition {
-    /// Asks every test, so that a mistake in one shows whatever the others say.
+    /// Evaluates every test, with no short circuit, so that a mistake in any of them is reported.
     pub fn evaluate(&self, ask: &mut dyn FnMut(&Test) -> Result<bool>) -> Result<bool> {
         self.expression.evaluate(ask)
     }
@@ -80,12 +81,20 @@ impl Expression {
         match self {
             Self::Test(test) => ask(test),
             Self::Not(inner) => Ok(!inner.evaluate(ask)?),
-            Self::All(all) => all
-                .iter()
-                .try_fold(true, |so_far, e| Ok(so_far & e.evaluate(ask)?)),
-            Self::Any(any) => any
-                .iter()
-                .try_fold(false, |so_far, e| Ok(so_far | e.evaluate(ask)?)),
+            Self::All(operands) => {
+                let mut holds = true;
+                for operand in operands {
+                    holds &= operand.evaluate(ask)?;
+                }
+                Ok(holds)
+            }
+            Self::Any(operands) => {
+                let mut holds = false;
+                for operand in operands {
+                    holds |= operand.evaluate(ask)?;
+                }
+                Ok(holds)
+            }
         }
     }
 }
@@ -102,7 +111,8 @@ enum Token<'a> {
 type Tokens<'a> = Peekable<std::vec::IntoIter<Token<'a>>>;
 
 fn tokenize(text: &str) -> Result<Tokens<'_>, String> {
-    let (mut tokens, mut rest) = (Vec::new(), text.trim());
+    let mut tokens = Vec::new();
+    let mut rest = text.trim();
     while let Some(first) = rest.chars().next() {
         let (token, after) = if let Some((operator, after)) = Operator::strip(rest) {
             (Token::Operator(operator), after)
@@ -143,16 +153,28 @@ fn separated(
     Ok(items)
 }
 
-fn any(tokens: &mut Tokens) -> Result<Expression, String> {
-    let all = |tokens: &mut Tokens| separated(tokens, "and", single).map(Expression::All);
-    separated(tokens, "or", all).map(Expression::Any)
+fn parse(text: &str) -> Result<Expression, String> {
+    let mut tokens = tokenize(text)?;
+    let expression = parse_or(&mut tokens)?;
+    if tokens.next().is_some() {
+        return Err("expected `and` or `or` between tests".into());
+    }
+    Ok(expression)
 }
 
-fn single(tokens: &mut Tokens) -> Result<Expression, String> {
+fn parse_or(tokens: &mut Tokens) -> Result<Expression, String> {
+    separated(tokens, "or", parse_and).map(Expression::Any)
+}
+
+fn parse_and(tokens: &mut Tokens) -> Result<Expression, String> {
+    separated(tokens, "and", parse_operand).map(Expression::All)
+}
+
+fn parse_operand(tokens: &mut Tokens) -> Result<Expression, String> {
     match tokens.next() {
-        Some(Token::Word("not")) => Ok(Expression::Not(Box::new(single(tokens)?))),
+        Some(Token::Word("not")) => Ok(Expression::Not(Box::new(parse_operand(tokens)?))),
         Some(Token::Open) => {
-            let inner = any(tokens)?;
+            let inner = parse_or(tokens)?;
             tokens
                 .next_if_eq(&Token::Close)
                 .ok_or("a parenthesis is not closed")?;
@@ -176,22 +198,15 @@ fn single(tokens: &mut Tokens) -> Result<Expression, String> {
 }
 
 impl FromStr for Condition {
-    type Err = String;
+    type Err = Diagnostic;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let parse = || {
-            let mut tokens = tokenize(text)?;
-            let expression = any(&mut tokens)?;
-            match tokens.next() {
-                None => Ok(Self {
-                    text: text.to_owned(),
-                    expression,
-                }),
-                Some(_) => Err("expected `and` or `or` between tests".to_owned()),
-            }
-        };
-        parse().map_err(|cause: String| {
-            format!("bad condition: {cause}\nhint: write one like `hip >= 6 and not tests`")
+    fn from_str(text: &str) -> Result<Self, Diagnostic> {
+        let expression = parse(text).map_err(|cause| {
+            diagnostic!("bad condition: {cause}").hint("write one like `hip >= 6 and not tests`")
+        })?;
+        Ok(Self {
+            text: text.to_owned(),
+            expression,
         })
     }
 }
@@ -203,45 +218,6 @@ impl fmt::Display for Condition {
 }
 
 crate::document::string_type!(Condition);
-
-/// Bounds on a version, such as `>= 6, < 7`. A bare version means `==`.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Requirement {
-    text: String,
-    bounds: Vec<(Operator, Version)>,
-}
-
-impl Requirement {
-    pub fn accepts(&self, version: &Version) -> bool {
-        self.bounds
-            .iter()
-            .all(|(op, bound)| op.accepts(version.compare_to_pattern(bound)))
-    }
-}
-
-impl FromStr for Requirement {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let bounds = text.split(',').map(str::trim).map(|bound| {
-            let (operator, version) = Operator::strip(bound).unwrap_or((Operator::Equal, bound));
-            Ok((operator, version.parse()?))
-        });
-        Ok(Self {
-            text: text.trim().to_owned(),
-            bounds: bounds.collect::<Result<_, String>>()?,
-        })
-    }
-}
-
-impl fmt::Display for Requirement {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.text)
-    }
-}
-
-crate::document::string_type!(Requirement);
 
 #[cfg(test)]
 mod tests {
@@ -275,17 +251,5 @@ mod tests {
         ] {
             assert!(text.parse::<Condition>().is_err(), "{text}");
         }
-    }
-
-    #[test]
-    fn requirements_compare_the_parts_they_name() {
-        let accepts = |bounds: &str, version: &str| {
-            bounds
-                .parse::<Requirement>()
-                .unwrap()
-                .accepts(&version.parse().unwrap())
-        };
-        assert!(accepts("6.4", "6.4.3") && accepts(">= 6, < 7", "6.10") && accepts(">= 2.0", "2"));
-        assert!(!accepts("> 6.4", "6.4.3") && !accepts("6.4", "6.40"));
     }
 }

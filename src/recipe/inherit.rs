@@ -1,22 +1,22 @@
-//! Lays a recipe over the one it inherits from.
+//! Merges a child recipe into the one that it inherits from.
 
-use super::schema::{OptionSpec, RecipeFile};
+use super::schema::{OptionSpec, RecipeFile, Status};
 
-pub fn merge(mut base: RecipeFile, heir: RecipeFile) -> RecipeFile {
+pub fn merge(mut base: RecipeFile, child: RecipeFile) -> RecipeFile {
     let about = &mut base.package;
-    about.name = heir.package.name;
-    about.inherits = heir.package.inherits;
-    replace(&mut about.summary, heir.package.summary);
-    replace(&mut about.license, heir.package.license);
-    replace(&mut about.description, heir.package.description);
-    replace(&mut about.homepage, heir.package.homepage);
+    about.name = child.package.name;
+    about.inherits = child.package.inherits;
+    replace(&mut about.summary, child.package.summary);
+    replace(&mut about.license, child.package.license);
+    replace(&mut about.description, child.package.description);
+    replace(&mut about.homepage, child.package.homepage);
 
-    // That the parent was built says nothing about its heir.
+    // That the parent was built says nothing about its child.
     for release in base.versions.values_mut() {
-        release.status = release.status.map(|_| super::schema::Status::Written);
+        release.status = release.status.map(|_| Status::Written);
     }
-    base.versions.extend(heir.versions);
-    for (name, option) in heir.options {
+    base.versions.extend(child.versions);
+    for (name, option) in child.options {
         let merged = match base.options.remove(&name) {
             Some(old) => OptionSpec {
                 default: option.default,
@@ -29,38 +29,38 @@ pub fn merge(mut base: RecipeFile, heir: RecipeFile) -> RecipeFile {
         base.options.insert(name, merged);
     }
 
-    base.depends.build.extend(heir.depends.build);
-    base.depends.run.extend(heir.depends.run);
-    base.depends.dev.extend(heir.depends.dev);
-    replace(&mut base.gpu, heir.gpu);
+    base.depends.build.extend(child.depends.build);
+    base.depends.run.extend(child.depends.run);
+    base.depends.dev.extend(child.depends.dev);
+    replace(&mut base.gpu, child.gpu);
 
     let build = &mut base.build;
-    replace(&mut build.system, heir.build.system);
-    replace(&mut build.subdir, heir.build.subdir);
-    replace(&mut build.compiler, heir.build.compiler);
-    build.flags.extend(heir.build.flags);
-    build.env.extend(heir.build.env);
-    build.before.0.extend(heir.build.before.0);
-    build.after.0.extend(heir.build.after.0);
-    if !heir.build.script.is_empty() {
-        build.script = heir.build.script;
+    replace(&mut build.system, child.build.system);
+    replace(&mut build.subdir, child.build.subdir);
+    replace(&mut build.compiler, child.build.compiler);
+    build.flags.extend(child.build.flags);
+    build.env.extend(child.build.env);
+    build.before.0.extend(child.build.before.0);
+    build.after.0.extend(child.build.after.0);
+    if !child.build.script.is_empty() {
+        build.script = child.build.script;
     }
 
-    base.resources.extend(heir.resources);
-    base.patch.extend(heir.patch);
-    base.substitute.extend(heir.substitute);
-    base.export.vars.extend(heir.export.vars);
-    base.export.paths.extend(heir.export.paths);
-    base.export.prefixes.extend(heir.export.prefixes);
-    base.check.files.extend(heir.check.files);
-    base.check.commands.0.extend(heir.check.commands.0);
-    base.check.device_code.extend(heir.check.device_code);
-    base.check.host_libraries.extend(heir.check.host_libraries);
-    base.check.foreign.extend(heir.check.foreign);
-    base.check.opens.extend(heir.check.opens);
+    base.resources.extend(child.resources);
+    base.patch.extend(child.patch);
+    base.substitute.extend(child.substitute);
+    base.export.vars.extend(child.export.vars);
+    base.export.paths.extend(child.export.paths);
+    base.export.prefixes.extend(child.export.prefixes);
+    base.check.files.extend(child.check.files);
+    base.check.commands.0.extend(child.check.commands.0);
+    base.check.device_code.extend(child.check.device_code);
+    base.check.host_libraries.extend(child.check.host_libraries);
+    base.check.foreign.extend(child.check.foreign);
+    base.check.opens.extend(child.check.opens);
     // An installed copy of the parent is not this package.
-    base.external = heir.external;
-    base.packaging = base.packaging.inherited_by(heir.packaging);
+    base.external = child.external;
+    base.packaging = base.packaging.inherited_by(child.packaging);
     base
 }
 

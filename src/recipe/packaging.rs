@@ -1,18 +1,22 @@
 //! A recipe's `[packaging]` table: what other ecosystems call things. Only exports read it.
 
 use super::{
-    Condition, Template, Version,
-    schema::{Files, Flags, Variable},
+    condition::Condition,
+    conditional::{Files, Flags, Variable},
+    template::Template,
+    version::Version,
 };
 use crate::{
+    diagnostic::Diagnostic,
     digest::Digest,
     document::shorthand::{Entry, List, Shorthand},
 };
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Ecosystem {
     /// Spec files for Fedora
     Rpm,
@@ -35,11 +39,11 @@ impl Ecosystem {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Packaging {
-    /// In place of the package's own, which may speak of rocbuild.
+    /// Replaces the package's description, which may mention rocbuild.
     pub description: Option<String>,
     /// Why upstream's tests are not run.
     pub why_no_tests: Option<String>,
-    /// Like `[export] vars`, for what one merged prefix makes needless.
+    /// Like `[export] vars`, for variables that a single merged prefix does not need.
     pub vars: BTreeMap<String, Entry<Variable>>,
     pub rpm: Option<Rpm>,
     pub easybuild: Option<EasyBuild>,
@@ -55,7 +59,7 @@ pub struct Names {
 }
 
 impl Shorthand for Names {
-    fn expand(name: &str) -> Result<Self, String> {
+    fn expand(name: &str) -> Result<Self, Diagnostic> {
         Ok(Self {
             names: List(vec![name.into()]),
             when: None,
@@ -82,9 +86,9 @@ macro_rules! table {
         pub struct $name {
             /// The package's name there.
             pub name: Option<String>,
-            /// The ecosystem's own packages that stand in for this one.
+            /// The ecosystem's own packages that replace this one.
             pub provided: List<Entry<Names>>,
-            /// Where the first stand-in has what this package has in a folder.
+            /// For a folder of this package, the matching folder of the first `provided` package.
             pub folders: BTreeMap<String, String>,
             /// The ecosystem's own packages that the build needs.
             pub build: List<Entry<Names>>,
@@ -103,8 +107,8 @@ macro_rules! table {
                 Common { name, provided, folders, build, run, without, flags }
             }
 
-            /// An heir is another package, so it has neither its parent's name nor its stand-ins.
-            fn for_heir(self) -> Self {
+            /// A child recipe is another package, so it inherits neither `name` nor `provided`.
+            fn for_child(self) -> Self {
                 Self { name: None, provided: List::default(), ..self }
             }
         }
@@ -157,15 +161,15 @@ impl Packaging {
         }
     }
 
-    pub fn inherited_by(mut self, heir: Self) -> Self {
-        self.vars.extend(heir.vars);
+    pub fn inherited_by(mut self, child: Self) -> Self {
+        self.vars.extend(child.vars);
         Self {
-            description: heir.description.or(self.description),
-            why_no_tests: heir.why_no_tests.or(self.why_no_tests),
+            description: child.description.or(self.description),
+            why_no_tests: child.why_no_tests.or(self.why_no_tests),
             vars: self.vars,
-            rpm: heir.rpm.or(self.rpm.map(Rpm::for_heir)),
-            easybuild: heir.easybuild.or(self.easybuild.map(EasyBuild::for_heir)),
-            guix: heir.guix.or(self.guix.map(Guix::for_heir)),
+            rpm: child.rpm.or(self.rpm.map(Rpm::for_child)),
+            easybuild: child.easybuild.or(self.easybuild.map(EasyBuild::for_child)),
+            guix: child.guix.or(self.guix.map(Guix::for_child)),
         }
     }
 }

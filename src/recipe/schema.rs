@@ -1,7 +1,12 @@
 //! A recipe as it is written. The doc comments here become the JSON Schema's descriptions.
 
-use super::{Condition, Requirement, Template, Value, Version};
+pub use super::conditional::{Files, Flags, Script, Variable};
+use super::{
+    condition::Condition, packaging::Packaging, requirement::Requirement, template::Template,
+    value::Value, version::Version,
+};
 use crate::{
+    diagnostic::Diagnostic,
     digest::Digest,
     document::{
         Place,
@@ -43,7 +48,7 @@ pub struct RecipeFile {
     pub external: Option<External>,
     /// What `export` needs to know. It changes no build.
     #[serde(default)]
-    pub packaging: super::packaging::Packaging,
+    pub packaging: Packaging,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -144,7 +149,7 @@ pub struct Dependency {
 }
 
 impl Shorthand for Dependency {
-    fn expand(name: &str) -> Result<Self, String> {
+    fn expand(name: &str) -> Result<Self, Diagnostic> {
         Ok(Self {
             name: name.trim().into(),
             version: None,
@@ -200,32 +205,6 @@ pub struct Build {
     pub script: List<Entry<Script>>,
     pub after: List<Entry<Script>>,
 }
-
-/// Defines `{ KEY = …, when = "…" }`, for which a bare string is short.
-macro_rules! conditional {
-    ($name:ident, $key:ident: $type:ty, $expand:expr) => {
-        #[derive(Clone, Debug, Deserialize, JsonSchema)]
-        #[serde(deny_unknown_fields)]
-        pub struct $name {
-            pub $key: $type,
-            pub when: Option<Condition>,
-        }
-
-        impl Shorthand for $name {
-            fn expand(text: &str) -> Result<Self, String> {
-                Ok(Self {
-                    $key: $expand(text),
-                    when: None,
-                })
-            }
-        }
-    };
-}
-
-conditional!(Flags, flags: List<Template>, |text| List(vec![Template::parse(text)]));
-conditional!(Variable, value: Template, Template::parse);
-conditional!(Script, run: Template, Template::parse);
-conditional!(Files, files: List<String>, |text| List(vec![String::from(text)]));
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -1,6 +1,7 @@
 //! Text with placeholders such as `{prefix}`.
 
-use crate::suggest;
+use super::name::is_name;
+use crate::{diagnostic::Diagnostic, suggest};
 use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr};
 
@@ -30,10 +31,11 @@ pub enum Part {
 
 impl Part {
     fn placeholder(inner: &str) -> Option<Self> {
-        let (name, argument) = inner
-            .split_once(':')
-            .map_or((inner, None), |(n, a)| (n, Some(a)));
-        let argument_is_name = argument.is_some_and(super::is_name);
+        let (name, argument) = match inner.split_once(':') {
+            Some((name, argument)) => (name, Some(argument)),
+            None => (inner, None),
+        };
+        let argument_is_name = argument.is_some_and(is_name);
         Some(match (name, argument) {
             ("prefix", None) => Self::Prefix,
             ("toolchain", None) => Self::Toolchain,
@@ -68,22 +70,30 @@ impl Template {
     }
 
     pub fn parse(text: &str) -> Self {
-        let (mut parts, mut rest) = (Vec::new(), text);
+        let mut parts = Vec::new();
+        let mut rest = text;
         while let Some(at) = rest.find('{') {
-            let (before, from) = rest.split_at(at);
+            let (before, from_brace) = rest.split_at(at);
+            let after_brace = &from_brace[1..];
             parts.push(Part::Text(before.into()));
-            let known = |text| {
-                let (inner, after) = braced(text)?;
-                Some((Part::placeholder(inner)?, inner, after))
-            };
-            let escaped = known(&from[1..]).filter(|(.., after)| after.starts_with('}'));
-            let (part, after) = match (escaped, known(from)) {
-                (Some((_, inner, after)), _) => (Part::Text(format!("{{{inner}}}")), &after[1..]),
-                (_, Some((part, _, after))) if !before.ends_with('$') => (part, after),
-                _ => (Part::Text("{".into()), &from[1..]),
-            };
-            parts.push(part);
-            rest = after;
+            if let Some((inner, after)) = braced(after_brace)
+                && Part::placeholder(inner).is_some()
+                && let Some(after) = after.strip_prefix('}')
+            {
+                // `{{prefix}}` is the text `{prefix}`.
+                parts.push(Part::Text(format!("{{{inner}}}")));
+                rest = after;
+            } else if let Some((inner, after)) = braced(from_brace)
+                && let Some(placeholder) = Part::placeholder(inner)
+                // `${prefix}` belongs to the shell or to CMake.
+                && !before.ends_with('$')
+            {
+                parts.push(placeholder);
+                rest = after;
+            } else {
+                parts.push(Part::Text("{".into()));
+                rest = after_brace;
+            }
         }
         parts.push(Part::Text(rest.into()));
         parts.into_iter().collect()
@@ -104,17 +114,22 @@ impl Template {
 
     /// A word in braces that is nearly a placeholder, and the one it is near.
     pub fn likely_typo(&self) -> Option<(String, &'static str)> {
-        self.0.iter().find_map(|part| {
-            let Part::Text(text) = part else { return None };
-            text.match_indices('{').find_map(|(at, _)| {
-                let (inner, _) = braced(&text[at..]).filter(|_| !text[..at].ends_with('$'))?;
-                let name = inner
-                    .split(':')
-                    .next()
-                    .filter(|_| Part::placeholder(inner).is_none())?;
-                Some((inner.to_owned(), suggest::nearest(name, NAMES)?))
-            })
-        })
+        for part in &self.0 {
+            let Part::Text(text) = part else { continue };
+            for (at, _) in text.match_indices('{') {
+                let Some((inner, _)) = braced(&text[at..]) else {
+                    continue;
+                };
+                if text[..at].ends_with('$') || Part::placeholder(inner).is_some() {
+                    continue;
+                }
+                let name = inner.split_once(':').map_or(inner, |(name, _)| name);
+                if let Some(nearest) = suggest::nearest(name, NAMES) {
+                    return Some((inner.to_owned(), nearest));
+                }
+            }
+        }
+        None
     }
 }
 
@@ -134,9 +149,9 @@ impl FromIterator<Part> for Template {
 }
 
 impl FromStr for Template {
-    type Err = String;
+    type Err = Diagnostic;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Diagnostic> {
         Ok(Self::parse(text))
     }
 }
@@ -144,19 +159,7 @@ impl FromStr for Template {
 impl fmt::Display for Part {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Text(text) => {
-                let mut rest = text.as_str();
-                while let Some(at) = rest.find('{') {
-                    let (before, from) = rest.split_at(at);
-                    rest = match braced(from).filter(|_| !before.ends_with('$')) {
-                        Some((inner, after)) if Self::placeholder(inner).is_some() => {
-                            write!(f, "{before}{{{{{inner}}}}}").map(|()| after)?
-                        }
-                        _ => write!(f, "{before}{{").map(|()| &from[1..])?,
-                    };
-                }
-                f.write_str(rest)
-            }
+            Self::Text(text) => write_escaped(f, text),
             Self::Prefix => f.write_str("{prefix}"),
             Self::Dep(name) => write!(f, "{{dep:{name}}}"),
             Self::Toolchain => f.write_str("{toolchain}"),
@@ -169,6 +172,26 @@ impl fmt::Display for Part {
             Self::GpuTargets { commas: true } => f.write_str("{gpu_targets:,}"),
         }
     }
+}
+
+/// Writes plain text, doubling the braces around whatever would be read as a placeholder.
+fn write_escaped(f: &mut fmt::Formatter, text: &str) -> fmt::Result {
+    let mut rest = text;
+    while let Some(at) = rest.find('{') {
+        let (before, from_brace) = rest.split_at(at);
+        f.write_str(before)?;
+        if let Some((inner, after)) = braced(from_brace)
+            && Part::placeholder(inner).is_some()
+            && !before.ends_with('$')
+        {
+            write!(f, "{{{{{inner}}}}}")?;
+            rest = after;
+        } else {
+            f.write_str("{")?;
+            rest = &from_brace[1..];
+        }
+    }
+    f.write_str(rest)
 }
 
 impl fmt::Display for Template {

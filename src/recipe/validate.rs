@@ -1,27 +1,18 @@
 //! The rules of a recipe that its types cannot state.
 
 use super::{
-    Recipe, is_name,
+    merged::Recipe,
+    name::is_name,
     schema::{OptionSpec, RecipeFile, Source, Substitute, System},
     template::Part,
 };
-use crate::document::Document;
+use crate::{diagnostic::Diagnostic, document::Document};
 use anyhow::Result;
 use globset::{GlobBuilder, GlobMatcher};
 use std::path::{Component, Path};
 
-const NAME_HINT: &str = "hint: use letters, digits and - _ . +";
-
-/// A broken rule: the key that shows it, and the message.
-type Fault = (&'static str, String);
-
-fn require(holds: bool, key: &'static str, message: &str) -> Result<(), Fault> {
-    if holds {
-        Ok(())
-    } else {
-        Err((key, message.to_owned()))
-    }
-}
+const NAME_HINT: &str = "use letters, digits and - _ . +";
+const RESERVED_OPTIONS: [&str; 6] = ["version", "origin", "toolchain", "and", "or", "not"];
 
 pub fn is_commit(text: &str) -> bool {
     matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
@@ -33,328 +24,361 @@ pub fn glob(pattern: &str) -> Result<GlobMatcher, globset::Error> {
     Ok(builder.literal_separator(true).build()?.compile_matcher())
 }
 
+/// The part of a file that is being checked, for errors to point at.
+struct Section<'a> {
+    document: &'a Document,
+    path: &'a [&'a str],
+}
+
+impl<'a> Section<'a> {
+    fn new(document: &'a Document, path: &'a [&'a str]) -> Self {
+        Self { document, path }
+    }
+
+    fn fail(&self, message: &str, hint: &str) -> Result<()> {
+        Err(self
+            .document
+            .error_at(self.path, Diagnostic::new(message).hint(hint)))
+    }
+
+    fn fail_at(&self, key: &str, message: &str, hint: &str) -> Result<()> {
+        let path = [self.path, &[key]].concat();
+        Section::new(self.document, &path).fail(message, hint)
+    }
+}
+
 /// Checks one file, before inheritance.
 pub fn file(name: &str, file: &RecipeFile, document: &Document) -> Result<()> {
-    let at = |path: &[&str], outcome: Result<(), Fault>| {
-        outcome.map_err(|(key, message)| document.error_at(&[path, &[key]].concat(), message))
-    };
-    let own = &file.package.name;
-    let mismatch = format!(
-        "the file is called {name}.toml, but the package `{own}`\nhint: give them the same name"
-    );
-    at(
-        &["package"],
-        require(
-            is_name(own),
-            "name",
-            &format!("bad package name\n{NAME_HINT}"),
-        ),
-    )?;
-    at(&["package"], require(own == name, "name", &mismatch))?;
+    let package = Section::new(document, &["package"]);
+    let declared = &file.package.name;
+    if !is_name(declared) {
+        return package.fail_at("name", "bad package name", NAME_HINT);
+    }
+    if declared != name {
+        let message = format!("the file is called {name}.toml, but the package `{declared}`");
+        return package.fail_at("name", &message, "give them the same name");
+    }
     for (version, release) in &file.versions {
         for (index, entry) in release.sources.iter().enumerate() {
-            at(
-                &["versions", version.as_str(), "sources", &index.to_string()],
-                source(entry),
-            )?;
+            let path = ["versions", version.as_str(), "sources", &index.to_string()];
+            source(entry, &Section::new(document, &path))?;
         }
     }
     for (name, spec) in &file.options {
-        at(&["options", name], option(name, spec))?;
+        option(name, spec, &Section::new(document, &["options", name]))?;
     }
     for (index, entry) in file.substitute.iter().enumerate() {
-        at(&["substitute", &index.to_string()], substitute(entry))?;
+        let path = ["substitute", &index.to_string()];
+        substitute(entry, &Section::new(document, &path))?;
     }
-    for (table, key, variables) in [
-        ("build", "env", &file.build.env),
-        ("export", "vars", &file.export.vars),
-        ("export", "paths", &file.export.paths),
-        ("packaging", "vars", &file.packaging.vars),
+    for (path, variables) in [
+        (["build", "env"], &file.build.env),
+        (["export", "vars"], &file.export.vars),
+        (["export", "paths"], &file.export.paths),
+        (["packaging", "vars"], &file.packaging.vars),
     ] {
-        let message = "bad variable name\nhint: use letters, digits and _";
-        for name in variables.keys() {
-            let valid = !name.starts_with(|c: char| c.is_ascii_digit())
-                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-            at(
-                &[table, key, name],
-                require(valid && !name.is_empty(), "", message),
-            )?;
+        if let Some(name) = variables.keys().find(|name| !is_variable_name(name)) {
+            let section = Section::new(document, &path);
+            return section.fail_at(name, "bad variable name", "use letters, digits and _");
         }
     }
     Ok(())
 }
 
-fn source(source: &Source) -> Result<(), Fault> {
-    let Source {
-        url,
-        sha256,
-        git,
-        commit,
-        branch,
-        debian,
-        ..
-    } = source;
-    let nowhere = "this source has no location\nhint: add `url` and `sha256`, `git`, or `debian`";
-    require(
-        url.is_some() || git.is_some() || debian.is_some(),
-        "",
-        nowhere,
-    )?;
-    let both = "a source is an archive or a repository\nhint: remove `url` or `git`";
-    require(url.is_none() || git.is_none(), "git", both)?;
-    let unpaired =
-        "`url` and `sha256` go together\nhint: give both; `sha256sum FILE` prints the digest";
-    require(url.is_some() == sha256.is_some(), "", unpaired)?;
-    if let Some(url) = url {
-        let known = |url: url::Url| ["https", "http", "file"].contains(&url.scheme());
-        let message = "this is not a URL that rocbuild can fetch\nhint: start it with https://, http:// or file:///";
-        require(url::Url::parse(url).is_ok_and(known), "url", message)?;
+fn is_variable_name(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+fn source(source: &Source, section: &Section) -> Result<()> {
+    if source.url.is_none() && source.git.is_none() && source.debian.is_none() {
+        return section.fail(
+            "this source has no location",
+            "add `url` and `sha256`, `git`, or `debian`",
+        );
     }
-    let revision =
-        "`git` goes with `commit` or `branch`\nhint: give the repository and one of them";
-    require(
-        git.is_some() == (commit.is_some() || branch.is_some()),
-        "",
-        revision,
-    )?;
-    let short = "this is not a full commit id\nhint: `git rev-parse REF` prints it";
-    require(commit.as_deref().is_none_or(is_commit), "commit", short)?;
-    if let Some(debian) = debian {
-        let one = "name one Debian package\nhint: give either `source` or `binary`";
-        require(
-            debian.source.is_some() != debian.binary.is_some(),
-            "debian",
-            one,
-        )?;
-        let mut names = debian
-            .source
-            .iter()
-            .chain(&debian.binary)
-            .chain([&debian.suite]);
-        let bad = format!("bad Debian package or suite name\n{NAME_HINT}");
-        require(names.all(|name| is_name(name)), "debian", &bad)?;
+    if source.url.is_some() && source.git.is_some() {
+        return section.fail_at(
+            "git",
+            "a source is an archive or a repository",
+            "remove `url` or `git`",
+        );
+    }
+    if source.url.is_some() != source.sha256.is_some() {
+        return section.fail(
+            "`url` and `sha256` go together",
+            "give both; `sha256sum FILE` prints the digest",
+        );
+    }
+    if let Some(url) = &source.url
+        && !is_fetchable(url)
+    {
+        return section.fail_at(
+            "url",
+            "this is not a URL that rocbuild can fetch",
+            "start it with https://, http:// or file:///",
+        );
+    }
+    let has_revision = source.commit.is_some() || source.branch.is_some();
+    if source.git.is_some() != has_revision {
+        return section.fail(
+            "`git` goes with `commit` or `branch`",
+            "give the repository and one of them",
+        );
+    }
+    if let Some(commit) = &source.commit
+        && !is_commit(commit)
+    {
+        return section.fail_at(
+            "commit",
+            "this is not a full commit id",
+            "`git rev-parse REF` prints it",
+        );
+    }
+    if let Some(debian) = &source.debian {
+        let ((Some(package), None) | (None, Some(package))) = (&debian.source, &debian.binary)
+        else {
+            return section.fail_at(
+                "debian",
+                "name one Debian package",
+                "give either `source` or `binary`",
+            );
+        };
+        if !is_name(package) || !is_name(&debian.suite) {
+            return section.fail_at("debian", "bad Debian package or suite name", NAME_HINT);
+        }
     }
     Ok(())
 }
 
-fn option(name: &str, spec: &OptionSpec) -> Result<(), Fault> {
-    let bad = "bad option name\nhint: use letters, digits, - and _";
-    require(is_name(name) && !name.contains(['.', '+']), "", bad)?;
-    let taken = format!("conditions give `{name}` another meaning\nhint: rename the option");
-    let reserved = ["version", "origin", "toolchain", "and", "or", "not"];
-    require(!reserved.contains(&name), "", &taken)?;
+fn is_fetchable(url: &str) -> bool {
+    url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "https" | "http" | "file"))
+}
+
+fn option(name: &str, spec: &OptionSpec, section: &Section) -> Result<()> {
+    if !is_name(name) || name.contains(['.', '+']) {
+        return section.fail("bad option name", "use letters, digits, - and _");
+    }
+    if RESERVED_OPTIONS.contains(&name) {
+        let message = format!("conditions give `{name}` another meaning");
+        return section.fail(&message, "rename the option");
+    }
     let Some(values) = &spec.values else {
         return Ok(());
     };
-    let unlisted = "the default is not among the values\nhint: add it to `values`";
-    require(values.contains(&spec.default), "default", unlisted)?;
-    let mixed = format!(
-        "the values have different types\nhint: make each {}",
-        spec.default.kind()
-    );
-    require(
-        values
-            .iter()
-            .all(|value| value.kind() == spec.default.kind()),
-        "values",
-        &mixed,
-    )
+    if !values.contains(&spec.default) {
+        return section.fail_at(
+            "default",
+            "the default is not among the values",
+            "add it to `values`",
+        );
+    }
+    let kind = spec.default.kind();
+    if values.iter().any(|value| value.kind() != kind) {
+        let hint = format!("make each {kind}");
+        return section.fail_at("values", "the values have different types", &hint);
+    }
+    Ok(())
 }
 
-fn substitute(entry: &Substitute) -> Result<(), Fault> {
-    let one = "a substitution needs one pattern\nhint: give either `find` or `regex`";
-    require(entry.find.is_some() != entry.regex.is_some(), "", one)?;
-    let empty = "there is nothing to find\nhint: give the text to replace";
-    require(entry.find.as_deref() != Some(""), "find", empty)?;
-    require(
-        !entry.files.is_empty(),
-        "files",
-        "no files are named\nhint: give a glob",
-    )?;
+fn substitute(entry: &Substitute, section: &Section) -> Result<()> {
+    if entry.find.is_some() == entry.regex.is_some() {
+        return section.fail(
+            "a substitution needs one pattern",
+            "give either `find` or `regex`",
+        );
+    }
+    if entry.find.as_deref() == Some("") {
+        return section.fail_at(
+            "find",
+            "there is nothing to find",
+            "give the text to replace",
+        );
+    }
+    if entry.files.is_empty() {
+        return section.fail_at("files", "no files are named", "give a glob");
+    }
     let Some(pattern) = &entry.regex else {
         return Ok(());
     };
-    let hint = "hint: escape special characters with \\, or use `find` for literal text";
-    let regex = regex::bytes::Regex::new(pattern).map_err(|error| {
-        let text = error.to_string();
-        let cause = text.rsplit("error: ").next().unwrap_or_default();
-        ("regex", format!("bad regular expression: {cause}\n{hint}"))
-    })?;
+    let regex = match regex::bytes::Regex::new(pattern) {
+        Ok(regex) => regex,
+        Err(error) => {
+            // The crate's message starts with its own excerpt of the pattern.
+            let text = error.to_string();
+            let cause = text.rsplit("error: ").next().unwrap_or_default();
+            let hint = "escape special characters with \\, or use `find` for literal text";
+            return section.fail_at("regex", &format!("bad regular expression: {cause}"), hint);
+        }
+    };
+    // An escaped backslash before a digit is not a reference to a group.
     let replacement = entry.replace.to_string().replace(r"\\", "");
-    match (regex.captures_len()..10).find(|group| replacement.contains(&format!("\\{group}"))) {
-        Some(group) => Err((
-            "replace",
-            format!("the regex has no group {group}\nhint: put the text to keep in parentheses"),
-        )),
-        None => Ok(()),
+    for group in regex.captures_len()..10 {
+        if replacement.contains(&format!("\\{group}")) {
+            let message = format!("the regex has no group {group}");
+            return section.fail_at("replace", &message, "put the text to keep in parentheses");
+        }
     }
+    Ok(())
 }
 
 /// Checks a recipe with all that it inherits.
 pub fn whole(recipe: &Recipe) -> Result<()> {
-    let build = &recipe.build;
-    let is_script = build.system == Some(System::Script);
-    let is_bundle = build.system == Some(System::Bundle);
-    let has_targets = recipe
-        .versions
-        .values()
-        .any(|release| release.gpu_targets.is_some());
-    let has_steps = !build.before.is_empty() || !build.after.is_empty();
-    let has_sources = recipe
-        .versions
-        .values()
-        .any(|release| !release.sources.is_empty());
-    for (holds, path, message) in [
-        (
-            recipe.package.summary.is_some(),
-            &["package"][..],
-            "missing key `summary`\nhint: add `summary = \"…\"`",
-        ),
-        (
-            recipe.package.license.is_some(),
-            &["package"],
-            "missing key `license`\nhint: add an SPDX expression, such as `license = \"MIT\"`",
-        ),
-        (
-            !recipe.versions.is_empty(),
-            &["package"],
-            "the recipe has no version\nhint: add `[versions.\"1.0\"]` with its `sources`",
-        ),
-        (
-            build.system.is_some(),
-            &["build"],
-            "missing key `system`\nhint: add `[build]` with `system = \"cmake\"`, or autotools, meson, python, script or bundle",
-        ),
-        (
-            !is_script || !build.script.is_empty(),
-            &["build", "system"],
-            "missing key `script`\nhint: add the commands that install into \"$DESTDIR$PREFIX\"",
-        ),
-        (
-            is_script || build.script.is_empty(),
-            &["build", "script"],
-            "only the script system runs `script`\nhint: use `before` or `after`",
-        ),
-        (
-            !(is_script || is_bundle) || build.flags.is_empty(),
-            &["build", "flags"],
-            "this build system takes no flags\nhint: remove them",
-        ),
-        (
-            !is_bundle || !(has_steps || has_sources),
-            &["build", "system"],
-            "a bundle has no sources and no steps\nhint: remove them, or use `system = \"script\"`",
-        ),
-        (
-            recipe.gpu.is_some() || !has_targets,
-            &["versions"],
-            "`gpu_targets` needs a `[gpu]` table\nhint: add one; it may be empty",
-        ),
-    ] {
-        if !holds {
-            return Err(recipe.document().error_at(path, message));
-        }
+    let top = Section::new(recipe.document(), &[]);
+    if recipe.package.summary.is_none() {
+        return top.fail_at("package", "missing key `summary`", "add `summary = \"…\"`");
+    }
+    if recipe.package.license.is_none() {
+        return top.fail_at(
+            "package",
+            "missing key `license`",
+            "add an SPDX expression, such as `license = \"MIT\"`",
+        );
+    }
+    if recipe.versions.is_empty() {
+        return top.fail_at(
+            "package",
+            "the recipe has no version",
+            "add `[versions.\"1.0\"]` with its `sources`",
+        );
+    }
+    build(recipe)?;
+    let mut releases = recipe.versions.values();
+    if recipe.gpu.is_none() && releases.any(|release| release.gpu_targets.is_some()) {
+        return top.fail_at(
+            "versions",
+            "`gpu_targets` needs a `[gpu]` table",
+            "add one; it may be empty",
+        );
     }
     paths(recipe)?;
     placeholders(recipe)
 }
 
+fn build(recipe: &Recipe) -> Result<()> {
+    let section = Section::new(recipe.document(), &["build"]);
+    let build = &recipe.build;
+    let Some(system) = build.system else {
+        let hint = "add `[build]` with `system = \"cmake\"`, or autotools, meson, python, script or bundle";
+        return section.fail("missing key `system`", hint);
+    };
+    if system == System::Script && build.script.is_empty() {
+        return section.fail_at(
+            "system",
+            "missing key `script`",
+            "add the commands that install into \"$DESTDIR$PREFIX\"",
+        );
+    }
+    if system != System::Script && !build.script.is_empty() {
+        return section.fail_at(
+            "script",
+            "only the script system runs `script`",
+            "use `before` or `after`",
+        );
+    }
+    if matches!(system, System::Script | System::Bundle) && !build.flags.is_empty() {
+        return section.fail_at("flags", "this build system takes no flags", "remove them");
+    }
+    let has_steps = !build.before.is_empty() || !build.after.is_empty();
+    let has_sources = recipe.all_sources().next().is_some();
+    if system == System::Bundle && (has_steps || has_sources) {
+        return section.fail_at(
+            "system",
+            "a bundle has no sources and no steps",
+            "remove them, or use `system = \"script\"`",
+        );
+    }
+    Ok(())
+}
+
 fn paths(recipe: &Recipe) -> Result<()> {
-    let sources = || {
-        recipe
-            .versions
-            .values()
-            .flat_map(|release| &release.sources)
-    };
-    let check = &recipe.check;
-    let globs = || {
-        let substituted = recipe
-            .substitute
-            .iter()
-            .flat_map(|entry| entry.files.iter());
-        let device_code = check
-            .device_code
-            .iter()
-            .flat_map(|entry| entry.files.iter());
-        let external = recipe
-            .external
-            .iter()
-            .flat_map(|e| e.files.iter().chain(&e.hide));
-        substituted
-            .chain(device_code)
-            .chain(&check.foreign)
-            .chain(external)
-    };
-    let paths = (sources().flat_map(|source| source.from.iter().chain(&source.into)))
-        .chain(sources().flat_map(|source| source.debian.as_ref()?.from.as_ref()))
-        .chain(&recipe.build.subdir)
-        .chain(recipe.patch.iter().map(|patch| &patch.file))
-        .chain(&recipe.export.prefixes)
-        .chain(check.files.iter().flat_map(|entry| entry.files.iter()));
-    for path in paths.chain(globs()) {
-        let inward = |part| matches!(part, Component::Normal(_) | Component::CurDir);
-        if !Path::new(path).components().all(inward) {
-            let message =
-                "this path leads outside its folder\nhint: make it relative, without `..`";
-            return Err(recipe.error_on(path, message));
+    let globs = all_globs(recipe);
+    for path in all_paths(recipe).iter().chain(&globs) {
+        let stays_inside = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+        if !Path::new(path).components().all(stays_inside) {
+            let problem = diagnostic!("this path leads outside its folder")
+                .hint("make it relative, without `..`");
+            return Err(recipe.error_on(path, problem));
         }
     }
-    for pattern in globs() {
+    for pattern in globs {
         if let Err(error) = globset::Glob::new(pattern) {
-            let message = format!("bad glob: {}\nhint: escape it with \\", error.kind());
-            return Err(recipe.error_on(pattern, message));
+            let problem = diagnostic!("bad glob: {}", error.kind()).hint("escape it with \\");
+            return Err(recipe.error_on(pattern, problem));
         }
     }
     Ok(())
 }
 
-fn placeholders(recipe: &Recipe) -> Result<()> {
-    let build = &recipe.build;
-    let scripts = [
-        &build.before,
-        &build.script,
-        &build.after,
-        &recipe.check.commands,
-    ];
-    for script in scripts.into_iter().flat_map(|scripts| scripts.iter()) {
-        // Their values come from users, and would be read as shell.
-        let is_unsafe = |part: &&Part| matches!(part, Part::Option(_) | Part::GpuTargets { .. });
-        if let Some(part) = script.run.parts().iter().find(is_unsafe) {
-            let hint = "hint: use the variable \"$OPTION_NAME\" or \"$GPU_TARGETS\"";
-            let message = format!("a script cannot hold {part}\n{hint}");
-            return Err(recipe.error_on(&script.run.to_string(), message));
+fn all_paths(recipe: &Recipe) -> Vec<&String> {
+    let mut paths = Vec::new();
+    for source in recipe.all_sources() {
+        paths.extend(&source.from);
+        paths.extend(&source.into);
+        if let Some(debian) = &source.debian {
+            paths.extend(&debian.from);
         }
     }
-    let exported = || {
-        recipe
-            .export
-            .vars
-            .values()
-            .chain(recipe.export.paths.values())
-    };
-    for template in exported().map(|variable| &variable.value) {
-        let in_build = |part: &&Part| {
-            matches!(
+    paths.extend(&recipe.build.subdir);
+    paths.extend(recipe.patch.iter().map(|patch| &patch.file));
+    paths.extend(&recipe.export.prefixes);
+    for entry in &recipe.check.files {
+        paths.extend(entry.files.iter());
+    }
+    paths
+}
+
+fn all_globs(recipe: &Recipe) -> Vec<&String> {
+    let mut globs = Vec::new();
+    for entry in &recipe.substitute {
+        globs.extend(entry.files.iter());
+    }
+    for entry in &recipe.check.device_code {
+        globs.extend(entry.files.iter());
+    }
+    globs.extend(&recipe.check.foreign);
+    if let Some(external) = &recipe.external {
+        globs.extend(&external.files);
+        globs.extend(&external.hide);
+    }
+    globs
+}
+
+fn placeholders(recipe: &Recipe) -> Result<()> {
+    for script in recipe.scripts() {
+        for part in script.run.parts() {
+            // These values come from users, and the shell would read them as code.
+            if matches!(part, Part::Option(_) | Part::GpuTargets { .. }) {
+                let problem = diagnostic!("a script cannot hold {part}")
+                    .hint("use the variable \"$OPTION_NAME\" or \"$GPU_TARGETS\"");
+                return Err(recipe.error_on(&script.run.to_string(), problem));
+            }
+        }
+    }
+    for template in recipe.exported_values() {
+        for part in template.parts() {
+            if matches!(
                 part,
                 Part::Toolchain | Part::Source | Part::Build | Part::GpuTargets { .. }
-            )
-        };
-        if let Some(part) = template.parts().iter().find(in_build) {
-            let message =
-                format!("{part} exists only during a build\nhint: export a path under {{prefix}}");
-            return Err(recipe.error_on(&template.to_string(), message));
+            ) {
+                let problem = diagnostic!("{part} exists only during a build")
+                    .hint("export a path under {prefix}");
+                return Err(recipe.error_on(&template.to_string(), problem));
+            }
         }
     }
-    let variables = build
-        .env
-        .values()
-        .chain(exported())
-        .map(|variable| &variable.value);
+    // Scripts and substitutions are left out, since their languages have braces of their own.
+    let build = &recipe.build;
     let flags = build.flags.iter().flat_map(|entry| entry.flags.iter());
-    for template in flags.chain(&build.compiler).chain(variables) {
-        if let Some((wrong, near)) = template.likely_typo() {
-            let message = format!("unknown placeholder {{{wrong}}}\nhint: did you mean `{near}`?");
-            return Err(recipe.error_on(&template.to_string(), message));
+    let templates = flags
+        .chain(&build.compiler)
+        .chain(build.env.values().map(|variable| &variable.value))
+        .chain(recipe.exported_values());
+    for template in templates {
+        if let Some((wrong, nearest)) = template.likely_typo() {
+            let problem = diagnostic!("unknown placeholder {{{wrong}}}")
+                .hint(format!("did you mean `{nearest}`?"));
+            return Err(recipe.error_on(&template.to_string(), problem));
         }
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! Version numbers and their order.
 
+use crate::diagnostic::Diagnostic;
 use serde::{Deserialize, Serialize};
 use std::{cmp::Ordering, fmt, str::FromStr};
 
@@ -12,7 +13,11 @@ pub struct Version(String);
 enum Part<'a> {
     Word(&'a [u8]),
     End,
-    Number { length: usize, digits: &'a [u8] },
+    /// Compared by length and then by digits, so that no number is too large.
+    Number {
+        length: usize,
+        digits: &'a [u8],
+    },
 }
 
 impl Version {
@@ -30,7 +35,8 @@ impl Version {
             if !run[0].is_ascii_digit() {
                 return Part::Word(run);
             }
-            let digits = &run[run.iter().take_while(|digit| **digit == b'0').count()..];
+            let leading_zeros = run.iter().take_while(|digit| **digit == b'0').count();
+            let digits = &run[leading_zeros..];
             Part::Number {
                 length: digits.len(),
                 digits,
@@ -68,17 +74,16 @@ impl PartialOrd for Version {
 }
 
 impl FromStr for Version {
-    type Err = String;
+    type Err = Diagnostic;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Diagnostic> {
         let text = text.trim();
         let allowed = |c: char| c.is_ascii_alphanumeric() || ".-_+~".contains(c);
         if text.starts_with(|c: char| c.is_ascii_alphanumeric()) && text.chars().all(allowed) {
             return Ok(Self(text.to_owned()));
         }
-        Err(format!(
-            "`{text}` is not a version\nhint: use letters, digits and . - _ + ~, as in 6.4.1"
-        ))
+        Err(diagnostic!("`{text}` is not a version")
+            .hint("use letters, digits and . - _ + ~, as in 6.4.1"))
     }
 }
 

@@ -7,58 +7,58 @@ const MOST_SHOWN: usize = 5;
 const SHORTEST_STRING: usize = 4;
 const LONGEST_SHOWN: usize = 120;
 
+/// The ELF sections that differ, and the strings that only one of the files has.
 pub fn details(first: &[u8], second: &[u8]) -> Vec<String> {
-    let (Some(one), Some(other)) = (elf::sections(first), elf::sections(second)) else {
-        return strings(&[first], &[second]);
+    let (Some(first_sections), Some(second_sections)) =
+        (elf::sections(first), elf::sections(second))
+    else {
+        return differing_strings(&[first], &[second]);
     };
-    let names: BTreeSet<_> = one
+    let mut names: BTreeSet<_> = first_sections
         .keys()
-        .chain(other.keys())
-        .filter(|name| one.get(*name) != other.get(*name))
+        .chain(second_sections.keys())
         .collect();
+    names.retain(|name| first_sections.get(*name) != second_sections.get(*name));
+    let mut details = vec![format!("sections: {}", listed(&names))];
+
     // Machine code is full of short runs that only look like text.
-    let readable = || {
-        names
-            .iter()
-            .filter(|name| !name.starts_with(".text") && !name.starts_with(".note"))
-    };
-    let first: Vec<_> = readable()
-        .filter_map(|name| one.get(*name).copied())
-        .collect();
-    let second: Vec<_> = readable()
-        .filter_map(|name| other.get(*name).copied())
-        .collect();
-    [format!("sections: {}", listed(&names))]
-        .into_iter()
-        .chain(strings(&first, &second))
-        .collect()
-}
-
-fn runs<'a>(parts: &'a [&[u8]]) -> impl Iterator<Item = &'a [u8]> {
-    let runs = parts
+    names.retain(|name| !name.starts_with(".text") && !name.starts_with(".note"));
+    let first: Vec<_> = names
         .iter()
-        .flat_map(|part| part.split(|byte| !(byte.is_ascii_graphic() || *byte == b' ')));
-    runs.filter(|run| run.len() >= SHORTEST_STRING)
+        .filter_map(|name| first_sections.get(*name).copied())
+        .collect();
+    let second: Vec<_> = names
+        .iter()
+        .filter_map(|name| second_sections.get(*name).copied())
+        .collect();
+    details.extend(differing_strings(&first, &second));
+    details
 }
 
-fn strings(first: &[&[u8]], second: &[&[u8]]) -> Vec<String> {
-    let only_in = |label: &str, these: &[&[u8]], those: &[&[u8]]| -> Vec<String> {
-        let others: HashSet<_> = runs(those).collect();
-        let show = |run: &[u8]| {
-            format!(
-                "{label}: {}",
-                String::from_utf8_lossy(&run[..run.len().min(LONGEST_SHOWN)])
-            )
-        };
-        runs(these)
-            .filter(|run| !others.contains(run))
-            .take(MOST_SHOWN)
-            .map(show)
-            .collect()
-    };
-    [
-        only_in("only in the first", first, second),
-        only_in("only in the second", second, first),
-    ]
-    .concat()
+fn differing_strings(first: &[&[u8]], second: &[&[u8]]) -> Vec<String> {
+    let mut lines = strings_only_in("first", first, second);
+    lines.extend(strings_only_in("second", second, first));
+    lines
+}
+
+fn strings_only_in(label: &str, these: &[&[u8]], those: &[&[u8]]) -> Vec<String> {
+    let others: HashSet<_> = strings(those).collect();
+    let mut lines = Vec::new();
+    for string in strings(these)
+        .filter(|string| !others.contains(string))
+        .take(MOST_SHOWN)
+    {
+        let shown = String::from_utf8_lossy(&string[..string.len().min(LONGEST_SHOWN)]);
+        lines.push(format!("only in the {label}: {shown}"));
+    }
+    lines
+}
+
+/// The runs of printable characters, as `strings` finds them.
+fn strings<'a>(parts: &'a [&[u8]]) -> impl Iterator<Item = &'a [u8]> {
+    let is_unprintable = |byte: &u8| !byte.is_ascii_graphic() && *byte != b' ';
+    parts
+        .iter()
+        .flat_map(move |part| part.split(is_unprintable))
+        .filter(|run| run.len() >= SHORTEST_STRING)
 }

@@ -1,136 +1,139 @@
 //! Builds packages a second time in other surroundings, and compares.
 
 mod explain;
+mod verdict;
+
+pub use verdict::Verdict;
 
 use crate::{
     builder::{Builder, SandboxSetup},
     child,
-    digest::Digest,
-    files,
-    plan::Plan,
-    root::{Area, Root},
-    store::{
-        self, Output, Store,
-        manifest::{self, Change, Difference},
-    },
+    key::InputKey,
+    plan::{NodeId, Plan},
+    root::{Area, Root, Scratch},
+    store::{self, Output, Store},
 };
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail, ensure};
 use fs_err as fs;
-use serde::Serialize;
 use std::{
     collections::BTreeSet,
     ffi::OsString,
     path::{Path, PathBuf},
 };
 
-/// Another user id needs no privilege inside a user namespace.
+/// bubblewrap's options for another user id, which needs no privilege inside a user namespace.
 const ANOTHER_USER: &str = "--unshare-user --uid 4321 --gid 4321 --dev-bind / / --die-with-parent";
-const OTHER_SETTINGS: [(&str, &str); 4] = [
+const ANOTHER_UMASK: [&str; 4] = ["/bin/sh", "-c", r#"umask 077; exec "$@""#, "sh"];
+const OTHER_VARIABLES: [(&str, &str); 4] = [
     ("TZ", "Pacific/Kiritimati"),
     ("LANG", "fr_CH.UTF-8"),
     ("LC_ALL", "fr_CH.UTF-8"),
     ("USER", "another"),
 ];
 
-#[derive(Serialize)]
-pub struct Verdict {
-    pub name: String,
-    pub version: String,
-    pub first: Digest,
-    pub second: Digest,
-    pub differences: Vec<Explained>,
-    /// The two trees, if they differ. The second stays until `gc`.
-    pub trees: Option<[PathBuf; 2]>,
+/// A second root that has all that some packages need, but not those packages.
+pub struct Rebuild<'a> {
+    plan: &'a Plan,
+    subjects: BTreeSet<NodeId>,
+    first: Store<'a>,
+    second: Root,
+    bwrap: PathBuf,
+    _scratch: Scratch,
 }
 
-#[derive(Serialize)]
-pub struct Explained {
-    #[serde(flatten)]
-    pub difference: Difference,
-    pub details: Vec<String>,
-}
+impl<'a> Rebuild<'a> {
+    /// Makes the first builds of `subjects` where they are missing, and sets up the second root.
+    pub fn prepare(
+        builder: &Builder<'a>,
+        plan: &'a Plan,
+        subjects: BTreeSet<NodeId>,
+    ) -> Result<Self> {
+        let Some(bwrap) = SandboxSetup::prepare(builder)?.bwrap else {
+            bail!(
+                diagnostic!(
+                    "without namespaces a build's paths depend on its root, so two builds differ"
+                )
+                .hint("`rocbuild doctor` gives the remedy")
+            );
+        };
+        let needed: BTreeSet<_> = subjects
+            .iter()
+            .flat_map(|id| plan.present_in_build(*id))
+            .collect();
+        builder.realize(plan, needed.union(&subjects).copied())?;
+        for id in &subjects {
+            builder.fetcher.package(plan.package(*id))?;
+        }
 
-/// `again` is a command line that builds `subjects`, and takes `--root` and `-j` at its end.
-pub fn run(
-    builder: &Builder,
-    plan: &Plan,
-    subjects: &BTreeSet<usize>,
-    again: Vec<OsString>,
-) -> Result<Vec<Verdict>> {
-    let first = Store {
-        root: builder.fetcher.root,
-    };
-    let present: BTreeSet<_> = subjects
-        .iter()
-        .flat_map(|index| plan.present_in_build(*index))
-        .collect();
-    let bwrap = SandboxSetup::prepare(builder)?.bwrap.context("without namespaces a build's paths depend on its root, so two builds differ\nhint: `rocbuild doctor` gives the remedy")?;
-    builder.realize(plan, present.union(subjects).copied())?;
-    for index in subjects {
-        builder.fetcher.package(&plan.nodes[*index].package)?;
+        let first = Store::new(builder.fetcher.root);
+        let scratch = first.root.scratch()?;
+        let second = second_root(
+            first.root,
+            &scratch.path().join("another/and/much/longer/root"),
+        )?;
+        for id in needed.difference(&subjects) {
+            copy(plan.nodes[*id].key, first, Store::new(&second))?;
+        }
+        Ok(Self {
+            plan,
+            subjects,
+            first,
+            second,
+            bwrap,
+            _scratch: scratch,
+        })
     }
 
-    let scratch = first.root.scratch()?;
-    let root = second_root(
-        first.root,
-        &scratch.path().join("another/and/much/longer/root"),
-    )?;
-    let second = Store { root: &root };
-    for index in present.difference(subjects) {
-        copy(plan.nodes[*index].key, first, second)?;
+    pub fn root(&self) -> &Root {
+        &self.second
     }
-    let jobs = if builder.jobs < 4 {
-        builder.jobs + 1
-    } else {
-        builder.jobs - 1
-    };
-    let start = ANOTHER_USER
-        .split(' ')
-        .chain(["/bin/sh", "-c", r#"umask 077; exec "$@""#, "sh"]);
-    let end = [
-        "--root".into(),
-        root.path().into(),
-        format!("-j{jobs}").into(),
-    ];
-    let command = child::command(&bwrap, start.map(OsString::from).chain(again).chain(end));
-    let command = OTHER_SETTINGS
-        .iter()
-        .fold(command, |command, (name, value)| command.env(name, value));
-    ensure!(
-        command.stdout_null().unchecked().run()?.status.success(),
-        "the second build failed"
-    );
-    subjects
-        .iter()
-        .map(|index| compare(plan.nodes[*index].key, first, second))
-        .collect()
+
+    /// Runs the command that builds in the second root, as another user with other settings.
+    pub fn run(&self, command: Vec<OsString>, input: String) -> Result<()> {
+        let wrapper = ANOTHER_USER
+            .split(' ')
+            .chain(ANOTHER_UMASK)
+            .map(OsString::from);
+        let mut build = child::interactive(&self.bwrap, wrapper.chain(command));
+        for (name, value) in OTHER_VARIABLES {
+            build = build.env(name, value);
+        }
+        let ended = build.stdin_bytes(input).stdout_null().unchecked().run()?;
+        ensure!(ended.status.success(), "the second build failed");
+        Ok(())
+    }
+
+    pub fn compare(&self) -> Result<Vec<Verdict>> {
+        let second = Store::new(&self.second);
+        let keys = self.subjects.iter().map(|id| self.plan.nodes[*id].key);
+        keys.map(|key| Verdict::of(key, self.first, second))
+            .collect()
+    }
 }
 
 /// An empty root that shares what was downloaded, and keeps its logs with the first's.
 fn second_root(first: &Root, path: &Path) -> Result<Root> {
     let second = Root::open(path)?;
-    drop(second.begin_work()?);
-    first
-        .origin()?
-        .map(|origin| second.remember_origin(origin))
-        .transpose()?;
-    for (area, inner) in [
+    let _lock = second.begin_work()?;
+    for (area, subfolder) in [
         (Area::Downloads, ""),
         (Area::Toolchains, ""),
         (Area::Logs, ".second"),
     ] {
-        let shared = first.area(area).join(inner);
+        let shared = first.area(area).join(subfolder);
         fs::create_dir_all(&shared)?;
         fs::os::unix::fs::symlink(shared, second.area(area))?;
     }
     Ok(second)
 }
 
-fn copy(key: Digest, from: Store, to: Store) -> Result<()> {
+/// Copies a key's output and record. An external has neither.
+fn copy(key: InputKey, from: Store, to: Store) -> Result<()> {
     let Some(record) = from.find(key)? else {
         return Ok(());
     };
-    let (output, scratch) = (from.intact(record.output)?, to.root.scratch()?);
+    let output = from.intact(record.output)?;
+    let scratch = to.root.scratch()?;
     let tree = scratch.path().join("tree");
     store::merge(&[(&record.name, &output)], &tree, None)?;
     to.publish(&Output {
@@ -138,56 +141,4 @@ fn copy(key: Digest, from: Store, to: Store) -> Result<()> {
         manifest: output.manifest,
     })?;
     to.register(key, &record)
-}
-
-fn compare(key: Digest, first: Store, second: Store) -> Result<Verdict> {
-    let find = |store: Store| {
-        store
-            .find(key)?
-            .context("the recipes changed between the two builds")
-    };
-    let (record, again) = (find(first)?, find(second)?);
-    let (one, other) = (first.intact(record.output)?, second.output(again.output)?);
-    let explained = |difference: Difference| {
-        let (a, b) = (
-            one.tree.join(&difference.path),
-            other.tree.join(&difference.path),
-        );
-        let comparable = difference.change == Change::Changed
-            && [&a, &b].iter().all(|p| p.is_file() && !p.is_symlink());
-        let details = if comparable {
-            explain::details(&files::map(&a)?, &files::map(&b)?)
-        } else {
-            Vec::new()
-        };
-        Ok(Explained {
-            difference,
-            details,
-        })
-    };
-    let differences = manifest::differences(&one.manifest.entries, &other.manifest.entries);
-    let differences: Vec<_> = differences
-        .into_iter()
-        .map(explained)
-        .collect::<Result<_>>()?;
-    let mut trees = None;
-    if !differences.is_empty() {
-        let kept = first
-            .root
-            .area(Area::Failed)
-            .join(".second")
-            .join(&record.name);
-        files::remove(&kept)?;
-        store::merge(&[(&record.name, &other)], &kept, None)?;
-        trees = Some([one.tree, kept]);
-    }
-    let (name, version) = (record.name, record.version);
-    Ok(Verdict {
-        name,
-        version,
-        first: record.output,
-        second: again.output,
-        differences,
-        trees,
-    })
 }

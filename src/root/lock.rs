@@ -1,7 +1,10 @@
 //! File locks. The kernel releases them when their process ends, so none is ever left behind.
 
-use crate::{event, files};
-use anyhow::{Context, Result};
+use crate::{
+    diagnostic::{Diagnose, Diagnostic},
+    event, files,
+};
+use anyhow::Result;
 use std::{
     fs::{File, TryLockError},
     io,
@@ -13,6 +16,7 @@ pub struct Lock {
 }
 
 impl Lock {
+    /// Waits for the lock. `holder` says who has it, in the note that a wait is reported with.
     pub fn exclusive(path: &Path, holder: &str) -> Result<Self> {
         Self::wait(path, holder, File::try_lock, File::lock)
     }
@@ -23,7 +27,10 @@ impl Lock {
 
     pub fn try_exclusive(path: &Path) -> Result<Option<Self>> {
         let file = open(path)?;
-        Ok(acquired(path, file.try_lock())?.then_some(Self { _file: file }))
+        if !acquired(path, file.try_lock())? {
+            return Ok(None);
+        }
+        Ok(Some(Self { _file: file }))
     }
 
     fn wait(
@@ -35,7 +42,7 @@ impl Lock {
         let file = open(path)?;
         if !acquired(path, attempt(&file))? {
             event::note(format!("waiting for {holder}"));
-            block(&file).with_context(|| refusal(path))?;
+            block(&file).or_diagnose(|| cannot_lock(path))?;
         }
         Ok(Self { _file: file })
     }
@@ -57,13 +64,12 @@ fn acquired(path: &Path, attempt: Result<(), TryLockError>) -> Result<bool> {
     match attempt {
         Ok(()) => Ok(true),
         Err(TryLockError::WouldBlock) => Ok(false),
-        Err(TryLockError::Error(error)) => Err(error).with_context(|| refusal(path)),
+        Err(TryLockError::Error(error)) => Err(error).or_diagnose(|| cannot_lock(path)),
     }
 }
 
-fn refusal(path: &Path) -> String {
-    format!(
-        "cannot lock {}\nhint: writing needs a file system with locks; mount Lustre with `flock`, NFS without `nolock`",
-        path.display()
+fn cannot_lock(path: &Path) -> Diagnostic {
+    diagnostic!("cannot lock {}", path.display()).hint(
+        "writing needs a file system with locks; mount Lustre with `flock`, NFS without `nolock`",
     )
 }

@@ -1,13 +1,15 @@
 //! The folder that holds all of rocbuild's state.
 
+mod area;
 mod isolation;
 pub mod lock;
 pub mod state;
 
+pub use area::Area;
 pub use isolation::Isolation;
 
-use crate::{digest::Digest, files, recipe::Origin};
-use anyhow::{Context, Result, ensure};
+use crate::{diagnostic::Diagnose, digest::Digest, files, recipe::Origin};
+use anyhow::{Result, ensure};
 use fs_err as fs;
 use lock::Lock;
 use serde::{Deserialize, Serialize};
@@ -15,81 +17,21 @@ use std::path::{Path, PathBuf};
 
 const MARKER: &str = "rocbuild.json";
 
+/// Shared by all processes that write to the root; `gc` holds it alone.
+const WORK_LOCK: &str = "rocbuild.lck";
+
+/// The file that marks a folder as a root.
 #[derive(Default, Serialize, Deserialize)]
 struct Marker {
+    /// Where this root has been taking its sources from.
     origin: Option<Origin>,
 }
 
 #[derive(Clone)]
 pub struct Root {
     path: PathBuf,
-    /// Outputs that were built with less count as missing.
+    /// Outputs that were built with weaker isolation count as missing.
     pub least_isolation: Isolation,
-}
-
-/// Each kind of state has a folder of the root.
-#[derive(Clone, Copy)]
-pub enum Area {
-    Store,
-    Records,
-    History,
-    Downloads,
-    Toolchains,
-    Environments,
-    Prefixes,
-    Logs,
-    Usage,
-    Links,
-    Unfinished,
-    Failed,
-    Develop,
-    Apt,
-    Slurm,
-    Locks,
-    Scratch,
-}
-
-impl Area {
-    /// What `gc` always deletes from.
-    pub const SWEPT: [Self; 5] = [
-        Self::Scratch,
-        Self::Unfinished,
-        Self::Failed,
-        Self::Store,
-        Self::Locks,
-    ];
-
-    /// What can be downloaded or made again.
-    pub const CACHES: [Self; 6] = [
-        Self::Downloads,
-        Self::Toolchains,
-        Self::Apt,
-        Self::Logs,
-        Self::Links,
-        Self::Develop,
-    ];
-
-    fn folder(self) -> &'static str {
-        match self {
-            Self::Store => "store",
-            Self::Records => "records",
-            Self::History => "history",
-            Self::Downloads => "downloads",
-            Self::Toolchains => "toolchains",
-            Self::Environments => "environments",
-            Self::Prefixes => "prefixes",
-            Self::Logs => "logs",
-            Self::Usage => "usage",
-            Self::Links => "links",
-            Self::Unfinished => "unfinished",
-            Self::Failed => "failed",
-            Self::Develop => "develop",
-            Self::Apt => "apt",
-            Self::Slurm => "slurm",
-            Self::Locks => "locks",
-            Self::Scratch => "scratch",
-        }
-    }
 }
 
 impl Root {
@@ -99,6 +41,7 @@ impl Root {
             path: std::path::absolute(path)?,
             least_isolation: Isolation::Environment,
         };
+        // Refuses a root whose marker is damaged or of a later format.
         root.marker()?;
         Ok(root)
     }
@@ -134,13 +77,11 @@ impl Root {
 
     /// Makes the root writable by this process, and keeps `gc` out until the lock is dropped.
     pub fn begin_work(&self) -> Result<Lock> {
-        self.create().with_context(|| {
-            format!(
-                "cannot use {} as the root\nhint: name a writable folder with --root",
-                self.path.display()
-            )
+        self.create().or_diagnose(|| {
+            diagnostic!("cannot use {} as the root", self.path.display())
+                .hint("name a writable folder with --root")
         })?;
-        let path = self.path.join("rocbuild.lck");
+        let path = self.path.join(WORK_LOCK);
         if let Some(_alone) = Lock::try_exclusive(&path)? {
             // Whatever is here was left by a process that was killed.
             files::remove(&self.area(Area::Scratch))?;
@@ -150,7 +91,7 @@ impl Root {
 
     /// Waits until no other process works in the root.
     pub fn lock_alone(&self) -> Result<Lock> {
-        Lock::exclusive(&self.path.join("rocbuild.lck"), "other rocbuild processes")
+        Lock::exclusive(&self.path.join(WORK_LOCK), "other rocbuild processes")
     }
 
     fn create(&self) -> Result<()> {
@@ -159,6 +100,7 @@ impl Root {
         }
         // These are emptied without asking, so they must not be someone else's.
         for area in Area::CACHES.into_iter().chain(Area::SWEPT) {
+            // Another process may have made the root since the check above.
             ensure!(
                 files::children(&self.area(area))?.is_empty() || self.exists(),
                 "it already has a `{}` folder that rocbuild did not make",

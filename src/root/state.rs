@@ -1,6 +1,6 @@
 //! The JSON files that rocbuild keeps. Each carries the version of its format.
 
-use crate::files;
+use crate::{diagnostic, files};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::{io::ErrorKind, path::Path};
@@ -32,14 +32,15 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8], name: &str) -> Result<T> {
     let Header { format } = serde_json::from_slice(bytes).with_context(damaged)?;
     ensure!(
         format <= FORMAT,
-        "{name} has format {format}, and this rocbuild reads up to {FORMAT}\nhint: upgrade rocbuild"
+        diagnostic!("{name} has format {format}, and this rocbuild reads up to {FORMAT}")
+            .hint("upgrade rocbuild")
     );
     serde_json::from_slice(bytes).with_context(damaged)
 }
 
 /// Whether reading failed on a file's content, rather than on a later format or the disk.
 pub fn is_damaged(error: &anyhow::Error) -> bool {
-    error.is::<serde_json::Error>()
+    diagnostic::find_cause::<serde_json::Error>(error).is_some()
 }
 
 pub fn encode(content: &impl Serialize) -> Result<Vec<u8>> {

@@ -1,7 +1,7 @@
 //! Reads the entries of tar, zip and Debian archives. The format is told from the content.
 
 use super::limits::Unpacked;
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use fs_err as fs;
 use std::{
     io::{BufRead, BufReader, Read},
@@ -64,24 +64,28 @@ fn decompress<'a>(mut input: impl BufRead + 'a) -> Result<Box<dyn Read + 'a>> {
 }
 
 fn read_tar(input: impl BufRead, visit: Visitor) -> Result<()> {
-    const UNREADABLE: &str = "this is not a whole tar, zip or .deb archive\n\
-        hint: tar may be plain, or compressed with gzip, xz, bzip2 or zstd";
     let mut tar = tar::Archive::new(decompress(input)?);
     let mut unpacked = Unpacked::default();
     for entry in tar.entries()? {
-        // The cause would quote bytes of what is not a tar header.
-        let mut entry = entry.ok().context(UNREADABLE)?;
+        // The tar crate's error is dropped, since it quotes raw bytes of the file.
+        let Ok(mut entry) = entry else {
+            bail!(
+                diagnostic!("this is not a whole tar, zip or .deb archive")
+                    .hint("tar may be plain, or compressed with gzip, xz, bzip2 or zstd")
+            );
+        };
         unpacked.admit(1, entry.size())?;
         if entry.header().entry_type().is_pax_global_extensions() {
             continue;
         }
         let path = entry.path()?.into_owned();
         let mut extensions = entry.pax_extensions()?.into_iter().flatten().flatten();
-        ensure!(
-            !extensions.any(|it| it.key_bytes().starts_with(b"GNU.sparse.")),
-            "entry `{}` is a sparse file in pax format\nhint: make the archive without --sparse",
-            path.display()
-        );
+        if extensions.any(|extension| extension.key_bytes().starts_with(b"GNU.sparse.")) {
+            bail!(
+                diagnostic!("entry `{}` is a sparse file in pax format", path.display())
+                    .hint("make the archive without --sparse")
+            );
+        }
         let target = entry.link_name()?.unwrap_or_default().into_owned();
         let executable = entry.header().mode().is_ok_and(|mode| mode & 0o100 != 0);
         let content = match entry.header().entry_type() {
@@ -130,7 +134,8 @@ fn read_zip(file: BufReader<fs::File>, visit: Visitor) -> Result<()> {
             let target = std::io::read_to_string(entry.take(LONGEST_LINK))?;
             visit(&path, Content::Symlink(target.into()))?;
         } else {
-            // One byte more reaches the checksum of an entry whose size is true.
+            // Allow one byte more than stated: the checksum is verified only by a read at the end,
+            // and an entry that yields that byte is larger than it says.
             let mut data = entry.take(size + 1);
             visit(
                 &path,

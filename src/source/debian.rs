@@ -2,13 +2,14 @@
 
 use crate::{
     child,
+    diagnostic::Diagnose,
     digest::Digest,
     event::Task,
     files,
     host::Machine,
     root::{Area, Root},
 };
-use anyhow::{Context, Error, Result};
+use anyhow::Result;
 use fs_err as fs;
 use std::{
     cell::RefCell,
@@ -30,18 +31,26 @@ const SUITES: [&str; 10] = [
     "unstable",
 ];
 
-/// Debian's archive has moved on from the file that a recipe names.
+pub(super) const ALTERNATIVES_HINT: &str = "use `--sources upstream`, or a `--mirror`";
+
+/// Debian's archive no longer has the file that a recipe names.
 #[derive(Debug)]
 pub struct Withdrawn(String);
 
 impl fmt::Display for Withdrawn {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(
-            f,
-            "Debian no longer serves {}\nhint: use `--sources upstream`, or a `--mirror`",
-            self.0
-        )
+        write!(f, "Debian no longer serves {}", self.0)
     }
+}
+
+impl std::error::Error for Withdrawn {}
+
+#[derive(Clone, Copy)]
+pub enum PackageKind {
+    /// The `.orig` archives.
+    Source,
+    /// A `.deb`.
+    Binary,
 }
 
 /// The Debian archive that this machine's apt uses, if any. It reads only local files.
@@ -62,22 +71,21 @@ fn pick_archive(listing: &str) -> Option<&str> {
         .lines()
         .filter_map(|line| line.strip_suffix(" main")?.split_once(' '))
         .collect();
-    let has = |url: &str, suite: &str| entries.contains(&(url, suite));
-    let scored = entries
-        .iter()
-        .filter(|(_, suite)| SUITES.contains(suite))
-        .map(|(url, suite)| {
-            let has_updates = has(url, &format!("{suite}-updates"));
-            let is_named =
-                url.trim_end_matches('/').ends_with("/debian") || url.contains("debian.list");
-            let is_codename = !suite.ends_with("stable") && *suite != "testing";
-            ((has_updates, is_named, is_codename), *url)
-        });
-    let likely = scored.filter(|(score, _)| *score != (false, false, false));
-    likely
-        .rev()
-        .max_by_key(|(score, _)| *score)
-        .map(|(_, url)| url)
+    let mut best = None;
+    // Compared field by field, in order. An entry with no sign of being Debian's is never picked.
+    let mut best_score = (false, false, false);
+    for &(url, suite) in &entries {
+        let has_updates = entries.contains(&(url, &format!("{suite}-updates")));
+        let is_named =
+            url.trim_end_matches('/').ends_with("/debian") || url.contains("debian.list");
+        let is_codename = !suite.ends_with("stable") && suite != "testing";
+        let score = (has_updates, is_named, is_codename);
+        if SUITES.contains(&suite) && score > best_score {
+            best = Some(url);
+            best_score = score;
+        }
+    }
+    best
 }
 
 pub struct Apt<'a> {
@@ -98,42 +106,24 @@ impl<'a> Apt<'a> {
     pub fn download(
         &self,
         package: &str,
-        binary: bool,
+        kind: PackageKind,
         suite: &str,
         digest: Digest,
         to: &Path,
     ) -> Result<()> {
         let _lock = self.root.lock_item("apt", "another process's apt")?;
         let _task = Task::start(format!("downloading {package} from Debian {suite}"));
-        let state = self.update(if binary { "deb" } else { "deb-src" }, suite)?;
-        let query = apt(
-            "apt-cache",
-            &state,
-            &[if binary { "show" } else { "showsrc" }, package],
-        );
-        // apt-cache fails on a name that it does not know, which means the same as no match.
-        let records = query.stderr_null().unchecked().read()?;
-        let record = records
-            .split("\n\n")
-            .find(|record| record.contains(&digest.to_string()));
-        let withdrawn = || {
-            Error::msg(Withdrawn(format!(
-                "{package} with sha256 {digest} in {suite}"
-            )))
+        let state = self.update(kind, suite)?;
+        let withdrawn = Withdrawn(format!("{package} with sha256 {digest} in {suite}"));
+        let Some(version) = version_with_digest(&state, package, kind, digest)? else {
+            return Err(withdrawn.into());
         };
-        let version = record
-            .and_then(|record| {
-                record
-                    .lines()
-                    .find_map(|line| line.strip_prefix("Version: "))
-            })
-            .ok_or_else(withdrawn)?;
 
         let scratch = self.root.scratch()?;
         let wanted = format!("{package}={version}");
-        let args: &[&str] = match binary {
-            true => &["download", &wanted],
-            false => &[
+        let args: &[&str] = match kind {
+            PackageKind::Binary => &["download", &wanted],
+            PackageKind::Source => &[
                 "source",
                 "--download-only",
                 "--tar-only",
@@ -141,42 +131,45 @@ impl<'a> Apt<'a> {
                 &wanted,
             ],
         };
-        // apt fails if any file of the package is missing, so the digest is the judge.
+        // apt fails if any file of the package is missing, so look for ours even after a failure.
         let outcome = child::output("apt-get", &apt("apt-get", &state, args).dir(scratch.path()));
         for file in files::children(scratch.path())? {
             if Digest::of_file(&file).is_ok_and(|found| found == digest) {
-                // From a local archive, apt delivers a link.
+                // Copied, not moved: from a local archive, apt delivers a symbolic link.
                 fs::copy(file, to)?;
                 return Ok(());
             }
         }
         match outcome {
             Err(error) if !error.to_string().contains(" 404 ") => Err(error),
-            _ => Err(withdrawn()),
+            _ => Err(withdrawn.into()),
         }
     }
 
     /// Fetches one index, once in each run, and returns the folder of its state.
-    fn update(&self, kind: &str, suite: &str) -> Result<PathBuf> {
-        let state = self.root.area(Area::Apt).join(format!("{suite}-{kind}"));
+    fn update(&self, kind: PackageKind, suite: &str) -> Result<PathBuf> {
+        // Signatures go unchecked: the recipe's digest verifies the file, and an older keyring
+        // lacks newer suites' keys.
+        let (list_type, options) = match kind {
+            PackageKind::Binary => ("deb", "trusted=yes arch=amd64 target=Packages"),
+            PackageKind::Source => ("deb-src", "trusted=yes"),
+        };
+        let state = self
+            .root
+            .area(Area::Apt)
+            .join(format!("{suite}-{list_type}"));
         if self.updated.borrow().contains(&state) {
             return Ok(state);
         }
-        let archive = archive_url(self.machine).context(
-            "this machine's apt is not set up for Debian\nhint: use `--sources upstream`, or a `--mirror`",
-        )?;
+        let archive = archive_url(self.machine).or_diagnose(|| {
+            diagnostic!("this machine's apt is not set up for Debian").hint(ALTERNATIVES_HINT)
+        })?;
         for folder in ["lists/partial", "cache/archives/partial", "empty"] {
             fs::create_dir_all(state.join(folder))?;
         }
-        // The recipe's digest vouches for the file, and an older keyring lacks newer suites' keys.
-        let options = if kind == "deb" {
-            "trusted=yes arch=amd64 target=Packages"
-        } else {
-            "trusted=yes"
-        };
         fs::write(
             state.join("sources.list"),
-            format!("{kind} [{options}] {archive} {suite} main\n"),
+            format!("{list_type} [{options}] {archive} {suite} main\n"),
         )?;
         // The machine's hooks would touch its own caches, and only a file can clear them.
         let hooks = ["Pre-Invoke", "Post-Invoke", "Post-Invoke-Success"];
@@ -199,6 +192,34 @@ impl<'a> Apt<'a> {
     }
 }
 
+/// The version of `package` in the fetched index that has a file with this digest.
+fn version_with_digest(
+    state: &Path,
+    package: &str,
+    kind: PackageKind,
+    digest: Digest,
+) -> Result<Option<String>> {
+    let verb = match kind {
+        PackageKind::Binary => "show",
+        PackageKind::Source => "showsrc",
+    };
+    // apt-cache fails on a name that it does not know, which means the same as no match.
+    let query = apt("apt-cache", state, &[verb, package]);
+    let records = query.stderr_null().unchecked().read()?;
+    let digest = digest.to_string();
+    let Some(record) = records
+        .split("\n\n")
+        .find(|record| record.contains(&digest))
+    else {
+        return Ok(None);
+    };
+    let version = record
+        .lines()
+        .find_map(|line| line.strip_prefix("Version: "));
+    Ok(version.map(str::to_owned))
+}
+
+/// An apt command that keeps its lists and caches in `state`.
 fn apt(program: &str, state: &Path, args: &[&str]) -> duct::Expression {
     let places = [
         ("Dir::Etc::SourceList", "sources.list"),
@@ -206,7 +227,6 @@ fn apt(program: &str, state: &Path, args: &[&str]) -> duct::Expression {
         ("Dir::State::Lists", "lists"),
         ("Dir::Cache", "cache"),
     ];
-    let places = places.map(|(key, name)| format!("{key}={}", state.join(name).display()));
     let settings = [
         "Dir::State::status=/dev/null",
         "APT::Architecture=amd64",
@@ -215,21 +235,35 @@ fn apt(program: &str, state: &Path, args: &[&str]) -> duct::Expression {
         "Acquire::Languages=none",
     ];
     let config = state.join("apt.conf").display().to_string();
-    let settings = places
-        .iter()
-        .map(String::as_str)
-        .chain(settings)
-        .flat_map(|setting| ["-o", setting]);
-    let all = ["-q", "-c", &config]
-        .into_iter()
-        .chain(settings)
-        .chain(args.iter().copied());
+    let mut all = vec!["-q".to_owned(), "-c".to_owned(), config];
+    for (key, name) in places {
+        all.extend([
+            "-o".to_owned(),
+            format!("{key}={}", state.join(name).display()),
+        ]);
+    }
+    for setting in settings {
+        all.extend(["-o".to_owned(), setting.to_owned()]);
+    }
+    all.extend(args.iter().map(|arg| arg.to_string()));
     child::command(program, all).env("LC_ALL", "C")
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_withdrawal_is_recognised_below_any_wrapping() {
+        let cause = Withdrawn("fmt".into());
+        let error = diagnostic!("cannot fetch")
+            .caused_by(cause)
+            .context("while installing");
+        assert!(crate::source::Fetcher::is_withdrawn(&error));
+        assert!(!crate::source::Fetcher::is_withdrawn(&anyhow::anyhow!(
+            "other"
+        )));
+    }
 
     #[test]
     fn vendors_are_not_taken_for_debian() {

@@ -2,23 +2,20 @@
 
 use super::{
     archive,
-    debian::{Apt, Withdrawn},
-    git,
-    http::{self, Http},
-    mirror::Mirror,
+    debian::{self, Apt, PackageKind, Withdrawn},
+    downloads::Downloads,
+    git, http,
 };
 use crate::{
-    diagnostic,
+    diagnostic::{Diagnose, Kind, find_cause},
     digest::Digest,
-    event, files,
     host::Machine,
     plan::{Package, package::Location},
     recipe::{Version, schema::Source},
-    root::{Area, Root, state},
+    root::{Root, state},
     text,
 };
-use anyhow::{Context, Result, anyhow, ensure};
-use fs_err as fs;
+use anyhow::{Error, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::BTreeSet,
@@ -28,12 +25,11 @@ use std::{
 pub struct Fetcher<'a> {
     pub root: &'a Root,
     pub offline: bool,
-    mirrors: Vec<Mirror>,
-    http: Http,
+    pub downloads: Downloads<'a>,
     apt: Apt<'a>,
 }
 
-/// Which package, version and URL a cached archive has been fetched for.
+/// Each package, version and URL that a cached archive has been fetched for.
 #[derive(Default, Serialize, Deserialize)]
 struct Uses {
     uses: BTreeSet<(String, String, String)>,
@@ -46,16 +42,10 @@ impl<'a> Fetcher<'a> {
         mirrors: &[String],
         offline: bool,
     ) -> Result<Self> {
-        let mut mirrors: Vec<_> = mirrors
-            .iter()
-            .map(|text| Mirror::new(text))
-            .collect::<Result<_>>()?;
-        mirrors.retain(|mirror| !offline || mirror.is_local());
         Ok(Self {
             root,
             offline,
-            mirrors,
-            http: Http::default(),
+            downloads: Downloads::new(root, mirrors, offline)?,
             apt: Apt::new(root, machine),
         })
     }
@@ -69,29 +59,52 @@ impl<'a> Fetcher<'a> {
             .collect()
     }
 
+    /// A verified archive for one source.
     pub fn location(&self, package: &Package, location: &Location) -> Result<PathBuf> {
-        let archive = match location {
+        self.fetch(package, location).map_err(|error| {
+            let mut failure =
+                diagnostic!("cannot fetch {package} from {location}").kind(Kind::Fetch);
+            if Self::is_withdrawn(&error) {
+                failure = failure.hint(debian::ALTERNATIVES_HINT);
+            }
+            failure.caused_by(error)
+        })
+    }
+
+    fn fetch(&self, package: &Package, location: &Location) -> Result<PathBuf> {
+        match location {
             Location::Url { url, sha256 } => self.release(package, url, *sha256),
             Location::Debian {
                 package,
                 binary,
                 suite,
                 sha256,
-            } => self.obtain(*sha256, package, true, |to| {
-                self.apt.download(package, *binary, suite, *sha256, to)
-            }),
+            } => {
+                if let Some(path) = self.held(*sha256, package)? {
+                    return Ok(path);
+                }
+                self.require_online(*sha256)?;
+                let kind = if *binary {
+                    PackageKind::Binary
+                } else {
+                    PackageKind::Source
+                };
+                let download = |to: &Path| self.apt.download(package, kind, suite, *sha256, to);
+                self.downloads.add_with(*sha256, download)
+            }
             Location::Commit {
                 url,
                 commit,
                 tree_sha256,
-            } => git::archive(self, url, commit, *tree_sha256),
-            Location::Branch { .. } => Err(anyhow!(
-                "a branch moves, so the build could not be repeated\n\
-                 hint: pass `--pin {}=COMMIT`; `git ls-remote` shows the branch's commit",
-                package.name
-            )),
-        };
-        archive.with_context(|| format!("cannot fetch {package} from {location}"))
+            } => git::archive(&self.downloads, url, commit, *tree_sha256),
+            Location::Branch { .. } => {
+                let name = &package.name;
+                let hint = format!(
+                    "pass `--pin {name}=COMMIT`; `git ls-remote` shows the branch's commit"
+                );
+                bail!(diagnostic!("a branch moves, so the build could not be repeated").hint(hint))
+            }
+        }
     }
 
     /// Whatever is at `url`, and its digest, for a recipe that is being written.
@@ -103,167 +116,116 @@ impl<'a> Fetcher<'a> {
     ) -> Result<(PathBuf, Digest)> {
         let scratch = self.root.scratch()?;
         let file = scratch.path().join("download");
-        self.download(url, &file)
-            .with_context(|| format!("cannot fetch {url}"))?;
-        // An error page has a digest too.
-        archive::read(&file, &mut |_, _| Ok(())).with_context(|| format!("cannot read {url}"))?;
+        self.downloads
+            .download(url, &file)
+            .or_diagnose(|| diagnostic!("cannot fetch {url}").kind(Kind::Fetch))?;
+        // Read it through, so that an error page is not taken for the source.
+        archive::read(&file, &mut |_, _| Ok(()))
+            .or_diagnose(|| diagnostic!("cannot read {url}").kind(Kind::Fetch))?;
         let digest = Digest::of_file(&file)?;
-        let path = self.adopt(&file, digest)?;
-        self.note_use(digest, name, version, url)?;
+        let path = self.downloads.add(&file, digest)?;
+        self.record_use(digest, name, version, url)?;
         Ok((path, digest))
     }
 
     /// The file at `url`, which must have this digest.
     pub fn url(&self, url: &str, digest: Digest) -> Result<PathBuf> {
-        let remote = !url.starts_with("file:");
-        self.obtain(digest, http::file_name(url), remote, |to| {
-            self.download(url, to)
-        })
-    }
-
-    /// Copies `url` to `to`, whatever it holds.
-    pub fn download(&self, url: &str, to: &Path) -> Result<()> {
-        ensure!(
-            !self.offline || url.starts_with("file:"),
-            "--offline forbids downloads"
-        );
-        self.http.download(url, to)
-    }
-
-    /// Like `url`, but a digest that is known from another version must prove itself at this URL.
-    fn release(&self, package: &Package, url: &str, digest: Digest) -> Result<PathBuf> {
-        let (uses, name) = (self.uses(digest)?.uses, &package.name);
-        let fetched = uses
-            .iter()
-            .filter(|(other, ..)| other == name)
-            .map(|(_, at, _)| at.as_str());
-        let versions = package.recipe.iter().flat_map(|recipe| &recipe.versions);
-        let listed = versions.filter(|(at, release)| {
-            let repeats =
-                |other: &Source| other.sha256 == Some(digest) && other.url.as_deref() != Some(url);
-            **at < package.version && release.sources.iter().any(repeats)
-        });
-        let mut earlier = fetched.chain(listed.map(|(at, _)| at.as_str()));
-        let is_proven = uses
-            .iter()
-            .any(|(.., at)| *at == text::without_passwords(url));
-        if let Some(old) = earlier
-            .find(|at| *at != package.version.as_str())
-            .filter(|_| !is_proven)
-        {
-            self.take(digest, |to| self.download(url, to)).with_context(|| {
-                format!(
-                    "its sha256 is that of {name} {old}\nhint: a new version needs its own digest; `rocbuild bump` computes it"
-                )
-            })?;
-        }
-        let path = self.url(url, digest)?;
-        self.note_use(digest, name, &package.version, url)?;
-        Ok(path)
-    }
-
-    fn uses(&self, digest: Digest) -> Result<Uses> {
-        Ok(state::read(&self.cached(digest).with_extension("json"))?.unwrap_or_default())
-    }
-
-    fn note_use(&self, digest: Digest, name: &str, version: &Version, url: &str) -> Result<()> {
-        let mut known = self.uses(digest)?;
-        if known.uses.insert((
-            name.into(),
-            version.to_string(),
-            text::without_passwords(url).into(),
-        )) {
-            state::write(&self.cached(digest).with_extension("json"), &known)?;
-        }
-        Ok(())
-    }
-
-    fn obtain(
-        &self,
-        digest: Digest,
-        name: &str,
-        remote: bool,
-        origin: impl FnOnce(&Path) -> Result<()>,
-    ) -> Result<PathBuf> {
-        if let Some(path) = self.held(digest, name)? {
+        if let Some(path) = self.held(digest, http::file_name(url))? {
             return Ok(path);
         }
-        ensure!(
-            !(self.offline && remote),
-            "--offline was given, and neither the download cache nor a mirror has sha256 {digest}\n\
-             hint: run `rocbuild fetch` with a network first, or pass `--mirror DIR`"
-        );
-        self.take(digest, origin)
+        if !url.starts_with("file:") {
+            self.require_online(digest)?;
+        }
+        self.download(url, digest)
     }
 
     /// The file with this digest, if the download cache or a mirror has it. `name` is a guess.
     pub fn held(&self, digest: Digest, name: &str) -> Result<Option<PathBuf>> {
-        let cached = self.cached(digest);
-        if cached.exists() {
-            if Digest::of_file(&cached)? == digest {
-                return Ok(Some(cached));
-            }
-            event::warn(format!(
-                "{} is damaged and will be fetched again",
-                cached.display()
-            ));
-            files::remove(&cached)?;
+        self.downloads.find(digest, name)
+    }
+
+    /// Whether `error` means that Debian has dropped a file.
+    pub fn is_withdrawn(error: &Error) -> bool {
+        find_cause::<Withdrawn>(error).is_some()
+    }
+
+    fn require_online(&self, digest: Digest) -> Result<()> {
+        ensure!(
+            !self.offline,
+            diagnostic!("--offline was given, and neither the download cache nor a mirror has sha256 {digest}")
+                .hint("run `rocbuild fetch` with a network first, or pass `--mirror DIR`")
+                .kind(Kind::Fetch)
+        );
+        Ok(())
+    }
+
+    fn download(&self, url: &str, digest: Digest) -> Result<PathBuf> {
+        self.downloads
+            .add_with(digest, |to| self.downloads.download(url, to))
+    }
+
+    /// Like `url`, but guards against a digest that was copied from another version. The cache
+    /// would supply that version's archive, so such a digest is checked once against the URL itself.
+    fn release(&self, package: &Package, url: &str, digest: Digest) -> Result<PathBuf> {
+        let name = &package.name;
+        if let Some(other) = self.other_version_with(digest, package, url)? {
+            self.download(url, digest).or_diagnose(|| {
+                diagnostic!("its sha256 is that of {name} {other}")
+                    .hint("a new version needs its own digest; `rocbuild bump` computes it")
+            })?;
         }
-        for mirror in &self.mirrors {
-            for url in mirror.candidates(digest, name, self) {
-                match self.take(digest, |to| self.http.download(&url, to)) {
-                    Ok(path) => return Ok(Some(path)),
-                    Err(error) if error.is::<http::NotFound>() => {}
-                    Err(error) => {
-                        event::warn(format!("skipping {url}: {}", diagnostic::brief(&error)));
-                        if error.is::<http::Unreachable>() {
-                            mirror.give_up();
-                            break;
-                        }
-                    }
-                }
+        let path = self.url(url, digest)?;
+        self.record_use(digest, name, &package.version, url)?;
+        Ok(path)
+    }
+
+    /// Another version of the package that has this digest, unless `url` is known to have it too.
+    fn other_version_with(
+        &self,
+        digest: Digest,
+        package: &Package,
+        url: &str,
+    ) -> Result<Option<String>> {
+        let Uses { uses } = self.read_uses(digest)?;
+        let public_url = text::without_passwords(url);
+        if uses.iter().any(|(_, _, used_url)| *used_url == public_url) {
+            return Ok(None);
+        }
+        for (name, version, _) in uses {
+            if name == package.name && version != package.version.as_str() {
+                return Ok(Some(version));
+            }
+        }
+        let Some(recipe) = &package.recipe else {
+            return Ok(None);
+        };
+        let has_digest_elsewhere =
+            |source: &Source| source.sha256 == Some(digest) && source.url.as_deref() != Some(url);
+        for (version, release) in &recipe.versions {
+            if *version < package.version && release.sources.iter().any(has_digest_elsewhere) {
+                return Ok(Some(version.to_string()));
             }
         }
         Ok(None)
     }
 
-    /// Where each mirror would have a file of this name.
-    pub fn mirrored(&self, name: &str) -> Vec<String> {
-        self.mirrors
-            .iter()
-            .map(|mirror| mirror.url_of(name))
-            .collect()
+    fn uses_path(&self, digest: Digest) -> PathBuf {
+        self.downloads.path(digest).with_extension("json")
     }
 
-    fn take(&self, digest: Digest, write: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
-        let scratch = self.root.scratch()?;
-        let partial = scratch.path().join("download");
-        write(&partial)?;
-        self.adopt(&partial, digest)
+    fn read_uses(&self, digest: Digest) -> Result<Uses> {
+        Ok(state::read(&self.uses_path(digest))?.unwrap_or_default())
     }
 
-    /// Moves a file of the root into the download cache, if it has this digest.
-    pub fn adopt(&self, file: &Path, expected: Digest) -> Result<PathBuf> {
-        let actual = Digest::of_file(file)?;
-        if actual != expected {
-            return Err(anyhow!(
-                "the sha256 is wrong\nexpected {expected}\n     got {actual}\n\
-                 hint: if the recipe is right, the server sent an error page or another archive; try a `--mirror`"
-            ));
+    fn record_use(&self, digest: Digest, name: &str, version: &Version, url: &str) -> Result<()> {
+        let mut known = self.read_uses(digest)?;
+        let public_url = text::without_passwords(url).into_owned();
+        let is_new = known
+            .uses
+            .insert((name.to_owned(), version.to_string(), public_url));
+        if is_new {
+            state::write(&self.uses_path(digest), &known)?;
         }
-        let cached = self.cached(expected);
-        files::create_parent(&cached)?;
-        files::set_mode(file, 0o444)?;
-        fs::rename(file, &cached)?;
-        Ok(cached)
-    }
-
-    fn cached(&self, digest: Digest) -> PathBuf {
-        self.root.area(Area::Downloads).join(digest.to_string())
-    }
-
-    /// Whether `error` means that Debian has dropped a file.
-    pub fn is_withdrawn(error: &anyhow::Error) -> bool {
-        error.is::<Withdrawn>()
+        Ok(())
     }
 }

@@ -1,17 +1,17 @@
 //! Git commits. The download cache keeps each as an archive of its tree, and as a pack of its
 //! objects: git checks a pack against the commit's id, so a mirror need not be trusted.
 
-use super::{Fetcher, http::NotFound, nar};
+use super::{downloads::Downloads, nar};
 use crate::{
-    child, diagnostic,
+    child,
     digest::Digest,
-    event::{self, Task},
+    event::Task,
     files,
     root::{Area, Root, state},
     store::archive::write_tar,
     text,
 };
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use fs_err as fs;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
@@ -41,55 +41,56 @@ pub fn tree_hash(root: &Root, commit: &str) -> Result<Option<Digest>> {
     Ok(state::read::<Checkout>(&record_path(root, commit))?.map(|checkout| checkout.tree_sha256))
 }
 
-pub fn archive(
-    fetcher: &Fetcher,
+/// An archive of the commit's tree, whose NAR hash must be `expected` if that is given.
+pub(super) fn archive(
+    downloads: &Downloads,
     url: &str,
     commit: &str,
     expected: Option<Digest>,
 ) -> Result<PathBuf> {
-    let known: Option<Checkout> = state::read(&record_path(fetcher.root, commit))?;
-    let held = known
-        .as_ref()
-        .map(|known| fetcher.held(known.archive, commit))
-        .transpose()?;
-    let (path, actual) = match held.flatten().zip(known) {
-        Some((path, known)) => (path, known.tree_sha256),
-        None => download(fetcher, url, commit)?,
+    let known: Option<Checkout> = state::read(&record_path(downloads.root, commit))?;
+    let (path, actual) = if let Some(known) = known
+        && let Some(path) = downloads.find(known.archive, commit)?
+    {
+        (path, known.tree_sha256)
+    } else {
+        download(downloads, url, commit)?
     };
-    ensure!(
-        expected.is_none_or(|expected| expected == actual),
-        "the tree_sha256 is wrong\nexpected {}\n     got {actual}\nhint: check the commit, then correct the recipe",
-        expected.unwrap_or(actual)
-    );
+    if let Some(expected) = expected
+        && expected != actual
+    {
+        bail!(
+            diagnostic!("the tree_sha256 is wrong\nexpected {expected}\n     got {actual}")
+                .hint("check the commit, then correct the recipe")
+        );
+    }
     Ok(path)
 }
 
-fn download(fetcher: &Fetcher, url: &str, commit: &str) -> Result<(PathBuf, Digest)> {
-    let (root, scratch) = (fetcher.root, fetcher.root.scratch()?);
+/// Returns the new archive, and the NAR hash of its tree.
+fn download(downloads: &Downloads, url: &str, commit: &str) -> Result<(PathBuf, Digest)> {
+    let root = downloads.root;
+    let scratch = root.scratch()?;
     let repository = Repository {
         folder: scratch.path(),
         commit,
     };
-    let (pack, file) = (scratch.path().join("pack"), scratch.path().join("tree.tar"));
-    let mirrored = fetcher.mirrored(&files::name_of(&pack_path(root, commit)));
-    let works = |url: &String| match fetcher
-        .download(url, &pack)
-        .and_then(|()| repository.load(&pack))
-    {
-        Err(error) if error.is::<NotFound>() => false,
-        outcome => outcome
-            .map_err(|error| event::warn(format!("skipping {url}: {}", diagnostic::brief(&error))))
-            .is_ok(),
-    };
-    if !mirrored.iter().any(works) {
+    let pack = scratch.path().join("pack");
+    let pack_name = files::name_of(&pack_path(root, commit));
+    let is_mirrored = downloads.try_mirrors(&pack_name, &pack, || repository.load(&pack));
+    if !is_mirrored {
+        let is_local = url.starts_with("file:") || url.starts_with('/');
         ensure!(
-            !fetcher.offline || url.starts_with("file:") || url.starts_with('/'),
-            "--offline was given, and neither the download cache nor a mirror has this commit\n\
-             hint: run `rocbuild fetch` with a network first"
+            !downloads.offline || is_local,
+            diagnostic!(
+                "--offline was given, and neither the download cache nor a mirror has this commit"
+            )
+            .hint("run `rocbuild fetch` with a network first")
         );
         let _task = Task::start(format!("cloning {}", text::without_passwords(url)));
         repository.fetch(url, &pack)?;
     }
+    let file = scratch.path().join("tree.tar");
     let tree_sha256 = nar::hash(&repository.tree())?;
     write_tar(
         &repository.tree(),
@@ -97,7 +98,7 @@ fn download(fetcher: &Fetcher, url: &str, commit: &str) -> Result<(PathBuf, Dige
         &mut fs::File::create(&file)?,
     )?;
     let archive = Digest::of_file(&file)?;
-    let path = fetcher.adopt(&file, archive)?;
+    let path = downloads.add(&file, archive)?;
     fs::rename(pack, pack_path(root, commit))?;
     state::write(
         &record_path(root, commit),
@@ -132,33 +133,29 @@ impl Repository<'_> {
         child::output("git", &self.command(args).stdin_null())
     }
 
-    fn start_anew(&self) -> Result<()> {
+    fn init_empty(&self) -> Result<()> {
         files::remove(&self.folder.join("git"))?;
         files::remove(&self.tree())?;
         fs::create_dir(self.tree())?;
-        let format = (self.commit.len() == 64).then_some("--object-format=sha256");
-        self.git(
-            &["init", "--quiet", "--template="]
-                .into_iter()
-                .chain(format)
-                .collect::<Vec<_>>(),
-        )
-        .map(drop)
+        let mut args = vec!["init", "--quiet", "--template="];
+        if self.commit.len() == 64 {
+            args.push("--object-format=sha256");
+        }
+        self.git(&args)?;
+        Ok(())
     }
 
     fn check_out(&self) -> Result<()> {
-        let args: Vec<_> = PLAIN_CHECKOUT
-            .split_whitespace()
-            .chain([self.commit])
-            .collect();
+        let mut args: Vec<_> = PLAIN_CHECKOUT.split_whitespace().collect();
+        args.push(self.commit);
         self.git(&args)
-            .map(drop)
-            .context("the repository has no such commit")
+            .context("the repository has no such commit")?;
+        Ok(())
     }
 
     /// Checks the commit out from a pack.
     fn load(&self, pack: &Path) -> Result<()> {
-        self.start_anew()?;
+        self.init_empty()?;
         child::output(
             "git",
             &self.command(&["index-pack", "--stdin"]).stdin_path(pack),
@@ -167,15 +164,15 @@ impl Repository<'_> {
             self.folder.join("git/shallow"),
             format!("{}\n", self.commit),
         )?;
-        // A checkout only warns of files that it cannot read.
+        // This fails if the pack lacks an object, where a checkout would only warn.
         self.git(&["rev-list", "--objects", "--quiet", self.commit])?;
         self.check_out()
     }
 
     /// Checks the commit out from a server, and writes its pack.
     fn fetch(&self, url: &str, pack: &Path) -> Result<()> {
-        self.start_anew()?;
-        // Not every server hands out a commit by its id.
+        self.init_empty()?;
+        // Not every server hands out a commit by its id, so fall back to fetching every ref.
         self.git(&["fetch", "--quiet", "--depth=1", "--", url, self.commit])
             .or_else(|_| self.git(&["fetch", "--quiet", "--", url, "+refs/*:refs/all/*"]))?;
         self.check_out()?;
@@ -183,6 +180,7 @@ impl Repository<'_> {
         let packing = self
             .command(&["pack-objects", "--quiet", "--stdout"])
             .stdin_bytes(objects);
-        child::output("git", &packing.stdout_path(pack)).map(drop)
+        child::output("git", &packing.stdout_path(pack))?;
+        Ok(())
     }
 }

@@ -1,12 +1,11 @@
 //! Folders and servers that may hold sources under any name.
 
-use super::Fetcher;
-use crate::digest::Digest;
+use super::http::{self, Http};
+use crate::{digest::Digest, root::Root};
 use anyhow::{Result, anyhow, ensure};
 use std::{
     cell::{Cell, OnceCell},
     collections::HashMap,
-    path::PathBuf,
 };
 use url::Url;
 
@@ -41,61 +40,67 @@ impl Mirror {
         self.unreachable.set(true);
     }
 
-    /// Where the file may be. The index comes last, since making it may read a whole folder.
+    pub fn is_given_up(&self) -> bool {
+        self.unreachable.get()
+    }
+
+    /// Where the file may be. The index is made only if both guesses fail, since it may mean
+    /// hashing a whole folder.
     pub fn candidates<'a>(
         &'a self,
         digest: Digest,
         name: &str,
-        fetcher: &'a Fetcher,
+        root: &'a Root,
+        http: &'a Http,
     ) -> impl Iterator<Item = String> + 'a {
         let guesses = [self.url_of(&digest.to_string()), self.url_of(name)];
-        let indexed = std::iter::once_with(move || {
-            self.index
-                .get_or_init(|| self.make_index(fetcher))
-                .get(&digest)
-                .cloned()
-        });
-        (!self.unreachable.get())
-            .then(|| guesses.into_iter().chain(indexed.flatten()))
-            .into_iter()
-            .flatten()
+        let indexed = std::iter::once_with(move || self.index(root, http).get(&digest).cloned());
+        guesses.into_iter().chain(indexed.flatten())
     }
 
     pub fn url_of(&self, relative: &str) -> String {
-        super::http::below(&self.base, relative).into()
+        http::below(&self.base, relative).into()
     }
 
-    /// A mirror is only a chance, so what cannot be read is passed over.
-    fn make_index(&self, fetcher: &Fetcher) -> HashMap<Digest, String> {
-        if self.is_local() {
-            let entries = walkdir::WalkDir::new(self.base.to_file_path().unwrap_or_default());
-            let paths = entries
-                .into_iter()
-                .flatten()
-                .map(walkdir::DirEntry::into_path);
-            let described = |path: PathBuf| {
-                Some((
-                    Digest::of_file(&path).ok()?,
-                    Url::from_file_path(path).ok()?.into(),
-                ))
-            };
-            return paths
-                .filter(|path| path.is_file())
-                .filter_map(described)
-                .collect();
+    /// What cannot be read is left out, since the source may still be found elsewhere.
+    fn index(&self, root: &Root, http: &Http) -> &HashMap<Digest, String> {
+        self.index.get_or_init(|| {
+            if self.is_local() {
+                self.index_folder()
+            } else {
+                self.index_server(root, http).unwrap_or_default()
+            }
+        })
+    }
+
+    fn index_folder(&self) -> HashMap<Digest, String> {
+        let folder = self.base.to_file_path().unwrap_or_default();
+        let mut index = HashMap::new();
+        for entry in walkdir::WalkDir::new(folder).into_iter().flatten() {
+            let path = entry.path();
+            if path.is_file()
+                && let Ok(digest) = Digest::of_file(path)
+                && let Ok(url) = Url::from_file_path(path)
+            {
+                index.insert(digest, url.into());
+            }
         }
-        let sums = fetcher.root.scratch().and_then(|scratch| {
-            let file = scratch.path().join("sums");
-            fetcher.download(&self.url_of("SHA256SUMS"), &file)?;
-            Ok(fs_err::read_to_string(file)?)
-        });
-        let entry = |line: &str| {
-            let (digest, name) = line.trim_start_matches('\u{feff}').split_once(' ')?;
-            Some((
-                digest.parse().ok()?,
-                self.url_of(name.trim().trim_start_matches('*')),
-            ))
-        };
-        sums.unwrap_or_default().lines().filter_map(entry).collect()
+        index
+    }
+
+    fn index_server(&self, root: &Root, http: &Http) -> Result<HashMap<Digest, String>> {
+        let scratch = root.scratch()?;
+        let file = scratch.path().join("sums");
+        http.download(&self.url_of("SHA256SUMS"), &file)?;
+        let mut index = HashMap::new();
+        for line in fs_err::read_to_string(file)?.lines() {
+            if let Some((digest, name)) = line.trim_start_matches('\u{feff}').split_once(' ')
+                && let Ok(digest) = digest.parse()
+            {
+                // sha256sum puts `*` before a file that it read in binary mode.
+                index.insert(digest, self.url_of(name.trim().trim_start_matches('*')));
+            }
+        }
+        Ok(index)
     }
 }

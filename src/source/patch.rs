@@ -1,6 +1,6 @@
 //! Applies unified diffs, as `patch -p1` does with no fuzz.
 
-use crate::{files, plan::package::Patch};
+use crate::{diagnostic::Diagnostic, files, plan::package::Patch};
 use anyhow::{Context, Result, bail, ensure};
 use diffy::patch_set::{FileMode, FileOperation, FilePatch, ParseOptions, PatchSet};
 use fs_err as fs;
@@ -12,11 +12,10 @@ use std::{
 
 pub fn apply(patch: &Patch, folder: &Path) -> Result<()> {
     apply_text(&patch.text, folder).map_err(|error| {
-        let hint = "hint: refresh it against this version, or limit it with `when`";
-        patch.place.error(
-            "file",
-            format!("patch {} does not apply: {error:#}\n{hint}", patch.name),
-        )
+        let mut failure = diagnostic!("patch {} does not apply: {error:#}", patch.name);
+        failure.hints = Diagnostic::of(&error).hints;
+        let hint = "refresh it against this version, or limit it with `when`";
+        patch.place.error("file", failure.hint(hint))
     })
 }
 
@@ -25,7 +24,7 @@ fn apply_text(text: &[u8], folder: &Path) -> Result<()> {
         .strip_prefix("\u{feff}".as_bytes())
         .unwrap_or(text)
         .to_vec();
-    // If even the headers end in CRLF, an editor did it; the files to patch are not like that.
+    // CRLF in the headers means that an editor converted the whole patch, so convert it back.
     if text
         .split_inclusive(|byte| *byte == b'\n')
         .any(|l| l.starts_with(b"+++ ") && l.ends_with(b"\r\n"))
@@ -44,9 +43,10 @@ fn apply_text(text: &[u8], folder: &Path) -> Result<()> {
     };
     let changes: Vec<_> = PatchSet::parse_bytes(&text, options).collect::<Result<_, _>>()?;
     ensure!(!changes.is_empty(), "it holds no diff");
-    changes
-        .iter()
-        .try_for_each(|change| apply_change(change, folder))
+    for change in &changes {
+        apply_change(change, folder)?;
+    }
+    Ok(())
 }
 
 fn apply_change(change: &FilePatch<[u8]>, folder: &Path) -> Result<()> {
@@ -62,16 +62,17 @@ fn apply_change(change: &FilePatch<[u8]>, folder: &Path) -> Result<()> {
     };
     let operation = change.operation();
     // Git writes the names of a rename or copy without `a/` and `b/`.
-    let operation =
-        operation.strip_prefix(usize::from(!operation.is_rename() && !operation.is_copy()));
+    let has_prefix = !operation.is_rename() && !operation.is_copy();
+    let operation = operation.strip_prefix(if has_prefix { 1 } else { 0 });
     let (old, new) = match &operation {
         FileOperation::Create(name) => (None, Some(locate(name)?)),
         FileOperation::Delete(name) => (Some(locate(name)?), None),
         FileOperation::Modify { original, modified } => {
-            // `diff file.orig file` names one file twice.
-            let path = Some(locate(modified)?)
-                .filter(|path| path.exists())
-                .map_or_else(|| locate(original), Ok)?;
+            // `diff file.orig file` gives two names for one file, and either may be the real one.
+            let mut path = locate(modified)?;
+            if !path.exists() {
+                path = locate(original)?;
+            }
             (Some(path.clone()), Some(path))
         }
         FileOperation::Rename { from, to } | FileOperation::Copy { from, to } => {
@@ -102,8 +103,11 @@ fn apply_change(change: &FilePatch<[u8]>, folder: &Path) -> Result<()> {
             (Some(_), _) => bail!("{name} would become a link"),
         }
     }
-    match old.as_ref().filter(|_| old != new && !operation.is_copy()) {
-        Some(path) => files::remove(path),
-        None => Ok(()),
+    if let Some(path) = &old
+        && old != new
+        && !operation.is_copy()
+    {
+        files::remove(path)?;
     }
+    Ok(())
 }

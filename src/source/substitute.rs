@@ -10,8 +10,8 @@ use fs_err as fs;
 use regex::bytes::{Captures, Regex};
 use std::path::{Path, PathBuf};
 
-const STALE: &str =
-    "hint: the source may have changed; update the substitution, or limit it with `when`";
+const STALE_HINT: &str =
+    "the source may have changed; update the substitution, or limit it with `when`";
 
 pub fn apply_all(
     substitutions: &[Substitution],
@@ -26,9 +26,10 @@ pub fn apply_all(
         .into_iter()
         .filter(|(_, kind)| kind.is_file());
     let names: Vec<PathBuf> = entries.map(|(path, _)| path).collect();
-    substitutions
-        .iter()
-        .try_for_each(|entry| apply(entry, folder, &names, &render(&entry.replace)))
+    for entry in substitutions {
+        apply(entry, folder, &names, &render(&entry.replace))?;
+    }
+    Ok(())
 }
 
 fn apply(entry: &Substitution, folder: &Path, names: &[PathBuf], replacement: &str) -> Result<()> {
@@ -37,7 +38,8 @@ fn apply(entry: &Substitution, folder: &Path, names: &[PathBuf], replacement: &s
         let glob = recipe::glob(pattern)?;
         let matches: Vec<_> = names.iter().filter(|name| glob.is_match(name)).collect();
         if matches.is_empty() {
-            let message = format!("a substitution's files `{pattern}` match nothing\n{STALE}");
+            let message =
+                diagnostic!("a substitution's files `{pattern}` match nothing").hint(STALE_HINT);
             return Err(entry.place.error("files", message));
         }
         chosen.extend(matches);
@@ -61,14 +63,15 @@ fn apply(entry: &Substitution, folder: &Path, names: &[PathBuf], replacement: &s
     }
     if !matched {
         let files = entry.files.join(", ");
-        let message = format!("a substitution matches nothing in {files}\n{STALE}");
+        let message = diagnostic!("a substitution matches nothing in {files}").hint(STALE_HINT);
         return Err(entry.place.error(key, message));
     }
     Ok(())
 }
 
 fn replace_in_lines(content: &[u8], regex: &Regex, replacement: &str) -> Option<Vec<u8>> {
-    let (mut result, mut matched) = (Vec::new(), false);
+    let mut result = Vec::new();
+    let mut matched = false;
     for line in content.split_inclusive(|byte| *byte == b'\n') {
         let text = line
             .strip_suffix(b"\r\n")

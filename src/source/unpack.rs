@@ -15,18 +15,19 @@ use std::{
 
 /// Puts the archive's content, or its folder `from`, in `folder` or in its subfolder `into`.
 pub fn unpack(archive: &Path, from: Option<&str>, folder: &Path, into: Option<&str>) -> Result<()> {
-    let from = plain(Path::new(from.unwrap_or_default()));
+    let from = without_dots(Path::new(from.unwrap_or_default()));
     fs::create_dir_all(folder)?;
     let staging = tempfile::tempdir_in(folder.parent().unwrap_or(folder))?;
-    let (mut tops, mut copies) = (BTreeSet::<OsString>::new(), Unpacked::default());
+    let mut tops = BTreeSet::<OsString>::new();
+    let mut copies = Unpacked::default();
     archive::read(archive, &mut |name, content| {
         let destination = files::inside(staging.path(), name).context("an entry is refused")?;
-        let name = plain(name);
+        let name = without_dots(name);
         let Some(top) = name.iter().next() else {
             return Ok(());
         };
         tops.insert(top.to_owned());
-        // Whether the top folder is stripped is known only at the end.
+        // A single top folder is stripped, but that is known only at the end: keep both readings.
         if name.starts_with(&from) || name.strip_prefix(top)?.starts_with(&from) {
             write(&destination, content, staging.path(), &mut copies)
                 .with_context(|| format!("cannot write entry `{}`", name.display()))?;
@@ -35,7 +36,8 @@ pub fn unpack(archive: &Path, from: Option<&str>, folder: &Path, into: Option<&s
     })?;
 
     let mut base = PathBuf::new();
-    if let Some(top) = tops.first().filter(|_| tops.len() == 1)
+    if tops.len() == 1
+        && let Some(top) = tops.first()
         && is_folder(&staging.path().join(top))
         && archive::format(archive)? != Format::Deb
     {
@@ -43,15 +45,15 @@ pub fn unpack(archive: &Path, from: Option<&str>, folder: &Path, into: Option<&s
     }
     let content = files::inside(staging.path(), &base.join(&from))?;
     if !is_folder(&content) {
-        let hint = "hint: `from` is relative to the archive's single top folder";
-        bail!("the archive has no folder `{}`\n{hint}", from.display());
+        let hint = "`from` is relative to the archive's single top folder";
+        bail!(diagnostic!("the archive has no folder `{}`", from.display()).hint(hint));
     }
     let destination = files::inside(folder, Path::new(into.unwrap_or_default()))?;
     files::create_parent(&destination)?;
     move_over(&content, &destination)
 }
 
-fn plain(path: &Path) -> PathBuf {
+fn without_dots(path: &Path) -> PathBuf {
     path.components()
         .filter(|part| *part != Component::CurDir)
         .collect()
@@ -93,10 +95,10 @@ fn write(path: &Path, content: Content, top: &Path, copies: &mut Unpacked) -> Re
 /// Moves a tree into place. Folders merge; anything else that is in the way is replaced.
 fn move_over(from: &Path, to: &Path) -> Result<()> {
     if is_folder(from) && is_folder(to) {
-        let mut children = files::children(from)?.into_iter();
-        return children.try_for_each(|child| {
-            move_over(&child, &to.join(child.file_name().unwrap_or_default()))
-        });
+        for child in files::children(from)? {
+            move_over(&child, &to.join(child.file_name().unwrap_or_default()))?;
+        }
+        return Ok(());
     }
     files::remove(to)?;
     Ok(fs::rename(from, to)?)

@@ -20,51 +20,43 @@ pub fn zstd_encoder<W: Write>(output: W) -> Result<zstd::Encoder<'static, W>> {
 /// Writes `tree` as the folder `top`, sorted, with one owner and one time. `top` may be empty.
 pub fn write_tar(tree: &Path, top: &Path, output: &mut dyn Write) -> Result<()> {
     let mut tar = tar::Builder::new(output);
-    let header = |kind, mode, size| {
-        let mut header = Header::new_gnu();
-        header.set_entry_type(kind);
-        header.set_mode(mode);
-        header.set_size(size);
-        header.set_uid(0);
-        header.set_gid(0);
-        header.set_mtime(EPOCH as u64);
-        header
-    };
     if top != Path::new("") {
-        tar.append_data(
-            &mut header(EntryType::Directory, 0o755, 0),
-            top,
-            io::empty(),
-        )?;
+        let mut header = new_header(EntryType::Directory, 0o755, 0);
+        tar.append_data(&mut header, top, io::empty())?;
     }
-    for (name, kind) in files::walk(tree)? {
-        let (path, name) = (tree.join(&name), top.join(name));
+    for (relative, kind) in files::walk(tree)? {
+        let path = tree.join(&relative);
+        let name = top.join(relative);
         if kind.is_dir() {
-            tar.append_data(
-                &mut header(EntryType::Directory, 0o755, 0),
-                name,
-                io::empty(),
-            )?;
+            let mut header = new_header(EntryType::Directory, 0o755, 0);
+            tar.append_data(&mut header, name, io::empty())?;
         } else if kind.is_symlink() {
-            let (mut link, target) = (header(EntryType::Symlink, 0o777, 0), fs::read_link(path)?);
-            // `append_link` would tidy a short target, and so change the tree.
-            match link.set_link_name_literal(target.as_os_str().as_encoded_bytes()) {
-                Ok(()) => tar.append_data(&mut link, name, io::empty())?,
-                Err(_) => tar.append_link(&mut link, name, target)?,
+            let mut header = new_header(EntryType::Symlink, 0o777, 0);
+            let target = fs::read_link(path)?;
+            // `append_link` normalizes a short target, which would change the tree. It is only
+            // for targets that are too long for the header.
+            match header.set_link_name_literal(target.as_os_str().as_encoded_bytes()) {
+                Ok(()) => tar.append_data(&mut header, name, io::empty())?,
+                Err(_) => tar.append_link(&mut header, name, target)?,
             }
         } else {
             let metadata = fs::metadata(&path)?;
-            let mode = if metadata.permissions().mode() & 0o100 == 0 {
-                0o644
-            } else {
-                0o755
-            };
-            tar.append_data(
-                &mut header(EntryType::Regular, mode, metadata.len()),
-                name,
-                fs::File::open(path)?,
-            )?;
+            let is_executable = metadata.permissions().mode() & 0o100 != 0;
+            let mode = if is_executable { 0o755 } else { 0o644 };
+            let mut header = new_header(EntryType::Regular, mode, metadata.len());
+            tar.append_data(&mut header, name, fs::File::open(path)?)?;
         }
     }
     Ok(tar.finish()?)
+}
+
+fn new_header(kind: EntryType, mode: u32, size: u64) -> Header {
+    let mut header = Header::new_gnu();
+    header.set_entry_type(kind);
+    header.set_mode(mode);
+    header.set_size(size);
+    header.set_uid(0);
+    header.set_gid(0);
+    header.set_mtime(EPOCH as u64);
+    header
 }

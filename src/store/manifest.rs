@@ -1,7 +1,7 @@
 //! What an output holds.
 
 pub use crate::root::Isolation; // TRANSITIONAL
-use crate::{digest::Digest, files};
+use crate::{digest::Digest, files, key::OutputId};
 use anyhow::{Context, Result, bail};
 use fs_err as fs;
 use serde::{Deserialize, Serialize};
@@ -43,7 +43,8 @@ fn text(path: &Path) -> Result<String> {
 pub fn scan(tree: &Path, mut inspect: impl FnMut(&str, &[u8])) -> Result<Entries> {
     let mut entries = Entries::new();
     for (relative, kind) in files::walk(tree)? {
-        let (path, name) = (tree.join(&relative), text(&relative)?);
+        let path = tree.join(&relative);
+        let name = text(&relative)?;
         let entry = if kind.is_dir() {
             Entry::Folder
         } else if kind.is_symlink() {
@@ -51,9 +52,12 @@ pub fn scan(tree: &Path, mut inspect: impl FnMut(&str, &[u8])) -> Result<Entries
         } else if kind.is_file() {
             let content = files::map(&path)?;
             inspect(&name, &content);
-            match fs::metadata(&path)?.permissions().mode() & 0o100 {
-                0 => Entry::File(Digest::of(&*content)),
-                _ => Entry::Program(Digest::of(&*content)),
+            let digest = Digest::of(&*content);
+            let is_executable = fs::metadata(&path)?.permissions().mode() & 0o100 != 0;
+            if is_executable {
+                Entry::Program(digest)
+            } else {
+                Entry::File(digest)
             }
         } else {
             bail!("{name} is neither a file, a folder nor a link");
@@ -75,7 +79,7 @@ pub fn survey(tree: &Path, prefix: &str) -> Result<(Entries, BTreeSet<String>)> 
 }
 
 impl Manifest {
-    /// Describes a finished tree, and makes its files read-only and timeless.
+    /// Describes a finished tree, and makes its files read-only, all with one time.
     pub fn seal(tree: &Path, prefix: &Path, isolation: Isolation) -> Result<Self> {
         let prefix = text(prefix)?;
         let (entries, relocate) = survey(tree, &prefix)?;
@@ -97,15 +101,15 @@ impl Manifest {
     }
 
     /// The output's name, which depends on its file tree alone.
-    pub fn digest(&self) -> Digest {
-        Digest::of_value(&self.entries)
+    pub fn digest(&self) -> OutputId {
+        OutputId::new(Digest::of_value(&self.entries))
     }
 
     pub fn files(&self) -> impl Iterator<Item = &str> {
         let files = self
             .entries
             .iter()
-            .filter(|(_, e)| matches!(e, Entry::File(_) | Entry::Program(_)));
+            .filter(|(_, entry)| matches!(entry, Entry::File(_) | Entry::Program(_)));
         files.map(|(name, _)| name.as_str())
     }
 }
@@ -138,17 +142,18 @@ impl fmt::Display for Difference {
 
 pub fn differences(expected: &Entries, actual: &Entries) -> Vec<Difference> {
     let names: BTreeSet<&String> = expected.keys().chain(actual.keys()).collect();
-    let difference = |name: &String| {
+    let mut differences = Vec::new();
+    for name in names {
         let change = match (expected.get(name), actual.get(name)) {
-            (old, new) if old == new => return None,
+            (old, new) if old == new => continue,
             (None, _) => Change::Added,
             (_, None) => Change::Missing,
             _ => Change::Changed,
         };
-        Some(Difference {
+        differences.push(Difference {
             path: name.clone(),
             change,
-        })
-    };
-    names.into_iter().filter_map(difference).collect()
+        });
+    }
+    differences
 }

@@ -3,58 +3,31 @@
 pub mod archive;
 pub mod manifest;
 mod merge;
+mod output;
 
 pub use merge::merge;
+pub use output::Output;
 
 use crate::{
     digest::Digest,
     files,
-    root::{Area, Root, state},
+    key::{OutputId, RecordKey},
+    root::{Area, Isolation, Root, state},
 };
 use anyhow::{Context, Error, Result, bail};
 use fs_err as fs;
-use manifest::{Isolation, Manifest};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::{
-    collections::BTreeMap,
-    os::unix::ffi::OsStrExt,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
-
-/// A tree of files with its description.
-pub struct Output {
-    pub tree: PathBuf,
-    pub manifest: Manifest,
-}
-
-impl Output {
-    /// The content of a text file, naming `prefix` in place of the prefix that it was built for.
-    pub fn relocated(&self, name: &str, prefix: &Path) -> Result<Vec<u8>> {
-        let content = fs::read(self.tree.join(name))?;
-        let old = self.manifest.prefix.as_bytes();
-        let new = prefix.as_os_str().as_bytes();
-        Ok(files::replace_literal(&content, old, new).unwrap_or(content))
-    }
-
-    /// Rehashes the tree, and says how it is no longer the output called `name`.
-    pub fn damage(&self, name: Digest) -> Result<Vec<String>> {
-        let (actual, relocate) = manifest::survey(&self.tree, &self.manifest.prefix)?;
-        let changes = manifest::differences(&self.manifest.entries, &actual);
-        if self.manifest.digest() != name
-            || changes.is_empty() && relocate != self.manifest.relocate
-        {
-            return Ok(vec!["its manifest was changed".into()]);
-        }
-        Ok(changes.iter().map(ToString::to_string).collect())
-    }
-}
 
 /// What a key was found to give. Records outlive the outputs they name.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Record {
     pub name: String,
     pub version: String,
-    pub output: Digest,
+    pub output: OutputId,
     /// A digest of the checks that the output passed.
     pub checks: Digest,
     /// How the output was made.
@@ -78,55 +51,60 @@ impl<'a> Store<'a> {
         Self { root }
     }
 
-    pub fn tree(&self, output: Digest) -> PathBuf {
+    pub fn tree(&self, output: OutputId) -> PathBuf {
         self.root.area(Area::Store).join(output.to_string())
     }
 
-    fn manifest_path(&self, output: Digest) -> PathBuf {
+    fn manifest_path(&self, output: OutputId) -> PathBuf {
         self.tree(output).with_extension("json")
     }
 
-    pub fn has(&self, output: Digest) -> bool {
+    pub fn has(&self, output: OutputId) -> bool {
         self.tree(output).is_dir() && self.manifest_path(output).is_file()
     }
 
     /// Whether the output is here, and was built with the isolation that the root asks for.
-    pub fn offers(&self, output: Digest) -> Result<bool> {
+    pub fn offers(&self, output: OutputId) -> Result<bool> {
+        if !self.has(output) {
+            return Ok(false);
+        }
         let least = self.root.least_isolation;
-        Ok(self.has(output)
-            && (least == Isolation::Environment
-                || self.output(output)?.manifest.isolation >= least))
+        // Every output meets the weakest level, so its manifest need not be read.
+        if least == Isolation::Environment {
+            return Ok(true);
+        }
+        Ok(self.output(output)?.manifest.isolation >= least)
     }
 
-    pub fn output(&self, output: Digest) -> Result<Output> {
+    pub fn output(&self, output: OutputId) -> Result<Output> {
         let tree = self.tree(output);
         let manifest = state::read(&self.manifest_path(output))?.filter(|_| tree.is_dir());
         let manifest = manifest.with_context(|| format!("the store has no {}", tree.display()))?;
         Ok(Output { tree, manifest })
     }
 
-    /// An output that is about to be vouched for, and so is rehashed.
-    pub fn intact(&self, output: Digest) -> Result<Output> {
+    /// An output, rehashed to make sure that it has not changed. For signing and packing.
+    pub fn intact(&self, output: OutputId) -> Result<Output> {
         let found = self.output(output)?;
         if let Some(problem) = found.damage(output)?.first() {
             bail!(
-                "{} has changed: {problem}\nhint: run `rocbuild verify --repair`",
-                found.tree.display()
+                diagnostic!("{} has changed: {problem}", found.tree.display())
+                    .hint("run `rocbuild verify --repair`")
             );
         }
         Ok(found)
     }
 
     /// Moves a sealed tree into the store. It appears by one rename, after its manifest.
-    pub fn publish(&self, output: &Output) -> Result<Digest> {
-        let digest = output.manifest.digest();
-        let tree = self.tree(digest);
-        // Bytes that a stronger sandbox has given keep that credit.
-        if !self
-            .output(digest)
-            .is_ok_and(|old| old.manifest.isolation > output.manifest.isolation)
-        {
-            state::write(&self.manifest_path(digest), &output.manifest)?;
+    pub fn publish(&self, output: &Output) -> Result<OutputId> {
+        let id = output.manifest.digest();
+        let tree = self.tree(id);
+        // If a build with stronger isolation gave the same files, its manifest stays.
+        let has_stronger = self
+            .output(id)
+            .is_ok_and(|old| old.manifest.isolation > output.manifest.isolation);
+        if !has_stronger {
+            state::write(&self.manifest_path(id), &output.manifest)?;
         }
         // A folder must be writable to be moved to another parent.
         files::set_mode(&output.tree, 0o755)?;
@@ -136,12 +114,13 @@ impl<'a> Store<'a> {
             Err(_) if tree.is_dir() => {}
             Err(error) => return Err(error.into()),
         }
-        Ok(digest)
+        Ok(id)
     }
 
     /// Takes an output out of the store by one rename, then deletes it.
-    pub fn delete(&self, output: Digest) -> Result<()> {
-        let (tree, scratch) = (self.tree(output), self.root.scratch()?);
+    pub fn delete(&self, output: OutputId) -> Result<()> {
+        let tree = self.tree(output);
+        let scratch = self.root.scratch()?;
         if tree.exists() {
             files::set_mode(&tree, 0o755)?;
             fs::rename(tree, scratch.path().join("deleted"))?;
@@ -150,7 +129,7 @@ impl<'a> Store<'a> {
     }
 
     /// Every output that has a tree or a manifest.
-    pub fn outputs(&self) -> Result<std::collections::BTreeSet<Digest>> {
+    pub fn outputs(&self) -> Result<BTreeSet<OutputId>> {
         let paths = files::children(&self.root.area(Area::Store))?;
         Ok(paths
             .iter()
@@ -158,39 +137,30 @@ impl<'a> Store<'a> {
             .collect())
     }
 
-    fn record_path(&self, key: Digest) -> PathBuf {
+    fn record_path(&self, key: RecordKey) -> PathBuf {
         self.root.area(Area::Records).join(format!("{key}.json"))
     }
 
-    pub fn record(&self, key: Digest) -> Result<Option<Record>> {
-        state::read(&self.record_path(key))
+    pub fn record(&self, key: impl Into<RecordKey>) -> Result<Option<Record>> {
+        state::read(&self.record_path(key.into()))
     }
 
     /// The key's record, if its output is still here.
-    pub fn find(&self, key: Digest) -> Result<Option<Record>> {
+    pub fn find(&self, key: impl Into<RecordKey>) -> Result<Option<Record>> {
         let Some(record) = self.record(key)? else {
             return Ok(None);
         };
         Ok(self.offers(record.output)?.then_some(record))
     }
 
-    pub fn register(&self, key: Digest, record: &Record) -> Result<()> {
-        state::write(&self.record_path(key), record)
+    pub fn register(&self, key: impl Into<RecordKey>, record: &Record) -> Result<()> {
+        state::write(&self.record_path(key.into()), record)
     }
 
     /// The records and histories that cannot be read.
     pub fn damaged_records(&self) -> Result<Vec<(PathBuf, Error)>> {
-        fn unreadable<T: DeserializeOwned>(folder: PathBuf) -> Result<Vec<(PathBuf, Error)>> {
-            let paths = files::children(&folder)?.into_iter();
-            let records = paths.filter(|path| path.extension().is_some_and(|end| end == "json"));
-            let fault = |path: PathBuf| state::read::<T>(&path).err().map(|error| (path, error));
-            Ok(records
-                .filter_map(fault)
-                .filter(|(_, error)| state::is_damaged(error))
-                .collect())
-        }
-        let mut damaged = unreadable::<Record>(self.root.area(Area::Records))?;
-        damaged.extend(unreadable::<History>(self.root.area(Area::History))?);
+        let mut damaged = unreadable::<Record>(&self.root.area(Area::Records))?;
+        damaged.extend(unreadable::<History>(&self.root.area(Area::History))?);
         Ok(damaged)
     }
 
@@ -205,4 +175,20 @@ impl<'a> Store<'a> {
     pub fn remember(&self, name: &str, history: &History) -> Result<()> {
         state::write(&self.history_path(name), history)
     }
+}
+
+/// The JSON files in `folder` whose content is not a `T`.
+fn unreadable<T: DeserializeOwned>(folder: &Path) -> Result<Vec<(PathBuf, Error)>> {
+    let mut damaged = Vec::new();
+    for path in files::children(folder)? {
+        if path
+            .extension()
+            .is_some_and(|extension| extension == "json")
+            && let Err(error) = state::read::<T>(&path)
+            && state::is_damaged(&error)
+        {
+            damaged.push((path, error));
+        }
+    }
+    Ok(damaged)
 }

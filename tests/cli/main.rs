@@ -27,6 +27,7 @@ mod scheduling;
 mod shipping;
 mod slurm;
 mod snapshots;
+mod structure;
 mod support;
 mod targets;
 mod unpacking;

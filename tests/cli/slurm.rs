@@ -68,17 +68,52 @@ fn bad_usage_is_refused() {
         .fails(&["needs sbatch", "hint: run this on a login node"]);
 }
 
+/// The script of the first job that `install --slurm` submits, to a mock Slurm that refuses it.
+fn first_job_script(world: &World, args: &str) -> String {
+    world.program("bin/sbatch", "/bin/cat > job.sh; exit 1");
+    for name in ["squeue", "scancel", "sinfo"] {
+        world.program(&format!("bin/{name}"), "");
+    }
+    world
+        .run(&format!("install --slurm {args}"))
+        .fails(&["cannot submit"]);
+    world.read("job.sh")
+}
+
+/// Runs that script as a compute node would, with none of the user's variables.
+fn run_job(world: &World) -> Run {
+    let mut job = std::process::Command::new("/bin/sh");
+    job.arg("job.sh").current_dir(world.path("")).env_clear();
+    Run::of(job.env("PATH", world.path("bin")))
+}
+
 #[test]
 fn a_job_builds_only_the_key_that_was_submitted() {
     let world = World::new();
     world.simple("low", "");
     world.simple("high", "[depends]\nrun = ['low']");
-    let key = world.run("plan high --json").json()["packages"][0]["key"].take();
-    let job = format!("slurm-job high --key {}", key.as_str().unwrap());
-    world.run(&job).fails(&["this node has no root"]);
-    world.run("fetch high").ok();
-    world.run(&job).ok();
+    first_job_script(&world, "high");
+    world.shell("mv root unshared");
+    run_job(&world).fails(&["this node has no root"]);
+    world.shell("mv unshared root");
+    run_job(&world).ok();
     assert_eq!(world.plan("high"), ["low 1.0 reuse", "high 1.0 build"]);
     world.recipe_from("low", "", &script("echo changed > $OUT/low"));
-    world.run(&job).fails(&["not the one that was submitted"]);
+    run_job(&world).fails(&["not the one that was submitted"]);
+}
+
+#[test]
+fn a_job_gets_the_merged_configuration_and_no_password() {
+    let world = World::new();
+    let steps = script("echo $OPTION_WORD > $OUT/word");
+    world.recipe_from("a", "", &format!("{steps}[options.word]\ndefault = 'x'"));
+    world.write("site.toml", "[options.a]\nword = \"it's $HOME\"");
+    world.run("lock a --profile site.toml").ok();
+    let flags = "--profile site.toml --locked --mirror http://me:secret@127.0.0.1:9";
+    let script = first_job_script(&world, &format!("a {flags}"));
+    assert!(!script.contains("secret"), "{script}");
+    world.shell("mkdir away; mv site.toml rocbuild.lock away");
+    run_job(&world).ok();
+    assert!(world.install("a --profile away/site.toml").is_empty());
+    assert_eq!(world.read("p/word"), "it's $HOME\n");
 }

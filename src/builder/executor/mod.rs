@@ -1,4 +1,5 @@
 //! Where builds run: on this machine, or as Slurm jobs.
 
+mod download;
 pub mod local;
 pub mod slurm;

@@ -102,15 +102,15 @@ fn promised_files(package: &Package, output: &Output) -> Result<()> {
             .clone()
             .find(|other| Path::new(other).file_name() == Path::new(name).file_name());
         let hint = match elsewhere {
-            Some(other) if other == name => "hint: it is a link that leads nowhere".into(),
-            Some(other) => format!("hint: there is {other}"),
-            None => suggest::hint(
+            Some(other) if other == name => "it is a link that leads nowhere".into(),
+            Some(other) => format!("there is {other}"),
+            None => suggest::did_you_mean(
                 name,
                 installed,
                 "install it under \"$DESTDIR$PREFIX\", or correct `[check] files`",
             ),
         };
-        bail!("{name} was not installed\n{hint}");
+        bail!(diagnostic!("{name} was not installed").hint(hint));
     }
     Ok(())
 }
@@ -134,13 +134,12 @@ fn loadable(
             .any(|folder| libraries.is_in(folder, soname));
         ensure!(
             !is_ours,
-            "{name} needs {soname}, but its run path does not lead there\nhint: link with $LDFLAGS"
+            diagnostic!("{name} needs {soname}, but its run path does not lead there")
+                .hint("link with $LDFLAGS")
         );
         ensure!(
             !soname.contains('/') && libraries.comes_from_host(soname),
-            "{name} needs {soname}, which neither the package nor its run dependencies have\n\
-             hint: add the package that has it to `[depends] run`, or name it in `[check] host_libraries`"
-        );
+            diagnostic!("{name} needs {soname}, which neither the package nor its run dependencies have").hint("add the package that has it to `[depends] run`, or name it in `[check] host_libraries`"));
     }
     let Some(ceiling) = package
         .checks
@@ -157,9 +156,7 @@ fn loadable(
     {
         ensure!(
             !exceeds(version, ceiling),
-            "{name} needs {version} from the host's libstdc++, and the ceiling is GLIBCXX_{ceiling}\n\
-             hint: link with -static-libstdc++, or raise `max_glibcxx` in a profile"
-        );
+            diagnostic!("{name} needs {version} from the host's libstdc++, and the ceiling is GLIBCXX_{ceiling}").hint("link with -static-libstdc++, or raise `max_glibcxx` in a profile"));
     }
     Ok(())
 }
@@ -198,7 +195,7 @@ fn device_code(package: &Package, output: &Output, own: &[&str]) -> Result<()> {
             .collect();
         ensure!(
             !matches.is_empty(),
-            "`{pattern}` was not installed\nhint: correct `[check] device_code`"
+            diagnostic!("`{pattern}` was not installed").hint("correct `[check] device_code`")
         );
         named.extend(matches.into_iter().map(String::as_str));
     }
@@ -216,16 +213,16 @@ fn device_code(package: &Package, output: &Output, own: &[&str]) -> Result<()> {
         holders += 1;
         ensure!(
             found == requested,
-            "{name} does not hold code for exactly the requested GPU targets\n\
-             requested: {targets}\n  missing: {}\n unwanted: {}\n\
-             hint: the project ignores GPU_TARGETS, or the compiler dropped a target that it does not know",
-            listed(requested.difference(&found)),
-            listed(found.difference(&requested))
-        );
+diagnostic!("{name} does not hold code for exactly the requested GPU targets")
+.detail(format!("requested: {targets}"))
+.detail(format!("  missing: {}", listed(requested.difference(&found))))
+.detail(format!(" unwanted: {}", listed(found.difference(&requested))))
+.hint("the project ignores GPU_TARGETS, or the compiler dropped a target that it does not know"));
     }
     ensure!(
         holders > 0,
-        "no installed file holds code for {targets}\nhint: if the package has no device code, remove its `[gpu]` table"
+        diagnostic!("no installed file holds code for {targets}")
+            .hint("if the package has no device code, remove its `[gpu]` table")
     );
     Ok(())
 }

@@ -60,7 +60,8 @@ fn refuse_strays(destination: &Path, tree: &Path) -> Result<()> {
     let real = files::inside(destination, relative).is_ok() && !tree.is_symlink() && tree.is_dir();
     ensure!(
         real,
-        "the build removed or replaced \"$DESTDIR$PREFIX\"\nhint: install into that folder"
+        diagnostic!("the build removed or replaced \"$DESTDIR$PREFIX\"")
+            .hint("install into that folder")
     );
     let entries = walkdir::WalkDir::new(destination)
         .sort_by_file_name()
@@ -69,8 +70,11 @@ fn refuse_strays(destination: &Path, tree: &Path) -> Result<()> {
         let entry = entry?;
         if !entry.file_type().is_dir() {
             bail!(
-                "/{} was installed outside the prefix\nhint: install only under \"$DESTDIR$PREFIX\"",
-                entry.path().strip_prefix(destination)?.display()
+                diagnostic!(
+                    "/{} was installed outside the prefix",
+                    entry.path().strip_prefix(destination)?.display()
+                )
+                .hint("install only under \"$DESTDIR$PREFIX\"")
             );
         }
     }
@@ -107,9 +111,12 @@ fn fix_link(path: &Path, name: &Path, workspace: &Workspace) -> Result<()> {
     }
     ensure!(
         target.starts_with(&layout.prefix),
-        "{} links to {}, which exists only during the build\nhint: copy the file instead",
-        name.display(),
-        written.display()
+        diagnostic!(
+            "{} links to {}, which exists only during the build",
+            name.display(),
+            written.display()
+        )
+        .hint("copy the file instead")
     );
     let folder = layout.prefix.join(name.parent().unwrap_or(Path::new("")));
     fs::remove_file(path)?;
@@ -164,8 +171,8 @@ fn fix_run_path(path: &Path, name: &Path, libraries: &Libraries) -> Result<()> {
         // The checks that follow say so if what is dropped here was needed.
         ensure!(
             folders.pop().is_some(),
-            "its run path `{}` has no room for a relative one\nhint: link with $LDFLAGS",
-            old.text
+            diagnostic!("its run path `{}` has no room for a relative one", old.text)
+                .hint("link with $LDFLAGS")
         );
     };
     let mut bytes = new.into_bytes();

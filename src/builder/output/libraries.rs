@@ -1,48 +1,12 @@
 //! Where an output's libraries may come from.
 
-use crate::builder::sandbox::layout::Layout;
+use crate::builder::sandbox::{layout::Layout, prefixes};
 use crate::{files, host::LIBRARY_FOLDERS, plan::Package};
 use std::path::{Path, PathBuf};
 
 /// What every Linux host with glibc has.
 const SYSTEM: &str = "ld-linux-x86-64.so.2 ld-linux-aarch64.so.1 libc.so.6 libm.so.6 libmvec.so.1 \
     libdl.so.2 libpthread.so.0 librt.so.1 libutil.so.1 libresolv.so.2 libanl.so.1 libgcc_s.so.1 libstdc++.so.6";
-
-/// The merged prefix, those that `packages` export inside it, and the externals' own.
-pub fn prefixes<'a>(
-    layout: &Layout,
-    packages: impl Iterator<Item = &'a Package> + Clone,
-) -> Vec<PathBuf> {
-    let exported = packages
-        .clone()
-        .flat_map(|package| &package.exports.prefixes);
-    let externals = packages.filter_map(|package| Some(package.external.as_ref()?.prefix.clone()));
-    // The host's compilers search /usr already, and naming it would upset their order.
-    let externals = externals.filter(|prefix| prefix != Path::new("/usr"));
-    let mut prefixes = vec![layout.prefix.clone()];
-    for prefix in exported
-        .map(|inner| layout.prefix.join(inner))
-        .chain(externals)
-    {
-        if !prefixes.contains(&prefix) {
-            prefixes.push(prefix);
-        }
-    }
-    prefixes
-}
-
-/// The library folders of `prefixes`.
-pub fn folders(layout: &Layout, prefixes: &[PathBuf]) -> Vec<PathBuf> {
-    let of = |prefix: &PathBuf| match prefix.starts_with(&layout.prefix) {
-        true => vec![prefix.join("lib")],
-        false => LIBRARY_FOLDERS
-            .iter()
-            .map(|f| prefix.join(f))
-            .filter(|path| path.is_dir())
-            .collect(),
-    };
-    prefixes.iter().flat_map(of).collect()
-}
 
 /// The libraries in reach of one output once it is installed.
 pub struct Libraries<'a> {
@@ -101,9 +65,9 @@ impl Libraries<'_> {
 
     /// The folders where the packages' libraries usually are.
     pub fn usual_folders(&self) -> Vec<PathBuf> {
-        let mut folders = folders(
+        let mut folders = prefixes::library_folders(
             self.layout,
-            &prefixes(self.layout, self.packages.iter().copied()),
+            &prefixes::of(self.layout, self.packages.iter().copied()),
         );
         folders.push(self.layout.prefix.join("lib64"));
         folders

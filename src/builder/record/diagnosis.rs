@@ -1,120 +1,208 @@
 //! Explains a failed build: its phase, its first real error, its log and what to try.
 
-use crate::builder::record::log::{Activity, Log, StepFailed};
-use crate::plan::Package;
-use anyhow::{Error, anyhow};
-use regex::Regex;
-use std::io::{BufRead, BufReader, Seek, SeekFrom};
+use super::log::{Activity, Log, StepFailed};
+use crate::{
+    diagnostic::{Diagnostic, Kind, find_cause},
+    plan::Package,
+    source::Fetcher,
+};
+use anyhow::Error;
+use regex::{Regex, RegexSet};
+use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
 
 const EXCERPT_LINES: usize = 10;
 const LONGEST_LINE: usize = 300;
-const DISK_FULL: &str = "No space left on device|Disk quota exceeded";
+
+/// The status that a shell gives for a command that got SIGKILL.
+const KILLED: i32 = 128 + 9;
 
 /// How compilers, CMake, Make, Meson, Python and the shell start an error.
 const ERROR_LINE: &str = r"(^|[: ])(fatal error|[Ee]rror|ERROR):|^CMake Error|^Traceback|\*\*\* |undefined reference|: (command )?not found$|Killed";
 
-const OUT_OF_MEMORY: &str = "the build ran out of memory, or something else killed a process; run it with more memory, or with less beside it";
+/// A configure script's probes and the source lines that a compiler quotes. They often look like
+/// errors, and seldom are why a build failed.
+const NOISE_LINE: &str = r"^-- |^checking |^ +[0-9]* \| ";
 
-/// What a line of output may mean, most telling first.
-const REMEDIES: [(&str, &str); 6] = [
-    (
-        DISK_FULL,
-        "the disk is full; free some space, or run `rocbuild gc`",
-    ),
-    (
-        r"\bKilled\b|\[code=137\]|Error 137$|[Oo]ut of memory( allocating|$)|Cannot allocate memory|std::bad_alloc'",
-        OUT_OF_MEMORY,
-    ),
-    (
-        "(?i)could(n't| not) resolve|network is unreachable|failure in name resolution|name or service not known|download failed|failed to (connect|clone)|couldn't connect|connection refused|FETCHCONTENT_FULLY_DISCONNECTED is set",
-        "builds have no network; declare what it downloads as a source or a dependency in the recipe",
-    ),
-    (
-        "'(cmath|cstdlib|iostream)' file not found|cannot find -lstdc\\+\\+",
-        "clang chose a GCC that has no C++ library; install the libstdc++ development package of the newest GCC",
-    ),
-    (
-        "Read-only file system",
-        "only $DESTDIR is for installing: write to \"$DESTDIR$PREFIX\"",
-    ),
-    (
-        ": (command )?not found$",
-        "a build sees only its toolchain and its dependencies; add what has that program to `[depends] build`, or for a check to `run` or `dev`",
-    ),
-];
-
-pub fn is_disk_full(error: &Error) -> bool {
-    Regex::new(DISK_FULL)
-        .expect("valid")
-        .is_match(&format!("{error:#}"))
+/// Why a build failed. If its output suggests several, the first here counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cause {
+    DiskFull,
+    OutOfMemory,
+    NoNetwork,
+    NoCxxLibrary,
+    ReadOnlyPath,
+    MissingProgram,
 }
 
-pub fn is_out_of_memory(log: &Log, error: &Error) -> bool {
-    let failed = error.downcast_ref::<StepFailed>();
-    failed.and_then(|failed| study(log, failed).ok()?.1) == Some(OUT_OF_MEMORY)
+impl Cause {
+    const ALL: [Self; 6] = [
+        Self::DiskFull,
+        Self::OutOfMemory,
+        Self::NoNetwork,
+        Self::NoCxxLibrary,
+        Self::ReadOnlyPath,
+        Self::MissingProgram,
+    ];
+
+    fn pattern(self) -> &'static str {
+        match self {
+            Self::DiskFull => "No space left on device|Disk quota exceeded",
+            Self::OutOfMemory => {
+                r"\bKilled\b|\[code=137\]|Error 137$|[Oo]ut of memory( allocating|$)|Cannot allocate memory|std::bad_alloc'"
+            }
+            Self::NoNetwork => {
+                "(?i)could(n't| not) resolve|network is unreachable|failure in name resolution|name or service not known|download failed|failed to (connect|clone)|couldn't connect|connection refused|FETCHCONTENT_FULLY_DISCONNECTED is set"
+            }
+            Self::NoCxxLibrary => {
+                "'(cmath|cstdlib|iostream)' file not found|cannot find -lstdc\\+\\+"
+            }
+            Self::ReadOnlyPath => "Read-only file system",
+            Self::MissingProgram => ": (command )?not found$",
+        }
+    }
+
+    fn remedy(self) -> &'static str {
+        match self {
+            Self::DiskFull => "the disk is full; free some space, or run `rocbuild gc`",
+            Self::OutOfMemory => {
+                "the build ran out of memory, or something else killed a process; run it with more memory, or with less beside it"
+            }
+            Self::NoNetwork => {
+                "builds have no network; declare what it downloads as a source or a dependency in the recipe"
+            }
+            Self::NoCxxLibrary => {
+                "clang chose a GCC that has no C++ library; install the libstdc++ development package of the newest GCC"
+            }
+            Self::ReadOnlyPath => "only $DESTDIR is for installing: write to \"$DESTDIR$PREFIX\"",
+            Self::MissingProgram => {
+                "a build sees only its toolchain and its dependencies; add what has that program to `[depends] build`, or for a check to `run` or `dev`"
+            }
+        }
+    }
 }
 
-pub fn explain(package: &Package, log: &Log, error: Error) -> Error {
-    let (name, phase) = (&package.name, log.current_phase);
-    let mut message = format!("{package} failed in the {phase} phase");
-    let text = match error.downcast_ref::<StepFailed>() {
-        Some(failed) => {
-            let (excerpt, remedy) = study(log, failed).unwrap_or_default();
-            let is_out_of_memory = remedy == Some(OUT_OF_MEMORY);
-            let indented: String = excerpt.iter().map(|line| format!("\n| {line}")).collect();
-            let remedy = remedy
-                .map(|remedy| format!("\nhint: {remedy}"))
-                .unwrap_or_default();
-            message += &format!(" ({}){indented}{remedy}", failed.status);
-            // `shell` enters neither a checkout's build nor one that waits to be resumed.
-            let shell = (log.activity != Activity::Developing && !is_out_of_memory)
-                .then(|| format!(", and `rocbuild shell {name}` enters the build"));
-            format!(
-                "\nhint: `rocbuild log {name}` prints the whole log{}",
-                shell.unwrap_or_default()
-            )
-        }
-        None => {
-            let causes: Vec<_> = error.chain().map(ToString::to_string).collect();
-            // The error is shown in any case; the log is a second copy.
-            let _ = log.write(&causes.join("\n"));
-            let remedy = is_disk_full(&error).then(|| format!("\nhint: {}", REMEDIES[0].1));
-            format!(
-                "\ncause: {}{}",
-                causes.join("\ncause: "),
-                remedy.unwrap_or_default()
-            )
-        }
+pub struct Diagnosis {
+    pub error: Error,
+    pub cause: Option<Cause>,
+}
+
+pub fn explain(package: &Package, log: &Log, error: Error) -> Diagnosis {
+    // The caller must be able to recognise this one, to try another origin.
+    if Fetcher::is_withdrawn(&error) {
+        return Diagnosis { error, cause: None };
+    }
+    let mut diagnostic =
+        diagnostic!("{package} failed in the {} phase", log.current_phase).kind(Kind::BuildFailed);
+    let cause = match find_cause::<StepFailed>(&error) {
+        Some(failed) => describe_step(&mut diagnostic, package, log, failed),
+        None => describe_error(&mut diagnostic, log, &error),
     };
-    anyhow!("{message}{text}\nlog: {}", log.path.display())
+    let diagnostic = diagnostic.detail(format_args!("log: {}", log.path.display()));
+    Diagnosis {
+        error: diagnostic.into(),
+        cause,
+    }
 }
 
-/// The lines from the first error on, or else the last ones; and a remedy, if the output suggests one.
-fn study(log: &Log, failed: &StepFailed) -> std::io::Result<(Vec<String>, Option<&'static str>)> {
+fn describe_step(
+    diagnostic: &mut Diagnostic,
+    package: &Package,
+    log: &Log,
+    failed: &StepFailed,
+) -> Option<Cause> {
+    let Findings { excerpt, cause } = read_log(log, failed).unwrap_or_default();
+    diagnostic.message += &format!(" ({})", failed.status);
+    for line in excerpt {
+        diagnostic.message += &format!("\n| {line}");
+    }
+    if let Some(cause) = cause {
+        diagnostic.hints.push(cause.remedy().into());
+    }
+    let name = &package.name;
+    let mut hint = format!("`rocbuild log {name}` prints the whole log");
+    // `shell` enters neither a checkout's build nor one that waits to be resumed.
+    if log.activity != Activity::Developing && cause != Some(Cause::OutOfMemory) {
+        hint += &format!(", and `rocbuild shell {name}` enters the build");
+    }
+    diagnostic.hints.push(hint);
+    cause
+}
+
+/// For a failure in rocbuild's own part of the build, such as unpacking or a check of the files.
+fn describe_error(diagnostic: &mut Diagnostic, log: &Log, error: &Error) -> Option<Cause> {
+    let inner = Diagnostic::of(error);
+    // The error is reported in any case; the log only gets a copy.
+    let _ = log.write(&inner.to_text());
+    diagnostic.message += &format!("\ncause: {}", inner.message);
+    diagnostic.hints.extend(inner.hints);
+    if inner.kind == Kind::Fetch {
+        diagnostic.kind = Kind::Fetch;
+    }
+    let disk_full = Regex::new(Cause::DiskFull.pattern()).expect("valid");
+    if !disk_full.is_match(&inner.message) {
+        return None;
+    }
+    diagnostic.hints.push(Cause::DiskFull.remedy().into());
+    Some(Cause::DiskFull)
+}
+
+#[derive(Default)]
+struct Findings {
+    /// The lines from the first error on, or else the last ones.
+    excerpt: Vec<String>,
+    cause: Option<Cause>,
+}
+
+fn read_log(log: &Log, failed: &StepFailed) -> io::Result<Findings> {
     let mut file = std::fs::File::open(&log.path)?;
     file.seek(SeekFrom::Start(failed.offset))?;
-    let is_error = Regex::new(ERROR_LINE).expect("valid");
-    let remedies = regex::RegexSet::new(REMEDIES.map(|(pattern, _)| pattern)).expect("valid");
-    let is_aside = Regex::new(r"^-- |^checking |^ +[0-9]* \| ").expect("valid");
-    let (mut excerpt, mut found) = (Vec::new(), false);
-    let was_killed = failed.status.code().is_none_or(|code| code == 128 + 9);
-    let mut best = (was_killed || failed.saw_memory_kill).then_some(1);
-    for line in BufReader::new(file).split(b'\n') {
+    let was_killed = failed.status.code().is_none_or(|code| code == KILLED);
+    study(BufReader::new(file), was_killed || failed.saw_memory_kill)
+}
+
+fn study(output: impl BufRead, was_killed: bool) -> io::Result<Findings> {
+    let error_line = Regex::new(ERROR_LINE).expect("valid");
+    let noise_line = Regex::new(NOISE_LINE).expect("valid");
+    let patterns = RegexSet::new(Cause::ALL.map(Cause::pattern)).expect("valid");
+    let mut excerpt = Vec::new();
+    let mut found_error = false;
+    let mut cause = was_killed.then_some(Cause::OutOfMemory);
+    for line in output.split(b'\n') {
         let line = String::from_utf8_lossy(&line?).trim_end().to_owned();
-        // What a configure script probed for, or a compiler quotes, is seldom why it failed.
-        if !is_aside.is_match(&line) {
-            best = best.into_iter().chain(remedies.matches(&line)).min();
-            if !found && is_error.is_match(&line) {
-                found = true;
+        if !noise_line.is_match(&line) {
+            let matches = patterns.matches(&line).into_iter();
+            cause = matches.map(|index| Cause::ALL[index]).chain(cause).min();
+            if !found_error && error_line.is_match(&line) {
+                found_error = true;
                 excerpt.clear();
             }
         }
-        if !found && excerpt.len() == EXCERPT_LINES {
+        if !found_error && excerpt.len() == EXCERPT_LINES {
             excerpt.remove(0);
         }
         if excerpt.len() < EXCERPT_LINES && !line.is_empty() {
             excerpt.push(line.chars().take(LONGEST_LINE).collect());
         }
     }
-    Ok((excerpt, best.map(|index| REMEDIES[index].1)))
+    Ok(Findings { excerpt, cause })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_most_telling_cause_wins() {
+        let cause = |text: &str, was_killed| study(text.as_bytes(), was_killed).unwrap().cause;
+        assert_eq!(cause("-- Download failed", false), None);
+        assert_eq!(cause("", true), Some(Cause::OutOfMemory));
+        assert_eq!(
+            cause("sh: x: not found\nKilled", false),
+            Some(Cause::OutOfMemory)
+        );
+        assert_eq!(
+            cause("No space left on device", true),
+            Some(Cause::DiskFull)
+        );
+    }
 }

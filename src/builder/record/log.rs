@@ -74,6 +74,8 @@ impl fmt::Display for StepFailed {
     }
 }
 
+impl std::error::Error for StepFailed {}
+
 /// The log that was last written for a package.
 pub fn latest(root: &Root, name: &str, version: Option<&Version>) -> Result<Option<PathBuf>> {
     let mut logs = files::children(&root.area(Area::Logs).join(name))?;
@@ -153,7 +155,8 @@ impl Log {
         self.phase(step.phase)?;
         self.write(&format!("$ {step}"))?;
         self.commands += 1;
-        let (offset, kills) = (self.file.metadata()?.len(), processes::memory_kills());
+        let offset = self.file.metadata()?.len();
+        let kills = processes::memory_kills();
         let command = sandbox.command(folder, &step.command).stderr_to_stdout();
         let handle = command.stdout_file(self.file.file().try_clone()?).start()?;
         loop {
@@ -161,7 +164,7 @@ impl Log {
                 Some(output) if output.status.success() => return Ok(()),
                 Some(output) => {
                     let saw_memory_kill = processes::memory_kills() != kills;
-                    return Err(Error::msg(StepFailed {
+                    return Err(Error::new(StepFailed {
                         status: output.status,
                         offset,
                         saw_memory_kill,

@@ -1,7 +1,11 @@
 //! A chart of a run: packages, phases, memory and the critical path.
 
 use crate::builder::record::trace::Trace;
-use crate::{diagnostic, event, files, plan::Plan, text};
+use crate::{
+    diagnostic, event, files,
+    plan::{NodeId, Plan},
+    text,
+};
 
 use indicatif::HumanBytes;
 use std::{
@@ -13,7 +17,7 @@ use std::{
 const PAGE: &str = include_str!("timings.html");
 
 pub struct Attempt {
-    pub index: usize,
+    pub id: NodeId,
     pub started: Instant,
     pub ended: Instant,
     pub trace: Trace,
@@ -33,7 +37,7 @@ pub fn write(path: &Path, plan: &Plan, attempts: &[Attempt], jobs: usize) {
     let (critical, critical_time) = critical_path(plan, attempts);
     let mut by_start: Vec<_> = attempts.iter().collect();
     by_start.sort_by_key(|attempt| attempt.started);
-    let row = |attempt: &&Attempt| chart.row(plan, attempt, critical.contains(&attempt.index));
+    let row = |attempt: &&Attempt| chart.row(plan, attempt, critical.contains(&attempt.id));
     let rows = by_start.iter().map(row).collect::<String>() + &chart.memory(attempts);
     let summary = match attempts {
         [] => "There was nothing to build.".into(),
@@ -57,23 +61,22 @@ pub fn write(path: &Path, plan: &Plan, attempts: &[Attempt], jobs: usize) {
 }
 
 /// The chain of dependencies that took longest, and its time.
-fn critical_path(plan: &Plan, attempts: &[Attempt]) -> (BTreeSet<usize>, Duration) {
-    let mut until = vec![Duration::ZERO; plan.nodes.len()];
+fn critical_path(plan: &Plan, attempts: &[Attempt]) -> (BTreeSet<NodeId>, Duration) {
+    let mut until = plan.map_nodes(|_| Duration::ZERO);
     for attempt in attempts {
-        until[attempt.index] += attempt.ended - attempt.started;
+        until[attempt.id] += attempt.ended - attempt.started;
     }
-    let mut previous = Vec::new();
-    for (index, node) in plan.nodes.iter().enumerate() {
-        let slowest = node
-            .dependencies
-            .iter()
-            .map(|(at, _)| *at)
-            .max_by_key(|at| until[*at]);
-        until[index] = until[index] + slowest.map_or(Duration::ZERO, |at| until[at]);
-        previous.push(slowest);
+    let mut previous = plan.map_nodes(|_| None);
+    for id in plan.ids() {
+        let dependencies = plan.nodes[id].dependencies.iter().map(|(other, _)| *other);
+        if let Some(slowest) = dependencies.max_by_key(|other| until[*other]) {
+            let before = until[slowest];
+            until[id] += before;
+            previous[id] = Some(slowest);
+        }
     }
-    let last = (0..until.len()).max_by_key(|index| until[*index]);
-    let path = std::iter::successors(last, |index| previous[*index]).collect();
+    let last = plan.ids().max_by_key(|id| until[*id]);
+    let path = std::iter::successors(last, |id| previous[*id]).collect();
     (path, last.map_or(Duration::ZERO, |last| until[last]))
 }
 
@@ -103,7 +106,7 @@ impl Chart {
                 r#"<rect class="{phase}" x="{left:.3}%" width="{width:.3}%" height="100%"><title>{phase}: {time}</title></rect>"#
             )
         });
-        let largest = Some(trace.job_bytes.max(trace.link_bytes)).filter(|bytes| *bytes > 0);
+        let largest = Some(trace.largest_process()).filter(|bytes| *bytes > 0);
         format!(
             "<tr{}><th>{}{}<td>{}<td>{}<td><svg>{}</svg>\n",
             if is_critical {
@@ -111,7 +114,7 @@ impl Chart {
             } else {
                 ""
             },
-            plan.nodes[attempt.index].package,
+            plan.package(attempt.id),
             if trace.out_of_memory {
                 " (out of memory)"
             } else {

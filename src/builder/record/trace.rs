@@ -2,6 +2,7 @@
 
 use crate::builder::steps::phase::Phase;
 use crate::host::processes::Process;
+use crate::plan::package::Usage;
 use std::time::{Duration, Instant};
 
 /// Of the samples within this time, only the highest is kept.
@@ -22,6 +23,18 @@ pub struct Trace {
 }
 
 impl Trace {
+    pub fn largest_process(&self) -> u64 {
+        self.job_bytes.max(self.link_bytes)
+    }
+
+    pub fn usage(&self, time: Option<Duration>) -> Usage {
+        Usage {
+            seconds: time.map(|time| time.as_secs_f64()),
+            job_bytes: self.job_bytes,
+            link_bytes: self.link_bytes,
+        }
+    }
+
     /// Returns the memory that the processes hold together.
     pub fn sample(&mut self, processes: &[Process]) -> u64 {
         for process in processes {

@@ -1,8 +1,8 @@
 //! A sandbox of namespaces: no network, no home, and nothing of the host's that is not asked for.
 
-use crate::builder::sandbox::Sandbox;
-use crate::{child, files, toolchain::Toolchain};
-use anyhow::{Context, Result};
+use super::view::Sandbox;
+use crate::{child, diagnostic::Diagnose, files, toolchain::Toolchain};
+use anyhow::Result;
 use fs_err as fs;
 use std::{
     ffi::{OsStr, OsString},
@@ -33,11 +33,12 @@ pub fn probe(bwrap: &Path) -> Result<()> {
     let args = args
         .map(OsStr::new)
         .chain([bwrap.as_os_str(), "--version".as_ref()]);
-    child::output("bwrap", &child::command(bwrap, args)).map(drop).context(
-        "this host refuses the user namespaces that the sandbox needs\n\
-         hint: on Ubuntu, set the sysctl kernel.apparmor_restrict_unprivileged_userns=0; elsewhere, raise user.max_user_namespaces\n\
-         hint: in Docker, pass --security-opt with each of seccomp=unconfined, apparmor=unconfined and systempaths=unconfined",
-    )
+    child::output("bwrap", &child::command(bwrap, args)).or_diagnose(|| {
+        diagnostic!("this host refuses the user namespaces that the sandbox needs")
+            .hint("on Ubuntu, set the sysctl kernel.apparmor_restrict_unprivileged_userns=0; elsewhere, raise user.max_user_namespaces")
+            .hint("in Docker, pass --security-opt with each of seccomp=unconfined, apparmor=unconfined and systempaths=unconfined")
+    })?;
+    Ok(())
 }
 
 /// Fills the folder `etc`, and shows it as the sandbox's. Each mount costs time, so it is one.

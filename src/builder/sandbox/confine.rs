@@ -1,7 +1,7 @@
 //! What stands in for bubblewrap where namespaces are refused: Landlock if the kernel has it, and
 //! a supervisor that no process outlives.
 
-use crate::builder::sandbox::Sandbox;
+use super::view::Sandbox;
 use crate::{host::processes, store::manifest::Isolation};
 use anyhow::{Context, Result};
 use landlock::{

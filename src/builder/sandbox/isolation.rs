@@ -1,8 +1,9 @@
 //! How well this host can keep a build apart.
 
 use crate::builder::{sandbox::bubblewrap, sandbox::confine};
+use crate::diagnostic::Diagnose;
 use crate::store::manifest::Isolation;
-use anyhow::{Context, Error};
+use anyhow::Error;
 use std::path::Path;
 
 pub struct Support {
@@ -13,9 +14,10 @@ pub struct Support {
 
 impl Support {
     pub fn probe(bwrap: Option<&Path>) -> Self {
-        let bwrap = bwrap.context(
-            "bubblewrap is not installed\nhint: install the `bubblewrap` package, or use the pinned toolchain, which has it",
-        );
+        let bwrap = bwrap.or_diagnose(|| {
+            diagnostic!("bubblewrap is not installed")
+                .hint("install the `bubblewrap` package, or use the pinned toolchain, which has it")
+        });
         let obstacle = bwrap.and_then(bubblewrap::probe).err();
         let isolation = match obstacle {
             None => Isolation::Namespaces,

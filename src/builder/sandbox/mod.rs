@@ -3,7 +3,9 @@
 pub mod bubblewrap;
 pub mod confine;
 pub mod isolation;
+mod launch;
 pub mod layout;
+pub mod prefixes;
 pub mod setup;
 pub mod variables;
 mod view;

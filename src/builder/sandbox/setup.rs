@@ -30,13 +30,14 @@ pub struct SandboxSetup<'a> {
 impl<'a> SandboxSetup<'a> {
     /// Finds the strongest isolation that works here, and installs the toolchain for it.
     pub fn prepare(builder: &Builder<'a>) -> Result<Self> {
-        let (machine, fetcher) = (builder.machine, &builder.fetcher);
+        let machine = builder.machine;
+        let fetcher = &builder.fetcher;
         let layout = Layout::fixed(builder.toolchain.kind());
         let pinned = match builder.toolchain {
             Toolchain::Pinned(pinned) => Some(&**pinned),
             Toolchain::Host => None,
         };
-        // The host's comes first: where AppArmor limits namespaces, it is the one that may have leave.
+        // Prefer the host's: AppArmor may allow namespaces to that program alone.
         let bwrap = match machine.program("bwrap") {
             Some(path) => Some(path),
             None => builder
@@ -105,11 +106,11 @@ fn accept(
             "isolation `{required}` is required, and this host offers only `{isolation}`"
         ));
     }
-    event::warn(format!(
-        "building with isolation `{isolation}`, because {}\n\
-         hint: such outputs are not reproducible and cannot be pushed; `rocbuild doctor` gives the remedy",
-        diagnostic::brief(&obstacle)
-    ));
+    let reason = diagnostic::brief(&obstacle);
+    event::warn(
+        diagnostic!("building with isolation `{isolation}`, because {reason}")
+            .hint("such outputs are not reproducible and cannot be pushed; `rocbuild doctor` gives the remedy"),
+    );
     if let Some(path) = hidden.first() {
         event::warn(format!(
             "another ROCm cannot be hidden: builds see {}",
@@ -120,8 +121,8 @@ fn accept(
     ensure!(
         path.chars()
             .all(|c| c.is_alphanumeric() || "/._-+@".contains(c)),
-        "builds would run inside {path}, and build tools split such a path\n\
-         hint: choose a --root of letters, digits and . _ - + @"
+        diagnostic!("builds would run inside {path}, and build tools split such a path")
+            .hint("choose a --root of letters, digits and . _ - + @")
     );
     Ok(())
 }

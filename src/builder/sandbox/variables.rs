@@ -1,6 +1,6 @@
 //! The environment variables of a build. None comes from the caller.
 
-use crate::builder::{output::libraries, sandbox::setup::SandboxSetup};
+use crate::builder::{sandbox::prefixes, sandbox::setup::SandboxSetup};
 use crate::{
     files::EPOCH,
     host::LIBRARY_FOLDERS,
@@ -46,7 +46,10 @@ pub fn common(setup: &SandboxSetup, package: &Package, present: &[&Package]) -> 
                 set(name, layout.render(value, package));
             }
         }
-        Toolchain::Host => drop((set("CC", "cc".into()), set("CXX", "c++".into()))),
+        Toolchain::Host => {
+            set("CC", "cc".into());
+            set("CXX", "c++".into());
+        }
     }
     for other in present {
         for (name, value) in &other.exports.vars {
@@ -94,7 +97,7 @@ pub fn for_steps(
 
 fn search_paths(setup: &SandboxSetup, present: &[&Package]) -> Variables {
     let layout = &setup.layout;
-    let prefixes = libraries::prefixes(layout, present.iter().copied());
+    let prefixes = prefixes::of(layout, present.iter().copied());
     let under = |folders: &[&str]| {
         let all = prefixes
             .iter()
@@ -107,7 +110,7 @@ fn search_paths(setup: &SandboxSetup, present: &[&Package]) -> Variables {
         Toolchain::Pinned(_) => vec![layout.toolchain.join("bin")],
         Toolchain::Host => HOST_PATH.map(PathBuf::from).to_vec(),
     };
-    let libraries = libraries::folders(layout, &prefixes);
+    let libraries = prefixes::library_folders(layout, &prefixes);
     let room = layout.top.join("_".repeat(RUN_PATH_ROOM));
     let run_path = joined(libraries.iter().cloned().chain([room]));
     let pkg_config = LIBRARY_FOLDERS

@@ -3,18 +3,22 @@
 use crate::{
     cache::{Caches, Offer},
     digest::Digest,
-    plan::{DependencyKind, Ingredients, Plan},
+    key::OutputId,
+    plan::{DependencyKind, Ingredient, NodeId, NodeMap, Plan},
     store::{History, Store},
 };
 use anyhow::Result;
-use std::{collections::BTreeSet, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 pub enum Action {
     Build(Vec<Reason>),
     /// In the store, but its checks have changed since it passed them.
-    Recheck(Digest),
+    Recheck(OutputId),
     Download(Box<Offer>),
-    Reuse(Digest),
+    Reuse(OutputId),
     External,
 }
 
@@ -30,7 +34,7 @@ pub enum Reason {
 
 impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        // A digest tells the reader nothing, but words before one may.
+        // Digests mean nothing to a reader, so only the other words are shown.
         let words = |text: &str| {
             let words = text
                 .split(' ')
@@ -58,95 +62,95 @@ impl fmt::Display for Reason {
     }
 }
 
-/// An action for each node; none for what is missing but would only serve builds that are done.
-pub struct Forecast(Vec<Option<Action>>);
+/// What to do for each node. A missing package that nothing needs has no action.
+pub struct Forecast(BTreeMap<NodeId, Action>);
 
 impl Forecast {
     pub fn new(
         plan: &Plan,
         store: Store,
         caches: &Caches,
-        wanted: impl IntoIterator<Item = usize>,
+        wanted: impl IntoIterator<Item = NodeId>,
     ) -> Result<Self> {
         let mut needed = BTreeSet::from_iter(wanted);
-        let mut actions = Vec::new();
-        for (index, node) in plan.nodes.iter().enumerate().rev() {
-            let is_needed = needed.contains(&index);
+        let mut actions = BTreeMap::new();
+        // Dependents come first, since their actions decide what else is needed.
+        for id in plan.ids().rev() {
+            let node = &plan.nodes[id];
+            let is_needed = needed.contains(&id);
             let action = match store.find(node.key)? {
-                _ if node.package.external.is_some() => Some(Action::External),
-                Some(record) if is_needed && record.checks != checks_digest(plan, index) => {
-                    Some(Action::Recheck(record.output))
+                _ if node.package.external.is_some() => Action::External,
+                Some(record) if is_needed && record.checks != checks_digest(plan, id) => {
+                    Action::Recheck(record.output)
                 }
-                Some(record) => Some(Action::Reuse(record.output)),
-                None if is_needed => Some(match caches.find(node.key, &node.package) {
+                Some(record) => Action::Reuse(record.output),
+                None if is_needed => match caches.find(node.key, &node.package) {
                     Some(offer) => Action::Download(Box::new(offer)),
-                    None => Action::Build(reasons(plan, index, store)?),
-                }),
-                None => None,
+                    None => Action::Build(reasons(plan, id, store)?),
+                },
+                None => continue,
             };
-            let builds = matches!(action, Some(Action::Build(_)));
             if is_needed {
-                needed.extend(plan.direct(
-                    index,
-                    if builds {
-                        DependencyKind::Build
-                    } else {
-                        DependencyKind::Dev
-                    },
-                ));
+                let weakest = match action {
+                    Action::Build(_) => DependencyKind::Build,
+                    _ => DependencyKind::Dev,
+                };
+                needed.extend(plan.direct(id, weakest));
             }
-            actions.push(action);
+            actions.insert(id, action);
         }
-        actions.reverse();
         Ok(Self(actions))
     }
 
-    pub fn actions(&self) -> impl Iterator<Item = (usize, &Action)> {
-        self.0
-            .iter()
-            .enumerate()
-            .filter_map(|(index, action)| Some((index, action.as_ref()?)))
+    /// In build order.
+    pub fn actions(&self) -> impl Iterator<Item = (NodeId, &Action)> {
+        self.0.iter().map(|(id, action)| (*id, action))
     }
 
-    pub fn outputs(&self) -> Vec<Option<Digest>> {
-        let output = |action: &Option<Action>| match action {
+    /// The nodes that must be built, in build order.
+    pub fn builds(&self) -> impl Iterator<Item = NodeId> {
+        self.actions()
+            .filter(|(_, action)| matches!(action, Action::Build(_)))
+            .map(|(id, _)| id)
+    }
+
+    /// The outputs that the store has already.
+    pub fn outputs(&self, plan: &Plan) -> NodeMap<Option<OutputId>> {
+        plan.map_nodes(|id| match self.0.get(&id) {
             Some(Action::Reuse(output) | Action::Recheck(output)) => Some(*output),
             _ => None,
-        };
-        self.0.iter().map(output).collect()
+        })
     }
 }
 
 /// What a node must pass, and which packages are there while it does.
-pub fn checks_digest(plan: &Plan, index: usize) -> Digest {
+pub fn checks_digest(plan: &Plan, id: NodeId) -> Digest {
     let present = plan
-        .installed_with(index)
+        .installed_with(id)
         .into_iter()
         .map(|other| &plan.nodes[other].package.name);
     Digest::of_value(&(
-        &plan.nodes[index].package.checks,
+        &plan.nodes[id].package.checks,
         present.collect::<BTreeSet<_>>(),
     ))
 }
 
 /// Notes what a package was last made from, so that the next change can be named.
-pub fn remember(plan: &Plan, index: usize, store: Store) -> Result<()> {
+pub fn remember(plan: &Plan, id: NodeId, store: Store) -> Result<()> {
     store.remember(
-        &plan.nodes[index].package.name,
+        &plan.nodes[id].package.name,
         &History {
-            inputs: inputs(plan, index),
+            inputs: inputs(plan, id),
         },
     )
 }
 
-/// All that goes into a node's key, and the options behind it, under names for people.
-fn inputs(plan: &Plan, index: usize) -> Ingredients {
-    let node = &plan.nodes[index];
-    let mut inputs = node.ingredients.clone();
-    inputs.insert(
-        "exported variables".into(),
-        Digest::of_value(&node.package.exports).to_string(),
-    );
+/// All that goes into a node's key, and the options behind it, as a package's history keeps it.
+fn inputs(plan: &Plan, id: NodeId) -> BTreeMap<String, String> {
+    let node = &plan.nodes[id];
+    let mut inputs = node.ingredients.to_stored();
+    let exports = Digest::of_value(&node.package.exports);
+    inputs.insert("exported variables".into(), exports.to_string());
     for (name, value) in &node.package.options {
         inputs.insert(format!("option {name}"), format!("`{value}`"));
     }
@@ -160,28 +164,26 @@ fn inputs(plan: &Plan, index: usize) -> Ingredients {
     inputs
 }
 
-fn reasons(plan: &Plan, index: usize, store: Store) -> Result<Vec<Reason>> {
-    let node = &plan.nodes[index];
+fn reasons(plan: &Plan, id: NodeId, store: Store) -> Result<Vec<Reason>> {
+    let node = &plan.nodes[id];
     if store.record(node.key)?.is_some() {
         return Ok(vec![Reason::Collected]);
     }
-    let (old, new) = match store.history(&node.package.name)? {
-        Some(history) => (history.inputs, inputs(plan, index)),
-        None => return Ok(vec![Reason::NeverBuilt]),
-    };
-    let labels: BTreeSet<&String> = old.keys().chain(new.keys()).collect();
-    let changed = labels
-        .into_iter()
-        .filter(|label| old.get(*label) != new.get(*label));
-    let reason = |label: &String| Reason::Changed {
-        input: label.clone(),
-        old: old.get(label).cloned(),
-        new: new.get(label).cloned(),
-    };
-    let reasons: Vec<_> = changed.map(reason).collect();
-    Ok(if reasons.is_empty() {
-        vec![Reason::NeverBuilt]
-    } else {
-        reasons
-    })
+    let mut reasons = Vec::new();
+    if let Some(History { inputs: old }) = store.history(&node.package.name)? {
+        let new = inputs(plan, id);
+        for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
+            if old.get(name) != new.get(name) {
+                reasons.push(Reason::Changed {
+                    input: Ingredient::label_of(name).to_owned(),
+                    old: old.get(name).cloned(),
+                    new: new.get(name).cloned(),
+                });
+            }
+        }
+    }
+    if reasons.is_empty() {
+        reasons.push(Reason::NeverBuilt);
+    }
+    Ok(reasons)
 }

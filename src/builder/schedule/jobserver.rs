@@ -12,29 +12,35 @@ use std::{
 /// A pipe is sure to hold this many tokens.
 const MAX_JOBS: usize = 4096;
 
+/// The free tokens, which running build tools take and return at any time.
+pub trait TokenPool {
+    /// Takes up to `wanted` tokens without waiting, and returns how many it got.
+    fn take(&self, wanted: usize) -> usize;
+    fn put(&self, count: usize);
+}
+
 pub struct Jobserver {
     pub path: PathBuf,
     pub jobs: usize,
     pipe: File,
 }
 
-/// Tokens that go back when dropped.
+/// The jobs that one build may run: `count` of its own, and those that it gets from `server`.
 pub struct Slots<'a> {
     pub server: &'a Jobserver,
     pub count: usize,
 }
 
 impl Jobserver {
-    /// The pipe is empty until tokens from `all` are let go.
+    /// The pipe starts empty: the caller holds all the tokens.
     pub fn new(folder: &Path, jobs: usize) -> Result<Self> {
         let path = folder.join("jobserver");
         mknodat(CWD, &path, FileType::Fifo, Mode::RUSR | Mode::WUSR, 0)
             .with_context(|| format!("cannot make the FIFO {}", path.display()))?;
-        let impatient = OFlags::NONBLOCK.bits() as i32;
         let pipe = File::options()
             .read(true)
             .write(true)
-            .custom_flags(impatient)
+            .custom_flags(OFlags::NONBLOCK.bits() as i32)
             .open(&path)?;
         Ok(Self {
             path,
@@ -42,48 +48,18 @@ impl Jobserver {
             pipe,
         })
     }
-
-    pub fn all(&self) -> Slots<'_> {
-        Slots {
-            server: self,
-            count: self.jobs,
-        }
-    }
 }
 
-impl<'a> Slots<'a> {
-    /// Takes the tokens that are free now, until it has `wanted`.
-    pub fn grow_to(&mut self, wanted: usize) {
-        let mut tokens = vec![0; wanted.saturating_sub(self.count)];
-        self.count += (&self.server.pipe).read(&mut tokens).unwrap_or(0);
+impl TokenPool for Jobserver {
+    fn take(&self, wanted: usize) -> usize {
+        // A faulty tool may return more tokens than it took, so allow for more than `MAX_JOBS`.
+        let mut tokens = vec![0; wanted.min(2 * MAX_JOBS)];
+        // Reading an empty pipe fails with `WouldBlock`.
+        (&self.pipe).read(&mut tokens).unwrap_or(0)
     }
 
-    pub fn shrink_to(&mut self, wanted: usize) {
-        drop(self.split(self.count.saturating_sub(wanted)));
-    }
-
-    pub fn split(&mut self, count: usize) -> Slots<'a> {
-        self.count -= count;
-        Slots {
-            server: self.server,
-            count,
-        }
-    }
-
-    pub fn join(&mut self, mut other: Slots) {
-        self.count += std::mem::take(&mut other.count);
-    }
-
-    /// While nothing runs: takes every token, and makes up for those that died with a process.
-    pub fn reclaim_all(&mut self) {
-        self.grow_to(2 * MAX_JOBS);
-        self.count = self.server.jobs;
-    }
-}
-
-impl Drop for Slots<'_> {
-    fn drop(&mut self) {
+    fn put(&self, count: usize) {
         // The pipe is open at both ends and has room for all tokens, so this cannot fail.
-        let _ = (&self.server.pipe).write_all(&vec![b'+'; self.count]);
+        let _ = (&self.pipe).write_all(&vec![b'+'; count]);
     }
 }

@@ -1,354 +1,378 @@
-//! Runs independent packages side by side, within one budget of jobs and of memory.
+//! Decides which packages run side by side, within one budget of jobs and of memory.
+//!
+//! It starts no thread or process. The executor asks what to start, and tells it what has ended.
 
-use crate::builder::{
-    Builder, Realized,
-    executor::local::pipeline::Made,
-    record::timings::{self, Attempt},
-    record::trace::Trace,
-    sandbox::setup::SandboxSetup,
-    schedule::jobserver::{Jobserver, Slots},
-    schedule::queue::Queue,
-    steps::systems,
-    unit::Unit,
-    usage,
-};
-use crate::{
-    cache::Caches,
-    digest::Digest,
-    event::{self, Task},
-    plan::Plan,
-    store::Store,
-    text::listed,
-};
-use anyhow::{Error, Result, anyhow, ensure};
-use indicatif::HumanBytes;
-use std::{
-    collections::BTreeMap,
-    panic::{AssertUnwindSafe, catch_unwind},
-    path::PathBuf,
-    sync::{
-        atomic::{AtomicBool, Ordering},
-        mpsc::{self, Receiver, Sender},
-    },
-    thread::Scope,
-    time::{Duration, Instant},
-};
+use super::{jobserver::TokenPool, queue::Queue};
+use crate::{builder::usage, host::memory::Limit};
+use std::collections::BTreeMap;
 
-/// How often to look for a token that a running package has let go.
-const PATIENCE: Duration = Duration::from_millis(25);
-
-/// What a package counts for when nothing is known of it.
-const UNKNOWN_TIME: Duration = Duration::from_secs(10);
-
-/// For each node to work on, the archives of its sources; none if they are still to be fetched.
-pub type Work = BTreeMap<usize, Option<Vec<PathBuf>>>;
-
-enum Event<'a> {
-    Fetched(usize, Result<Vec<PathBuf>>),
-    Ended(Attempt, Result<(Digest, Made)>, Slots<'a>),
+/// What the scheduler must know of a package that has work.
+pub struct Needs {
+    /// Whether its build tool takes more tokens from the pool as it goes.
+    pub shares_jobs: bool,
+    /// The memory that one of its jobs takes; zero if unknown.
+    pub job_bytes: u64,
+    pub has_sources: bool,
 }
 
-/// After a failure nothing more is started, but what is running may finish, so that its time is
-/// not lost.
-pub fn run(builder: &Builder, plan: &Plan, work: Work, realized: Realized) -> Result<Realized> {
-    let (store, setup) = (
-        Store {
-            root: builder.fetcher.root,
-        },
-        &SandboxSetup::prepare(builder)?,
-    );
-    let scratch = store.root.scratch()?;
-    let jobserver = Jobserver::new(scratch.path(), builder.jobs)?;
-    let (mut times, mut ceilings) = (vec![None; plan.nodes.len()], BTreeMap::new());
-    let mut timed = 0;
-    for index in work.keys().copied() {
-        let package = &plan.nodes[index].package;
-        let usage = usage::expected(store.root, package);
-        let time = usage
-            .seconds
-            .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-        timed += usize::from(time.is_some());
-        times[index] = Some(time.unwrap_or(UNKNOWN_TIME));
-        ceilings.insert(
-            index,
-            usage::fitting(jobserver.jobs, usage.job_bytes, setup.memory.as_ref()),
-        );
-    }
-    let queue = Queue::new(plan, times);
-    let mut unfetched: Vec<_> = work
-        .keys()
-        .copied()
-        .filter(|at| work[at].is_none())
-        .collect();
-    unfetched.sort_by_key(|index| std::cmp::Reverse(queue.path_from(*index, Duration::ZERO)));
+pub struct Start<Id> {
+    pub id: Id,
+    /// The tokens that it holds until it ends.
+    pub tokens: usize,
+    /// The most jobs that may run, in all packages together, while it does.
+    pub ceiling: usize,
+}
 
-    let ((sender, events), stopping) = (mpsc::channel(), &AtomicBool::new(false));
-    let mut scheduler = Scheduler {
-        plan,
-        store,
-        setup,
-        caches: &builder.caches,
-        held: jobserver.all(),
-        sender: sender.clone(),
-        stopping,
-        can_estimate: timed == work.len(),
-        total: work.len(),
-        work,
-        queue,
-        ceilings,
-        running: BTreeMap::new(),
-        realized,
-        attempts: Vec::new(),
-        failures: Vec::new(),
+pub enum Next<Id> {
+    Start(Start<Id>),
+    /// A package could start, but the running ones have all the tokens.
+    WaitForToken,
+    /// Nothing can start until a package ends or its sources arrive.
+    WaitForEvent,
+    Done,
+}
+
+pub enum Ending {
+    Succeeded,
+    OutOfMemory { largest_process: u64 },
+    Failed,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Verdict {
+    Finished,
+    /// The package is queued again, with fewer jobs.
+    Retry,
+    /// Nothing more starts. Running packages may finish, so that their time is not lost.
+    Stop,
+}
+
+struct Pending {
+    needs: Needs,
+    ceiling: usize,
+}
+
+pub struct Scheduler<'a, Id> {
+    queue: Queue<Id>,
+    /// The packages that have not succeeded yet, running or not.
+    pending: BTreeMap<Id, Pending>,
+    /// The tokens that each running package started with.
+    running: BTreeMap<Id, usize>,
+    jobs: usize,
+    memory: Option<&'a Limit>,
+    pool: &'a dyn TokenPool,
+    /// Tokens that are neither in the pool nor with a package.
+    held: usize,
+    stopped: bool,
+}
+
+impl<'a, Id: Copy + Ord> Scheduler<'a, Id> {
+    /// `work` has each node to which `queue` gives a time.
+    pub fn new(
+        queue: Queue<Id>,
+        work: BTreeMap<Id, Needs>,
+        jobs: usize,
+        memory: Option<&'a Limit>,
+        pool: &'a dyn TokenPool,
+    ) -> Self {
+        let mut pending = BTreeMap::new();
+        for (id, needs) in work {
+            let ceiling = usage::fitting(jobs, needs.job_bytes, memory);
+            pending.insert(id, Pending { needs, ceiling });
+        }
+        Self {
+            queue,
+            pending,
+            running: BTreeMap::new(),
+            jobs,
+            memory,
+            pool,
+            held: jobs,
+            stopped: false,
+        }
+    }
+
+    pub fn queue(&self) -> &Queue<Id> {
+        &self.queue
+    }
+
+    pub fn unfinished(&self) -> usize {
+        self.pending.len()
+    }
+
+    pub fn awaits_sources(&self) -> bool {
+        self.pending.values().any(|it| !it.needs.has_sources)
+    }
+
+    pub fn sources_arrived(&mut self, id: Id) {
+        self.pending_mut(id).needs.has_sources = true;
+    }
+
+    pub fn stop(&mut self) {
+        self.stopped = true;
+    }
+
+    /// What to do now. After a `Start`, ask again at once.
+    pub fn next_action(&mut self) -> Next<Id> {
+        if self.running.is_empty() {
+            if self.pending.is_empty() || self.stopped {
+                return Next::Done;
+            }
+            // Count afresh, since a process that was killed never returned its tokens.
+            self.pool.take(usize::MAX);
+            self.held = self.jobs;
+        }
+        if let Some(id) = self.first_candidate() {
+            let ceiling = self.running_ceiling().min(self.pending[&id].ceiling);
+            if self.running.len() < ceiling {
+                return self.try_start(id, ceiling);
+            }
+        }
+        // Nothing can start, so the running packages may use every token that memory allows.
+        let withheld = self.jobs - self.running_ceiling();
+        let spare = self.held.saturating_sub(withheld);
+        self.held -= spare;
+        self.pool.put(spare);
+        Next::WaitForEvent
+    }
+
+    pub fn ended(&mut self, id: Id, ending: Ending) -> Verdict {
+        let tokens = self.running.remove(&id).expect("it was started");
+        self.held += tokens;
+        let Pending { needs, ceiling } = &self.pending[&id];
+        match ending {
+            Ending::Succeeded => {
+                self.pending.remove(&id);
+                self.queue.finish(id);
+                Verdict::Finished
+            }
+            Ending::OutOfMemory { largest_process } if *ceiling > 1 && !self.stopped => {
+                let had = if needs.shares_jobs { *ceiling } else { tokens };
+                let fewer = usage::fitting(had / 2, largest_process, self.memory);
+                self.pending_mut(id).ceiling = fewer;
+                self.queue.put_back(id);
+                Verdict::Retry
+            }
+            Ending::OutOfMemory { .. } | Ending::Failed => {
+                self.stop();
+                Verdict::Stop
+            }
+        }
+    }
+
+    fn pending_mut(&mut self, id: Id) -> &mut Pending {
+        self.pending.get_mut(&id).expect("it has work")
+    }
+
+    fn first_candidate(&self) -> Option<Id> {
+        if self.stopped {
+            return None;
+        }
+        let mut ready = self.queue.ready();
+        ready.find(|id| self.pending[id].needs.has_sources)
+    }
+
+    /// The most jobs that the running packages allow.
+    fn running_ceiling(&self) -> usize {
+        let ceilings = self.running.keys().map(|id| self.pending[id].ceiling);
+        ceilings.min().unwrap_or(self.jobs)
+    }
+
+    fn try_start(&mut self, id: Id, ceiling: usize) -> Next<Id> {
+        let wanted = if self.pending[&id].needs.shares_jobs {
+            1
+        } else {
+            // It cannot give tokens back while it runs, so it gets only an equal share.
+            let packages = self.running.len() + self.queue.ready().len();
+            (ceiling / packages).max(1)
+        };
+        let withheld = self.jobs - ceiling;
+        let lacking = (withheld + wanted).saturating_sub(self.held);
+        self.held += self.pool.take(lacking);
+        if self.held <= withheld {
+            return Next::WaitForToken;
+        }
+        let tokens = wanted.min(self.held - withheld);
+        self.held -= tokens;
+        self.queue.take(id);
+        self.running.insert(id, tokens);
+        Next::Start(Start {
+            id,
+            tokens,
+            ceiling: self.pending[&id].ceiling,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::builder::schedule::queue::tests::queue;
+    use std::cell::Cell;
+
+    impl TokenPool for Cell<usize> {
+        fn take(&self, wanted: usize) -> usize {
+            let taken = wanted.min(self.get());
+            self.set(self.get() - taken);
+            taken
+        }
+
+        fn put(&self, count: usize) {
+            self.set(self.get() + count);
+        }
+    }
+
+    const MEMORY: Limit = Limit {
+        bytes: 100,
+        set_by: "the test",
     };
-    std::thread::scope(|threads| {
-        let scheduler = &mut scheduler;
-        threads.spawn(move || scheduler.run(threads, events));
-        for index in unfetched
-            .into_iter()
-            .take_while(|_| !stopping.load(Ordering::Relaxed))
-        {
-            let fetch = || builder.fetcher.package(&plan.nodes[index].package);
-            let archives = without_panic(fetch);
-            stopping.fetch_or(archives.is_err(), Ordering::Relaxed);
-            let _ = sender.send(Event::Fetched(index, archives));
-        }
-    });
-    if let Some(path) = &builder.timings {
-        timings::write(path, plan, &scheduler.attempts, jobserver.jobs);
+    const SHARING: Needs = Needs {
+        shares_jobs: true,
+        job_bytes: 0,
+        has_sources: true,
+    };
+    const FIXED: Needs = Needs {
+        shares_jobs: false,
+        ..SHARING
+    };
+
+    /// Each row is a package, its dependencies and its needs. All take equally long.
+    fn scheduler<'a, const N: usize>(
+        jobs: usize,
+        pool: &'a Cell<usize>,
+        rows: [(char, &str, Needs); N],
+    ) -> Scheduler<'a, char> {
+        let graph = rows.each_ref().map(|row| (row.0, row.1, Some(1)));
+        let work = rows.map(|(id, _, needs)| (id, needs));
+        Scheduler::new(queue(&graph), work.into(), jobs, Some(&MEMORY), pool)
     }
-    if let Some((_, error)) = scheduler
-        .failures
-        .iter_mut()
-        .find(|(_, error)| error.is_some())
-    {
-        return Err(error.take().expect("found"));
-    }
-    let failed = scheduler
-        .failures
-        .iter()
-        .map(|(index, _)| &plan.nodes[*index].package);
-    ensure!(
-        scheduler.failures.is_empty(),
-        "{} failed, as shown above",
-        listed(failed)
-    );
-    Ok(scheduler.realized)
-}
 
-/// A thread that died in silence would be waited for for ever.
-fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(anyhow!("internal error")))
-}
-
-struct Scheduler<'a> {
-    plan: &'a Plan,
-    store: Store<'a>,
-    setup: &'a SandboxSetup<'a>,
-    caches: &'a Caches,
-    /// Tokens that are kept from builds, so that they fit in memory.
-    held: Slots<'a>,
-    sender: Sender<Event<'a>>,
-    stopping: &'a AtomicBool,
-    can_estimate: bool,
-    total: usize,
-    work: Work,
-    queue: Queue,
-    /// For each node, how many jobs may run, in all packages together, while it does.
-    ceilings: BTreeMap<usize, usize>,
-    running: BTreeMap<usize, Instant>,
-    realized: Realized,
-    attempts: Vec<Attempt>,
-    /// With the error, if it has not been shown yet.
-    failures: Vec<(usize, Option<Error>)>,
-}
-
-impl<'a> Scheduler<'a> {
-    fn run<'scope>(&mut self, threads: &'scope Scope<'scope, '_>, events: Receiver<Event<'a>>)
-    where
-        'a: 'scope,
-    {
-        let progress = Task::silent("all packages");
+    /// Each package that starts now with its tokens, and then why no other does.
+    fn starts(scheduler: &mut Scheduler<char>) -> String {
+        let mut text = String::new();
         loop {
-            if self.running.is_empty() {
-                if self.work.is_empty() || !self.failures.is_empty() {
-                    return;
-                }
-                self.held.reclaim_all();
-            }
-            let is_short_of_tokens = self.start_what_fits(threads);
-            self.show(&progress);
-            let patience = if is_short_of_tokens {
-                PATIENCE
-            } else {
-                Duration::from_secs(1)
-            };
-            match events.recv_timeout(patience) {
-                Ok(Event::Fetched(index, Ok(archives))) => {
-                    self.work.insert(index, Some(archives));
-                }
-                Ok(Event::Fetched(index, Err(error))) => {
-                    if !self.running.is_empty() {
-                        let package = &self.plan.nodes[index].package;
-                        event::status(format!(
-                            "{package} cannot be fetched, so nothing more starts"
-                        ));
-                    }
-                    // The caller may know another origin.
-                    self.failures.push((index, Some(error)));
-                }
-                Ok(Event::Ended(attempt, outcome, slots)) => {
-                    let share = slots.count;
-                    self.held.join(slots);
-                    self.running.remove(&attempt.index);
-                    self.conclude(&attempt, share, outcome);
-                    self.attempts.push(attempt);
-                }
-                Err(_) => {}
+            match scheduler.next_action() {
+                Next::Start(start) => text += &format!("{}{} ", start.id, start.tokens),
+                Next::WaitForToken => return text + "token",
+                Next::WaitForEvent => return text + "wait",
+                Next::Done => return text + "done",
             }
         }
     }
 
-    fn ceiling(&self) -> usize {
-        let ceilings = self.running.keys().map(|index| self.ceilings[index]);
-        ceilings.min().unwrap_or(self.held.server.jobs)
+    fn out_of_memory(largest_process: u64) -> Ending {
+        Ending::OutOfMemory { largest_process }
     }
 
-    /// Returns whether a package is waiting for a token.
-    fn start_what_fits<'scope>(&mut self, threads: &'scope Scope<'scope, '_>) -> bool
-    where
-        'a: 'scope,
-    {
-        let jobs = self.held.server.jobs;
-        while !self.stopping.load(Ordering::Relaxed)
-            && let Some(index) = { self.queue.ready().find(|index| self.work[index].is_some()) }
-        {
-            let ceiling = self.ceiling().min(self.ceilings[&index]);
-            if self.running.len() >= ceiling {
-                // No token would let it start, so those that are running may as well use them.
-                break;
-            }
-            let share = match systems::shares_jobs(self.setup, &self.plan.nodes[index].package) {
-                true => 1,
-                false => (ceiling / (self.running.len() + self.queue.ready().len())).max(1),
-            };
-            let kept = jobs - ceiling;
-            self.held.grow_to(kept + share);
-            if self.held.count <= kept {
-                return true;
-            }
-            let slots = self.held.split(share.min(self.held.count - kept));
-            self.start(threads, index, slots);
+    #[test]
+    fn sharing_packages_get_one_token_each_and_the_pool_gets_the_rest() {
+        let pool = Cell::new(0);
+        let rows = [('a', "", SHARING), ('b', "", SHARING), ('c', "ab", SHARING)];
+        let mut scheduler = scheduler(8, &pool, rows);
+        assert_eq!(starts(&mut scheduler), "a1 b1 wait");
+        assert_eq!(pool.get(), 6);
+        assert_eq!(scheduler.ended('a', Ending::Succeeded), Verdict::Finished);
+        assert_eq!(starts(&mut scheduler), "wait");
+        assert_eq!(pool.get(), 7);
+        scheduler.ended('b', Ending::Succeeded);
+        assert_eq!(starts(&mut scheduler), "c1 wait");
+        scheduler.ended('c', Ending::Succeeded);
+        assert_eq!(starts(&mut scheduler), "done");
+    }
+
+    #[test]
+    fn other_packages_split_the_jobs() {
+        let pool = Cell::new(0);
+        let mut scheduler = scheduler(8, &pool, [('a', "", FIXED), ('b', "", FIXED)]);
+        assert_eq!(starts(&mut scheduler), "a4 b4 wait");
+        assert_eq!(pool.get(), 0);
+    }
+
+    #[test]
+    fn no_more_packages_run_than_there_are_jobs() {
+        let pool = Cell::new(0);
+        let rows = [('a', "", FIXED), ('b', "", FIXED), ('c', "", FIXED)];
+        let mut scheduler = scheduler(2, &pool, rows);
+        assert_eq!(starts(&mut scheduler), "a1 b1 wait");
+        scheduler.ended('b', Ending::Succeeded);
+        assert_eq!(starts(&mut scheduler), "c1 wait");
+    }
+
+    #[test]
+    fn a_package_waits_for_its_sources_and_then_for_a_token() {
+        let pool = Cell::new(0);
+        let unfetched = Needs {
+            has_sources: false,
+            ..SHARING
+        };
+        let mut scheduler = scheduler(4, &pool, [('a', "", unfetched), ('b', "", SHARING)]);
+        assert_eq!(starts(&mut scheduler), "b1 wait");
+        // The build tool of `b` takes every free token.
+        pool.set(0);
+        scheduler.sources_arrived('a');
+        assert_eq!(starts(&mut scheduler), "token");
+        pool.set(1);
+        assert_eq!(starts(&mut scheduler), "a1 wait");
+    }
+
+    #[test]
+    fn a_large_package_limits_all_jobs_while_it_runs() {
+        let pool = Cell::new(0);
+        let large = Needs {
+            job_bytes: 30,
+            ..SHARING
+        };
+        let mut scheduler = scheduler(8, &pool, [('a', "", large), ('b', "", SHARING)]);
+        assert_eq!(starts(&mut scheduler), "a1 b1 wait");
+        assert_eq!(pool.get(), 1);
+        scheduler.ended('a', Ending::Succeeded);
+        assert_eq!(starts(&mut scheduler), "wait");
+        assert_eq!(pool.get(), 7);
+    }
+
+    #[test]
+    fn running_out_of_memory_halves_the_jobs_until_one_is_left() {
+        let pool = Cell::new(0);
+        let mut scheduler = scheduler(4, &pool, [('a', "", FIXED)]);
+        for expected in ["a4 wait", "a2 wait"] {
+            assert_eq!(starts(&mut scheduler), expected);
+            assert_eq!(scheduler.ended('a', out_of_memory(1)), Verdict::Retry);
         }
-        self.held.shrink_to(jobs - self.ceiling());
-        false
+        assert_eq!(starts(&mut scheduler), "a1 wait");
+        assert_eq!(scheduler.ended('a', out_of_memory(1)), Verdict::Stop);
+        assert_eq!(starts(&mut scheduler), "done");
     }
 
-    fn start<'scope>(&mut self, threads: &'scope Scope<'scope, '_>, index: usize, slots: Slots<'a>)
-    where
-        'a: 'scope,
-    {
-        let Self {
-            plan,
-            store,
-            setup,
-            caches,
-            ..
-        } = *self;
-        if self.ceilings[&index] < slots.server.jobs {
-            let (package, ceiling) = (&plan.nodes[index].package, self.ceilings[&index]);
-            event::note(format!("to fit in memory, {package} builds at -j{ceiling}"));
-        }
-        let started = Instant::now();
-        self.queue.take(index);
-        self.running.insert(index, started);
-        let archives = self.work[&index].clone().unwrap_or_default();
-        let (outputs, sender) = (self.realized.outputs.clone(), self.sender.clone());
-        threads.spawn(move || {
-            let unit = Unit {
-                plan,
-                index,
-                store,
-                setup,
-                caches,
-                outputs: &outputs,
-            };
-            let mut trace = Trace::default();
-            let outcome = without_panic(|| unit.realize(&archives, &slots, &mut trace));
-            let attempt = Attempt {
-                index,
-                started,
-                ended: Instant::now(),
-                trace,
-            };
-            let _ = sender.send(Event::Ended(attempt, outcome, slots));
-        });
+    #[test]
+    fn a_retry_fits_the_largest_process_that_was_seen() {
+        let pool = Cell::new(0);
+        let mut scheduler = scheduler(16, &pool, [('a', "", SHARING)]);
+        assert_eq!(starts(&mut scheduler), "a1 wait");
+        scheduler.ended('a', out_of_memory(30));
+        assert_eq!(starts(&mut scheduler), "a1 wait");
+        assert_eq!(pool.get(), 2);
     }
 
-    fn conclude(&mut self, attempt: &Attempt, share: usize, outcome: Result<(Digest, Made)>) {
-        let (index, trace) = (attempt.index, &attempt.trace);
-        match outcome {
-            Ok((output, made)) => {
-                self.realized.outputs[index] = Some(output);
-                self.realized
-                    .built
-                    .extend(Some(index).filter(|_| made == Made::Built));
-                self.realized
-                    .downloaded
-                    .extend(Some(index).filter(|_| made == Made::Downloaded));
-                self.work.remove(&index);
-                self.queue.finish(index);
-            }
-            Err(_)
-                if trace.out_of_memory && self.ceilings[&index] > 1 && self.failures.is_empty() =>
-            {
-                let largest = trace.job_bytes.max(trace.link_bytes);
-                let had = match systems::shares_jobs(self.setup, &self.plan.nodes[index].package) {
-                    true => self.ceilings[&index],
-                    false => share,
-                };
-                let fewer = usage::fitting(had / 2, largest, self.setup.memory.as_ref());
-                event::warn(format!(
-                    "{} ran out of memory, with a process of at least {}; going on with fewer jobs",
-                    self.plan.nodes[index].package,
-                    HumanBytes(largest)
-                ));
-                self.ceilings.insert(index, fewer);
-                self.queue.put_back(index);
-            }
-            Err(error) => {
-                self.stopping.store(true, Ordering::Relaxed);
-                let is_fetching = self.work.values().any(Option::is_none);
-                if self.running.is_empty() && self.failures.is_empty() && !is_fetching {
-                    return self.failures.push((index, Some(error)));
-                }
-                event::error(&error);
-                if !self.running.is_empty() {
-                    event::status(format!("letting {} more finish first", self.running.len()));
-                }
-                self.failures.push((index, None));
-            }
-        }
+    #[test]
+    fn after_a_failure_running_packages_finish_and_nothing_starts_or_retries() {
+        let pool = Cell::new(0);
+        let rows = [('a', "", FIXED), ('b', "", FIXED), ('c', "", FIXED)];
+        let mut scheduler = scheduler(2, &pool, rows);
+        assert_eq!(starts(&mut scheduler), "a1 b1 wait");
+        assert_eq!(scheduler.ended('a', Ending::Failed), Verdict::Stop);
+        assert_eq!(starts(&mut scheduler), "wait");
+        assert_eq!(scheduler.ended('b', out_of_memory(1)), Verdict::Stop);
+        assert_eq!(starts(&mut scheduler), "done");
     }
 
-    fn show(&self, progress: &Task) {
-        let done = self.total - self.work.len();
-        let running = self
-            .running
-            .iter()
-            .map(|(index, started)| (*index, started.elapsed()));
-        let next = self
-            .queue
-            .ready()
-            .take(1)
-            .map(|index| (index, Duration::ZERO));
-        let left = running
-            .chain(next)
-            .map(|(index, time)| self.queue.path_from(index, time))
-            .max();
-        let left = left.filter(|left| self.can_estimate && !left.is_zero());
-        let left = left.map(|left| format!(", about {} min left", left.as_secs() / 60 + 1));
-        let message = format!("{done} of {} done{}", self.total, left.unwrap_or_default());
-        progress.update(&message, Some((done as u64, self.total as u64)));
+    #[test]
+    fn tokens_that_died_with_a_process_are_replaced() {
+        let pool = Cell::new(0);
+        let mut scheduler = scheduler(4, &pool, [('a', "", SHARING), ('b', "a", FIXED)]);
+        assert_eq!(starts(&mut scheduler), "a1 wait");
+        pool.set(1);
+        scheduler.ended('a', Ending::Succeeded);
+        assert_eq!(starts(&mut scheduler), "b4 wait");
+        assert_eq!(pool.get(), 0);
     }
 }

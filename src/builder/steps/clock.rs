@@ -1,11 +1,9 @@
 //! Gives a build another date. Linux's namespaces cannot, so a small library is preloaded.
 
-use crate::builder::steps::phase::Phase;
-use crate::builder::{record::log::Log, sandbox::Sandbox, steps::step::Step};
-use anyhow::Result;
-use std::path::Path;
+use super::{phase::Phase, step::Step};
 
-const LIBRARY: &str = "/tmp/clock.so";
+/// The library to preload, at its path in the sandbox.
+pub const LIBRARY: &str = "/tmp/clock.so";
 
 /// The clock goes back, not forward: a wait until a future time would otherwise last for a year.
 const SCRIPT: &str = r#"cc -shared -fPIC -x c -o "$1" - <<'END'
@@ -28,18 +26,10 @@ long time(long *result) {
 }
 END"#;
 
-pub fn set_back(sandbox: &mut Sandbox, log: &mut Log) -> Result<()> {
-    let command = ["sh", "-ec", SCRIPT, "sh", LIBRARY]
-        .map(String::from)
-        .to_vec();
-    log.run(
-        sandbox,
-        Path::new("/"),
-        &Step {
-            phase: Phase::SetUp,
-            command,
-        },
-    )?;
-    sandbox.set(&[("LD_PRELOAD".to_owned(), LIBRARY.to_owned())].into());
-    Ok(())
+pub fn compile_library() -> Step {
+    let command = ["sh", "-ec", SCRIPT, "sh", LIBRARY];
+    Step {
+        phase: Phase::SetUp,
+        command: command.map(String::from).to_vec(),
+    }
 }

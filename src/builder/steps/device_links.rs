@@ -1,39 +1,47 @@
-//! Puts `device_links.sh` between clang and its device linker.
+//! Puts the shim between clang and its device linker, and looks after the cache of links.
 
-use crate::builder::{sandbox::Sandbox, usage, workspace::Workspace};
+use crate::builder::{
+    sandbox::Sandbox,
+    shim::{self, ResultCache, variable},
+    usage,
+    workspace::Workspace,
+};
 use crate::files;
 use anyhow::Result;
 use fs_err as fs;
-use std::{cmp::Reverse, path::Path};
-
-const SCRIPT: &str = include_str!("device_links.sh");
+use std::path::Path;
 
 /// For each package; room for every target of a few revisions.
 const CACHED_LINKS: usize = 32;
 
 pub fn intercept(workspace: &Workspace, sandbox: &mut Sandbox, jobs: usize) -> Result<()> {
-    let (unit, top) = (workspace.unit, &workspace.unit.setup.layout.top);
-    let (tools, cache) = (workspace.folder.join("link-tools"), &workspace.link_cache);
-    for name in ["lld", "clang-offload-bundler"] {
-        files::write_atomically(&tools.join(name), SCRIPT)?;
-        files::set_mode(&tools.join(name), 0o755)?;
-    }
+    let unit = workspace.unit;
+    let top = &unit.setup.layout.top;
+
+    let tools = workspace.folder.join("link-tools");
+    shim::install_launchers(&tools)?;
+    let tools = sandbox.show(&tools, &top.join("link-tools"));
+
+    let cache = &workspace.link_cache;
     fs::create_dir_all(cache)?;
-    prune(cache)?;
+    ResultCache { folder: cache }.prune(CACHED_LINKS)?;
+    let cache = sandbox.share(cache, &top.join("link-cache"));
+
     let queues = workspace.folder.join("link-queues");
     files::remove(&queues)?;
     fs::create_dir(&queues)?;
-    for (real, name, variable) in [
-        (&tools, "link-tools", "COMPILER_PATH"),
-        (cache, "link-cache", "ROCBUILD_LINK_CACHE"),
-        (&queues, "link-queues", "ROCBUILD_LINK_QUEUES"),
-    ] {
-        let seen_at = sandbox.share(real, &top.join(name));
-        sandbox.set(&[(variable.into(), seen_at)].into());
-    }
+    let queues = sandbox.share(&queues, &top.join("link-queues"));
+
     let link_bytes = usage::expected(unit.store.root, unit.package()).link_bytes;
     let at_once = usage::fitting(jobs, link_bytes, unit.setup.memory.as_ref());
-    sandbox.set(&[("ROCBUILD_LINKS".into(), at_once.to_string())].into());
+    for (name, value) in [
+        ("COMPILER_PATH", tools),
+        (variable::CACHE, cache),
+        (variable::QUEUES, queues),
+        (variable::LINKS, at_once.to_string()),
+    ] {
+        sandbox.variables.insert(name.into(), value);
+    }
     Ok(())
 }
 
@@ -49,13 +57,4 @@ pub fn seed(from: &Path, to: &Path) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn prune(cache: &Path) -> Result<()> {
-    let mut entries = files::children(cache)?;
-    entries.sort_by_cached_key(|path| Reverse(path.metadata().and_then(|it| it.modified()).ok()));
-    entries
-        .iter()
-        .skip(CACHED_LINKS)
-        .try_for_each(|path| files::remove(path))
 }

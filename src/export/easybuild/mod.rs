@@ -21,7 +21,8 @@ use easyconfig::Easyconfig;
 use toolchain::{EbToolchains, Module};
 
 pub fn generate(inputs: &ExportInputs, export: &ExportPlan) -> Result<ExportedFiles> {
-    let toolchains = EbToolchains::new(export, inputs.gcccore)?;
+    let gcccore = inputs.planner.config.profile.easybuild_gcccore.as_ref();
+    let toolchains = EbToolchains::new(export, gcccore)?;
     let mut files = ExportedFiles::default();
     export.for_each_written(|id| {
         let members = export.members(id);

@@ -2,12 +2,13 @@
 //!
 //! The checkout is only read. Its output has no key, so no plan reuses it and no cache gets it.
 
+use super::incremental;
 use crate::builder::steps::phase::Phase;
 use crate::builder::{
     Builder,
     record::diagnosis,
     record::log::{Activity, Log},
-    schedule::jobserver::Jobserver,
+    schedule::jobserver::{Jobserver, Slots, TokenPool},
     steps::device_links,
     steps::systems,
     unit::Unit,
@@ -17,18 +18,16 @@ use crate::builder::{
 use crate::{
     digest::Digest,
     files,
-    plan::Plan,
-    root::{Area, state},
+    key::OutputId,
+    plan::{NodeId, NodeMap, Plan},
+    root::Area,
     source,
 };
 use anyhow::{Result, ensure};
 use fs_err as fs;
-use serde::{Deserialize, Serialize};
 use std::{
-    collections::BTreeMap,
-    os::unix::{ffi::OsStrExt, fs::PermissionsExt},
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
-    time::{Duration, SystemTime},
 };
 
 pub struct Checkout {
@@ -37,22 +36,17 @@ pub struct Checkout {
     pub edit: bool,
 }
 
-/// A digest of each file as it was last handed to the build.
-#[derive(Default, Serialize, Deserialize)]
-struct Synced {
-    files: BTreeMap<PathBuf, Digest>,
-}
-
 impl Builder<'_> {
     /// Returns the outputs by node, with the checkout's in place of the package's.
     pub fn develop(
         &self,
         plan: &Plan,
-        index: usize,
+        id: NodeId,
         checkout: &Checkout,
-    ) -> Result<Vec<Option<Digest>>> {
-        self.with_job(plan, index, |unit| {
-            let (root, node) = (unit.store.root, &plan.nodes[index]);
+    ) -> Result<NodeMap<Option<OutputId>>> {
+        self.with_unit(plan, id, |unit| {
+            let root = unit.store.root;
+            let node = unit.node();
             let checkout_path = checkout.folder.as_os_str().as_bytes();
             let identity = Digest::of_value(&(node.key, checkout_path, unit.setup.isolation));
             let _lock = root.lock_item(&identity.to_string(), "another build of this checkout")?;
@@ -63,9 +57,9 @@ impl Builder<'_> {
             ));
             let mut log = Log::start(root, node, Activity::Developing, false)?;
             let output = self.build_checkout(unit, &folder, checkout, &mut log);
-            let mut outputs = unit.outputs.to_vec();
-            outputs[index] =
-                Some(output.map_err(|error| diagnosis::explain(&node.package, &log, error))?);
+            let mut outputs = unit.outputs.clone();
+            outputs[id] =
+                Some(output.map_err(|error| diagnosis::explain(&node.package, &log, error).error)?);
             Ok(outputs)
         })
     }
@@ -76,8 +70,9 @@ impl Builder<'_> {
         folder: &Path,
         checkout: &Checkout,
         log: &mut Log,
-    ) -> Result<Digest> {
-        let (package, scratch) = (unit.package(), unit.store.root.scratch()?);
+    ) -> Result<OutputId> {
+        let package = unit.package();
+        let scratch = unit.store.root.scratch()?;
         // A cache of its own, so that nothing of the checkout's reaches another build.
         let mut workspace = Workspace::new(unit, folder);
         let shared = std::mem::replace(&mut workspace.link_cache, folder.join("link-cache"));
@@ -86,9 +81,13 @@ impl Builder<'_> {
         let job_bytes = usage::expected(unit.store.root, package).job_bytes;
         let jobs = usage::fitting(self.jobs, job_bytes, unit.setup.memory.as_ref());
         let jobserver = Jobserver::new(scratch.path(), jobs)?;
-        let mut slots = jobserver.all();
+        let mut slots = Slots {
+            server: &jobserver,
+            count: jobserver.jobs,
+        };
         if systems::shares_jobs(unit.setup, package) {
-            slots.shrink_to(1);
+            slots.count = 1;
+            jobserver.put(jobserver.jobs - 1);
         }
 
         // Edits and `before` scripts cannot be applied twice, so they work on a fresh copy.
@@ -107,7 +106,7 @@ impl Builder<'_> {
             &slots,
             |step| Ok(step.phase == Phase::Prepare),
         )?;
-        sync(
+        incremental::sync(
             &staged.source,
             &workspace.source,
             &folder.join("synced.json"),
@@ -144,7 +143,7 @@ impl Builder<'_> {
             let entry = entry?;
             let destination = files::inside(to, &into.join(entry.path().strip_prefix(&from)?))?;
             if entry.file_type().is_file() || entry.file_type().is_symlink() {
-                copy(entry.path(), &destination)?;
+                incremental::copy(entry.path(), &destination)?;
             } else if entry.file_type().is_dir() {
                 ensure!(
                     !destination.is_symlink(),
@@ -156,86 +155,4 @@ impl Builder<'_> {
         }
         Ok(())
     }
-}
-
-/// Copies a link, or a file with its time.
-fn copy(from: &Path, to: &Path) -> Result<()> {
-    files::remove(to)?;
-    files::create_parent(to)?;
-    if from.is_symlink() {
-        return Ok(fs::os::unix::fs::symlink(fs::read_link(from)?, to)?);
-    }
-    fs::copy(from, to)?;
-    fs::File::open(to)?
-        .file()
-        .set_modified(fs::metadata(from)?.modified()?)?;
-    files::set_mode(to, if is_executable(from)? { 0o755 } else { 0o644 })
-}
-
-fn is_executable(path: &Path) -> Result<bool> {
-    Ok(fs::metadata(path)?.permissions().mode() & 0o100 != 0)
-}
-
-/// Brings `to` up to date, touching only what changed and keeping what builds have made there.
-fn sync(from: &Path, to: &Path, record: &Path) -> Result<()> {
-    let old: Synced = state::read(record)?.unwrap_or_default();
-    let mut new = Synced::default();
-    for (name, kind) in files::walk(from)? {
-        let path = from.join(&name);
-        let digest = match fs::read_link(&path) {
-            _ if kind.is_dir() => Digest::of_value(&"folder"),
-            Ok(target) => Digest::of_value(&target.as_os_str().as_bytes()),
-            Err(_) => Digest::of_value(&(Digest::of_file(&path)?, is_executable(&path)?)),
-        };
-        new.files.insert(name, digest);
-    }
-    // If this run is killed, the next must not trust the record for a file that was touched.
-    let is_same = |name: &PathBuf| old.files.get(name) == new.files.get(name);
-    let unsure = old.files.iter().map(|(name, digest)| {
-        (
-            name.clone(),
-            if is_same(name) {
-                *digest
-            } else {
-                Digest::of("")
-            },
-        )
-    });
-    state::write(
-        record,
-        &Synced {
-            files: unsure.collect(),
-        },
-    )?;
-    fs::create_dir_all(to)?;
-    for name in old.files.keys().rev().filter(|name| !is_same(name)) {
-        files::remove(&files::inside(to, name)?)?;
-    }
-    // Newer than all that was built, and in the checkout's own order: it may hold stale objects.
-    let (now, mut copied) = (SystemTime::now(), BTreeMap::<_, Vec<_>>::new());
-    for name in new.files.keys() {
-        let (source, destination) = (from.join(name), files::inside(to, name)?);
-        if is_same(name) && destination.symlink_metadata().is_ok() {
-            continue;
-        }
-        if source.is_dir() && !source.is_symlink() {
-            fs::create_dir_all(destination)?;
-        } else {
-            copy(&source, &destination)?;
-            if !source.is_symlink() {
-                copied
-                    .entry(fs::metadata(source)?.modified()?)
-                    .or_default()
-                    .push(destination);
-            }
-        }
-    }
-    for (rank, paths) in (0..).zip(copied.values()) {
-        for path in paths {
-            fs::File::open(path)?
-                .file()
-                .set_modified(now + Duration::from_nanos(rank))?;
-        }
-    }
-    state::write(record, &new)
 }

@@ -33,7 +33,9 @@ pub fn replace(root: &Root, package: &Package, new: Option<&Path>) -> Result<()>
     {
         files::remove(&kept)?;
         files::create_parent(&kept)?;
-        new.map(|new| fs_err::rename(new, &kept)).transpose()?;
+        if let Some(new) = new {
+            fs_err::rename(new, &kept)?;
+        }
     }
     Ok(())
 }

@@ -1,7 +1,10 @@
 //! Building on this machine.
 
 pub mod develop;
-pub mod kept_build;
-pub mod pipeline;
-pub mod resume;
-pub mod shell;
+mod incremental;
+mod kept_build;
+mod pipeline;
+mod realize;
+mod resume;
+pub mod run;
+mod shell;

@@ -7,7 +7,7 @@ use crate::builder::{
     output::check,
     output::fixup,
     output::libraries::Libraries,
-    record::diagnosis,
+    record::diagnosis::{self, Cause, Diagnosis},
     record::log::{Activity, Log},
     record::provenance,
     record::trace::Trace,
@@ -23,16 +23,17 @@ use crate::builder::{
     workspace::Workspace,
 };
 use crate::{
-    digest::Digest,
-    event, files, source,
+    event, files,
+    key::{BuildKey, OutputId},
+    source,
     store::{Output, Record, manifest::Manifest},
     text,
     toolchain::Toolchain,
 };
 use anyhow::Result;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-/// How a job came by its output.
+/// How a unit came by its output.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Made {
     Built,
@@ -41,113 +42,132 @@ pub enum Made {
 }
 
 impl Unit<'_> {
+    /// Gets the output into the store, and sees that it has passed the package's current checks.
     pub fn realize(
         &self,
         archives: &[PathBuf],
         slots: &Slots,
         trace: &mut Trace,
-    ) -> Result<(Digest, Made)> {
-        let (package, key) = (self.package(), self.plan.nodes[self.index].key);
+    ) -> Result<(OutputId, Made)> {
+        let package = self.package();
         let holder = format!("another process's build of {package}");
-        let _lock = self.store.root.lock_item(&key.to_string(), &holder)?;
-        let (mut keys, mut made) = (vec![key], Made::Kept);
-        let mut known = self.store.find(key)?;
-        if known.is_none() {
-            let build_key = self.plan.build_key(self.index, |other| self.outputs[other]);
-            let build_key = build_key.expect("dependencies come first");
-            keys.push(build_key);
-            known = self.store.find(build_key)?;
-            if known.is_none() {
-                known = self.download(build_key)?;
-                made = if known.is_some() {
-                    Made::Downloaded
-                } else {
-                    Made::Built
-                };
-            }
-            if known.is_some() {
-                event::status(format!(
-                    "kept {package}: all that its build would see is unchanged"
-                ));
-            }
-        }
-        let checks = forecast::checks_digest(self.plan, self.index);
-        let output = match &known {
-            Some(record) if record.checks == checks => record.output,
-            Some(record) => self.attempt(Activity::Checking, None, trace, |workspace, log| {
-                self.check(workspace, log, &self.store.output(record.output)?)
-                    .map(|()| record.output)
-            })?,
+        let _lock = self
+            .store
+            .root
+            .lock_item(&self.key().to_string(), &holder)?;
+        let (record, made) = match self.store.find(self.key())? {
+            Some(record) => (self.recheck(record, trace)?, Made::Kept),
             None => {
-                let unfinished = Unfinished::of(self, keys[1]);
-                self.attempt(
-                    Activity::Building,
-                    unfinished.as_ref(),
-                    trace,
-                    |workspace, log| {
-                        self.build(workspace, log, unfinished.as_ref(), archives, slots)
-                    },
-                )?
+                let build_key = self.plan.build_key(self.id, |other| self.outputs[other]);
+                let build_key = build_key.expect("dependencies come first");
+                let (record, made) = match self.find_equivalent(build_key)? {
+                    Some((record, made)) => {
+                        event::status(format!(
+                            "kept {package}: all that its build would see is unchanged"
+                        ));
+                        (self.recheck(record, trace)?, made)
+                    }
+                    None => (
+                        self.build_record(build_key, archives, slots, trace)?,
+                        Made::Built,
+                    ),
+                };
+                self.store.register(build_key, &record)?;
+                (record, made)
             }
         };
-        let (name, version) = (package.name.clone(), package.version.to_string());
-        let provenance =
-            known.map_or_else(|| provenance::statement(self, output), |old| old.provenance);
-        let record = Record {
-            name,
-            version,
-            output,
-            checks,
-            provenance,
-        };
-        keys.iter()
-            .rev()
-            .try_for_each(|key| self.store.register(*key, &record))?;
-        forecast::remember(self.plan, self.index, self.store)?;
-        Ok((output, made))
+        self.store.register(self.key(), &record)?;
+        forecast::remember(self.plan, self.id, self.store)?;
+        Ok((record.output, made))
     }
 
-    /// The key's record, if a cache has its output.
-    fn download(&self, key: Digest) -> Result<Option<Record>> {
-        let mut record = None;
-        while record.is_none()
-            && let Some(offer) = self.caches.find(key, self.package())
-        {
-            record = self.caches.take(&offer, self.package(), self.store)?;
+    /// The record of a build that saw the same files, from the store or a cache.
+    fn find_equivalent(&self, key: BuildKey) -> Result<Option<(Record, Made)>> {
+        if let Some(record) = self.store.find(key)? {
+            return Ok(Some((record, Made::Kept)));
         }
-        Ok(record)
+        // An offer that turns out bad is not made again, so the loop ends.
+        while let Some(offer) = self.caches.find(key, self.package()) {
+            if let Some(record) = self.caches.take(&offer, self.package(), self.store)? {
+                return Ok(Some((record, Made::Downloaded)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Runs the checks if they have changed since the record was made, and returns a current one.
+    fn recheck(&self, old: Record, trace: &mut Trace) -> Result<Record> {
+        if old.checks != forecast::checks_digest(self.plan, self.id) {
+            self.attempt(Activity::Checking, None, trace, |workspace, log| {
+                self.check(workspace, log, &self.store.output(old.output)?)
+            })?;
+        }
+        Ok(self.record(old.output, old.provenance))
+    }
+
+    fn build_record(
+        &self,
+        key: BuildKey,
+        archives: &[PathBuf],
+        slots: &Slots,
+        trace: &mut Trace,
+    ) -> Result<Record> {
+        let unfinished = Unfinished::of(self, key);
+        let unfinished = unfinished.as_ref();
+        let output = self.attempt(Activity::Building, unfinished, trace, |workspace, log| {
+            self.build(workspace, log, unfinished, archives, slots)
+        })?;
+        Ok(self.record(output, provenance::statement(self, output)?))
+    }
+
+    fn record(&self, output: OutputId, provenance: serde_json::Value) -> Record {
+        let package = self.package();
+        Record {
+            name: package.name.clone(),
+            version: package.version.to_string(),
+            output,
+            checks: forecast::checks_digest(self.plan, self.id),
+            provenance,
+        }
     }
 
     /// Runs `work` with a workspace and a log, and explains it if it fails.
-    fn attempt(
+    fn attempt<T>(
         &self,
         activity: Activity,
         unfinished: Option<&Unfinished>,
         trace: &mut Trace,
-        work: impl FnOnce(&Workspace, &mut Log) -> Result<Digest>,
-    ) -> Result<Digest> {
-        let (root, package) = (self.store.root, self.package());
+        work: impl FnOnce(&Workspace, &mut Log) -> Result<T>,
+    ) -> Result<T> {
+        let root = self.store.root;
+        let package = self.package();
         let scratch = root.scratch()?;
-        let folder = unfinished.map_or(scratch.path(), |unfinished| &unfinished.folder);
-        let resumed = unfinished.map_or(Ok(false), Unfinished::open)?;
-        let mut log = Log::start(root, &self.plan.nodes[self.index], activity, resumed)?;
-        let outcome = work(&Workspace::new(self, folder), &mut log);
+        let (folder, resumed) = match unfinished {
+            Some(unfinished) => (unfinished.folder.as_path(), unfinished.open()?),
+            None => (scratch.path(), false),
+        };
+        let mut log = Log::start(root, self.node(), activity, resumed)?;
+        let (outcome, cause) = match work(&Workspace::new(self, folder), &mut log) {
+            Ok(value) => (Ok(value), None),
+            Err(error) => {
+                let Diagnosis { error, cause } = diagnosis::explain(package, &log, error);
+                (Err(error), cause)
+            }
+        };
         *trace = std::mem::take(&mut log.trace);
-        trace.out_of_memory = outcome
-            .as_ref()
-            .is_err_and(|error| diagnosis::is_out_of_memory(&log, error));
-        let outcome = outcome.map_err(|error| diagnosis::explain(package, &log, error));
+        trace.out_of_memory = cause == Some(Cause::OutOfMemory);
 
-        // All that follows is a convenience, and must not hide the outcome.
+        // Errors are ignored from here on, since they must not hide the outcome.
         let is_whole = outcome.is_ok() && !resumed && activity == Activity::Building;
         if is_whole || resumed || trace.out_of_memory {
-            let _ = usage::learn(root, package, trace, is_whole.then(|| log.elapsed()));
+            let time = is_whole.then(|| log.elapsed());
+            let _ = usage::learn(root, package, trace.usage(time));
         }
-        let keeps_failure = outcome
-            .as_ref()
-            .is_err_and(|error| log.has_run_commands() && !diagnosis::is_disk_full(error));
-        if !(unfinished.is_some() && trace.out_of_memory && log.current_phase == Phase::Build) {
-            let _ = kept_build::replace(root, package, Some(folder).filter(|_| keeps_failure));
+        let will_resume =
+            unfinished.is_some() && trace.out_of_memory && log.current_phase == Phase::Build;
+        if !will_resume {
+            let keep = outcome.is_err() && log.has_run_commands() && cause != Some(Cause::DiskFull);
+            let _ = kept_build::replace(root, package, keep.then_some(folder));
             let _ = files::remove(folder);
         }
         outcome
@@ -160,30 +180,31 @@ impl Unit<'_> {
         unfinished: Option<&Unfinished>,
         archives: &[PathBuf],
         slots: &Slots,
-    ) -> Result<Digest> {
+    ) -> Result<OutputId> {
+        let package = self.package();
+        // A resumed build skips the steps before the build phase.
         let mut skipping = log.trace.resumed;
         if skipping {
-            event::note(format!("{} goes on where it was cut off", self.package()));
+            event::note(format!("{package} goes on where it was cut off"));
         } else {
-            workspace.label(self.plan.nodes[self.index].key)?;
+            workspace.label(self.key())?;
             self.prepare_source(workspace, log, archives)?;
         }
         self.run_steps(workspace, log, slots, |step| {
-            skipping &= step.phase != Phase::Build;
-            unfinished
-                .map(|unfinished| unfinished.enter(step.phase))
-                .transpose()?;
+            if step.phase == Phase::Build {
+                skipping = false;
+            }
+            if let Some(unfinished) = unfinished {
+                unfinished.enter(step.phase)?;
+            }
             Ok(!skipping)
         })?;
         let output = self.finish(workspace, log)?;
         log.phase(Phase::Store)?;
-        let digest = self.store.publish(&output)?;
-        event::status(format!(
-            "built {} in {}",
-            self.package(),
-            text::duration(log.elapsed())
-        ));
-        Ok(digest)
+        let id = self.store.publish(&output)?;
+        let time = text::duration(log.elapsed());
+        event::status(format!("built {package} in {time}"));
+        Ok(id)
     }
 
     pub fn prepare_source(
@@ -192,7 +213,8 @@ impl Unit<'_> {
         log: &mut Log,
         archives: &[PathBuf],
     ) -> Result<()> {
-        let (package, folder) = (self.package(), workspace.source.clone());
+        let package = self.package();
+        let folder = workspace.source.clone();
         fs_err::create_dir_all(&folder)?;
         log.phase(Phase::Unpack)?;
         source::unpack_all(package, archives, &folder)?;
@@ -200,19 +222,18 @@ impl Unit<'_> {
         source::adapt(package, &folder, &|template| {
             workspace.setup.layout.render(template, package)
         })?;
-        if let Some(subdir) = package
-            .steps
-            .subdir
-            .as_ref()
-            .filter(|subdir| !folder.join(subdir).is_dir())
+        if let Some(subdir) = &package.steps.subdir
+            && !folder.join(subdir).is_dir()
         {
             anyhow::bail!(
-                "the source has no folder `{subdir}`\nhint: correct `subdir` in the recipe"
+                diagnostic!("the source has no folder `{subdir}`")
+                    .hint("correct `subdir` in the recipe")
             );
         }
         source::level_times(&folder)
     }
 
+    /// Runs those of the package's steps for which `admit` returns true.
     pub fn run_steps(
         &self,
         workspace: &Workspace,
@@ -220,23 +241,20 @@ impl Unit<'_> {
         slots: &Slots,
         mut admit: impl FnMut(&Step) -> Result<bool>,
     ) -> Result<()> {
-        let (package, layout) = (self.package(), &workspace.setup.layout);
+        let package = self.package();
+        let layout = &workspace.setup.layout;
         log.phase(Phase::SetUp)?;
         let mut sandbox = workspace.build_sandbox(slots.count)?;
         if self.setup.another_date {
-            clock::set_back(&mut sandbox, log)?;
+            log.run(&sandbox, Path::new("/"), &clock::compile_library())?;
+            sandbox.set_variable("LD_PRELOAD", clock::LIBRARY);
         }
         let shares_jobs = systems::shares_jobs(self.setup, package);
         if shares_jobs {
             let path = sandbox.share(&slots.server.path, &layout.jobserver);
             let flags = format!("-j{} --jobserver-auth=fifo:{path}", slots.server.jobs);
-            sandbox.set(
-                &[
-                    ("MAKEFLAGS".into(), flags),
-                    ("ROCBUILD_JOBSERVER".into(), path),
-                ]
-                .into(),
-            );
+            sandbox.set_variable("MAKEFLAGS", flags);
+            sandbox.set_variable("ROCBUILD_JOBSERVER", path);
         }
         if package.gpu_targets.is_some() {
             let jobs = if shares_jobs {
@@ -266,7 +284,7 @@ impl Unit<'_> {
             fixup::apply(workspace, libraries)
         })?;
         // What a weakly isolated build let in may have reached its dependents.
-        let inputs = self.outputs_of(&self.plan.present_in_build(self.index))?;
+        let inputs = self.outputs_of(&self.plan.present_in_build(self.id))?;
         let levels = inputs.iter().map(|(_, input)| input.manifest.isolation);
         let manifest = Manifest::seal(
             &tree,
@@ -279,7 +297,8 @@ impl Unit<'_> {
     }
 
     fn check(&self, workspace: &Workspace, log: &mut Log, output: &Output) -> Result<()> {
-        let (package, layout) = (self.package(), &workspace.setup.layout);
+        let package = self.package();
+        let layout = &workspace.setup.layout;
         log.phase(Phase::Check)?;
         self.with_libraries(&self.setup.layout, &output.tree, |libraries| {
             check::files(package, output, libraries)
@@ -288,22 +307,20 @@ impl Unit<'_> {
             return Ok(());
         }
         let sandbox = workspace.check_sandbox(output)?;
-        package.checks.commands.iter().try_for_each(|command| {
-            log.run(
-                &sandbox,
-                &layout.prefix,
-                &Step::shell(Phase::Check, layout.render(command, package)),
-            )
-        })
+        for command in &package.checks.commands {
+            let step = Step::shell(Phase::Check, layout.render(command, package));
+            log.run(&sandbox, &layout.prefix, &step)?;
+        }
+        Ok(())
     }
 
     fn with_libraries(
         &self,
         layout: &Layout,
-        own: &std::path::Path,
+        own: &Path,
         work: impl FnOnce(&Libraries) -> Result<()>,
     ) -> Result<()> {
-        let loaded = self.plan.loaded_by(self.index);
+        let loaded = self.plan.loaded_by(self.id);
         let trees: Vec<_> = loaded
             .iter()
             .filter_map(|i| Some(self.store.tree(self.outputs[*i]?)))

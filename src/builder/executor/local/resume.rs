@@ -6,7 +6,7 @@
 use crate::build_system::Runner;
 use crate::builder::steps::phase::Phase;
 use crate::builder::{steps::systems, unit::Unit};
-use crate::{digest::Digest, files, root::Area};
+use crate::{digest::Digest, files, key::BuildKey, root::Area};
 use anyhow::Result;
 use fs_err as fs;
 use std::path::PathBuf;
@@ -20,12 +20,12 @@ pub struct Unfinished {
 
 impl Unfinished {
     /// Absent if the package's build cannot be resumed. The caller holds the package's lock.
-    pub fn of(unit: &Unit, build_key: Digest) -> Option<Self> {
-        let (package, key) = (unit.package(), unit.plan.nodes[unit.index].key);
+    pub fn of(unit: &Unit, build_key: BuildKey) -> Option<Self> {
+        let package = unit.package();
         if unit.setup.from_scratch || systems::runner(unit.setup, package) != Some(Runner::Ninja) {
             return None;
         }
-        let name = format!("{}-{}", package.name, key.short());
+        let name = format!("{}-{}", package.name, unit.key().short());
         let folder = unit.store.root.area(Area::Unfinished).join(name);
         let top = unit.setup.at(&folder, &folder).layout.top;
         let identity = Digest::of_value(&(build_key, top.to_string_lossy(), unit.setup.isolation));
@@ -36,15 +36,16 @@ impl Unfinished {
     pub fn open(&self) -> Result<bool> {
         let marked = fs::read_to_string(self.marker());
         let resumes = marked.is_ok_and(|key| key == self.identity.to_string());
-        files::remove(&if resumes {
-            self.marker()
+        if resumes {
+            files::remove(&self.marker())?;
         } else {
-            self.folder.clone()
-        })?;
+            files::remove(&self.folder)?;
+        }
         fs::create_dir_all(&self.folder)?;
         Ok(resumes)
     }
 
+    /// Marks the folder as resumable during the build phase, and only then.
     pub fn enter(&self, phase: Phase) -> Result<()> {
         match phase {
             Phase::Build => Ok(fs::write(self.marker(), self.identity.to_string())?),

@@ -3,7 +3,10 @@
 use crate::builder::{
     Builder, executor::local::kept_build, record::log::Log, steps::systems, workspace::Workspace,
 };
-use crate::{event, plan::Plan};
+use crate::{
+    event,
+    plan::{NodeId, Plan},
+};
 use anyhow::Result;
 use std::process::ExitStatus;
 
@@ -13,15 +16,16 @@ impl Builder<'_> {
     pub fn shell(
         &self,
         plan: &Plan,
-        index: usize,
+        id: NodeId,
         fresh: bool,
         command: &[String],
     ) -> Result<ExitStatus> {
-        self.with_job(plan, index, |unit| {
-            let (root, package, node) = (unit.store.root, unit.package(), &plan.nodes[index]);
-            let ((failed, visit), scratch) = (kept_build::visit(root, package)?, root.scratch()?);
+        self.with_unit(plan, id, |unit| {
+            let package = unit.package();
+            let (failed, visit) = kept_build::visit(unit.store.root, package)?;
+            let scratch = unit.store.root.scratch()?;
             let mut workspace = Workspace::new(unit, &failed);
-            if !fresh && workspace.is_for(node.key) {
+            if !fresh && workspace.is_for(unit.key()) {
                 event::note(format!(
                     "this is the failed build of {package}; --fresh starts anew"
                 ));
@@ -41,16 +45,9 @@ impl Builder<'_> {
                 for step in systems::steps(&workspace.setup, package, Some(self.jobs)) {
                     event::status(format!("  {step}"));
                 }
-                let terminal = self
-                    .machine
-                    .variable("TERM")
-                    .map(|name| name.to_string_lossy().into_owned());
-                sandbox.set(
-                    &terminal
-                        .map(|name| ("TERM".to_owned(), name))
-                        .into_iter()
-                        .collect(),
-                );
+                if let Some(terminal) = self.machine.variable("TERM") {
+                    sandbox.set_variable("TERM", terminal.to_string_lossy());
+                }
             }
             Ok(sandbox
                 .interactive(&workspace.setup.layout.project(package), command)

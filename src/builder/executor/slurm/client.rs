@@ -1,7 +1,7 @@
 //! Slurm's commands. sacct is not among them, since many clusters keep no accounts.
 
-use super::{SbatchOption, jobs::BatchJob, resources::NodeSize};
-use crate::{child, host::Machine};
+use super::{jobs::BatchJob, options::SbatchOption, resources::NodeSize};
+use crate::{child, diagnostic::Diagnose, host::Machine};
 use anyhow::{Context, Result};
 use std::{
     collections::BTreeMap,
@@ -62,10 +62,9 @@ pub struct Client<'a> {
 impl<'a> Client<'a> {
     pub fn find(machine: &Machine, options: &'a [SbatchOption]) -> Result<Self> {
         let find = |name| {
-            machine.program(name).with_context(|| {
-                format!(
-                    "--slurm needs {name}, which is not on PATH\nhint: run this on a login node, or leave out --slurm to build here"
-                )
+            machine.program(name).or_diagnose(|| {
+                diagnostic!("--slurm needs {name}, which is not on PATH")
+                    .hint("run this on a login node, or leave out --slurm to build here")
             })
         };
         let (sbatch, squeue, scancel) = (find("sbatch")?, find("squeue")?, find("scancel")?);
@@ -180,12 +179,10 @@ impl<'a> Client<'a> {
             .into_iter()
             .chain(ids.iter().map(String::as_str));
         let outcome = child::output("scancel", &command(&self.scancel, args).stdin_null());
-        outcome.map(drop).with_context(|| {
-            format!(
-                "cannot cancel the jobs\nhint: run `scancel {}`",
-                ids.join(" ")
-            )
-        })
+        outcome.or_diagnose(|| {
+            diagnostic!("cannot cancel the jobs").hint(format!("run `scancel {}`", ids.join(" ")))
+        })?;
+        Ok(())
     }
 }
 

@@ -4,16 +4,17 @@ use super::{
     client::{Client, JobId, Queue, Status},
     interrupt::Interrupt,
     jobs::BatchJob,
+    nfs,
 };
 use crate::{
-    diagnostic,
+    diagnostic::{self, Kind},
     event::{self, Task},
     files,
     root::Root,
     store::Store,
     text::listed,
 };
-use anyhow::{Error, Result, anyhow, bail, ensure};
+use anyhow::{Error, Result, bail, ensure};
 use std::time::{Duration, Instant};
 
 /// Each look at the queue costs the controller, so they grow rarer while nothing changes.
@@ -74,12 +75,16 @@ pub fn all(
     };
     event::note("Ctrl-C cancels the jobs; if the terminal is lost, run the same command again");
     let task = Task::start("following the jobs");
-    let (mut pause, mut outage) = (SHORTEST_PAUSE, None);
+    let mut pause = SHORTEST_PAUSE;
+    let mut outage = None;
     loop {
         interrupt.sleep(pause);
         if interrupt.happened() {
             client.cancel(&watch.ids_of(Progress::is_open))?;
-            bail!("interrupted, so the jobs were cancelled\nhint: what they had built is kept");
+            bail!(
+                diagnostic!("interrupted, so the jobs were cancelled")
+                    .hint("what they had built is kept")
+            );
         }
         pause = LONGEST_PAUSE.min(pause.mul_f32(1.25));
         match client.queue() {
@@ -89,7 +94,7 @@ pub fn all(
                     pause = SHORTEST_PAUSE;
                 }
             }
-            Err(error) => bear(error, &mut outage)?,
+            Err(error) => tolerate_outage(error, &mut outage)?,
         }
         let open = watch.ids_of(Progress::is_open).len();
         if open == 0 {
@@ -107,7 +112,7 @@ pub fn all(
 }
 
 /// Puts up with a queue that cannot be read, until the outage has lasted too long.
-fn bear(error: Error, outage: &mut Option<Instant>) -> Result<()> {
+fn tolerate_outage(error: Error, outage: &mut Option<Instant>) -> Result<()> {
     let since = outage.get_or_insert_with(|| {
         event::warn(format!("{}; trying again", diagnostic::brief(&error)));
         Instant::now()
@@ -115,7 +120,9 @@ fn bear(error: Error, outage: &mut Option<Instant>) -> Result<()> {
     if since.elapsed() < LONGEST_OUTAGE {
         return Ok(());
     }
-    Err(error.context("lost sight of the jobs\nhint: they go on; run the same command to reattach"))
+    Err(diagnostic!("lost sight of the jobs")
+        .hint("they go on; run the same command to reattach")
+        .caused_by(error))
 }
 
 impl Watch<'_> {
@@ -129,8 +136,9 @@ impl Watch<'_> {
 
     /// Reports what has changed, and returns whether anything has.
     fn update(&mut self, queue: &Queue) -> Result<bool> {
-        super::see_other_nodes_work(self.root);
-        let (mut changed, mut dropped) = (false, Vec::new());
+        nfs::see_other_nodes_work(self.root);
+        let mut changed = false;
+        let mut dropped = Vec::new();
         for (position, (job, id)) in self.jobs.iter().zip(self.ids).enumerate() {
             if !self.progress[position].is_open() {
                 continue;
@@ -143,12 +151,11 @@ impl Watch<'_> {
             match &now {
                 Progress::Waiting(None) => {}
                 Progress::Waiting(Some(reason)) => {
-                    event::status(format!("job {id} is waiting: {reason}"));
+                    let mut message = diagnostic!("job {id} is waiting: {reason}");
                     if LASTING_REASONS.contains(&reason.as_str()) {
-                        event::status(
-                            "hint: the partition cannot meet the request; press Ctrl-C, and ask for fewer CPUs or less time",
-                        );
+                        message = message.hint("the partition cannot meet the request; press Ctrl-C, and ask for fewer CPUs or less time");
                     }
+                    event::status(message);
                 }
                 Progress::Running => event::status(format!("job {id} is building {job}")),
                 Progress::Built => {
@@ -159,7 +166,8 @@ impl Watch<'_> {
                 Progress::Failed => event::error(&explain(job, *id, status)),
                 Progress::Dropped => dropped.push(*id),
             }
-            (self.progress[position], changed) = (now, true);
+            self.progress[position] = now;
+            changed = true;
         }
         // Slurm would cancel these too, but only at its next pass.
         if let Err(error) = self.client.cancel(&dropped) {
@@ -173,7 +181,7 @@ impl Watch<'_> {
         let is_lost =
             |other: &usize| matches!(self.progress[*other], Progress::Failed | Progress::Dropped);
         let is_stored = || {
-            Store { root: self.root }
+            Store::new(self.root)
                 .find(job.node.key)
                 .map(|r| r.is_some())
         };
@@ -199,9 +207,14 @@ impl Watch<'_> {
         let failed = those(Progress::Failed);
         ensure!(
             failed.is_empty(),
-            "not all jobs succeeded\nfailed: {}\ncancelled for that: {}\nhint: the same command submits only what is still missing",
-            listed(failed),
-            listed(those(Progress::Dropped))
+            diagnostic!("not all jobs succeeded")
+                .detail(format!("failed: {}", listed(failed)))
+                .detail(format!(
+                    "cancelled for that: {}",
+                    listed(those(Progress::Dropped))
+                ))
+                .kind(Kind::BuildFailed)
+                .hint("the same command submits only what is still missing")
         );
         Ok(())
     }
@@ -211,24 +224,23 @@ fn explain(job: &BatchJob, id: JobId, status: Option<&Status>) -> Error {
     let state = status.map(|status| status.state.as_str());
     let ending = state.map_or("left the queue".into(), |state| format!("ended as {state}"));
     let log = std::fs::read(&job.log).ok();
-    let hint = match state {
-        Some("TIMEOUT") => "\nhint: ask for more time, as with --sbatch=--time=8:00:00",
-        Some("OUT_OF_MEMORY") => "\nhint: ask for more memory, as with --sbatch=--mem=64G",
-        Some("FAILED" | "COMPLETED") | None if log.is_none() => {
-            "\nhint: it wrote no log; the compute nodes must share the root, at the same path"
+    let mut message =
+        diagnostic!("job {id} {ending} without building {job}").kind(Kind::BuildFailed);
+    if let Some(bytes) = &log {
+        let text = String::from_utf8_lossy(bytes);
+        let skipped = text.lines().count().saturating_sub(LOG_LINES);
+        for line in text.lines().skip(skipped) {
+            message = message.detail(format_args!("| {line}"));
         }
-        _ => "",
+        message = message.detail(format_args!("log: {}", job.log.display()));
+    }
+    let message = match state {
+        Some("TIMEOUT") => message.hint("ask for more time, as with --sbatch=--time=8:00:00"),
+        Some("OUT_OF_MEMORY") => message.hint("ask for more memory, as with --sbatch=--mem=64G"),
+        Some("FAILED" | "COMPLETED") | None if log.is_none() => {
+            message.hint("it wrote no log; the compute nodes must share the root, at the same path")
+        }
+        _ => message,
     };
-    let excerpt = log.map(|bytes| {
-        let text = String::from_utf8_lossy(&bytes);
-        let lines = text
-            .lines()
-            .skip(text.lines().count().saturating_sub(LOG_LINES));
-        let quoted: String = lines.map(|line| format!("\n| {line}")).collect();
-        format!("{quoted}\nlog: {}", job.log.display())
-    });
-    anyhow!(
-        "job {id} {ending} without building {job}{}{hint}",
-        excerpt.unwrap_or_default()
-    )
+    message.into()
 }

@@ -2,9 +2,10 @@
 
 use super::resources::{self, NodeSize, Resources};
 use crate::{
-    builder::forecast::{Action, Forecast},
+    builder::{schedule::forecast::Forecast, usage},
     cache::Caches,
     digest::Digest,
+    key::InputKey,
     plan::{Node, Plan},
     root::{Area, Root},
     store::Store,
@@ -44,7 +45,8 @@ pub fn needed<'a>(
     cpus: Option<usize>,
     sizes: &[NodeSize],
 ) -> Result<Vec<BatchJob<'a>>> {
-    let (mut jobs, mut positions) = (Vec::new(), HashMap::new());
+    let mut jobs = Vec::new();
+    let mut positions = HashMap::new();
     let root_path = root.path().canonicalize()?;
     for Work {
         plan,
@@ -53,18 +55,18 @@ pub fn needed<'a>(
     } in work
     {
         let wanted = plan.requested.iter().copied();
-        let forecast = Forecast::new(plan, Store { root }, &Caches::default(), wanted)?;
-        for (index, action) in forecast.actions() {
-            let node = &plan.nodes[index];
-            if !matches!(action, Action::Build(_)) || positions.contains_key(&node.key) {
+        let forecast = Forecast::new(plan, Store::new(root), &Caches::default(), wanted)?;
+        for id in forecast.builds() {
+            let node = &plan.nodes[id];
+            if positions.contains_key(&node.key) {
                 continue;
             }
             let identity =
-                Digest::of([root_path.as_os_str().as_bytes(), node.key.bytes()].concat());
+                Digest::of([root_path.as_os_str().as_bytes(), node.key.digest().bytes()].concat());
             let name = format!("rocbuild-{}-{}", node.package.name, identity.short());
-            let present = plan.present_in_build(index).into_iter();
+            let present = plan.present_in_build(id).into_iter();
             let after = present.filter_map(|other| positions.get(&plan.nodes[other].key).copied());
-            let usage = crate::builder::usage::expected(root, &node.package);
+            let usage = usage::expected(root, &node.package);
             let resources = Resources::fit(cpus, sizes, |cpus| resources::memory(usage, cpus));
             jobs.push(BatchJob {
                 node,
@@ -81,7 +83,7 @@ pub fn needed<'a>(
 }
 
 /// sbatch reads no `#SBATCH` after the first command, so no word can pass for one.
-fn script(command: &[OsString], input: &str, key: Digest, cpus: usize) -> Result<Vec<u8>> {
+fn script(command: &[OsString], input: &str, key: InputKey, cpus: usize) -> Result<Vec<u8>> {
     let own = [format!("--key={key}"), format!("--jobs={cpus}")];
     let words = command
         .iter()
@@ -94,4 +96,19 @@ fn script(command: &[OsString], input: &str, key: Digest, cpus: usize) -> Result
         format!(" <<'END'\n{input}\nEND\n").as_bytes(),
     ]
     .concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_command_gets_its_input_unchanged() {
+        let input = r#"{"path":"$HOME `id` \\ 'END'\nEND"}"#;
+        let command = ["sh", "-c", r#"cat; echo "$2""#, "sh"].map(OsString::from);
+        let key = "0".repeat(64).parse().unwrap();
+        let script = String::from_utf8(script(&command, input, key, 3).unwrap()).unwrap();
+        let output = duct::cmd!("sh", "-c", script).read().unwrap();
+        assert_eq!(output, format!("{input}\n--jobs=3"));
+    }
 }

@@ -7,37 +7,34 @@ mod client;
 mod follow;
 mod interrupt;
 mod jobs;
+mod nfs;
 mod options;
 mod resources;
 mod submit;
 
 pub use client::Client;
 pub use jobs::Work;
+pub use nfs::see_other_nodes_work;
 pub use options::SbatchOption;
 
 use crate::{
-    builder::{Builder, forecast::Action},
-    digest::Digest,
-    plan::Plan,
-    root::{Area, Root},
+    builder::Builder,
+    key::InputKey,
+    plan::{NodeId, Plan},
+    root::Root,
 };
 use anyhow::Result;
 use interrupt::Interrupt;
 use std::collections::BTreeSet;
 
 /// Does all that needs a network, which compute nodes lack. Returns the nodes that caches gave.
-pub fn fetch(builder: &Builder, plan: &Plan) -> Result<Vec<usize>> {
-    let (mut downloaded, mut builds) = (Vec::new(), false);
-    for (index, action) in builder
-        .download(plan, &plan.requested, &mut downloaded)?
-        .actions()
-    {
-        if matches!(action, Action::Build(_)) {
-            builder.fetcher.package(&plan.nodes[index].package)?;
-            builds = true;
-        }
+pub fn fetch(builder: &Builder, plan: &Plan) -> Result<Vec<NodeId>> {
+    let mut downloaded = Vec::new();
+    let forecast = builder.download(plan, &plan.requested, &mut downloaded)?;
+    for id in forecast.builds() {
+        builder.fetcher.package(plan.package(id))?;
     }
-    if builds {
+    if forecast.builds().next().is_some() {
         builder.install_toolchain()?;
     }
     Ok(downloaded)
@@ -50,7 +47,7 @@ pub fn build(
     root: &Root,
     work: &[Work],
     cpus: Option<usize>,
-) -> Result<BTreeSet<Digest>> {
+) -> Result<BTreeSet<InputKey>> {
     // A site may hide its nodes; sbatch has the last word in any case.
     let sizes = client.node_sizes().unwrap_or_default();
     let turn = root.lock_item("slurm", "another process's submission")?;
@@ -65,11 +62,4 @@ pub fn build(
     drop(turn);
     follow::all(client, root, &jobs, &ids, &interrupt)?;
     Ok(jobs.iter().map(|job| job.node.key).collect())
-}
-
-/// NFS remembers for a while that a file was missing; opening its folder makes it ask again.
-pub fn see_other_nodes_work(root: &Root) {
-    for area in [Area::Records, Area::Store, Area::Downloads] {
-        drop(std::fs::File::open(root.area(area)));
-    }
 }

@@ -1,5 +1,6 @@
 //! The user's own options for sbatch.
 
+use crate::diagnostic::Diagnostic;
 use std::str::FromStr;
 
 /// With any of these, rocbuild could not order the jobs, find them again or show their logs.
@@ -31,9 +32,9 @@ impl SbatchOption {
 }
 
 impl FromStr for SbatchOption {
-    type Err = String;
+    type Err = Diagnostic;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Diagnostic> {
         let option = Self(text.into());
         let name = option
             .name()
@@ -44,12 +45,13 @@ impl FromStr for SbatchOption {
             .split_whitespace()
             .find(|full| full.starts_with(name))
         {
-            return Err(format!(
-                "rocbuild could not follow jobs with sbatch's --{reserved}\nhint: leave it out"
-            ));
+            return Err(
+                diagnostic!("rocbuild could not follow jobs with sbatch's --{reserved}")
+                    .hint("leave it out"),
+            );
         }
         if "cpus-per-task".starts_with(name) {
-            return Err("the build would not know its CPUs\nhint: set them with -j".into());
+            return Err(diagnostic!("the build would not know its CPUs").hint("set them with -j"));
         }
         Ok(option)
     }

@@ -5,8 +5,8 @@ use super::{
     interrupt::Interrupt,
     jobs::BatchJob,
 };
-use crate::{event, files};
-use anyhow::{Context, Result};
+use crate::{diagnostic::Diagnose, event, files};
+use anyhow::Result;
 
 /// Returns the jobs' ids. A job that is in the `queue` already is taken over. Ctrl-C stops it
 /// early, with fewer ids than jobs.
@@ -16,7 +16,8 @@ pub fn all(
     queue: &Queue,
     interrupt: &Interrupt,
 ) -> Result<Vec<JobId>> {
-    let (mut ids, mut new) = (Vec::new(), Vec::new());
+    let mut ids = Vec::new();
+    let mut new = Vec::new();
     for job in jobs.iter().take_while(|_| !interrupt.happened()) {
         let after: Vec<_> = job.after.iter().map(|position| ids[*position]).collect();
         // One that waits for an earlier try at a dependency will never start.
@@ -67,15 +68,14 @@ fn one(client: &Client, job: &BatchJob, after: &[JobId]) -> Result<JobId> {
             earlier.display()
         ));
     }
-    let wants = match client.user_sets_memory() {
-        true => String::new(),
-        false => format!(", with {}", job.resources),
+    let wants = if client.user_sets_memory() {
+        String::new()
+    } else {
+        format!(", with {}", job.resources)
     };
-    let id = client.submit(job, after).with_context(|| {
-        format!(
-            "cannot submit the job for {job}{wants}\n\
-             hint: -j sets each job's CPUs, and --sbatch passes on options such as --account=NAME, --partition=NAME, --time=2:00:00 or --mem=8G"
-        )
+    let id = client.submit(job, after).or_diagnose(|| {
+        diagnostic!("cannot submit the job for {job}{wants}")
+            .hint("-j sets each job's CPUs, and --sbatch passes on options such as --account=NAME, --partition=NAME, --time=2:00:00 or --mem=8G")
     })?;
     event::status(format!("submitted job {id}: {job}{wants}"));
     Ok(id)

@@ -1,0 +1,56 @@
+//! One thing that an audit found wrong.
+
+use serde::Serialize;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Problem,
+    Warning,
+}
+
+/// A fixed word for scripts to match. Findings are sorted by it, so the order is alphabetical.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Topic {
+    Choice,
+    Gpu,
+    Loader,
+    Mixed,
+    Preload,
+    SideFile,
+    Symbol,
+    SymbolVersion,
+    Unresolved,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Finding {
+    pub level: Level,
+    pub kind: Topic,
+    pub detail: String,
+    pub remedies: Vec<String>,
+}
+
+impl Finding {
+    pub(super) fn problem(kind: Topic, detail: String) -> Self {
+        Self {
+            level: Level::Problem,
+            kind,
+            detail,
+            remedies: Vec::new(),
+        }
+    }
+
+    pub(super) fn warning(kind: Topic, detail: String) -> Self {
+        Self {
+            level: Level::Warning,
+            ..Self::problem(kind, detail)
+        }
+    }
+
+    pub(super) fn hint(mut self, remedy: impl Into<String>) -> Self {
+        self.remedies.push(remedy.into());
+        self
+    }
+}

@@ -1,0 +1,93 @@
+//! How to make a consumer use the audited copy of a library.
+
+use super::{closure::Closure, mixing::RocmLibraries, object::Object};
+use crate::host::loader::Search;
+use std::path::Path;
+
+/// Each setting is offered only if the search, done again with it, ends at `library`.
+pub fn ways_to_load(
+    library: &Object,
+    consumer: &Closure,
+    search: &Search,
+    rocm: &RocmLibraries,
+) -> Vec<String> {
+    let mut with_path = search.clone();
+    with_path.library_path = prepended(library.folder(), &search.library_path);
+    let mut with_preload = search.clone();
+    with_preload.preload = prepended(&library.path, &search.preload);
+
+    let mut remedies = Vec::new();
+    let mut has_clean_remedy = false;
+    for (variable, value, trial) in [
+        ("LD_LIBRARY_PATH", &with_path.library_path, &with_path),
+        ("LD_PRELOAD", &with_preload.preload, &with_preload),
+    ] {
+        let outcome = Closure::of(consumer.root.clone(), trial);
+        if !uses(&outcome, library) {
+            continue;
+        }
+        let drawbacks = drawbacks(&outcome, library, rocm);
+        has_clean_remedy |= drawbacks.is_empty();
+        let mut remedy = format!("run it with {variable}={}", quoted(value));
+        for drawback in drawbacks {
+            remedy += &format!("; but {drawback}");
+        }
+        remedies.push(remedy);
+    }
+    let name = library.family();
+    if !has_clean_remedy && let Some(old) = consumer.copies_of(&name).first() {
+        remedies.push(replacement(&old.object, library));
+    }
+    if remedies.is_empty()
+        && let Some(failure) = consumer.failures_of(&name).first()
+    {
+        remedies.push(format!(
+            "it asks for {}: build a version of that name",
+            failure.name
+        ));
+    }
+    remedies
+}
+
+pub fn replacement(old: &Object, new: &Object) -> String {
+    let old = quoted(&old.path.to_string_lossy());
+    let new = quoted(&new.path.to_string_lossy());
+    format!("replace that copy, and audit again: ln --backup --symbolic {new} {old}")
+}
+
+/// Whether the closure loads, and takes its symbols from this copy of the library.
+fn uses(closure: &Closure, library: &Object) -> bool {
+    let name = library.family();
+    let failures = closure.failures_of(&name);
+    if failures.iter().any(|failure| failure.needed_by.is_some()) {
+        return false;
+    }
+    let copies = closure.copies_of(&name);
+    copies
+        .first()
+        .is_some_and(|copy| copy.object.identity == library.identity)
+}
+
+fn drawbacks(closure: &Closure, library: &Object, rocm: &RocmLibraries) -> Vec<String> {
+    let name = library.family();
+    let mut drawbacks = Vec::new();
+    if let Some(second) = closure.copies_of(&name).get(1) {
+        drawbacks.push(format!("{} is still loaded", second.object.path.display()));
+    }
+    for finding in rocm.mixed(closure, Some(&name)) {
+        drawbacks.push(finding.detail);
+    }
+    drawbacks
+}
+
+fn prepended(first: &Path, list: &str) -> String {
+    if list.is_empty() {
+        first.display().to_string()
+    } else {
+        format!("{}:{list}", first.display())
+    }
+}
+
+fn quoted(text: &str) -> String {
+    shlex::try_quote(text).map_or(text.into(), Into::into)
+}

@@ -1,0 +1,62 @@
+//! One layer of general options.
+
+use crate::{gpu::GpuChoice, recipe::Origin, root::Isolation, toolchain::ToolchainKind};
+use serde::{Deserialize, Serialize};
+use std::{
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+};
+
+/// What is absent or empty here is left to a lower layer.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Settings {
+    pub root: Option<PathBuf>,
+    pub recipe_folders: Vec<PathBuf>,
+    pub profile_folders: Vec<PathBuf>,
+    /// Names or paths of profiles; later ones win.
+    pub profiles: Vec<String>,
+    pub gpu: Option<GpuChoice>,
+    pub toolchain: Option<ToolchainKind>,
+    /// The least isolation that outputs may be built with.
+    pub isolation: Option<Isolation>,
+    pub sources: Option<Origin>,
+    /// The folder of an installed ROCm, or `auto`.
+    pub rocm: Option<PathBuf>,
+    pub mirrors: Vec<String>,
+    pub caches: Vec<String>,
+    pub trusted_keys: Vec<String>,
+    pub locked: bool,
+    pub lock_file: Option<PathBuf>,
+    pub offline: bool,
+    pub jobs: Option<NonZeroUsize>,
+}
+
+impl Settings {
+    /// These settings with `upper` on top: its values win, and its lists come last.
+    pub fn overlay(self, upper: Self) -> Self {
+        Self {
+            root: upper.root.or(self.root),
+            recipe_folders: [self.recipe_folders, upper.recipe_folders].concat(),
+            profile_folders: [self.profile_folders, upper.profile_folders].concat(),
+            profiles: [self.profiles, upper.profiles].concat(),
+            gpu: upper.gpu.or(self.gpu),
+            toolchain: upper.toolchain.or(self.toolchain),
+            isolation: upper.isolation.or(self.isolation),
+            sources: upper.sources.or(self.sources),
+            rocm: upper.rocm.or(self.rocm),
+            mirrors: [self.mirrors, upper.mirrors].concat(),
+            caches: [self.caches, upper.caches].concat(),
+            trusted_keys: [self.trusted_keys, upper.trusted_keys].concat(),
+            locked: self.locked || upper.locked,
+            lock_file: upper.lock_file.or(self.lock_file),
+            offline: self.offline || upper.offline,
+            jobs: upper.jobs.or(self.jobs),
+        }
+    }
+
+    pub fn lock_path(&self) -> &Path {
+        self.lock_file
+            .as_deref()
+            .unwrap_or(Path::new("rocbuild.lock"))
+    }
+}

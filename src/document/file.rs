@@ -1,0 +1,130 @@
+//! One TOML file, and errors that show an excerpt of it.
+
+use super::parse_error;
+use crate::diagnostic::{Diagnose, Diagnostic, Kind};
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use anyhow::{Error, Result, ensure};
+use serde::de::DeserializeOwned;
+use std::{
+    io::Read,
+    ops::Range,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+use toml::{
+    Spanned,
+    de::{DeTable, DeValue},
+};
+
+const MAX_BYTES: u64 = 1 << 20;
+
+#[derive(Debug)]
+pub struct Document {
+    /// How errors name the file.
+    pub label: String,
+    /// Absent for a built-in file.
+    pub path: Option<PathBuf>,
+    pub text: String,
+}
+
+impl Document {
+    pub fn read(path: &Path) -> Result<Arc<Self>> {
+        let label = path.display().to_string();
+        let mut bytes = Vec::new();
+        fs_err::File::open(path)?
+            .take(MAX_BYTES + 1)
+            .read_to_end(&mut bytes)?;
+        ensure!(
+            bytes.len() as u64 <= MAX_BYTES,
+            diagnostic!("{label} is larger than the limit of 1 MiB").kind(Kind::InvalidFile)
+        );
+        let text = String::from_utf8(bytes).or_diagnose(|| {
+            diagnostic!("{label} is not UTF-8 text")
+                .hint("save it as UTF-8")
+                .kind(Kind::InvalidFile)
+        })?;
+        Ok(Self::new(label, Some(path.to_owned()), &text))
+    }
+
+    pub fn new(label: String, path: Option<PathBuf>, text: &str) -> Arc<Self> {
+        // TOML keeps a carriage return inside a multi-line string, where it would break a script.
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        Arc::new(Self { label, path, text })
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        toml::from_str(&self.text)
+            .map_err(|error| self.error_in(error.span(), parse_error::explain(&error, &self.text)))
+    }
+
+    /// An error that shows the value at `path`, or the nearest enclosing value that exists.
+    pub fn error_at(&self, path: &[&str], message: impl Into<Diagnostic>) -> Error {
+        self.error_in(self.span_of(path), message)
+    }
+
+    fn span_of(&self, path: &[&str]) -> Option<Range<usize>> {
+        let top = DeValue::Table(DeTable::parse(&self.text).ok()?.into_inner());
+        let mut value = &top;
+        let mut span = None;
+        for step in path {
+            let by_index = || value.get(step.parse::<usize>().ok()?);
+            let Some(child) = value.get(*step).or_else(by_index) else {
+                break;
+            };
+            value = child.get_ref();
+            span = Some(child.span());
+        }
+        span
+    }
+
+    /// An error that shows the first string equal to `text`, if the file has one.
+    pub fn error_on(&self, text: &str, message: impl Into<Diagnostic>) -> Option<Error> {
+        let table = DeTable::parse(&self.text).ok()?.into_inner();
+        // The package's own name and summary are never what an error is about.
+        let parts = table.iter().filter(|(key, _)| key.get_ref() != "package");
+        let span = parts
+            .filter_map(|(_, value)| find_string(value, text))
+            .min_by_key(|s| s.start)?;
+        Some(self.error_in(Some(span), message))
+    }
+
+    fn error_in(&self, span: Option<Range<usize>>, message: impl Into<Diagnostic>) -> Error {
+        let span = span.unwrap_or(0..0);
+        let line_end = self.text[span.start..]
+            .find('\n')
+            .map_or(span.end, |at| span.start + at);
+        let snippet = Snippet::source(self.text.as_str())
+            .path(self.label.as_str())
+            .annotation(AnnotationKind::Primary.span(span.start..span.end.min(line_end)));
+        let excerpt = Renderer::plain().render(&[Group::with_level(Level::ERROR).element(snippet)]);
+        message
+            .into()
+            .detail(excerpt)
+            .kind(Kind::InvalidFile)
+            .into()
+    }
+}
+
+fn find_string(value: &Spanned<DeValue>, text: &str) -> Option<Range<usize>> {
+    match value.get_ref() {
+        DeValue::String(string) => (string.trim() == text.trim()).then(|| value.span()),
+        DeValue::Array(items) => items.iter().find_map(|item| find_string(item, text)),
+        DeValue::Table(table) => table.values().find_map(|item| find_string(item, text)),
+        _ => None,
+    }
+}
+
+/// A value's place in its file, for errors that come up long after parsing.
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub document: Arc<Document>,
+    pub list: &'static str,
+    pub index: usize,
+}
+
+impl Place {
+    pub fn error(&self, key: &str, message: impl Into<Diagnostic>) -> Error {
+        self.document
+            .error_at(&[self.list, &self.index.to_string(), key], message)
+    }
+}

@@ -1,0 +1,70 @@
+//! The built-in recipes or profiles, and the user's folders, whose files override them.
+
+use super::file::Document;
+use crate::files;
+use anyhow::{Result, ensure};
+use include_dir::Dir;
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+
+enum Item {
+    BuiltIn(&'static str),
+    File(PathBuf),
+}
+
+pub struct SearchPath {
+    /// "recipes" or "profiles": the name of the flag, and of the built-in folder.
+    kind: &'static str,
+    items: BTreeMap<String, Item>,
+}
+
+impl SearchPath {
+    /// Lists the files without reading them. Later folders win.
+    pub fn new(kind: &'static str, built_in: &'static Dir, folders: &[PathBuf]) -> Result<Self> {
+        let mut items = BTreeMap::new();
+        for file in built_in.files() {
+            if let (Some(name), Some(text)) = (stem(file.path()), file.contents_utf8()) {
+                items.insert(name, Item::BuiltIn(text));
+            }
+        }
+        for folder in folders {
+            ensure!(
+                folder.is_dir(),
+                "--{kind} {}: no such folder",
+                folder.display()
+            );
+            for path in files::children(folder)? {
+                if let Some(name) = stem(&path) {
+                    items.insert(name, Item::File(path));
+                }
+            }
+        }
+        Ok(Self { kind, items })
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.items.keys().map(String::as_str)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.items.contains_key(name)
+    }
+
+    pub fn read(&self, name: &str) -> Result<Option<Arc<Document>>> {
+        match self.items.get(name) {
+            None => Ok(None),
+            Some(Item::File(path)) => Ok(Some(Document::read(path)?)),
+            Some(Item::BuiltIn(text)) => {
+                let label = format!("<built-in>/{}/{name}.toml", self.kind);
+                Ok(Some(Document::new(label, None, text)))
+            }
+        }
+    }
+}
+
+/// The name of a TOML file. Hidden files are skipped, since editors leave locks and backups.
+fn stem(path: &std::path::Path) -> Option<String> {
+    let name = files::name_of(path);
+    name.strip_suffix(".toml")
+        .filter(|stem| !stem.starts_with('.'))
+        .map(str::to_owned)
+}

@@ -1,0 +1,24 @@
+//! Notices when the host's files change.
+
+use crate::digest::Digest;
+use std::{
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+
+/// A digest that changes when any of these files is replaced. It reads none of them.
+pub fn fingerprint(paths: impl IntoIterator<Item = PathBuf>) -> Digest {
+    let describe = |path: PathBuf| {
+        let real = path.canonicalize().ok()?;
+        let metadata = real.metadata().ok().filter(|metadata| metadata.is_file())?;
+        let text = |path: &Path| path.display().to_string();
+        Some((
+            text(&path),
+            text(&real),
+            metadata.len(),
+            metadata.mtime(),
+            metadata.mtime_nsec(),
+        ))
+    };
+    Digest::of_value(&paths.into_iter().filter_map(describe).collect::<Vec<_>>())
+}

@@ -1,0 +1,59 @@
+//! The one place that reads the process's environment.
+
+use crate::diagnostic::Diagnose;
+use anyhow::Result;
+use std::{collections::HashMap, ffi::OsString, path::PathBuf};
+
+pub struct Machine {
+    variables: HashMap<OsString, OsString>,
+}
+
+impl Machine {
+    pub fn current() -> Self {
+        Self {
+            variables: std::env::vars_os().collect(),
+        }
+    }
+
+    /// An empty variable counts as unset.
+    pub fn variable(&self, name: &str) -> Option<&OsString> {
+        self.variables
+            .get(&OsString::from(name))
+            .filter(|value| !value.is_empty())
+    }
+
+    pub fn sysfs(&self) -> PathBuf {
+        self.variable("ROCBUILD_SYSFS")
+            .map_or_else(|| "/sys".into(), PathBuf::from)
+    }
+
+    pub fn default_root(&self) -> Result<PathBuf> {
+        let folder = |name| self.variable(name).map(PathBuf::from);
+        if let Some(root) = folder("ROCBUILD_ROOT") {
+            return Ok(root);
+        }
+        if let Some(data) = folder("XDG_DATA_HOME").filter(|path| path.is_absolute()) {
+            return Ok(data.join("rocbuild"));
+        }
+        let home = folder("HOME").or_diagnose(|| {
+            diagnostic!("HOME is not set, so there is no default root").hint("pass --root DIR")
+        })?;
+        Ok(home.join(".local/share/rocbuild"))
+    }
+
+    pub fn program(&self, name: &str) -> Option<PathBuf> {
+        which::which_in_global(name, self.variable("PATH"))
+            .ok()?
+            .next()
+    }
+
+    /// Whether jobs are submitted here to run on other machines, whose GPUs are unknown.
+    pub fn is_slurm_login_node(&self) -> bool {
+        // `salloc` sets a job id on the login node; only slurmd names the node.
+        self.variable("SLURMD_NODENAME").is_none() && self.program("sbatch").is_some()
+    }
+
+    pub fn cores(&self) -> usize {
+        std::thread::available_parallelism().map_or(1, usize::from)
+    }
+}

@@ -1,0 +1,53 @@
+//! Says whether a library or program will work here, without running it.
+
+use super::context::Context;
+use crate::{
+    audit::{Audit, Auditor, Level},
+    diagnostic::{Diagnostic, Kind},
+};
+use anyhow::Result;
+use serde::Serialize;
+use std::path::PathBuf;
+
+pub struct Options {
+    pub file: PathBuf,
+    /// A program or library that loads the file.
+    pub consumer: Option<PathBuf>,
+}
+
+#[derive(Serialize)]
+pub struct Report {
+    #[serde(flatten)]
+    pub audit: Audit,
+    /// The file as the user named it.
+    #[serde(skip)]
+    name: PathBuf,
+}
+
+impl Report {
+    pub fn failure(&self) -> Option<Diagnostic> {
+        let findings = self.audit.findings.iter();
+        let problems = findings
+            .filter(|found| found.level == Level::Problem)
+            .count();
+        if problems == 0 {
+            return None;
+        }
+        Some(
+            diagnostic!("problems with {}: {problems}", self.name.display())
+                .kind(Kind::CheckFailed),
+        )
+    }
+}
+
+pub fn run(context: &Context, options: Options) -> Result<Report> {
+    let auditor = Auditor {
+        machine: &context.machine,
+        catalog: context.catalog()?,
+        gpu: &context.config.profile.gpu,
+    };
+    Ok(Report {
+        audit: auditor.audit(&options.file, options.consumer.as_deref())?,
+        name: options.file,
+    })
+}

@@ -1,0 +1,78 @@
+//! Builds a local checkout incrementally, and puts it in an environment.
+
+use super::{context::Context, planning::ActivePlan};
+use crate::{
+    builder::Checkout,
+    plan::{Plan, Request},
+    root::{Area, Root},
+};
+use anyhow::{Result, ensure};
+use serde::Serialize;
+use std::path::{Path, PathBuf};
+
+pub struct Options {
+    pub request: Request,
+    pub source: PathBuf,
+    /// Whether to apply the recipe's patches and substitutions.
+    pub edit: bool,
+    pub prefix: Option<PathBuf>,
+}
+
+#[derive(Serialize)]
+pub struct Report {
+    /// Its name and version.
+    #[serde(skip)]
+    pub package: String,
+    pub prefix: PathBuf,
+    pub generation: u32,
+}
+
+pub fn run(context: &Context, options: &Options) -> Result<Report> {
+    let source = &options.source;
+    ensure!(
+        source.is_dir(),
+        "--source {}: no such folder",
+        source.display()
+    );
+    let checkout = Checkout {
+        folder: source.canonicalize()?,
+        edit: options.edit,
+    };
+    let root = context.root()?;
+    let default_prefix = root.area(Area::Environments).join("develop");
+    let environment =
+        context.environment(Some(options.prefix.as_ref().unwrap_or(&default_prefix)))?;
+    ensure_outside(source, root, &environment.prefix)?;
+
+    let develop = |plan: &Plan| {
+        // A prefix that cannot be used should show now, not after the build.
+        environment.lock()?;
+        let id = plan.requested[0];
+        let outputs = context.builder()?.develop(plan, id, &checkout)?;
+        let changed = environment.install(context.store()?, plan, &outputs, None)?;
+        Ok(Report {
+            package: plan.package(id).to_string(),
+            prefix: environment.prefix.clone(),
+            generation: changed.number,
+        })
+    };
+    let active = ActivePlan::begin(context, &options.request)?;
+    develop(&active.plan).or_else(|error| develop(&active.fall_back_to_upstream(error)?))
+}
+
+/// Refuses a root or prefix inside the checkout, whether or not symbolic links are followed.
+fn ensure_outside(checkout: &Path, root: &Root, prefix: &Path) -> Result<()> {
+    let spellings = [checkout.canonicalize()?, std::path::absolute(checkout)?];
+    let real_root = root.path().canonicalize().unwrap_or_default();
+    for written in [prefix, root.path(), &real_root] {
+        ensure!(
+            !spellings.iter().any(|folder| written.starts_with(folder)),
+            diagnostic!(
+                "{} is inside the checkout, which is never written to",
+                written.display()
+            )
+            .hint("put --prefix and --root elsewhere")
+        );
+    }
+    Ok(())
+}

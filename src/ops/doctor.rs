@@ -1,0 +1,280 @@
+//! Whether this machine can build and run ROCm, and what to do where it cannot.
+
+use super::context::Context;
+use crate::{
+    builder::isolation::Support,
+    diagnostic::{self, Diagnose, Diagnostic, Kind},
+    host::{gpu, loader, memory, rocm::InstalledRocm},
+    plan,
+    recipe::Origin,
+    root::Root,
+    source::debian,
+    text::listed,
+    toolchain::{Toolchain, host_tool},
+};
+use anyhow::{Result, bail, ensure};
+use indicatif::HumanBytes;
+use rustix::fs::{Access, access, statvfs};
+use serde::Serialize;
+use std::path::Path;
+
+/// What the baseline stack takes for one GPU target, with some to spare.
+const ENOUGH_MEMORY: u64 = 4 << 30;
+const ENOUGH_DISK: u64 = 6 << 30;
+
+#[derive(Serialize)]
+pub struct Report {
+    pub findings: Vec<Finding>,
+}
+
+impl Report {
+    pub fn failure(&self) -> Option<Diagnostic> {
+        if self
+            .findings
+            .iter()
+            .all(|finding| finding.level != Level::Problem)
+        {
+            return None;
+        }
+        Some(diagnostic!("this machine cannot build as it is").kind(Kind::CheckFailed))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Ok,
+    Warning,
+    /// No build can succeed.
+    Problem,
+}
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub subject: &'static str,
+    pub level: Level,
+    pub detail: String,
+    pub remedies: Vec<String>,
+}
+
+impl Finding {
+    /// A check describes what is well, or fails with what is not. A failure has this `level`.
+    fn new(subject: &'static str, level: Level, check: Result<String>) -> Self {
+        match check {
+            Ok(detail) => Self {
+                subject,
+                level: Level::Ok,
+                detail,
+                remedies: Vec::new(),
+            },
+            Err(error) => Self {
+                subject,
+                level,
+                detail: diagnostic::brief(&error),
+                remedies: Diagnostic::of(&error).hints,
+            },
+        }
+    }
+}
+
+pub fn run(context: &Context) -> Result<Report> {
+    let root = context.root()?;
+    context.catalog()?;
+    let may_do_without_namespaces = root.least_isolation <= Support::probe(None).isolation;
+    let sandbox_level = if may_do_without_namespaces {
+        Level::Warning
+    } else {
+        Level::Problem
+    };
+    let findings = vec![
+        Finding::new("GPUs", Level::Warning, gpus(context)),
+        Finding::new("memory", Level::Warning, memory(context)),
+        Finding::new("root", Level::Problem, writable_root(root)),
+        Finding::new("disk", Level::Warning, disk(root)),
+        Finding::new("sandbox", sandbox_level, sandbox(context)),
+        Finding::new("tools", Level::Problem, tools(context)),
+        Finding::new("sources", Level::Warning, sources(context)),
+        Finding::new("installed ROCm", Level::Ok, installed_rocm(context)),
+        Finding::new("host libraries", Level::Warning, opened_libraries(context)),
+    ];
+    Ok(Report { findings })
+}
+
+fn gpus(context: &Context) -> Result<String> {
+    let gpus = gpu::detect(&context.machine)?;
+    if gpus.is_empty() && context.machine.is_slurm_login_node() {
+        bail!(
+            diagnostic!("none found, on what looks like a Slurm login node")
+                .hint("name the compute nodes' GPUs with --gpu")
+        );
+    }
+    if gpus.is_empty() {
+        let fallback = &context.config.profile.fallback_gpu;
+        bail!(
+            diagnostic!("none found, so builds are for {fallback} unless told otherwise").hint(
+                "name the target with --gpu; if this machine has an AMD GPU, load the amdgpu driver"
+            )
+        );
+    }
+    let found = format!(
+        "{} found, and {}",
+        gpus.len(),
+        plan::gpu::choose(&gpus)?.explanation
+    );
+    ensure!(
+        access("/dev/kfd", Access::READ_OK | Access::WRITE_OK).is_ok(),
+        diagnostic!("{found}; but this user cannot open /dev/kfd, so only building will work")
+            .hint("join the `render` group, or pass /dev/kfd and /dev/dri to the container")
+    );
+    Ok(found)
+}
+
+fn memory(context: &Context) -> Result<String> {
+    let machine = &context.machine;
+    let limit = memory::limit(machine)
+        .or_diagnose(|| diagnostic!("unknown").hint("set the jobs with -j"))?;
+    let detail = format!(
+        "{}, set by {}; {} cores; -j defaults to {}",
+        HumanBytes(limit.bytes),
+        limit.set_by,
+        machine.cores(),
+        machine.default_jobs()
+    );
+    ensure!(
+        limit.bytes >= ENOUGH_MEMORY,
+        Diagnostic::new(detail).hint("RCCL needs about 4 GiB; build one GPU target with -j1")
+    );
+    Ok(detail)
+}
+
+/// The root's folder, or the one that it will be made in.
+fn existing_ancestor(root: &Root) -> &Path {
+    root.path()
+        .ancestors()
+        .find(|path| path.exists())
+        .unwrap_or(Path::new("/"))
+}
+
+fn writable_root(root: &Root) -> Result<String> {
+    let path = root.path().display();
+    let folder = existing_ancestor(root);
+    ensure!(
+        folder.is_dir() && access(folder, Access::WRITE_OK).is_ok(),
+        diagnostic!("{path} cannot be written")
+            .hint("name another folder with --root or ROCBUILD_ROOT")
+    );
+    Ok(path.to_string())
+}
+
+fn disk(root: &Root) -> Result<String> {
+    let system = statvfs(existing_ancestor(root))?;
+    let free = system.f_bavail * system.f_frsize;
+    let detail = format!("{} free", HumanBytes(free));
+    ensure!(
+        free >= ENOUGH_DISK,
+        Diagnostic::new(detail)
+            .hint("the toolchain and RCCL take about 6 GiB; run `rocbuild gc`, or move --root")
+    );
+    Ok(detail)
+}
+
+fn sandbox(context: &Context) -> Result<String> {
+    let mut bwrap = context.machine.program("bwrap");
+    if bwrap.is_none()
+        && let Toolchain::Pinned(pinned) = &context.toolchain
+    {
+        let of_toolchain = pinned.folder(context.root()?).join("bin/bwrap");
+        if !of_toolchain.exists() {
+            return Ok("not tried: bubblewrap will come with the toolchain".into());
+        }
+        bwrap = Some(of_toolchain);
+    }
+    let Support {
+        isolation,
+        obstacle,
+    } = Support::probe(bwrap.as_deref());
+    match obstacle {
+        Some(obstacle) => Err(obstacle.context(format!("isolation is only `{isolation}`"))),
+        None => Ok("bubblewrap can make namespaces".into()),
+    }
+}
+
+fn tools(context: &Context) -> Result<String> {
+    let Toolchain::Pinned(pinned) = &context.toolchain else {
+        return host_tools();
+    };
+    let state = if pinned.folder(context.root()?).exists() {
+        "installed".into()
+    } else if let Some(micromamba) = context.machine.program("micromamba") {
+        format!("to be installed by {}", micromamba.display())
+    } else {
+        "to be installed, after fetching micromamba".into()
+    };
+    Ok(format!("pinned toolchain ({}), {state}", pinned.summary))
+}
+
+fn host_tools() -> Result<String> {
+    let mut missing = vec!["cc", "c++", "cmake"];
+    missing.retain(|tool| host_tool(tool).is_none());
+    if host_tool("ninja").is_none() && host_tool("make").is_none() {
+        missing.push("ninja");
+    }
+    ensure!(
+        missing.is_empty(),
+        diagnostic!("/usr lacks {}", listed(missing))
+            .hint("install them, or use `--toolchain pinned`")
+    );
+    Ok("the host's compiler, CMake and build tool are there".into())
+}
+
+fn sources(context: &Context) -> Result<String> {
+    let origin = context.origin();
+    ensure!(
+        origin == Origin::Upstream || debian::archive_url(&context.machine).is_some(),
+        diagnostic!("from Debian, but apt is not set up for Debian")
+            .hint("use `--sources upstream`, or a `--mirror`")
+    );
+    Ok(format!("from {}", origin.name()))
+}
+
+fn installed_rocm(context: &Context) -> Result<String> {
+    let Ok(rocm) = InstalledRocm::find(&context.machine, context.catalog()?) else {
+        return Ok("none, and none is needed".into());
+    };
+    Ok(format!(
+        "{} in {}; builds see it only with --rocm",
+        rocm.version,
+        rocm.path.display()
+    ))
+}
+
+/// Recipes name the host's libraries that their packages open by name at run time.
+fn opened_libraries(context: &Context) -> Result<String> {
+    let catalog = context.catalog()?;
+    let mut found = Vec::new();
+    let mut missing = Vec::new();
+    let mut hints = Vec::new();
+    for name in catalog.names() {
+        for library in &catalog.get(name)?.check.opens {
+            match library
+                .names
+                .iter()
+                .find_map(|soname| loader::find(&context.machine, soname))
+            {
+                Some(path) => found.push(format!("{name} will find {}", path.display())),
+                None => {
+                    missing.push(format!(
+                        "{name} will not find {}",
+                        library.names.join(" or ")
+                    ));
+                    hints.push(library.remedy.clone());
+                }
+            }
+        }
+    }
+    if !missing.is_empty() {
+        let message = Diagnostic::new(missing.join("; "));
+        bail!(Diagnostic { hints, ..message });
+    }
+    Ok(listed(found))
+}

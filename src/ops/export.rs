@@ -1,0 +1,52 @@
+//! Writes recipes for another packaging system.
+
+use super::context::Context;
+use crate::{
+    digest::Digest,
+    export,
+    gpu::GpuChoice,
+    plan::Request,
+    recipe::{Origin, packaging::Ecosystem},
+    toolchain::ToolchainKind,
+};
+use anyhow::Result;
+use serde::Serialize;
+use std::{collections::BTreeMap, path::PathBuf};
+
+pub struct Options {
+    pub request: Request,
+    pub ecosystem: Ecosystem,
+    pub out: PathBuf,
+    /// The digest of each git commit's archive.
+    pub checksums: BTreeMap<String, Digest>,
+}
+
+#[derive(Serialize)]
+pub struct Report {
+    pub files: Vec<PathBuf>,
+}
+
+pub fn run(context: &Context, options: Options) -> Result<Report> {
+    let context = for_other_machines(context)?;
+    let mut host = context.host_facts();
+    host.gpus = context.detect_gpus()?;
+    host.origin = context.settings().sources.unwrap_or(Origin::Upstream);
+    let inputs = export::ExportInputs {
+        ecosystem: options.ecosystem,
+        planner: context.planner(&host)?,
+        checksums: options.checksums,
+        root: context.root().ok(),
+    };
+    let files = export::generate(&inputs, options.request)?.save(&options.out)?;
+    Ok(Report { files })
+}
+
+/// The files are for other machines, so this one's GPUs and toolchain count only if a flag asks.
+fn for_other_machines(context: &Context) -> Result<Context> {
+    let mut config = context.config.clone();
+    if config.settings.gpu.is_none() && matches!(config.profile.gpu, GpuChoice::Auto) {
+        config = config.for_targets(&config.profile.fallback_gpu);
+    }
+    config.profile.toolchain = ToolchainKind::Host;
+    Context::from_config(config)
+}

@@ -1,0 +1,43 @@
+//! Operations: one for each verb. Each takes a `Context` and its options, sends events while it
+//! works, and returns a `Report`, which is what `--json` prints.
+
+pub mod audit;
+pub mod bump;
+mod context;
+pub mod develop;
+pub mod doctor;
+pub mod env;
+pub mod export;
+pub mod fetch;
+pub mod gc;
+pub mod graph;
+mod handoff;
+pub mod install;
+pub mod keygen;
+pub mod lint;
+pub mod list;
+pub mod lock;
+pub mod log;
+pub mod matrix;
+pub mod mirror;
+pub mod module;
+pub mod new;
+pub mod pack;
+pub mod path;
+pub mod plan;
+mod planning;
+pub mod provenance;
+pub mod push;
+mod repair;
+pub mod reproduce;
+pub mod rollback;
+pub mod run;
+pub mod sbom;
+pub mod shell;
+pub mod show;
+pub mod slurm_job;
+pub mod uninstall;
+pub mod verify;
+
+pub use context::Context;
+pub use handoff::Handoff;

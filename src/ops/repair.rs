@@ -1,0 +1,91 @@
+//! Makes damaged outputs and generations again, from the store, a cache or source.
+
+use super::context::Context;
+use crate::{
+    config::Settings,
+    document::Document,
+    environment::{
+        generation::Generation,
+        verify::{self, Damage, StoredGeneration},
+    },
+    event,
+    plan::Request,
+};
+use anyhow::{Result, bail};
+
+/// Returns the damage that is left.
+pub fn run(context: &Context, damage: &[Damage]) -> Result<Vec<Damage>> {
+    // A mistyped --cache or --mirror must show before anything is deleted.
+    context.builder()?;
+    let store = context.store()?;
+    let _root_lock = store.root.begin_work()?;
+    for found in damage {
+        event::status(format!(
+            "repairing {}: {}",
+            found.path.display(),
+            found.problems.join(", ")
+        ));
+    }
+    verify::discard(store, damage)?;
+    for stored in verify::generations(store.root)? {
+        if let Err(error) = repair_generation(context, &stored, damage) {
+            event::error(&error.context(format!("cannot repair {stored}")));
+        }
+    }
+    verify::inspect(store)
+}
+
+fn repair_generation(
+    context: &Context,
+    stored: &StoredGeneration,
+    damage: &[Damage],
+) -> Result<()> {
+    let store = context.store()?;
+    restore_outputs(context, &stored.read()?)?;
+    if stored.is_damaged(damage) {
+        stored.refill(store)?;
+    }
+    Ok(())
+}
+
+/// Plans again as each install did, by the lock that it left in the generation.
+fn restore_outputs(context: &Context, generation: &Generation) -> Result<()> {
+    let store = context.store()?;
+    let lost = generation.lost_members(store);
+    if lost.is_empty() {
+        return Ok(());
+    }
+    // One install's lock may have drifted while another's still brings everything back.
+    let mut errors = Vec::new();
+    for lock in generation.locks.values() {
+        if let Err(error) = rebuild(context, lock, &lost) {
+            errors.push(error);
+        }
+    }
+    if let Some(name) = generation.lost_members(store).first() {
+        for error in &errors {
+            event::error(error);
+        }
+        bail!("{name} cannot be made again with the same bytes");
+    }
+    Ok(())
+}
+
+/// Gets those of a lock's packages that are `lost`. All choices come from the lock.
+fn rebuild(context: &Context, lock: &str, lost: &[&str]) -> Result<()> {
+    let settings = Settings {
+        profiles: Vec::new(),
+        gpu: None,
+        toolchain: None,
+        sources: None,
+        ..context.settings().clone()
+    };
+    let document = Document::new("the environment's lock".into(), None, lock);
+    let context = Context::with_lock(settings, Some(document))?;
+    let lock = context.config.lock.as_ref().expect("given above");
+    let plan = context.plan(&Request::for_names(&lock.file.requested))?;
+    let mut wanted = plan.installed();
+    wanted.retain(|id| lost.contains(&plan.package(*id).name.as_str()));
+    context.builder()?.realize(&plan, wanted)?;
+    Ok(())
+}

@@ -1,0 +1,24 @@
+//! Opens a shell, or runs a command, in a package's build sandbox.
+
+use super::{context::Context, planning::ActivePlan};
+use crate::plan::{Plan, Request};
+use anyhow::Result;
+use std::process::ExitStatus;
+
+pub struct Options {
+    pub request: Request,
+    /// Whether to start from clean sources, even if a failed build was kept.
+    pub fresh: bool,
+    /// Empty for a shell.
+    pub command: Vec<String>,
+}
+
+pub fn run(context: &Context, options: &Options) -> Result<ExitStatus> {
+    let enter = |plan: &Plan| {
+        context
+            .builder()?
+            .shell(plan, plan.requested[0], options.fresh, &options.command)
+    };
+    let active = ActivePlan::begin(context, &options.request)?;
+    enter(&active.plan).or_else(|error| enter(&active.fall_back_to_upstream(error)?))
+}

@@ -1,0 +1,160 @@
+//! The resolved graph, and its keys.
+
+use super::{
+    ingredients::Ingredients,
+    node::{NodeId, NodeMap},
+    package::{DependencyKind, Package},
+};
+use crate::{
+    config::lock::LockedToolchain,
+    digest::Digest,
+    event::Event,
+    gpu::Targets,
+    key::{BuildKey, InputKey, OutputId},
+    recipe::Origin,
+};
+use std::collections::{BTreeMap, BTreeSet};
+
+pub struct Plan {
+    /// In build order.
+    pub nodes: NodeMap<Node>,
+    pub requested: Vec<NodeId>,
+    pub gpu_targets: Targets,
+    pub toolchain: LockedToolchain,
+    /// The origin of sources, if it made a difference.
+    pub origin: Option<Origin>,
+    /// What the user should be told of the choices that were made.
+    pub notices: Vec<Event>,
+}
+
+pub struct Node {
+    pub package: Package,
+    pub dependencies: Vec<(NodeId, DependencyKind)>,
+    pub ingredients: Ingredients,
+    pub key: InputKey,
+}
+
+impl Node {
+    /// `earlier` holds its dependencies.
+    pub(super) fn new(
+        package: Package,
+        dependencies: Vec<(NodeId, DependencyKind)>,
+        earlier: &NodeMap<Node>,
+        toolchain: &LockedToolchain,
+    ) -> Self {
+        let ingredients = Ingredients::of(&package, toolchain);
+        let keys: Vec<_> = dependencies
+            .iter()
+            .map(|(id, kind)| (kind, earlier[*id].key))
+            .collect();
+        // A package's exports reach its dependents through this key.
+        let key = InputKey::new(Digest::of_value(&(
+            "input",
+            &ingredients,
+            &package.exports,
+            keys,
+        )));
+        Self {
+            package,
+            dependencies,
+            ingredients,
+            key,
+        }
+    }
+}
+
+impl Plan {
+    /// Every node, in build order.
+    pub fn ids(&self) -> impl DoubleEndedIterator<Item = NodeId> + use<> {
+        self.nodes.ids()
+    }
+
+    pub fn package(&self, id: NodeId) -> &Package {
+        &self.nodes[id].package
+    }
+
+    pub fn packages(&self) -> impl Iterator<Item = &Package> {
+        self.nodes.iter().map(|node| &node.package)
+    }
+
+    pub fn find(&self, name: &str) -> Option<NodeId> {
+        self.ids().find(|id| self.package(*id).name == name)
+    }
+
+    pub fn map_nodes<T>(&self, value: impl FnMut(NodeId) -> T) -> NodeMap<T> {
+        self.ids().map(value).collect()
+    }
+
+    pub fn has_device_code(&self) -> bool {
+        self.packages().any(|package| package.gpu_targets.is_some())
+    }
+
+    /// A node's own dependencies whose kind is at least `weakest`.
+    pub fn direct(&self, id: NodeId, weakest: DependencyKind) -> impl Iterator<Item = NodeId> {
+        self.nodes[id]
+            .dependencies
+            .iter()
+            .filter(move |(_, kind)| *kind >= weakest)
+            .map(|(other, _)| *other)
+    }
+
+    /// `start`, and all that it reaches through dependencies whose kind is at least `weakest`.
+    fn closure(
+        &self,
+        start: impl Iterator<Item = NodeId>,
+        weakest: DependencyKind,
+    ) -> BTreeSet<NodeId> {
+        let mut reached = BTreeSet::new();
+        let mut pending: Vec<NodeId> = start.collect();
+        while let Some(id) = pending.pop() {
+            if reached.insert(id) {
+                pending.extend(self.direct(id, weakest));
+            }
+        }
+        reached
+    }
+
+    pub fn present_in_build(&self, id: NodeId) -> BTreeSet<NodeId> {
+        self.closure(self.direct(id, DependencyKind::Build), DependencyKind::Dev)
+    }
+
+    pub fn installed_with(&self, id: NodeId) -> BTreeSet<NodeId> {
+        self.closure(self.direct(id, DependencyKind::Dev), DependencyKind::Dev)
+    }
+
+    pub fn loaded_by(&self, id: NodeId) -> BTreeSet<NodeId> {
+        self.closure(self.direct(id, DependencyKind::Run), DependencyKind::Run)
+    }
+
+    /// The requested packages and all that is installed with them.
+    pub fn installed(&self) -> BTreeSet<NodeId> {
+        self.closure(self.requested.iter().copied(), DependencyKind::Dev)
+    }
+
+    /// Absent if `output_of` does not know the output of a package that the build sees.
+    pub fn build_key(
+        &self,
+        id: NodeId,
+        output_of: impl Fn(NodeId) -> Option<OutputId>,
+    ) -> Option<BuildKey> {
+        let loaded = self.loaded_by(id);
+        let mut present = BTreeMap::new();
+        for other in self.present_in_build(id) {
+            let Node { package, key, .. } = &self.nodes[other];
+            let content = match package.external {
+                Some(_) => key.digest(),
+                None => output_of(other)?.digest(),
+            };
+            present.insert(
+                &package.name,
+                (content, &package.exports, loaded.contains(&other)),
+            );
+        }
+        let ingredients = &self.nodes[id].ingredients;
+        Some(BuildKey::new(Digest::of_value(&(
+            "build",
+            ingredients,
+            present,
+        ))))
+    }
+}

@@ -1,0 +1,142 @@
+//! A package's own share of its keys, in parts, so that a rebuild can be explained.
+
+use super::package::Package;
+use crate::{config::lock::LockedToolchain, digest::Digest};
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+/// Raise this when a change to the sandbox, a build system or the fix-ups can change outputs.
+const BUILD_RULES: &str = "1";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ingredient {
+    Name,
+    Version,
+    ExternalFiles,
+    Sources,
+    Patches,
+    Substitutions,
+    Steps,
+    Toolchain,
+    BuildRules,
+    GpuTargets,
+}
+
+impl Ingredient {
+    const ALL: [Self; 10] = [
+        Self::Name,
+        Self::Version,
+        Self::ExternalFiles,
+        Self::Sources,
+        Self::Patches,
+        Self::Substitutions,
+        Self::Steps,
+        Self::Toolchain,
+        Self::BuildRules,
+        Self::GpuTargets,
+    ];
+
+    /// These are hashed into every key and lock, so they must never change. They are never shown.
+    fn stored_name(self) -> &'static str {
+        match self {
+            Self::Name => "name",
+            Self::Version => "version",
+            Self::ExternalFiles => "installed files",
+            Self::Sources => "sources",
+            Self::Patches => "patches",
+            Self::Substitutions => "substitutions",
+            Self::Steps => "build steps",
+            Self::Toolchain => "toolchain",
+            Self::BuildRules => "build rules",
+            Self::GpuTargets => "GPU targets",
+        }
+    }
+
+    /// How messages name it. These may be reworded freely.
+    fn label(self) -> &'static str {
+        match self {
+            Self::Name => "name",
+            Self::Version => "version",
+            Self::ExternalFiles => "installed files",
+            Self::Sources => "sources",
+            Self::Patches => "patches",
+            Self::Substitutions => "substitutions",
+            Self::Steps => "build steps",
+            Self::Toolchain => "toolchain",
+            Self::BuildRules => "build rules",
+            Self::GpuTargets => "GPU targets",
+        }
+    }
+
+    /// The label for a name from `Ingredients::to_stored`. Any other name is its own label.
+    pub fn label_of(stored: &str) -> &str {
+        let known = Self::ALL.into_iter().find(|it| it.stored_name() == stored);
+        known.map_or(stored, |ingredient| ingredient.label())
+    }
+}
+
+#[derive(Clone, Default, Serialize)]
+pub struct Ingredients(BTreeMap<&'static str, String>);
+
+impl Ingredients {
+    pub fn of(package: &Package, toolchain: &LockedToolchain) -> Self {
+        let mut parts = Self::default();
+        parts.set(Ingredient::Name, &package.name);
+        parts.set(Ingredient::Version, &package.version);
+        if let Some(external) = &package.external {
+            parts.set(Ingredient::ExternalFiles, Digest::of_value(external));
+            return parts;
+        }
+        let sources: Vec<_> = package
+            .sources
+            .iter()
+            .map(|source| (source.location.identity(), &source.from, &source.into))
+            .collect();
+        let patches: Vec<_> = package
+            .patches
+            .iter()
+            .map(|patch| Digest::of(&patch.text))
+            .collect();
+        let steps = (&package.steps, &package.checks.foreign);
+        parts.set(Ingredient::Sources, Digest::of_value(&sources));
+        parts.set(Ingredient::Patches, Digest::of_value(&patches));
+        parts.set(
+            Ingredient::Substitutions,
+            Digest::of_value(&package.substitutions),
+        );
+        parts.set(Ingredient::Steps, Digest::of_value(&steps));
+        parts.set(
+            Ingredient::Toolchain,
+            format!("{} {}", toolchain.kind.name(), toolchain.fingerprint),
+        );
+        parts.set(Ingredient::BuildRules, BUILD_RULES);
+        if let Some(targets) = &package.gpu_targets {
+            parts.set(Ingredient::GpuTargets, targets.joined(", "));
+        }
+        parts
+    }
+
+    fn set(&mut self, ingredient: Ingredient, value: impl ToString) {
+        self.0.insert(ingredient.stored_name(), value.to_string());
+    }
+
+    pub fn get(&self, ingredient: Ingredient) -> Option<&str> {
+        self.0.get(ingredient.stored_name()).map(String::as_str)
+    }
+
+    pub fn without(&self, left_out: &[Ingredient]) -> Self {
+        let mut rest = self.clone();
+        for ingredient in left_out {
+            rest.0.remove(ingredient.stored_name());
+        }
+        rest
+    }
+
+    /// As a package's history keeps them.
+    pub fn to_stored(&self) -> BTreeMap<String, String> {
+        let pairs = self.0.iter();
+        pairs
+            .map(|(name, value)| (name.to_string(), value.clone()))
+            .collect()
+    }
+}

@@ -1,0 +1,204 @@
+//! The steps of planning: resolve the packages, order them, give them targets, and link them.
+
+use super::{
+    choose::{Chooser, Demands, OriginUse},
+    gpu::{self, Assignment},
+    graph::{Node, Plan},
+    inputs::Planner,
+    node::{NodeId, NodeMap},
+    order,
+    package::Package,
+    request::Request,
+    resolve,
+};
+use crate::{config::lock::LockedToolchain, suggest, text::listed};
+use anyhow::{Error, Result, bail, ensure};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+/// How often dependencies' demands may change the choices before planning gives up.
+const MAX_ROUNDS: usize = 64;
+
+/// The longest chain of dependencies.
+const MAX_DEPTH: usize = 4096;
+
+impl Planner<'_> {
+    pub fn plan(&self, request: &Request) -> Result<Plan> {
+        let origin = OriginUse::new(self.host.origin);
+        let mut packages = order::sort(self.resolve_all(request, &origin)?)?;
+        let assignment = gpu::assign(self, &mut packages)?;
+        self.link(request, packages, assignment, &origin)
+    }
+
+    /// A plan to look at and never to build: it holds on any machine, and its keys mean nothing.
+    pub fn plan_without_gpu_targets(&self, request: &Request) -> Result<Plan> {
+        let origin = OriginUse::new(self.host.origin);
+        let packages = order::sort(self.resolve_all(request, &origin)?)?;
+        self.link(request, packages, Assignment::default(), &origin)
+    }
+
+    /// Resolves the first requested package, without its dependencies.
+    pub fn resolve_alone(&self, request: &Request) -> Result<Package> {
+        let origin = OriginUse::new(self.host.origin);
+        let no_demands = Demands::new();
+        let chooser = Chooser::new(*self, request, &no_demands, &origin);
+        resolve::resolve(&chooser, &request.packages[0].name, &mut Demands::new())
+    }
+
+    /// Resolves the graph again and again, until what packages demand of each other stops changing.
+    fn resolve_all(
+        &self,
+        request: &Request,
+        origin: &OriginUse,
+    ) -> Result<BTreeMap<String, Package>> {
+        let mut demands = Demands::new();
+        let mut tried = Vec::new();
+        let mut last_error = None;
+        while tried.len() < MAX_ROUNDS && !tried.contains(&demands) {
+            let round = Round::run(&Chooser::new(*self, request, &demands, origin));
+            match round.error {
+                None if round.demands == demands => return Ok(round.packages),
+                None => {}
+                // It may come from a choice that the new demands are about to change.
+                Some(error) => last_error = Some(error),
+            }
+            tried.push(demands);
+            demands = round.demands;
+        }
+        if let Some(error) = last_error {
+            return Err(error);
+        }
+        let names = listed(demands.keys());
+        bail!(
+            diagnostic!("the versions and options of {names} keep changing one another")
+                .hint("fix one of them in a profile")
+        )
+    }
+
+    /// `packages` are in build order.
+    fn link(
+        &self,
+        request: &Request,
+        packages: Vec<Package>,
+        assignment: Assignment,
+        origin: &OriginUse,
+    ) -> Result<Plan> {
+        let toolchain = LockedToolchain {
+            kind: self.toolchain.kind(),
+            fingerprint: self.host.toolchain_fingerprint,
+        };
+        let mut nodes = NodeMap::default();
+        let mut depths = NodeMap::default();
+        let mut ids: HashMap<String, NodeId> = HashMap::new();
+        for package in packages {
+            let dependencies: Vec<_> = package
+                .depends
+                .iter()
+                .map(|(name, kind)| (ids[name], *kind))
+                .collect();
+            let depth = 1 + dependencies
+                .iter()
+                .map(|(id, _)| depths[*id])
+                .max()
+                .unwrap_or(0);
+            ensure!(
+                depth <= MAX_DEPTH,
+                "the dependencies of {package} go deeper than the limit of {MAX_DEPTH}"
+            );
+            depths.push(depth);
+            let name = package.name.clone();
+            let node = Node::new(package, dependencies, &nodes, &toolchain);
+            ids.insert(name, nodes.push(node));
+        }
+        check_request(request, &ids)?;
+        self.check_profile()?;
+        let requested: BTreeSet<_> = request
+            .packages
+            .iter()
+            .map(|spec| ids[&spec.name])
+            .collect();
+        Ok(Plan {
+            nodes,
+            requested: requested.into_iter().collect(),
+            gpu_targets: assignment.targets,
+            toolchain,
+            origin: origin.if_used(),
+            notices: assignment.notices,
+        })
+    }
+
+    /// Refuses a user's choice for a package that does not exist, which is most likely a typo.
+    fn check_profile(&self) -> Result<()> {
+        let profile = &self.config.profile;
+        let is_unknown =
+            |name: &str| !self.catalog.has(name) && !profile.externals.contains_key(name);
+        for (name, chosen) in &profile.versions {
+            if is_unknown(name) && !chosen.is_built_in {
+                return Err(chosen.error_at(&["versions", name], self.catalog.unknown(name)));
+            }
+        }
+        for (name, options) in &profile.options {
+            if is_unknown(name)
+                && let Some(chosen) = options.values().find(|chosen| !chosen.is_built_in)
+            {
+                return Err(chosen.error_at(&["options", name], self.catalog.unknown(name)));
+            }
+        }
+        for (name, chosen) in &profile.replace {
+            if is_unknown(name) {
+                return Err(chosen.error_at(&["replace", name], self.catalog.unknown(name)));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// One pass over the graph, under the demands of the pass before.
+#[derive(Default)]
+struct Round {
+    packages: BTreeMap<String, Package>,
+    demands: Demands,
+    /// The first error. The pass goes on after it, to collect the other packages' demands.
+    error: Option<Error>,
+}
+
+impl Round {
+    fn run(chooser: &Chooser) -> Self {
+        let mut round = Self::default();
+        let requested = chooser.request.packages.iter();
+        let mut pending: BTreeSet<_> = requested.map(|spec| spec.name.clone()).collect();
+        let mut seen = pending.clone();
+        while let Some(name) = pending.pop_first() {
+            match resolve::resolve(chooser, &name, &mut round.demands) {
+                Ok(package) => {
+                    for (dependency, _) in &package.depends {
+                        if seen.insert(dependency.clone()) {
+                            pending.insert(dependency.clone());
+                        }
+                    }
+                    round.packages.insert(name, package);
+                }
+                Err(error) => {
+                    round.error.get_or_insert(error);
+                }
+            }
+        }
+        round
+    }
+}
+
+/// Refuses a flag for a package outside the plan, which would otherwise look as if it had worked.
+fn check_request(request: &Request, planned: &HashMap<String, NodeId>) -> Result<()> {
+    let options = request
+        .options
+        .iter()
+        .map(|setting| ("--option", &setting.package));
+    let pins = request.pins.iter().map(|pin| ("--pin", &pin.package));
+    for (flag, name) in options.chain(pins) {
+        if !planned.contains_key(name) {
+            let hint =
+                suggest::did_you_mean(name, planned.keys(), "`rocbuild graph` shows what is");
+            bail!(diagnostic!("{flag} names {name}, which is not in this plan").hint(hint));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,35 @@
+//! Entries of a recipe that may have a `when` condition.
+
+use super::{condition::Condition, template::Template};
+use crate::{
+    diagnostic::Diagnostic,
+    document::shorthand::{List, Shorthand},
+};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+/// Defines `{ KEY = …, when = "…" }`, for which a bare string is short.
+macro_rules! conditional {
+    ($name:ident, $key:ident: $type:ty, $expand:expr) => {
+        #[derive(Clone, Debug, Deserialize, JsonSchema)]
+        #[serde(deny_unknown_fields)]
+        pub struct $name {
+            pub $key: $type,
+            pub when: Option<Condition>,
+        }
+
+        impl Shorthand for $name {
+            fn expand(text: &str) -> Result<Self, Diagnostic> {
+                Ok(Self {
+                    $key: $expand(text),
+                    when: None,
+                })
+            }
+        }
+    };
+}
+
+conditional!(Flags, flags: List<Template>, |text| List(vec![Template::parse(text)]));
+conditional!(Variable, value: Template, Template::parse);
+conditional!(Script, run: Template, Template::parse);
+conditional!(Files, files: List<String>, |text| List(vec![String::from(text)]));

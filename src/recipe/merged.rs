@@ -1,0 +1,123 @@
+//! A recipe as the rest of the program sees it.
+
+use super::{
+    schema::{RecipeFile, Script, Source},
+    template::Template,
+    version::Version,
+};
+use crate::{diagnostic::Diagnostic, document::Document, gpu::Target, text::listed};
+use anyhow::Error;
+use std::{ops::Deref, sync::Arc};
+
+/// A valid recipe, with what it inherits merged in.
+#[derive(Debug)]
+pub struct Recipe {
+    pub(super) file: RecipeFile,
+    /// Its own file, then its ancestors'.
+    pub(super) documents: Vec<Arc<Document>>,
+}
+
+impl Deref for Recipe {
+    type Target = RecipeFile;
+
+    fn deref(&self) -> &RecipeFile {
+        &self.file
+    }
+}
+
+impl Recipe {
+    pub fn name(&self) -> &str {
+        &self.package.name
+    }
+
+    pub fn document(&self) -> &Arc<Document> {
+        &self.documents[0]
+    }
+
+    /// An error that points at the string `text`, in whichever file has it.
+    pub fn error_on(&self, text: &str, message: impl Into<Diagnostic>) -> Error {
+        let message = message.into();
+        for document in &self.documents {
+            if let Some(error) = document.error_on(text, message.clone()) {
+                return error;
+            }
+        }
+        self.document().error_at(&["package", "name"], message)
+    }
+
+    /// The sources of every version.
+    pub fn all_sources(&self) -> impl Iterator<Item = &Source> {
+        self.versions.values().flat_map(|release| &release.sources)
+    }
+
+    /// Every shell script, whatever its condition.
+    pub(super) fn scripts(&self) -> impl Iterator<Item = &Script> {
+        let build = &self.build;
+        let lists = [
+            &build.before,
+            &build.script,
+            &build.after,
+            &self.check.commands,
+        ];
+        lists
+            .into_iter()
+            .flat_map(|list| list.iter())
+            .map(|entry| &entry.0)
+    }
+
+    /// The value of every exported variable, whatever its condition.
+    pub(super) fn exported_values(&self) -> impl Iterator<Item = &Template> {
+        let variables = self.export.vars.values().chain(self.export.paths.values());
+        variables.map(|variable| &variable.value)
+    }
+
+    /// Every text that may hold placeholders, whatever its condition.
+    pub fn templates(&self) -> impl Iterator<Item = &Template> {
+        let build = &self.build;
+        self.scripts()
+            .map(|script| &script.run)
+            .chain(build.env.values().map(|variable| &variable.value))
+            .chain(self.exported_values())
+            .chain(build.flags.iter().flat_map(|entry| entry.flags.iter()))
+            .chain(self.substitute.iter().map(|entry| &entry.replace))
+            .chain(&build.compiler)
+    }
+
+    pub fn dependency_names(&self) -> impl Iterator<Item = &str> {
+        let depends = &self.depends;
+        depends
+            .build
+            .iter()
+            .chain(&depends.run)
+            .chain(&depends.dev)
+            .map(|entry| entry.name.as_str())
+    }
+
+    /// The exact version, or else the newest that starts with it.
+    pub fn matching(&self, wanted: &Version) -> Option<&Version> {
+        if let Some((exact, _)) = self.versions.get_key_value(wanted) {
+            return Some(exact);
+        }
+        self.versions
+            .keys()
+            .rfind(|version| version.compare_to_pattern(wanted).is_eq())
+    }
+
+    /// The error for a version that the recipe lacks.
+    pub fn no_version(&self, wanted: &Version) -> Diagnostic {
+        diagnostic!("{} has no version {wanted}", self.name()).hint(self.versions_hint())
+    }
+
+    pub fn versions_hint(&self) -> String {
+        format!("its versions are {}", listed(self.versions.keys()))
+    }
+
+    /// The processors that a version supports, if the recipe limits them.
+    pub fn supported_targets(&self, version: &Version) -> Option<&[Target]> {
+        let own = self
+            .versions
+            .get(version)
+            .and_then(|release| release.gpu_targets.as_deref());
+        own.or(self.gpu.as_ref().and_then(|gpu| gpu.targets.as_deref()))
+    }
+}

@@ -1,7 +1,6 @@
 //! What an output holds.
 
-pub use crate::root::Isolation; // TRANSITIONAL
-use crate::{digest::Digest, files, key::OutputId};
+use crate::{digest::Digest, files, key::OutputId, root::Isolation};
 use anyhow::{Context, Result, bail};
 use fs_err as fs;
 use serde::{Deserialize, Serialize};

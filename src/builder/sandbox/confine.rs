@@ -2,7 +2,7 @@
 //! a supervisor that no process outlives.
 
 use super::view::Sandbox;
-use crate::{host::processes, store::manifest::Isolation};
+use crate::{host::processes, root::Isolation};
 use anyhow::{Context, Result};
 use landlock::{
     ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, Ruleset, RulesetAttr,

@@ -2,7 +2,7 @@
 
 use crate::builder::{sandbox::bubblewrap, sandbox::confine};
 use crate::diagnostic::Diagnose;
-use crate::store::manifest::Isolation;
+use crate::root::Isolation;
 use anyhow::Error;
 use std::path::Path;
 

@@ -4,7 +4,7 @@ use crate::builder::{Builder, sandbox::isolation::Support, sandbox::layout::Layo
 use crate::{
     diagnostic, event, files,
     host::{memory, rocm},
-    store::manifest::Isolation,
+    root::Isolation,
     toolchain::Toolchain,
 };
 use anyhow::{Context, Result, ensure};

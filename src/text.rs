@@ -1,7 +1,7 @@
 //! Small pieces of text for messages.
 
 use regex::Regex;
-use std::{borrow::Cow, sync::LazyLock, time::Duration};
+use std::{borrow::Cow, path::Path, sync::LazyLock, time::Duration};
 
 /// Items separated by commas, or "none".
 pub fn listed<S: ToString>(items: impl IntoIterator<Item = S>) -> String {
@@ -31,4 +31,10 @@ pub fn duration(time: Duration) -> String {
         0..60 => format!("{:.1} s", time.as_secs_f32()),
         seconds => format!("{} min {:02} s", seconds / 60, seconds % 60),
     }
+}
+
+/// A path as one word of a command for the user to paste.
+pub fn shell_word(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    shlex::try_quote(&text).map_or(text.to_string(), Into::into)
 }

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     digest::Digest,
     host::loader::{Search, Via},
-    text::listed,
+    text::{listed, shell_word},
 };
 use anyhow::{Result, ensure};
 use serde::Serialize;
@@ -19,7 +19,7 @@ use std::{collections::BTreeSet, path::PathBuf};
 /// How many symbols a warning names.
 const EXAMPLES: usize = 5;
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Prediction {
     pub file: PathBuf,
     /// The copy whose symbols the consumer gets.
@@ -91,7 +91,13 @@ pub fn predict(
             "{file} lacks symbols that {consumer} needs: {}",
             listed(&missing)
         );
-        let hint = format!("build the version of {name} that the consumer was built for");
+        let hint = match rocm.package_of(&name) {
+            Some(package) => format!(
+                "`rocbuild install {package} --for {}` picks a version that has them",
+                shell_word(&theirs.root.path)
+            ),
+            None => format!("build the version of {name} that the consumer was built for"),
+        };
         findings.push(Finding::problem(Topic::Symbol, detail).hint(hint));
     }
     if !unexplained.is_empty() {

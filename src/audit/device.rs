@@ -101,7 +101,8 @@ fn gpus(machine: &Machine, choice: &GpuChoice) -> Result<BTreeSet<Target>> {
         _ => None,
     };
     let found = gpu::detect(machine)?;
-    let (_, counted) = gpu::set_aside_integrated(&found);
+    found.unidentified.into_iter().for_each(crate::event::warn);
+    let (_, counted) = gpu::set_aside_integrated(&found.gpus);
     let in_mode = |gpu: &gpu::Gpu| {
         gpu.target.in_mode(
             switch("HSA_ENABLE_SRAMECC").or(gpu.sramecc),

@@ -12,15 +12,25 @@ use crate::{
 };
 use globset::GlobMatcher;
 use regex::Regex;
-use std::{path::Path, sync::LazyLock};
+use std::{collections::HashMap, path::Path, sync::LazyLock};
 
 /// The names of ROCm's libraries, from the `[external]` tables of the recipes.
-pub struct RocmLibraries(Vec<GlobMatcher>);
+pub struct RocmLibraries {
+    globs: Vec<GlobMatcher>,
+    /// By library, the package whose recipe has an `[api]` for it.
+    packages: HashMap<String, String>,
+}
 
 impl RocmLibraries {
     pub fn new(catalog: &Catalog) -> Self {
         let mut globs = Vec::new();
+        let mut packages = HashMap::new();
         for recipe in rocm::readable(catalog) {
+            if let Some(api) = &recipe.api {
+                packages
+                    .entry(api.library.clone())
+                    .or_insert(recipe.name().to_owned());
+            }
             let patterns = recipe
                 .external
                 .iter()
@@ -28,12 +38,16 @@ impl RocmLibraries {
             let names = patterns.filter_map(|pattern| pattern.strip_prefix("lib/"));
             globs.extend(names.filter_map(|name| recipe::glob(name).ok()));
         }
-        Self(globs)
+        Self { globs, packages }
+    }
+
+    pub fn package_of(&self, library: &str) -> Option<&String> {
+        self.packages.get(library)
     }
 
     fn includes(&self, object: &Object) -> bool {
         let name = object.family() + ".so";
-        self.0.iter().any(|glob| glob.is_match(&name)) || release_in_name(object).is_some()
+        self.globs.iter().any(|glob| glob.is_match(&name)) || release_in_name(object).is_some()
     }
 
     /// From the file's name, or else from the ROCm tree that it lies in.

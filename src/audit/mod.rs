@@ -7,12 +7,15 @@ mod finding;
 mod fit;
 mod linking;
 mod mixing;
+mod needs;
 mod object;
 mod remedies;
 mod side_files;
 mod symbols;
 
 pub use finding::{Finding, Level};
+pub use needs::Consumer;
+pub use object::family;
 
 use crate::{
     elf::{self, offload},
@@ -47,7 +50,11 @@ pub struct Audit {
     /// The same for it and its libraries, other than the host's own.
     pub glibc_with_libraries: Option<Version>,
     pub libraries: Vec<Library>,
+    /// The first of `consumers`.
     pub consumer: Option<Prediction>,
+    /// One for a file, and one for each file of a folder that links to the library.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub consumers: Vec<Prediction>,
     pub findings: Vec<Finding>,
 }
 
@@ -83,24 +90,20 @@ impl Auditor<'_> {
             faults
         };
 
-        let mut closure = Closure::of(root.clone(), &search);
-        let mut prediction = None;
-        if let Some(path) = consumer {
-            let theirs = Closure::of(open(path).with_context(|| failed(path))?, &search);
-            prediction = Some(consumer::predict(
-                &closure,
-                &theirs,
-                &search,
-                &rocm,
-                &mut findings,
-            )?);
+        let mut consumers = Vec::new();
+        let mut under_consumer = None;
+        let alone = Closure::of(root.clone(), &search);
+        for user in self.users(consumer, &root.family())? {
+            let theirs = Closure::of(user, &search);
+            let prediction = consumer::predict(&alone, &theirs, &search, &rocm, &mut findings)?;
+            consumers.push(prediction);
+            findings.extend(faults(&theirs));
             if theirs.holds(&root) {
                 // Under its consumer, a library may find what it would not find alone.
-                closure = theirs;
-            } else {
-                findings.extend(faults(&theirs));
+                under_consumer = Some(theirs);
             }
         }
+        let closure = under_consumer.unwrap_or(alone);
         findings.extend(faults(&closure));
         findings.sort();
         findings.dedup();
@@ -117,9 +120,29 @@ impl Auditor<'_> {
                 .max(),
             libraries: libraries(&closure, &rocm),
             file: root.path.clone(),
-            consumer: prediction,
+            consumer: consumers.first().cloned(),
+            consumers,
             findings,
         })
+    }
+
+    /// The consumer, or the files in it that link to the library if it is a folder.
+    fn users(&self, consumer: Option<&Path>, library: &str) -> Result<Vec<Rc<Object>>> {
+        let Some(path) = consumer else {
+            return Ok(Vec::new());
+        };
+        if !path.is_dir() {
+            let user = open(path).with_context(|| format!("cannot audit {}", path.display()))?;
+            return Ok(vec![user]);
+        }
+        let folder = Consumer::read(path, self.machine)?;
+        let users = folder.users_of(library);
+        ensure!(
+            !users.is_empty(),
+            diagnostic!("nothing in {} links to {library}", path.display())
+                .hint("name the folder that holds the framework, such as a virtual environment")
+        );
+        Ok(users.into_iter().cloned().collect())
     }
 }
 

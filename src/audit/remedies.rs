@@ -1,7 +1,7 @@
 //! How to make a consumer use the audited copy of a library.
 
 use super::{closure::Closure, mixing::RocmLibraries, object::Object};
-use crate::host::loader::Search;
+use crate::{host::loader::Search, text::shell_word};
 use std::path::Path;
 
 /// Each setting is offered only if the search, done again with it, ends at `library`.
@@ -28,7 +28,7 @@ pub fn ways_to_load(
         }
         let drawbacks = drawbacks(&outcome, library, rocm);
         has_clean_remedy |= drawbacks.is_empty();
-        let mut remedy = format!("run it with {variable}={}", quoted(value));
+        let mut remedy = format!("run it with {variable}={}", shell_word(Path::new(value)));
         for drawback in drawbacks {
             remedy += &format!("; but {drawback}");
         }
@@ -50,8 +50,8 @@ pub fn ways_to_load(
 }
 
 pub fn replacement(old: &Object, new: &Object) -> String {
-    let old = quoted(&old.path.to_string_lossy());
-    let new = quoted(&new.path.to_string_lossy());
+    let old = shell_word(&old.path);
+    let new = shell_word(&new.path);
     format!("replace that copy, and audit again: ln --backup --symbolic {new} {old}")
 }
 
@@ -86,8 +86,4 @@ fn prepended(first: &Path, list: &str) -> String {
     } else {
         format!("{}:{list}", first.display())
     }
-}
-
-fn quoted(text: &str) -> String {
-    shlex::try_quote(text).map_or(text.into(), Into::into)
 }

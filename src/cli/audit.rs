@@ -11,7 +11,7 @@ use std::path::PathBuf;
 pub struct Args {
     /// A library or program, whoever built it
     file: PathBuf,
-    /// Also predict which copy of the library this program or library will load
+    /// Also predict which copy of the library this program, library or folder will load
     #[arg(long = "for", value_name = "CONSUMER")]
     consumer: Option<PathBuf>,
 }
@@ -57,9 +57,10 @@ fn rows(audit: &Audit) -> Vec<[String; 2]> {
         };
         row("library", format!("{} => {place}", library.name));
     }
-    if let Some(consumer) = &audit.consumer
-        && let (Some(path), Some(via)) = (&consumer.loads, consumer.via)
-    {
+    for consumer in &audit.consumers {
+        let (Some(path), Some(via)) = (&consumer.loads, consumer.via) else {
+            continue;
+        };
         row(
             "consumer",
             format!(

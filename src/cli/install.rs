@@ -1,5 +1,5 @@
 use super::{
-    options::{Packages, Prefix},
+    options::{PackagesForConsumer, Prefix},
     output::Output,
 };
 use crate::{
@@ -14,7 +14,7 @@ use std::path::PathBuf;
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    packages: Packages,
+    packages: PackagesForConsumer,
     #[command(flatten)]
     prefix: Prefix,
     /// Fail rather than build what no cache has
@@ -60,7 +60,7 @@ pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
         }
     };
     let options = ops::install::Options {
-        request: args.packages.request(),
+        request: args.packages.request(context)?,
         prefix: args.prefix.prefix,
         executor,
     };

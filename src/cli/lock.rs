@@ -1,13 +1,16 @@
-use super::{options::Packages, output::Output};
+use super::{options::PackagesForConsumer, output::Output};
 use crate::ops::{self, Context};
 use anyhow::Result;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    packages: Packages,
+    packages: PackagesForConsumer,
 }
 
 pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
-    output.report(&ops::lock::run(context, &args.packages.request())?, "")
+    output.report(
+        &ops::lock::run(context, &args.packages.request(context)?)?,
+        "",
+    )
 }

@@ -210,13 +210,16 @@ fn parse() -> Result<CommandLine, clap::Error> {
     let verb = Verb::from_arg_matches(&matches)?;
     let mut settings = Settings::default();
     let mut output = Output::default();
+    let mut gpu_flags = Vec::new();
     let mut level = Some(&matches);
     while let Some(matches) = level {
         let globals = Globals::from_arg_matches(matches)?;
         output.is_json |= globals.json;
+        gpu_flags.extend(globals.gpu.clone());
         settings = settings.overlay(globals.into());
         level = matches.subcommand().map(|(_, matches)| matches);
     }
+    options::warn_of_dropped_gpus(&gpu_flags);
     // `lock` writes the file that is named; for every other verb, to name one is to use it.
     if settings.lock_file.is_some() && !matches!(verb, Verb::Lock(_)) {
         settings.locked = true;

@@ -2,16 +2,21 @@
 
 use crate::{
     config::Settings,
-    gpu::GpuChoice,
+    event,
+    gpu::{GpuChoice, Target},
+    ops::{self, Context},
     plan::{
         Request,
         request::{OptionSetting, Pin, Spec},
     },
     recipe::Origin,
     root::Isolation,
+    text::listed,
     toolchain::ToolchainKind,
 };
+use anyhow::Result;
 use std::{
+    collections::BTreeSet,
     num::NonZeroUsize,
     path::{Path, PathBuf},
 };
@@ -31,9 +36,12 @@ pub struct Globals {
     /// Use a profile; repeatable, and later ones win
     #[arg(long, value_name = "NAME|FILE")]
     profile: Vec<String>,
-    /// Target ids or product names, separated by commas or semicolons; or `auto`
+    /// Target ids or product names, separated by commas, semicolons or spaces; or `auto`
     #[arg(long, value_name = "LIST")]
-    gpu: Option<GpuChoice>,
+    pub gpu: Vec<GpuChoice>,
+    /// Build for a target that a recipe does not list
+    #[arg(long)]
+    allow_untested_gpu: bool,
     /// The compilers and build tools
     #[arg(long)]
     toolchain: Option<ToolchainKind>,
@@ -79,7 +87,8 @@ impl From<Globals> for Settings {
             recipe_folders: flags.recipes,
             profile_folders: flags.profiles,
             profiles: flags.profile,
-            gpu: flags.gpu,
+            gpu: flags.gpu.last().cloned(),
+            allow_untested_gpu: flags.allow_untested_gpu,
             toolchain: flags.toolchain,
             isolation: flags.isolation,
             sources: flags.sources,
@@ -92,6 +101,32 @@ impl From<Globals> for Settings {
             offline: flags.offline,
             jobs: flags.jobs,
         }
+    }
+}
+
+/// The last `--gpu` wins, as a script that overrides its own default expects.
+pub fn warn_of_dropped_gpus(given: &[GpuChoice]) {
+    let Some((last, earlier)) = given.split_last() else {
+        return;
+    };
+    let kept = |target: &Target| match last {
+        GpuChoice::Named(targets) => targets.iter().any(|kept| kept == target),
+        GpuChoice::Auto => false,
+    };
+    let mut dropped = BTreeSet::new();
+    for choice in earlier {
+        if let GpuChoice::Named(targets) = choice {
+            dropped.extend(targets.iter().filter(|target| !kept(target)));
+        }
+    }
+    if !dropped.is_empty() {
+        event::warn(
+            diagnostic!(
+                "only the last --gpu counts, so {} is dropped",
+                listed(dropped)
+            )
+            .hint("to build for several, give one list with commas"),
+        );
     }
 }
 
@@ -111,7 +146,7 @@ impl Choices {
             packages,
             options: self.option.clone(),
             pins: self.pin.clone(),
-            ecosystem: None,
+            ..Request::default()
         }
     }
 }
@@ -127,6 +162,25 @@ pub struct Packages {
 impl Packages {
     pub fn request(&self) -> Request {
         self.choices.request(self.packages.clone())
+    }
+}
+
+#[derive(clap::Args)]
+pub struct PackagesForConsumer {
+    #[command(flatten)]
+    packages: Packages,
+    /// Pick versions that this program, library or folder (such as a virtual environment) can load
+    #[arg(long = "for", value_name = "PATH")]
+    consumer: Option<PathBuf>,
+}
+
+impl PackagesForConsumer {
+    pub fn request(&self, context: &Context) -> Result<Request> {
+        let mut request = self.packages.request();
+        if let Some(path) = &self.consumer {
+            request.needs = Some(ops::consumer::needs(context, path)?);
+        }
+        Ok(request)
     }
 }
 

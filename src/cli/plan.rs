@@ -1,5 +1,5 @@
 use super::{
-    options::Packages,
+    options::PackagesForConsumer,
     output::{Output, UNTESTED_NOTE, marked_version, table},
 };
 use crate::{
@@ -14,11 +14,11 @@ use anyhow::Result;
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    packages: Packages,
+    packages: PackagesForConsumer,
 }
 
 pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
-    let report = ops::plan::run(context, &args.packages.request())?;
+    let report = ops::plan::run(context, &args.packages.request(context)?)?;
     let packages = &report.packages;
     let mut text = table(packages.iter().map(row));
     if packages

@@ -131,7 +131,14 @@ impl LockFile {
         }
         for (name, package) in &now.packages {
             match self.packages.get(name) {
-                Some(locked) => compare(name, &json(locked)?, &json(package)?, &mut drift),
+                Some(locked) => {
+                    // If an option that is newer than the lock changes the build, the digest differs.
+                    let mut package = package.clone();
+                    package
+                        .options
+                        .retain(|option, _| locked.options.contains_key(option));
+                    compare(name, &json(locked)?, &json(package)?, &mut drift);
+                }
                 None => drift.push(format!("{name} is not locked")),
             }
         }

@@ -16,6 +16,7 @@ pub struct Settings {
     /// Names or paths of profiles; later ones win.
     pub profiles: Vec<String>,
     pub gpu: Option<GpuChoice>,
+    pub allow_untested_gpu: bool,
     pub toolchain: Option<ToolchainKind>,
     /// The least isolation that outputs may be built with.
     pub isolation: Option<Isolation>,
@@ -40,6 +41,7 @@ impl Settings {
             profile_folders: [self.profile_folders, upper.profile_folders].concat(),
             profiles: [self.profiles, upper.profiles].concat(),
             gpu: upper.gpu.or(self.gpu),
+            allow_untested_gpu: self.allow_untested_gpu || upper.allow_untested_gpu,
             toolchain: upper.toolchain.or(self.toolchain),
             isolation: upper.isolation.or(self.isolation),
             sources: upper.sources.or(self.sources),

@@ -73,14 +73,32 @@ impl FromStr for GpuChoice {
         if text.trim().eq_ignore_ascii_case("auto") {
             return Ok(Self::Auto);
         }
-        let names = text
-            .split([',', ';'])
-            .filter(|name| !name.trim().is_empty());
-        let targets = Targets::new(names.map(str::parse).collect::<Result<Vec<_>, _>>()?)?;
+        let mut named = Vec::new();
+        for item in text.split([',', ';', '\n']) {
+            named.extend(parse_item(item)?);
+        }
+        let targets = Targets::new(named)?;
         if targets.is_empty() {
             return Err(diagnostic!("the list of GPUs is empty").hint("name one, or say `auto`"));
         }
         Ok(Self::Named(targets))
+    }
+}
+
+/// A product, whose name may have spaces, or else any number of one-word names.
+fn parse_item(item: &str) -> Result<Vec<Target>, Diagnostic> {
+    let error = match item.parse() {
+        Ok(target) => return Ok(vec![target]),
+        Err(error) => error,
+    };
+    let words: Vec<_> = item.split_whitespace().collect();
+    let is_id = |word: &&str| word.to_lowercase().starts_with("gfx");
+    let has_ids = words.iter().any(is_id);
+    // rocm_agent_enumerator lists the CPU as gfx000.
+    let gpus = words.into_iter().filter(|word| *word != "gfx000");
+    match gpus.map(str::parse).collect() {
+        Err(_) if !has_ids => Err(error),
+        each_word => each_word,
     }
 }
 
@@ -118,6 +136,25 @@ mod tests {
         assert_eq!(
             canonical("Radeon VII,gfx9-4-generic").unwrap(),
             "gfx9-4-generic;gfx906"
+        );
+    }
+
+    #[test]
+    fn lists_are_read_as_other_tools_print_them() {
+        for text in [
+            "gfx1030 gfx1100",
+            "gfx000\r\ngfx1030\r\ngfx1100\r\n",
+            "gfx000 gfx1100\tgfx1030",
+            "rx6800 w7900",
+            "Radeon RX 6800 XT\nRadeon RX 7900 XTX",
+        ] {
+            assert_eq!(canonical(text).unwrap(), "gfx1030;gfx1100", "{text:?}");
+        }
+        assert!(canonical("gfx1030 gfx1").unwrap_err().contains("`gfx1`"));
+        assert!(
+            canonical("RX 7950 XT")
+                .unwrap_err()
+                .contains("`RX 7950 XT`")
         );
     }
 

@@ -3,6 +3,7 @@
 mod fit;
 mod list;
 mod processors;
+mod spelling;
 mod target;
 
 pub use list::{GpuChoice, Targets};

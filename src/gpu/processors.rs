@@ -3,8 +3,6 @@
 use serde::Deserialize;
 use std::{fmt, sync::LazyLock};
 
-const BRAND_WORDS: [&str; 5] = ["amd", "instinct", "radeon", "ai", "pro"];
-
 /// A mode of a processor that a target id may turn on or off.
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -37,6 +35,7 @@ struct Row {
     integrated: bool,
     #[serde(default)]
     members: Vec<String>,
+    runs: Option<String>,
     #[serde(default)]
     products: Vec<String>,
 }
@@ -59,20 +58,15 @@ pub fn names() -> impl Iterator<Item = &'static str> {
     processors.chain(products).map(String::as_str)
 }
 
-/// A lower-case name without brands and spacing: "amd radeon rx 7900-xt" gives "rx7900xt".
-pub fn product_key(name: &str) -> String {
-    let words = name.split([' ', '-', '_']);
-    words.filter(|word| !BRAND_WORDS.contains(word)).collect()
+/// The processor that has this name, or a product of this name as the table spells it.
+pub fn find(name: &str) -> Option<&'static str> {
+    let row = rows().find(|row| row.name == name || row.products.iter().any(|own| own == name))?;
+    Some(&row.name)
 }
 
-/// The processor that a lower-case processor or product name means.
-pub fn find(name: &str) -> Option<&'static str> {
-    if let Some(row) = row(name) {
-        return Some(&row.name);
-    }
-    let product = product_key(name);
-    let row = rows().find(|row| row.products.contains(&product))?;
-    Some(&row.name)
+/// The processor whose code this one can run in place of its own.
+pub fn runs_code_of(processor: &str) -> Option<&'static str> {
+    row(processor)?.runs.as_deref()
 }
 
 /// The members of a generic target, or else the processor itself.
@@ -103,7 +97,7 @@ mod tests {
             assert!(seen.insert(name), "{name} is listed twice");
             assert!(find(name).is_some(), "{name} cannot be looked up");
         }
-        for member in rows().flat_map(|row| &row.members) {
+        for member in rows().flat_map(|row| row.members.iter().chain(&row.runs)) {
             assert!(row(member).is_some(), "{member} is no processor");
         }
     }

@@ -1,6 +1,9 @@
 //! One GPU target id: a processor, and the features that it turns on or off.
 
-use super::processors::{self, Feature};
+use super::{
+    processors::{self, Feature},
+    spelling,
+};
 use crate::{diagnostic::Diagnostic, suggest};
 use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr};
@@ -24,6 +27,17 @@ impl Target {
     pub fn is_integrated(&self) -> bool {
         processors::is_integrated(self.processor)
     }
+
+    /// Another processor whose code this one runs, and the value of HSA_OVERRIDE_GFX_VERSION that
+    /// makes ROCm load that code.
+    pub fn stand_in(&self) -> Option<(Target, String)> {
+        let name = processors::runs_code_of(self.processor)?;
+        let number = name.strip_prefix("gfx")?;
+        let (major, rest) = number.split_at(number.len() - 2);
+        let minor = u8::from_str_radix(&rest[..1], 16).ok()?;
+        let stepping = u8::from_str_radix(&rest[1..], 16).ok()?;
+        Some((name.parse().ok()?, format!("{major}.{minor}.{stepping}")))
+    }
 }
 
 /// The canonical spelling of an id found in a file, which may be of a processor too new to know.
@@ -40,13 +54,11 @@ impl FromStr for Target {
         let lower = text.trim().to_lowercase();
         let mut parts = lower.split(':').map(str::trim);
         let name = parts.next().unwrap_or_default();
-        let Some(processor) = processors::find(name) else {
-            let otherwise = "name a target such as gfx90a, or a product such as mi300x";
-            let hint = suggest::did_you_mean(
-                &processors::product_key(name),
-                processors::names(),
-                otherwise,
-            );
+        let Some(processor) = spelling::processor(name) else {
+            let hint = match spelling::suggestion(name) {
+                Some(known) => format!("did you mean `{known}`?"),
+                None => "name a target such as gfx90a, or a product such as mi300x".into(),
+            };
             return Err(diagnostic!("unknown GPU `{}`", text.trim()).hint(hint));
         };
         let mut target = Self {

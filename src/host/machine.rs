@@ -53,6 +53,11 @@ impl Machine {
         self.variable("SLURMD_NODENAME").is_none() && self.program("sbatch").is_some()
     }
 
+    /// WSL passes GPUs through a device of its own, in place of the amdgpu driver.
+    pub fn has_wsl_gpu(&self) -> bool {
+        self.sysfs().join("class/misc/dxg").exists()
+    }
+
     pub fn cores(&self) -> usize {
         std::thread::available_parallelism().map_or(1, usize::from)
     }

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 
 pub struct Options {
     pub file: PathBuf,
-    /// A program or library that loads the file.
+    /// A program or library that loads the file, or a folder of them.
     pub consumer: Option<PathBuf>,
 }
 

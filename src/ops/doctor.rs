@@ -14,7 +14,7 @@ use crate::{
 };
 use anyhow::{Result, bail, ensure};
 use indicatif::HumanBytes;
-use rustix::fs::{Access, access, statvfs};
+use rustix::fs::{Access, StatVfsMountFlags, access, statvfs};
 use serde::Serialize;
 use std::path::Path;
 
@@ -101,7 +101,11 @@ pub fn run(context: &Context) -> Result<Report> {
 }
 
 fn gpus(context: &Context) -> Result<String> {
-    let gpus = gpu::detect(&context.machine)?;
+    let gpu::Detection { gpus, unidentified } = gpu::detect(&context.machine)?;
+    ensure!(
+        unidentified.is_empty(),
+        Diagnostic::new(unidentified.join("; ")).hint("name the target with --gpu")
+    );
     if gpus.is_empty() && context.machine.is_slurm_login_node() {
         bail!(
             diagnostic!("none found, on what looks like a Slurm login node")
@@ -161,6 +165,11 @@ fn writable_root(root: &Root) -> Result<String> {
     ensure!(
         folder.is_dir() && access(folder, Access::WRITE_OK).is_ok(),
         diagnostic!("{path} cannot be written")
+            .hint("name another folder with --root or ROCBUILD_ROOT")
+    );
+    ensure!(
+        !statvfs(folder)?.f_flag.contains(StatVfsMountFlags::NOEXEC),
+        diagnostic!("{path} is on a file system that is mounted noexec, so no build can run there")
             .hint("name another folder with --root or ROCBUILD_ROOT")
     );
     Ok(path.to_string())

@@ -29,7 +29,7 @@ pub struct Report {
 pub fn run(context: &Context, options: Options) -> Result<Report> {
     let context = for_other_machines(context)?;
     let mut host = context.host_facts();
-    host.gpus = context.detect_gpus()?;
+    host.detection = context.detect_gpus()?;
     host.origin = context.settings().sources.unwrap_or(Origin::Upstream);
     let inputs = export::ExportInputs {
         ecosystem: options.ecosystem,

@@ -7,7 +7,7 @@ use crate::{
     digest::Digest,
     event, files,
     gpu::GpuChoice,
-    host::{self, LIBRARY_FOLDERS},
+    host::{self, LIBRARY_FOLDERS, gpu::Detection},
     plan::{self, HostFacts, Plan, Planner, Request},
     recipe::Origin,
     root::lock::Lock,
@@ -20,7 +20,7 @@ impl Context {
     /// A plan for this machine, which agrees with the lock if there is one.
     pub fn plan(&self, request: &Request) -> Result<Plan> {
         let mut host = self.host_facts();
-        host.gpus = self.detect_gpus()?;
+        host.detection = self.detect_gpus()?;
         let mut plan = self.plan_for_origin(host, |planner| planner.plan(request))?;
         for notice in plan.notices.drain(..) {
             event::send(notice);
@@ -75,7 +75,7 @@ impl Context {
             }
         }
         HostFacts {
-            gpus: Vec::new(),
+            detection: Detection::default(),
             is_slurm_login_node: self.machine.is_slurm_login_node(),
             toolchain_fingerprint: self.toolchain.fingerprint(),
             rocm: self.rocm.clone(),
@@ -85,15 +85,15 @@ impl Context {
     }
 
     /// The machine's GPUs, unless the configuration names the targets.
-    pub fn detect_gpus(&self) -> Result<Vec<host::gpu::Gpu>> {
+    pub fn detect_gpus(&self) -> Result<Detection> {
         if matches!(self.config.profile.gpu, GpuChoice::Named(_)) {
-            return Ok(Vec::new());
+            return Ok(Detection::default());
         }
-        let gpus = host::gpu::detect(&self.machine)?;
-        if !gpus.is_empty() {
-            event::note(plan::gpu::choose(&gpus)?.explanation);
+        let detection = host::gpu::detect(&self.machine)?;
+        if !detection.gpus.is_empty() {
+            event::note(plan::gpu::choose(&detection.gpus)?.explanation);
         }
-        Ok(gpus)
+        Ok(detection)
     }
 
     /// The origin that the user stated, or else the one that the root remembers.

@@ -1,6 +1,7 @@
 //! Runs a command with an environment's variables.
 
-use super::context::Context;
+use super::{consumer, context::Context};
+use crate::environment::Environment;
 use anyhow::{Context as _, Result};
 use std::{
     convert::Infallible,
@@ -12,18 +13,36 @@ use std::{
 
 pub struct Options {
     pub prefix: Option<PathBuf>,
+    /// What is to load this environment's libraries in place of its own.
+    pub consumer: Option<PathBuf>,
     /// The program, then its arguments.
     pub command: Vec<OsString>,
 }
 
 /// The command takes this process's place, so that its signals and exit status are its own.
 pub fn run(context: &Context, options: &Options) -> Result<Infallible> {
-    let activation = context
-        .environment(options.prefix.as_deref())?
-        .activation()?;
+    let environment = context.environment(options.prefix.as_deref())?;
     let program = &options.command[0];
+    let mut command = activated(context, &environment, program)?;
+    command.args(&options.command[1..]);
+    if let Some(path) = &options.consumer {
+        let preloads = consumer::preloads(context, &environment, path)?;
+        let mut entries: Vec<OsString> = preloads.into_iter().map(OsString::from).collect();
+        entries.extend(context.machine.variable("LD_PRELOAD").cloned());
+        command.env("LD_PRELOAD", entries.join(OsStr::new(":")));
+    }
+    Err(command.exec()).with_context(|| format!("cannot run {}", program.display()))
+}
+
+/// A command that will have the environment's variables.
+pub(super) fn activated(
+    context: &Context,
+    environment: &Environment,
+    program: &OsStr,
+) -> Result<Command> {
+    let activation = environment.activation()?;
     let mut command = Command::new(program);
-    command.args(&options.command[1..]).envs(&activation.vars);
+    command.envs(&activation.vars);
     for (name, front) in &activation.paths {
         let mut entries: Vec<OsString> = front.iter().map(OsString::from).collect();
         match activation.vars.get(name) {
@@ -32,5 +51,5 @@ pub fn run(context: &Context, options: &Options) -> Result<Infallible> {
         }
         command.env(name, entries.join(OsStr::new(":")));
     }
-    Err(command.exec()).with_context(|| format!("cannot run {}", program.display()))
+    Ok(command)
 }

@@ -37,7 +37,7 @@ struct Description<'a> {
     sources: &'a [Source],
     dependencies: Vec<Dependency<'a>>,
     options: &'a BTreeMap<String, Value>,
-    supported_gpu_targets: Option<&'a [Target]>,
+    supported_gpu_targets: Option<Vec<Target>>,
     patches: Vec<&'a str>,
     substitutions: &'a [Substitution],
     build: &'a Steps,

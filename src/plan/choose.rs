@@ -15,7 +15,7 @@ use std::{
     sync::Arc,
 };
 
-const COMMAND_LINE: &str = "the command line";
+pub(super) const COMMAND_LINE: &str = "the command line";
 
 /// What one package asks of a dependency.
 #[derive(Clone, PartialEq)]
@@ -33,12 +33,16 @@ pub struct Choice {
     pub version: Version,
     pub recipe: Option<Arc<Recipe>>,
     pub external: Option<External>,
+    /// Why the version is not the default one.
+    pub explanation: Option<String>,
 }
 
 pub struct OptionValue {
     pub value: Value,
     /// Absent for the default.
     pub set_by: Option<String>,
+    /// A built-in profile set it, and means it only for the versions that offer the option.
+    pub yields: bool,
 }
 
 /// The preferred origin of sources, and whether anything has depended on it.
@@ -134,11 +138,13 @@ impl<'a> Chooser<'a> {
             .or_else(|| self.in_installed_rocm(name));
         let Some((version, external)) = external else {
             let recipe = catalog.get(name)?;
+            let (version, explanation) = self.version(&recipe)?;
             return Ok(Choice {
                 name: name.to_owned(),
-                version: self.version(&recipe)?,
+                version,
                 recipe: Some(recipe),
                 external: None,
+                explanation,
             });
         };
         let by = format!("the external in {}", external.prefix.display());
@@ -152,6 +158,7 @@ impl<'a> Chooser<'a> {
             version,
             recipe,
             external: Some(external),
+            explanation: None,
         })
     }
 
@@ -198,12 +205,12 @@ impl<'a> Chooser<'a> {
     }
 
     /// Each dependent that limits the version of `name`, and its limit.
-    fn requirements(&self, name: &str) -> impl Iterator<Item = (&str, &Requirement)> {
+    pub(super) fn requirements(&self, name: &str) -> impl Iterator<Item = (&str, &Requirement)> {
         let demands = self.demands_on(name).iter();
         demands.filter_map(|demand| Some((demand.by.as_str(), demand.version.as_ref()?)))
     }
 
-    fn ensure_accepted(&self, name: &str, version: &Version, by: &str) -> Result<()> {
+    pub(super) fn ensure_accepted(&self, name: &str, version: &Version, by: &str) -> Result<()> {
         for (dependent, requirement) in self.requirements(name) {
             if !requirement.accepts(version) {
                 bail!(
@@ -215,97 +222,30 @@ impl<'a> Chooser<'a> {
         Ok(())
     }
 
-    /// The request's version, or else the profile's, or else the newest that all dependents accept.
-    fn version(&self, recipe: &Recipe) -> Result<Version> {
-        let name = recipe.name();
-        let stated = match self.requested_version(recipe)? {
-            Some(version) => Some((version, COMMAND_LINE.to_owned())),
-            None => self.profile_version(recipe)?,
-        };
-        if let Some((version, by)) = stated {
-            self.ensure_accepted(name, &version, &by)?;
-            return Ok(version);
-        }
-        for version in recipe.versions.keys().rev() {
-            if self
-                .requirements(name)
-                .all(|(_, requirement)| requirement.accepts(version))
-            {
-                return Ok(version.clone());
-            }
-        }
-        let needs = self
-            .requirements(name)
-            .map(|(by, requirement)| format!("{by} needs {requirement}"));
-        bail!(
-            diagnostic!("no version of {name} suits everyone: {}", listed(needs))
-                .hint(recipe.versions_hint())
-        )
-    }
-
-    fn requested_version(&self, recipe: &Recipe) -> Result<Option<Version>> {
-        let name = recipe.name();
-        let specs = self
-            .request
-            .packages
-            .iter()
-            .filter(|spec| spec.name == name);
-        let mut chosen: Option<&Version> = None;
-        for wanted in specs.filter_map(|spec| spec.version.as_ref()) {
-            let Some(version) = recipe.matching(wanted) else {
-                bail!(recipe.no_version(wanted));
-            };
-            if let Some(other) = chosen
-                && other != version
-            {
-                bail!(
-                    diagnostic!("conflicting versions: {COMMAND_LINE} asks for both {name}@{other} and {name}@{version}")
-                        .hint("install each with its own --prefix")
-                );
-            }
-            chosen = Some(version);
-        }
-        Ok(chosen.cloned())
-    }
-
-    /// The version that a profile chose, and that profile.
-    fn profile_version(&self, recipe: &Recipe) -> Result<Option<(Version, String)>> {
-        let name = recipe.name();
-        let Some(chosen) = self.profile().versions.get(name) else {
-            return Ok(None);
-        };
-        let wanted = if chosen.value.debian == chosen.value.upstream {
-            &chosen.value.debian
-        } else {
-            chosen.value.for_origin(self.preferred_origin())
-        };
-        match recipe.matching(wanted) {
-            Some(version) => Ok(Some((
-                version.clone(),
-                format!("profile {}", chosen.profile),
-            ))),
-            None if chosen.is_optional_for(recipe) => Ok(None),
-            None => Err(chosen.error_at(&["versions", name], recipe.no_version(wanted))),
-        }
-    }
-
     /// The defaults, then the profiles' values, the request's, and what dependents demand.
     pub fn options(&self, recipe: &Recipe) -> Result<BTreeMap<String, OptionValue>> {
         let name = recipe.name();
         let mut options = BTreeMap::new();
-        let mut set = |key: &str, value, set_by| {
-            options.insert(key.to_owned(), OptionValue { value, set_by })
+        let mut set = |key: &str, value, set_by, yields| {
+            let option = OptionValue {
+                value,
+                set_by,
+                yields,
+            };
+            options.insert(key.to_owned(), option)
         };
         for (key, spec) in &recipe.options {
-            set(key, spec.default.clone(), None);
+            set(key, spec.default.clone(), None, false);
         }
         for (key, chosen) in self.profile().options.get(name).into_iter().flatten() {
             let value = match checked_value(recipe, key, &chosen.value) {
                 Ok(value) => value,
-                Err(_) if chosen.is_optional_for(recipe) => continue,
+                // It was written for the built-in recipe of that name.
+                Err(_) if chosen.is_built_in && recipe.document().path.is_some() => continue,
                 Err(error) => return Err(chosen.error_at(&["options", name, key], error)),
             };
-            set(key, value, Some(format!("profile {}", chosen.profile)));
+            let by = format!("profile {}", chosen.profile);
+            set(key, value, Some(by), chosen.is_built_in);
         }
         for setting in self
             .request
@@ -315,14 +255,14 @@ impl<'a> Chooser<'a> {
         {
             let value =
                 checked_value(recipe, &setting.option, &Value::Text(setting.value.clone()))?;
-            set(&setting.option, value, Some(COMMAND_LINE.into()));
+            set(&setting.option, value, Some(COMMAND_LINE.into()), false);
         }
         for demand in self.demands_on(name) {
             let dependent = &demand.by;
             for (key, value) in &demand.options {
                 let value = checked_value(recipe, key, value)
                     .with_context(|| format!("{dependent} sets an option of {name}"))?;
-                if let Some(earlier) = set(key, value.clone(), Some(dependent.clone()))
+                if let Some(earlier) = set(key, value.clone(), Some(dependent.clone()), false)
                     && let Some(by) = earlier.set_by
                     && earlier.value != value
                 {

@@ -3,7 +3,7 @@
 use crate::{
     config::{Config, profile::Profiles},
     digest::Digest,
-    host::{gpu::Gpu, rocm::InstalledRocm},
+    host::{gpu::Detection, rocm::InstalledRocm},
     recipe::{Catalog, Origin},
     toolchain::Toolchain,
 };
@@ -23,7 +23,7 @@ pub struct Planner<'a> {
 #[derive(Clone)]
 pub struct HostFacts {
     /// Empty unless the configuration leaves the targets to the machine.
-    pub gpus: Vec<Gpu>,
+    pub detection: Detection,
     pub is_slurm_login_node: bool,
     pub toolchain_fingerprint: Digest,
     pub rocm: Option<InstalledRocm>,

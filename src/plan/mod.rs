@@ -7,6 +7,7 @@ mod graph;
 mod ingredients;
 mod inputs;
 mod lock;
+pub mod needs;
 mod node;
 mod order;
 pub mod package;
@@ -15,6 +16,8 @@ mod planner;
 pub mod request;
 mod resolve;
 mod scope;
+mod suitability;
+mod version;
 
 pub use graph::{Node, Plan};
 pub use ingredients::Ingredient;

@@ -19,6 +19,8 @@ pub struct Package {
     /// Absent for an external that has none.
     pub recipe: Option<Arc<Recipe>>,
     pub status: Option<Status>,
+    /// Why the default version would not do.
+    pub explanation: Option<String>,
     /// Present if the host supplies the package; it then has no sources, steps or dependencies.
     pub external: Option<External>,
     pub options: BTreeMap<String, Value>,

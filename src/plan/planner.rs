@@ -10,8 +10,11 @@ use super::{
     package::Package,
     request::Request,
     resolve,
+    suitability::Purpose,
 };
-use crate::{config::lock::LockedToolchain, suggest, text::listed};
+use crate::{
+    config::lock::LockedToolchain, event::Event, recipe::schema::Status, suggest, text::listed,
+};
 use anyhow::{Error, Result, bail, ensure};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -25,8 +28,41 @@ impl Planner<'_> {
     pub fn plan(&self, request: &Request) -> Result<Plan> {
         let origin = OriginUse::new(self.host.origin);
         let mut packages = order::sort(self.resolve_all(request, &origin)?)?;
-        let assignment = gpu::assign(self, &mut packages)?;
+        let mut assignment = gpu::assign(self, &mut packages)?;
+        self.ensure_needs_met(request, &packages)?;
+        let notes = packages.iter().filter_map(fallback_note);
+        assignment.notices.extend(notes);
         self.link(request, packages, assignment, &origin)
+    }
+
+    fn ensure_needs_met(&self, request: &Request, packages: &[Package]) -> Result<()> {
+        let Some(needs) = &request.needs else {
+            return Ok(());
+        };
+        for package in packages {
+            let Some(recipe) = &package.recipe else {
+                continue;
+            };
+            let Some(shortfall) = needs.unmet_by(recipe, &package.version) else {
+                continue;
+            };
+            let purpose = Purpose {
+                targets: gpu::wanted(self),
+                needs: Some(needs),
+            };
+            let hint = match purpose.other_choices(self, recipe) {
+                _ if package.external.is_some() => {
+                    "name the ROCm that it was built for with --rocm".into()
+                }
+                Some(ways) => format!("use {ways}"),
+                None => format!(
+                    "no version of {} serves both it and these GPUs",
+                    package.name
+                ),
+            };
+            bail!(diagnostic!("{package} {shortfall}").hint(hint));
+        }
+        Ok(())
     }
 
     /// A plan to look at and never to build: it holds on any machine, and its keys mean nothing.
@@ -150,6 +186,15 @@ impl Planner<'_> {
         }
         Ok(())
     }
+}
+
+fn fallback_note(package: &Package) -> Option<Event> {
+    let why = package.explanation.as_ref()?;
+    let mut note = format!("taking {package}, since {why}");
+    if package.status == Some(Status::Written) {
+        note += "; this version is untested: its recipe was written from upstream's facts";
+    }
+    Some(Event::Note(note.into()))
 }
 
 /// One pass over the graph, under the demands of the pass before.

@@ -1,5 +1,6 @@
 //! What a user asks of a plan.
 
+use super::needs::Needs;
 use crate::{
     diagnostic::Diagnostic,
     recipe::{self, Version, packaging::Ecosystem},
@@ -12,6 +13,8 @@ pub struct Request {
     pub packages: Vec<Spec>,
     pub options: Vec<OptionSetting>,
     pub pins: Vec<Pin>,
+    /// What `--for` asks of the packages.
+    pub needs: Option<Needs>,
     /// Whose `[packaging]` tables to resolve. Only exports need any.
     pub ecosystem: Option<Ecosystem>,
 }

@@ -13,7 +13,7 @@ use crate::{
     document::shorthand::Entry,
     gpu::Targets,
     recipe::{
-        self, Origin, Template,
+        self, Origin, Template, Version,
         packaging::{Ecosystem, Names},
         schema,
     },
@@ -48,10 +48,15 @@ pub fn resolve(chooser: &Chooser, name: &str, demands: &mut Demands) -> Result<P
     }
 
     let release = &recipe.versions[&choice.version];
-    package.status = release.status;
     package.sources = sources(&scope, release)?;
-    scope.origin = Some(origin_of(&package.sources));
-    ensure_offered(&scope, &package, &options)?;
+    let origin = origin_of(&package.sources);
+    scope.origin = Some(origin);
+    package.status = match release.built_from {
+        Some(built_from) if built_from != origin => Some(schema::Status::Written),
+        _ => release.status,
+    };
+    keep_offered(&mut scope, &package, &options)?;
+    ensure_no_conflict(&scope, &package)?;
     package.depends = dependencies(&scope, &package.to_string(), demands)?;
     if recipe.gpu.is_some() {
         // The planner fills these in, once it knows that any package needs them.
@@ -65,6 +70,9 @@ pub fn resolve(chooser: &Chooser, name: &str, demands: &mut Demands) -> Result<P
     package.hints = hints(&scope)?;
     package.packaging = packaging(&scope)?;
     package.options = scope.options;
+    package
+        .options
+        .retain(|key, _| has_option(&choice.version, &recipe.options[key]));
     Ok(package)
 }
 
@@ -74,6 +82,7 @@ fn empty_package(choice: &Choice) -> Package {
         version: choice.version.clone(),
         recipe: choice.recipe.clone(),
         status: None,
+        explanation: choice.explanation.clone(),
         external: choice.external.clone(),
         options: BTreeMap::new(),
         sources: Vec::new(),
@@ -89,26 +98,47 @@ fn empty_package(choice: &Choice) -> Package {
     }
 }
 
-/// An option whose condition does not hold must keep its default.
-fn ensure_offered(
-    scope: &Scope,
+fn has_option(version: &Version, spec: &schema::OptionSpec) -> bool {
+    spec.since
+        .as_ref()
+        .is_none_or(|since| version.compare_to_pattern(since).is_ge())
+}
+
+/// An option that is not offered must keep its default.
+fn keep_offered(
+    scope: &mut Scope,
     package: &Package,
     options: &BTreeMap<String, OptionValue>,
 ) -> Result<()> {
-    for (key, spec) in &scope.recipe.options {
+    let recipe = scope.recipe;
+    for (key, spec) in &recipe.options {
+        let unmet = match (&spec.since, &spec.when) {
+            (Some(since), _) if !has_option(&package.version, spec) => {
+                format!("version >= {since}")
+            }
+            (_, Some(condition)) if !scope.holds(&spec.when)? => condition.to_string(),
+            _ => continue,
+        };
         let option = &options[key];
-        if let Some(condition) = &spec.when
-            && !scope.holds(&spec.when)?
-            && option.value != spec.default
-        {
+        if option.value != spec.default && !option.yields {
             let by = option.set_by.as_deref().unwrap_or_default();
+            let name = &package.name;
             bail!(
-                diagnostic!(
-                    "{by} sets {}.{key}, which {package} does not offer here",
-                    package.name
-                )
-                .hint(format!("the option needs `{condition}`"))
+                diagnostic!("{by} sets {name}.{key}, which {package} does not offer here")
+                    .hint(format!("the option needs `{unmet}`"))
             );
+        }
+        scope.options.insert(key.clone(), spec.default.clone());
+    }
+    Ok(())
+}
+
+fn ensure_no_conflict(scope: &Scope, package: &Package) -> Result<()> {
+    for conflict in &scope.recipe.conflict {
+        if scope.holds(&Some(conflict.when.clone()))? {
+            let mut error = diagnostic!("{package} cannot be built here: {}", conflict.why);
+            error.hints.extend(conflict.remedy.clone());
+            bail!(error);
         }
     }
     Ok(())

@@ -6,6 +6,7 @@ pub fn merge(mut base: RecipeFile, child: RecipeFile) -> RecipeFile {
     let about = &mut base.package;
     about.name = child.package.name;
     about.inherits = child.package.inherits;
+    about.follows_rocm |= child.package.follows_rocm;
     replace(&mut about.summary, child.package.summary);
     replace(&mut about.license, child.package.license);
     replace(&mut about.description, child.package.description);
@@ -23,6 +24,7 @@ pub fn merge(mut base: RecipeFile, child: RecipeFile) -> RecipeFile {
                 help: option.help.or(old.help),
                 values: option.values.or(old.values),
                 when: option.when.or(old.when),
+                since: option.since.or(old.since),
             },
             None => option,
         };
@@ -33,6 +35,8 @@ pub fn merge(mut base: RecipeFile, child: RecipeFile) -> RecipeFile {
     base.depends.run.extend(child.depends.run);
     base.depends.dev.extend(child.depends.dev);
     replace(&mut base.gpu, child.gpu);
+    replace(&mut base.api, child.api);
+    base.conflict.extend(child.conflict);
 
     let build = &mut base.build;
     replace(&mut build.system, child.build.system);

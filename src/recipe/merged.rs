@@ -113,11 +113,44 @@ impl Recipe {
     }
 
     /// The processors that a version supports, if the recipe limits them.
-    pub fn supported_targets(&self, version: &Version) -> Option<&[Target]> {
-        let own = self
-            .versions
-            .get(version)
-            .and_then(|release| release.gpu_targets.as_deref());
-        own.or(self.gpu.as_ref().and_then(|gpu| gpu.targets.as_deref()))
+    pub fn supported_targets(&self, version: &Version) -> Option<Vec<Target>> {
+        let release = self.versions.get(version);
+        if let Some(own) = release.and_then(|release| release.gpu_targets.as_ref()) {
+            return Some(own.clone());
+        }
+        let gpu = self.gpu.as_ref()?;
+        if gpu.also.is_empty() {
+            return gpu.targets.clone();
+        }
+        let mut targets = gpu.targets.clone().unwrap_or_default();
+        for more in &gpu.also {
+            if more.versions.accepts(version) {
+                targets.extend(more.targets.iter().cloned());
+            }
+        }
+        // Shorter names first, so that gfx942 comes before gfx1030.
+        targets.sort_by_key(|target| (target.processor().len(), target.processor()));
+        Some(targets)
+    }
+
+    pub fn supports(&self, version: &Version, target: &Target) -> bool {
+        self.supported_targets(version).is_none_or(|known| {
+            known
+                .iter()
+                .any(|known| known.processor() == target.processor())
+        })
+    }
+
+    /// The version of an installed ROCm's release. Failing that, the next one in its series, which
+    /// has that release's fixes, or else the last one.
+    pub fn for_rocm(&self, release: &Version) -> Option<&Version> {
+        if let Some(version) = self.matching(release) {
+            return Some(version);
+        }
+        let series = release.series();
+        let mut versions = self.versions.keys();
+        versions
+            .find(|version| *version > release && version.compare_to_pattern(&series).is_eq())
+            .or_else(|| self.matching(&series))
     }
 }

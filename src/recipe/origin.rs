@@ -1,9 +1,10 @@
 //! The two places that a source may come from.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Where a source with two origins is taken from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Origin {
     Upstream,

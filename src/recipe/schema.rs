@@ -2,8 +2,8 @@
 
 pub use super::conditional::{Files, Flags, Script, Variable};
 use super::{
-    condition::Condition, packaging::Packaging, requirement::Requirement, template::Template,
-    value::Value, version::Version,
+    condition::Condition, origin::Origin, packaging::Packaging, requirement::Requirement,
+    template::Template, value::Value, version::Version,
 };
 use crate::{
     diagnostic::Diagnostic,
@@ -31,6 +31,11 @@ pub struct RecipeFile {
     pub depends: Depends,
     /// Marks a package with device code.
     pub gpu: Option<Gpu>,
+    /// What the package's library offers, for `--for` to choose a version by.
+    pub api: Option<Api>,
+    /// Combinations that cannot be built.
+    #[serde(default)]
+    pub conflict: Vec<Conflict>,
     #[serde(default)]
     pub build: Build,
     #[serde(default)]
@@ -63,6 +68,9 @@ pub struct About {
     pub homepage: Option<String>,
     /// Another recipe to start from.
     pub inherits: Option<String>,
+    /// Its versions are ROCm's releases, and `--rocm` takes the one that is installed.
+    #[serde(default)]
+    pub follows_rocm: bool,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -71,6 +79,11 @@ pub struct Release {
     #[serde(default)]
     pub sources: Vec<Source>,
     pub status: Option<Status>,
+    /// The only origin of sources that a `built` status holds for.
+    pub built_from: Option<Origin>,
+    /// It is tried, oldest first, when the default version lacks a GPU target or a symbol.
+    #[serde(default)]
+    pub fallback: bool,
     /// The processors that this version supports.
     pub gpu_targets: Option<Vec<Target>>,
 }
@@ -125,6 +138,8 @@ pub struct OptionSpec {
     pub values: Option<Vec<Value>>,
     /// Where this does not hold, only the default is accepted.
     pub when: Option<Condition>,
+    /// Older versions lack the option: it keeps its default, and their locks do not list it.
+    pub since: Option<Version>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -164,6 +179,45 @@ impl Shorthand for Dependency {
 pub struct Gpu {
     /// The supported processors; any, if absent.
     pub targets: Option<Vec<Target>>,
+    /// More processors, which only some versions support.
+    #[serde(default)]
+    pub also: Vec<MoreTargets>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct MoreTargets {
+    pub versions: Requirement,
+    pub targets: Vec<Target>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Api {
+    /// The library's file name, without `.so` and a version.
+    pub library: String,
+    /// How its symbols start. One that starts so and that `has` does not list is in no version.
+    #[serde(default)]
+    pub symbol_prefixes: Vec<String>,
+    pub has: Vec<ApiPart>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ApiPart {
+    /// All, if absent.
+    pub versions: Option<Requirement>,
+    pub soname: Option<String>,
+    #[serde(default)]
+    pub symbols: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Conflict {
+    pub when: Condition,
+    pub why: String,
+    pub remedy: Option<String>,
 }
 
 /// Of the entries whose conditions hold, the last one to state a number gives it.
@@ -176,6 +230,10 @@ pub struct Resources {
     pub job_mib: Option<u32>,
     /// The memory of the largest link. With less, the build is refused.
     pub link_mib: Option<u32>,
+    /// The disk that the build takes. With less, it is refused.
+    pub disk_mib: Option<u32>,
+    /// How to make do with less, for the refusal to say.
+    pub remedy: Option<String>,
     pub when: Option<Condition>,
 }
 

@@ -21,6 +21,12 @@ enum Part<'a> {
 }
 
 impl Version {
+    /// Its first two parts.
+    pub fn series(&self) -> Self {
+        let parts: Vec<_> = self.as_str().split('.').take(2).collect();
+        parts.join(".").parse().unwrap_or_else(|_| self.clone())
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -35,6 +35,8 @@ pub struct Chosen<T> {
     pub value: T,
     pub profile: String,
     pub is_built_in: bool,
+    /// The profile applies though the user did not name it.
+    pub is_implicit: bool,
     /// For errors to quote. A process that was handed the configuration does without.
     #[serde(skip)]
     document: Option<Arc<Document>>,
@@ -46,6 +48,7 @@ impl<T> Chosen<T> {
             value,
             profile: profile.to_owned(),
             is_built_in: document.path.is_none(),
+            is_implicit: false,
             document: Some(document.clone()),
         }
     }

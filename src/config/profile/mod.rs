@@ -70,7 +70,14 @@ impl Profiles {
         if let Some(name) = release {
             layering.add_named(name)?;
         }
+        for chosen in layering.profile.versions.values_mut() {
+            chosen.is_implicit = true;
+        }
         if let Some((choices, document)) = locked {
+            // An option that is newer than the lock keeps its default, whatever profiles now say.
+            for package in choices.options.keys() {
+                layering.profile.options.remove(package);
+            }
             layering.profile.apply(&document.label, choices, document)?;
         }
         for name in names {

@@ -1,0 +1,118 @@
+//! `--for`: what a consumer needs of a plan, and the libraries that an environment gives it.
+
+use super::context::Context;
+use crate::{
+    audit::{self, Consumer},
+    elf::{dynamic, symbols},
+    environment::Environment,
+    event, files,
+    host::rocm::readable,
+    plan::needs::{LibraryNeeds, Needs},
+    text::{listed, shell_word},
+};
+use anyhow::{Result, ensure};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+/// What the consumer asks of the libraries that recipes describe.
+pub fn needs(context: &Context, path: &Path) -> Result<Needs> {
+    let consumer = Consumer::read(path, &context.machine)?;
+    let mut libraries = BTreeMap::new();
+    let mut known = Vec::new();
+    for recipe in readable(context.catalog()?) {
+        let Some(api) = &recipe.api else {
+            continue;
+        };
+        known.push(api.library.clone());
+        if let Some(needs) = consumer.needs_of(&api.library, &api.symbol_prefixes)? {
+            libraries.insert(api.library.clone(), needs);
+        }
+    }
+    if libraries.is_empty() {
+        event::warn(format!(
+            "{} links to none of {}, so --for changes nothing",
+            path.display(),
+            listed(known)
+        ));
+    }
+    Ok(Needs {
+        consumer: path.to_owned(),
+        libraries,
+    })
+}
+
+/// The value for LD_PRELOAD: the libraries of the requested packages that the consumer links to.
+/// Preloading is the one setting that goes before a consumer's RPATH.
+pub fn preloads(context: &Context, environment: &Environment, path: &Path) -> Result<Vec<PathBuf>> {
+    let consumer = Consumer::read(path, &context.machine)?;
+    let generation = environment.open()?.generation;
+    let mut preloads = Vec::new();
+    for (package, output) in generation.outputs(context.store()?)? {
+        if !generation.requested.contains(package) {
+            continue;
+        }
+        let recipe = context.catalog()?.get(package).ok();
+        let api = recipe.as_ref().and_then(|recipe| recipe.api.as_ref());
+        let prefixes = api.map_or(&[][..], |api| &api.symbol_prefixes);
+        for library in shared_libraries(&output.tree)? {
+            let name = audit::family(&files::name_of(&library));
+            let Some(needs) = consumer.needs_of(&name, prefixes)? else {
+                continue;
+            };
+            // The consumer's own copy would supply the rest, and the two would share no state.
+            let lacking = lacking(&library, needs)?;
+            ensure!(
+                lacking.is_empty(),
+                diagnostic!(
+                    "this environment's {name} lacks {}, which {} needs",
+                    listed(lacking),
+                    path.display()
+                )
+                .hint(format!(
+                    "run `rocbuild install {package} --for {} --prefix {}`",
+                    shell_word(path),
+                    shell_word(&environment.prefix)
+                ))
+            );
+            ensure!(
+                !library.to_string_lossy().contains([' ', ':']),
+                diagnostic!("LD_PRELOAD cannot name {}", library.display())
+                    .hint("use a root whose path has no space or colon")
+            );
+            preloads.push(library);
+        }
+    }
+    ensure!(
+        !preloads.is_empty(),
+        diagnostic!(
+            "{} links to no library of {}",
+            path.display(),
+            listed(&generation.requested)
+        )
+        .hint("name the framework's library or its virtual environment, or leave --for out")
+    );
+    Ok(preloads)
+}
+
+fn shared_libraries(tree: &Path) -> Result<Vec<PathBuf>> {
+    let mut libraries = files::children(&tree.join("lib"))?;
+    libraries.retain(|path| {
+        path.is_file() && !path.is_symlink() && files::name_of(path).contains(".so")
+    });
+    Ok(libraries)
+}
+
+fn lacking(library: &Path, mut needs: LibraryNeeds) -> Result<Vec<String>> {
+    let data = files::map(library)?;
+    let soname = dynamic::read(&data)?.and_then(|dynamic| dynamic.soname);
+    let soname = format!("{}.", soname.unwrap_or_default());
+    needs
+        .sonames
+        .retain(|needed| !soname.starts_with(&format!("{needed}.")));
+    for symbol in symbols::read(&data)?.defined {
+        needs.symbols.remove(&*String::from_utf8_lossy(symbol.name));
+    }
+    Ok(needs.sonames.into_iter().chain(needs.symbols).collect())
+}

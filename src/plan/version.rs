@@ -1,0 +1,144 @@
+//! Chooses the version of a package that is built.
+
+use super::{
+    choose::{COMMAND_LINE, Chooser},
+    gpu,
+    suitability::{self, Purpose},
+};
+use crate::{
+    recipe::{Recipe, Version},
+    text::listed,
+};
+use anyhow::{Result, bail};
+
+/// A version that something asked for.
+struct Stated {
+    version: Version,
+    by: String,
+    /// The user did not ask for it, so a fallback may take its place.
+    is_default: bool,
+}
+
+impl Chooser<'_> {
+    /// The version, and why it was taken if it is a fallback.
+    pub(super) fn version(&self, recipe: &Recipe) -> Result<(Version, Option<String>)> {
+        let name = recipe.name();
+        let Some(stated) = self.stated_version(recipe)? else {
+            return Ok((self.newest_accepted(recipe)?, None));
+        };
+        let Stated { version, by, .. } = &stated;
+        let purpose = self.purpose(recipe, version);
+        if stated.is_default
+            && let Some(shortfall) = purpose.shortfall(recipe, version)
+            && let Some(fallback) = purpose.fallback(recipe, version)
+        {
+            let why = format!("{name} {version} {shortfall}");
+            self.ensure_accepted(name, fallback, &format!("the fallback (as {why})"))?;
+            return Ok((fallback.clone(), Some(why)));
+        }
+        self.ensure_accepted(name, version, by)?;
+        Ok((version.clone(), None))
+    }
+
+    /// A target that no fallback supports has no say: it is refused, left out or allowed later.
+    fn purpose(&self, recipe: &Recipe, default: &Version) -> Purpose<'_> {
+        let mut targets = gpu::wanted(&self.planner);
+        targets.retain(|target| {
+            let mut versions = suitability::fallbacks(recipe, default).chain([default]);
+            versions.any(|version| recipe.supports(version, target))
+        });
+        Purpose {
+            targets,
+            needs: self.request.needs.as_ref(),
+        }
+    }
+
+    /// The request's version, or else a profile's. The installed ROCm's goes before a default.
+    fn stated_version(&self, recipe: &Recipe) -> Result<Option<Stated>> {
+        if let Some(version) = self.requested_version(recipe)? {
+            return Ok(Some(Stated {
+                version,
+                by: COMMAND_LINE.to_owned(),
+                is_default: false,
+            }));
+        }
+        let of_profile = self.profile_version(recipe)?;
+        if of_profile.as_ref().is_none_or(|stated| stated.is_default)
+            && recipe.package.follows_rocm
+            && let Some(rocm) = &self.planner.host.rocm
+            && let Some(version) = recipe.for_rocm(&rocm.version)
+        {
+            return Ok(Some(Stated {
+                version: version.clone(),
+                by: format!("ROCm {}", rocm.version),
+                is_default: true,
+            }));
+        }
+        Ok(of_profile)
+    }
+
+    fn newest_accepted(&self, recipe: &Recipe) -> Result<Version> {
+        let name = recipe.name();
+        for version in recipe.versions.keys().rev() {
+            if self
+                .requirements(name)
+                .all(|(_, requirement)| requirement.accepts(version))
+            {
+                return Ok(version.clone());
+            }
+        }
+        let needs = self
+            .requirements(name)
+            .map(|(by, requirement)| format!("{by} needs {requirement}"));
+        bail!(
+            diagnostic!("no version of {name} suits everyone: {}", listed(needs))
+                .hint(recipe.versions_hint())
+        )
+    }
+
+    fn requested_version(&self, recipe: &Recipe) -> Result<Option<Version>> {
+        let name = recipe.name();
+        let specs = self
+            .request
+            .packages
+            .iter()
+            .filter(|spec| spec.name == name);
+        let mut chosen: Option<&Version> = None;
+        for wanted in specs.filter_map(|spec| spec.version.as_ref()) {
+            let Some(version) = recipe.matching(wanted) else {
+                bail!(recipe.no_version(wanted));
+            };
+            if let Some(other) = chosen
+                && other != version
+            {
+                bail!(
+                    diagnostic!("conflicting versions: {COMMAND_LINE} asks for both {name}@{other} and {name}@{version}")
+                        .hint("install each with its own --prefix")
+                );
+            }
+            chosen = Some(version);
+        }
+        Ok(chosen.cloned())
+    }
+
+    fn profile_version(&self, recipe: &Recipe) -> Result<Option<Stated>> {
+        let name = recipe.name();
+        let Some(chosen) = self.profile().versions.get(name) else {
+            return Ok(None);
+        };
+        let wanted = if chosen.value.debian == chosen.value.upstream {
+            &chosen.value.debian
+        } else {
+            chosen.value.for_origin(self.preferred_origin())
+        };
+        match recipe.matching(wanted) {
+            Some(version) => Ok(Some(Stated {
+                version: version.clone(),
+                by: format!("profile {}", chosen.profile),
+                is_default: chosen.is_implicit,
+            })),
+            None if chosen.is_optional_for(recipe) => Ok(None),
+            None => Err(chosen.error_at(&["versions", name], recipe.no_version(wanted))),
+        }
+    }
+}

@@ -1,6 +1,7 @@
 //! Building: from a plan to outputs in the store.
 
 mod executor;
+mod micromamba;
 mod output;
 mod record;
 mod sandbox;

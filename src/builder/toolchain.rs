@@ -1,9 +1,8 @@
 //! Installs the pinned toolchain with micromamba.
 
-use super::{Builder, sandbox::layout::Layout};
+use super::{Builder, micromamba::Micromamba, sandbox::layout::Layout};
 use crate::{
-    child,
-    diagnostic::{Diagnose, Diagnostic, Kind},
+    diagnostic::{Diagnose, Kind},
     digest::Digest,
     event::{self, Task},
     files,
@@ -12,15 +11,12 @@ use crate::{
     text,
     toolchain::{
         Toolchain,
-        pinned::{Adjustments, Pinned},
+        pinned::{Adjustments, CondaPackage, Pinned},
     },
 };
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use fs_err as fs;
-use std::{
-    ffi::OsStr,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 impl Builder<'_> {
     /// Installs the pinned toolchain for the sandbox, if the root lacks it, and returns its folder.
@@ -59,6 +55,7 @@ fn install_at(
             &folder,
             seen_at,
             machine.program("micromamba"),
+            machine,
             fetcher,
         )
         .or_diagnose(|| diagnostic!("cannot install the pinned toolchain").kind(Kind::Fetch))?;
@@ -75,6 +72,7 @@ fn create(
     folder: &Path,
     seen_at: &Path,
     micromamba: Option<PathBuf>,
+    machine: &Machine,
     fetcher: &Fetcher,
 ) -> Result<()> {
     ensure!(
@@ -83,70 +81,41 @@ fn create(
     );
     let scratch = fetcher.root.scratch()?;
     let work = scratch.path();
-    let local: Vec<_> = pinned
-        .packages
-        .iter()
-        .map(|p| fetcher.held(p.sha256, p.file_name()))
-        .collect::<Result<_>>()?;
-    let missing = local.iter().filter(|path| path.is_none()).count();
+    let mut missing = Vec::new();
+    for package in &pinned.packages {
+        if fetcher.held(package.sha256, package.file_name())?.is_none() {
+            missing.push(package);
+        }
+    }
     ensure!(
-        !fetcher.offline || missing == 0,
-        diagnostic!("--offline was given, and {missing} of its packages are in neither the download cache nor a mirror")
+        !fetcher.offline || missing.is_empty(),
+        diagnostic!("--offline was given, and {} of its packages are in neither the download cache nor a mirror", missing.len())
             .hint("run `rocbuild fetch` with a network first, or use `--toolchain host`")
     );
-    let micromamba = match micromamba {
+    let program = match micromamba {
         Some(path) => path,
         None => fetch_micromamba(pinned, work, fetcher)?,
     };
-    let run = |args: &[&OsStr]| {
-        // micromamba lists each environment it makes in the home folder unless told not to.
-        let command = child::command(&micromamba, args)
-            .env("MAMBA_ROOT_PREFIX", work.join("mamba"))
-            .env("CONDA_PKGS_DIRS", work.join("packages"))
-            .env("XDG_CACHE_HOME", work.join("cache"))
-            .env("MAMBA_REGISTER_ENVS", "false");
-        child::output("micromamba", &command)
+    let micromamba = Micromamba {
+        program,
+        work,
+        machine,
     };
-
-    // The user's conda settings may name a site's mirror of the channel.
-    let settings = run(&["config", "list", "channel_alias", "--json"].map(OsStr::new))?;
-    let settings: serde_json::Value = serde_json::from_str(&settings)?;
-    let server = settings["channel_alias"]
-        .as_str()
-        .context("micromamba names no channel server")?;
-    let mut list = String::from("@EXPLICIT\n");
-    for (package, local) in pinned.packages.iter().zip(&local) {
-        let url = match local {
-            Some(path) => named_link(path, &work.join("channel").join(&package.path))?,
-            None => format!(
-                "{}/{}/{}",
-                server.trim_end_matches('/'),
-                pinned.channel,
-                package.path
-            ),
-        };
-        list += &format!("{url}#{}\n", package.sha256);
-    }
-    let (list_file, prefix) = (work.join("packages.txt"), work.join("prefix"));
-    fs::write(&list_file, list)?;
-    let mut args = ["create", "--yes", "--quiet", "--no-pyc"]
-        .map(OsStr::new)
-        .to_vec();
-    for (flag, path) in [
-        ("--file", &*list_file),
-        ("--prefix", &prefix),
-        ("--relocate-prefix", seen_at),
-    ] {
-        args.extend([flag.as_ref(), path.as_os_str()]);
-    }
-    if let Err(error) = run(&args) {
-        bail!(
-            Diagnostic::of(&error)
-                .hint("check the network, or pass a `--mirror` that has the packages")
-        );
+    if !missing.is_empty() {
+        download(&micromamba, &pinned.channel, &missing, fetcher)?;
     }
 
-    keep_archives(pinned, &local, &work.join("packages"), fetcher)?;
+    let mut urls = Vec::new();
+    for package in &pinned.packages {
+        let file = fetcher.held(package.sha256, package.file_name())?;
+        let file = file.with_context(|| format!("{} is gone", package.path))?;
+        urls.push(named_link(
+            &file,
+            &work.join("channel").join(&package.path),
+        )?);
+    }
+    let prefix = work.join("prefix");
+    micromamba.install(&urls, &prefix, seen_at)?;
     adjust(&prefix, &pinned.setup)?;
     files::create_parent(folder)?;
     Ok(fs::rename(prefix, folder)?)
@@ -172,25 +141,18 @@ fn named_link(file: &Path, link: &Path) -> Result<String> {
     Ok(url.into())
 }
 
-/// Moves what micromamba downloaded to the download cache, which checks each digest once more.
-fn keep_archives(
-    pinned: &Pinned,
-    local: &[Option<PathBuf>],
-    cache: &Path,
+/// Gets packages into the download cache, which checks each digest.
+fn download(
+    micromamba: &Micromamba,
+    channel: &str,
+    packages: &[&CondaPackage],
     fetcher: &Fetcher,
 ) -> Result<()> {
-    let entries = walkdir::WalkDir::new(cache).into_iter();
-    let outside_packages =
-        entries.filter_entry(|entry| !entry.path().join("info/index.json").exists());
-    let archives: Vec<_> = outside_packages
-        .map(|entry| Ok(entry?.into_path()))
-        .collect::<Result<_>>()?;
-    for (package, _) in pinned
-        .packages
-        .iter()
-        .zip(local)
-        .filter(|(_, local)| local.is_none())
-    {
+    let server = micromamba.server()?;
+    let server = server.trim_end_matches('/');
+    let url = |package: &&CondaPackage| format!("{server}/{channel}/{}", package.path);
+    let archives = micromamba.download(&Vec::from_iter(packages.iter().map(url)))?;
+    for package in packages {
         let archive = archives
             .iter()
             .find(|path| path.ends_with(package.file_name()));
@@ -260,6 +222,7 @@ mkdir -p "$2/bin" "$CONDA_PKGS_DIRS" && echo "$4" > "$2/relocated-to"
             &top.path().join("tools"),
             Path::new("/seen"),
             None,
+            &machine,
             &fetcher,
         );
         (top, outcome)

@@ -1,4 +1,4 @@
-//! The time and memory that a package's build is expected to take.
+//! The time, memory and disk that a package's build is expected to take.
 
 use crate::{
     digest::Digest,
@@ -17,7 +17,7 @@ pub fn expected(root: &Root, package: &Package) -> Usage {
     state::read(&path(root, package))
         .ok()
         .flatten()
-        .unwrap_or(package.hints)
+        .unwrap_or(package.hints.usage)
 }
 
 /// `measured` has a time only if it is of a whole build. Any other attempt may have missed the
@@ -64,13 +64,30 @@ pub fn ensure_room(root: &Root, package: &Package, limit: &Limit) -> Result<()> 
             "a single {what} of {package} needs {needed} of memory, and {by} allows {limit}"
         ))
     };
-    if let Some(message) = shortage(package.hints) {
-        bail!(diagnostic!("{message}").hint(
-            "fewer jobs would not help; build it with more memory, and share it through a cache"
-        ));
+    if let Some(message) = shortage(package.hints.usage) {
+        let mut error = diagnostic!("{message}").hint(
+            "fewer jobs would not help; build it with more memory, and share it through a cache",
+        );
+        error.hints.extend(package.hints.remedy.clone());
+        bail!(error);
     }
     if let Some(message) = shortage(expected(root, package)) {
         event::warn(format!("going by its last build, {message}"));
     }
     Ok(())
+}
+
+pub fn ensure_disk(root: &Root, package: &Package) -> Result<()> {
+    let system = rustix::fs::statvfs(root.path())?;
+    let free = system.f_bavail.saturating_mul(system.f_frsize);
+    // Some network file systems state no size at all.
+    if system.f_blocks == 0 || free >= package.hints.disk_bytes {
+        return Ok(());
+    }
+    let (needed, free) = (HumanBytes(package.hints.disk_bytes), HumanBytes(free));
+    let mut error =
+        diagnostic!("{package} needs {needed} of disk to build, and the root has {free} free")
+            .hint("run `rocbuild gc`, or name a larger disk with --root");
+    error.hints.extend(package.hints.remedy.clone());
+    bail!(error)
 }

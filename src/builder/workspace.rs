@@ -1,7 +1,8 @@
 //! The real folders behind one package's sandboxes.
 
-use crate::builder::{
-    sandbox::Sandbox, sandbox::setup::SandboxSetup, sandbox::variables, unit::Unit,
+use super::{
+    sandbox::{Sandbox, setup::SandboxSetup, variables},
+    unit::Unit,
 };
 use crate::{
     files,
@@ -9,6 +10,7 @@ use crate::{
     plan::{NodeId, Package},
     root::Area,
     store::{self, Output},
+    toolchain::Toolchain,
 };
 use anyhow::Result;
 use fs_err as fs;
@@ -159,11 +161,12 @@ impl<'a> Workspace<'a> {
             .packages(others)
             .into_iter()
             .filter_map(|package| package.external.as_ref());
-        for prefix in externals
-            .flat_map(|external| external.folders())
-            .collect::<BTreeSet<_>>()
-        {
-            sandbox.show_external(prefix)?;
+        let mut folders: BTreeSet<_> = externals.flat_map(|external| external.folders()).collect();
+        if let Toolchain::Host(tools) = self.setup.toolchain {
+            folders.extend(&tools.folders);
+        }
+        for folder in folders {
+            sandbox.show_external(folder)?;
         }
         Ok(sandbox)
     }

@@ -39,6 +39,7 @@ mod shell;
 mod show;
 mod slurm_job;
 mod terminal;
+mod test;
 mod uninstall;
 mod values;
 mod verify;
@@ -89,6 +90,8 @@ enum Verb {
     Log(log::Args),
     /// Check this machine's GPUs, memory, sandbox and tools
     Doctor,
+    /// Run the installed packages' tests on this machine's GPUs
+    Test(test::Args),
     /// Write the plan's versions, options and digests to rocbuild.lock
     Lock(lock::Args),
     /// Build packages again in other surroundings, and compare the bytes
@@ -172,6 +175,7 @@ impl Verb {
             Self::Bump(args) => bump::run(&context()?, output, args),
             Self::Shell(args) => shell::run(&context()?, args),
             Self::Develop(args) => develop::run(&context()?, output, args),
+            Self::Test(args) => test::run(&context()?, output, args),
             Self::Doctor => doctor::run(&context()?, output),
             Self::Schema(args) => schema::run(args),
             Self::Completions(args) => completions::run(args, command()),

@@ -42,6 +42,9 @@ pub struct Member {
     /// The packages that are here for compiling against it.
     pub dev: Vec<String>,
     pub exports: Exports,
+    /// By path, the text of the files that it adds to the environment.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<String, String>,
 }
 
 impl Member {
@@ -70,6 +73,7 @@ impl Member {
             run: dependencies(DependencyKind::Run),
             dev: dependencies(DependencyKind::Dev),
             exports,
+            files: BTreeMap::new(),
         }
     }
 
@@ -132,6 +136,7 @@ impl Generation {
             self.packages.insert(name.clone(), new);
             added.insert(name);
         }
+        self.add_files(plan);
         for id in &plan.requested {
             self.requested.insert(plan.package(*id).name.clone());
         }
@@ -173,6 +178,44 @@ impl Generation {
             outputs.push((name.as_str(), output));
         }
         Ok(outputs)
+    }
+
+    /// Gives the plan's members their files, for the processors of all device code that is here,
+    /// or else for the plan's.
+    fn add_files(&mut self, plan: &Plan) {
+        let targets = self
+            .packages
+            .values()
+            .flat_map(|member| &member.gpu_targets);
+        let mut processors: BTreeSet<_> = targets.filter_map(|id| id.split(':').next()).collect();
+        if processors.is_empty() {
+            for target in plan.gpu_targets.iter() {
+                processors.insert(target.processor());
+            }
+        }
+        let processors = Vec::from_iter(processors).join("\n");
+        for package in plan.installed().into_iter().map(|id| plan.package(id)) {
+            if package.external.is_none()
+                && !processors.is_empty()
+                && let Some(recipe) = &package.recipe
+                && let Some(member) = self.packages.get_mut(&package.name)
+            {
+                for (path, text) in &recipe.export.files {
+                    let text = text.replace("@GPU_TARGETS@", &processors);
+                    member.files.insert(path.clone(), text);
+                }
+            }
+        }
+    }
+
+    /// The members' own files, but for those that one of the outputs has.
+    pub fn added_files(&self, outputs: &[(&str, Output)]) -> BTreeMap<&String, &String> {
+        let is_free = |path: &String| {
+            let mut manifests = outputs.iter().map(|(_, output)| &output.manifest);
+            manifests.all(|manifest| !manifest.entries.contains_key(path))
+        };
+        let files = self.packages.values().flat_map(|member| &member.files);
+        files.filter(|(path, _)| is_free(path)).collect()
     }
 
     /// The names of the members whose outputs are not in the store.

@@ -253,11 +253,17 @@ impl Environment {
                 break;
             }
         }
+        let added_files = generation.added_files(&outputs);
         let outputs: Vec<_> = outputs
             .iter()
             .map(|(name, output)| (*name, output))
             .collect();
         store::merge(&outputs, tree, Some(&generation.prefix))?;
+        for (name, text) in added_files {
+            let path = files::inside(tree, Path::new(name))?;
+            files::write_atomically(&path, text)?;
+            files::set_mode(&path, if is_script(text) { 0o555 } else { 0o444 })?;
+        }
         for (path, kind) in files::walk(tree)? {
             if kind.is_dir() {
                 files::set_mode(&tree.join(path), 0o555)?;
@@ -321,6 +327,10 @@ impl Environment {
         files::remove(&self.record_path(number))?;
         files::remove(&self.tree(number))
     }
+}
+
+fn is_script(text: &str) -> bool {
+    text.starts_with("#!")
 }
 
 /// Text files will hold the prefix, so it must not depend on a folder that `..` passes through.

@@ -3,7 +3,7 @@
 //! A repair calls `inspect`, then `discard`. Then, for each of `generations`, it brings the
 //! `lost_members` back into the store, and calls `refill` if the generation `is_damaged`.
 
-use super::{Environment, generation::Generation};
+use super::{Environment, generation::Generation, is_script};
 use crate::{
     diagnostic,
     digest::Digest,
@@ -151,7 +151,20 @@ impl StoredGeneration {
     fn differences(&self, store: Store) -> Result<Vec<String>> {
         let generation = self.read()?;
         let mut expected = Entries::new();
-        for (_, output) in generation.outputs(store)? {
+        let outputs = generation.outputs(store)?;
+        for (name, text) in generation.added_files(&outputs) {
+            let kind = if is_script(text) {
+                Entry::Program
+            } else {
+                Entry::File
+            };
+            expected.insert(name.clone(), kind(Digest::of(text)));
+            let folders = name
+                .match_indices('/')
+                .map(|(end, _)| name[..end].to_owned());
+            expected.extend(folders.map(|folder| (folder, Entry::Folder)));
+        }
+        for (_, output) in &outputs {
             expected.extend(output.manifest.entries.clone());
             for name in &output.manifest.relocate {
                 let content = output.relocated(name, &generation.prefix)?;

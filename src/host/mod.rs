@@ -5,7 +5,9 @@ pub mod gpu;
 pub mod loader;
 mod machine;
 pub mod memory;
+mod packages;
 pub mod processes;
+pub mod reach;
 pub mod rocm;
 
 pub use fingerprint::fingerprint;

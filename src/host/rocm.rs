@@ -1,7 +1,8 @@
 //! A ROCm that is already installed. Recipes say how their packages are recognised in one.
 
-use super::{LIBRARY_FOLDERS, Machine, fingerprint};
+use super::{LIBRARY_FOLDERS, Machine, fingerprint, packages, reach};
 use crate::{
+    child,
     digest::Digest,
     files,
     recipe::{self, Catalog, Recipe, Version},
@@ -10,17 +11,31 @@ use crate::{
 use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet, HashMap},
     path::{Path, PathBuf},
     sync::Arc,
 };
+
+const VERSION_FILE: &str = ".info/version";
+const VERSION_HEADER: &str = "include/hip/hip_version.h";
 
 #[derive(Clone)]
 pub struct InstalledRocm {
     pub path: PathBuf,
     pub version: Version,
-    pub packages: BTreeSet<String>,
+    pub packages: BTreeMap<String, Part>,
+    /// The folders outside `path` that it cannot do without.
+    pub folders: Vec<PathBuf>,
     pub fingerprint: Digest,
+}
+
+/// One package of an installed ROCm.
+#[derive(Clone)]
+pub struct Part {
+    pub version: Version,
+    /// What its recipe's `[external]` table found out.
+    pub vars: BTreeMap<String, String>,
+    pub paths: BTreeMap<String, String>,
 }
 
 impl InstalledRocm {
@@ -39,22 +54,36 @@ impl InstalledRocm {
         bail!(failure.hint("name its folder with --rocm DIR, or leave --rocm out to build it"))
     }
 
+    /// The ROCm in a folder, or in its `core` or newest `core-X.Y`, where AMD's newer packages put it.
     pub fn at(path: &Path, catalog: &Catalog) -> Result<Self> {
+        let mut nested = expand(path, &["core-*".into()]);
+        nested.sort_by_key(|path| std::cmp::Reverse(read_version(path)));
+        nested.insert(0, path.join("core"));
+        Self::read(path, catalog).or_else(|error| {
+            let mut found = nested.iter().map(|path| Self::read(path, catalog));
+            found.find(Result::is_ok).unwrap_or(Err(error))
+        })
+    }
+
+    fn read(path: &Path, catalog: &Catalog) -> Result<Self> {
         let unusable = format!("{} is not a usable ROCm", path.display());
         let path = path.canonicalize().with_context(|| unusable.clone())?;
-        let mut packages = BTreeSet::new();
+        let mut present = Vec::new();
         let mut found = Vec::new();
         let mut missing = Vec::new();
         for recipe in readable(catalog) {
-            let name = recipe.name();
             let Some(external) = &recipe.external else {
                 continue;
             };
             let matches = expand(&path, &external.files);
-            if !matches.is_empty() {
-                packages.insert(name.to_owned());
+            if let Some(file) = matches.last() {
+                present.push((recipe.name().to_owned(), external.clone(), file.clone()));
             } else if external.required {
-                missing.push(format!("{name} ({})", external.files.join(" or ")));
+                missing.push(format!(
+                    "{} ({})",
+                    recipe.name(),
+                    external.files.join(" or ")
+                ));
             }
             found.extend(matches);
         }
@@ -64,19 +93,67 @@ impl InstalledRocm {
                 "install ROCm's development packages there, or leave --rocm out to build them"
             )
         );
-        let version = read_version(&path).with_context(|| {
-            format!(
-                "{unusable}: neither .info/version nor include/hip/hip_version.h gives its version"
-            )
+        let mut version = read_version(&path).with_context(|| {
+            format!("{unusable}: neither {VERSION_FILE} nor {VERSION_HEADER} gives its version")
         })?;
-        let fingerprint = Digest::of_value(&(&version, fingerprint(found)));
+        let fingerprint = Digest::of_value(&(&version, fingerprint(found.clone())));
+
+        // AMD releases all parts as one. A distribution mixes releases, and knows which.
+        let header = path.join(VERSION_HEADER);
+        let mut versions = HashMap::new();
+        if !path.join(VERSION_FILE).exists() && reach::is_of_system(&path) {
+            let files = present.iter().map(|(_, _, file)| file.as_path());
+            versions = packages::owners_versions(&files.chain([&*header]).collect::<Vec<_>>());
+        }
+        if let Some(exact) = versions.get(&header)
+            && exact.series() == version
+        {
+            version = exact.clone();
+        }
+
+        let mut folders = reach::through_links(&path);
+        folders.extend(found.iter().flat_map(|file| reach::through_run_path(file)));
+        let mut packages = BTreeMap::new();
+        for (name, external, file) in present {
+            folders.extend(
+                external
+                    .folders
+                    .into_iter()
+                    .filter(|folder| folder.is_dir()),
+            );
+            let failed = || format!("cannot examine the {name} in {}", path.display());
+            let part = Part {
+                version: versions.get(&file).unwrap_or(&version).clone(),
+                vars: evaluate(&external.vars, &path).with_context(failed)?,
+                paths: evaluate(&external.paths, &path).with_context(failed)?,
+            };
+            packages.insert(name, part);
+        }
         Ok(Self {
+            folders: reach::outermost(folders, &path),
             path,
             version,
             packages,
             fingerprint,
         })
     }
+}
+
+/// Each script prints its variable's value, or nothing to leave it unset.
+fn evaluate(scripts: &BTreeMap<String, String>, prefix: &Path) -> Result<BTreeMap<String, String>> {
+    let mut values = BTreeMap::new();
+    for (name, script) in scripts {
+        // As in a build, nothing of the caller's environment counts.
+        let command = child::command("/bin/sh", ["-c", script]).full_env([
+            ("PREFIX", prefix.as_os_str()),
+            ("PATH", "/usr/bin:/bin".as_ref()),
+        ]);
+        let value = child::output("sh", &command)?;
+        if !value.trim().is_empty() {
+            values.insert(name.clone(), value.trim().to_owned());
+        }
+    }
+    Ok(values)
 }
 
 /// A recipe that cannot be read is an error only in a plan that needs it.
@@ -121,11 +198,11 @@ pub fn read_version(path: &Path) -> Option<Version> {
     };
     let hip = |part| {
         find(
-            "include/hip/hip_version.h",
+            VERSION_HEADER,
             &format!(r"define\s+HIP_VERSION_{part}\s+(\d+)"),
         )
     };
-    let stated = find(".info/version", r"(\d+(?:\.\d+)+)");
+    let stated = find(VERSION_FILE, r"(\d+(?:\.\d+)+)");
     stated
         .or_else(|| Some(format!("{}.{}", hip("MAJOR")?, hip("MINOR")?)))?
         .parse()

@@ -41,8 +41,8 @@ impl Context {
         let rocm = installed_rocm(&settings, &machine, &catalog)?;
         let config = Config::merge(settings, &profiles, lock, rocm.as_ref())?;
         Ok(Self {
+            toolchain: Toolchain::new(config.profile.toolchain, &machine),
             machine,
-            toolchain: Toolchain::new(config.profile.toolchain),
             config,
             profiles,
             rocm,
@@ -58,7 +58,7 @@ impl Context {
         Ok(Self {
             rocm: installed_rocm(&config.settings, &machine, &catalog)?,
             profiles: Profiles::new(&config.settings.profile_folders)?,
-            toolchain: Toolchain::new(config.profile.toolchain),
+            toolchain: Toolchain::new(config.profile.toolchain, &machine),
             machine,
             config,
             root: OnceCell::new(),

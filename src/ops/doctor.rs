@@ -10,7 +10,7 @@ use crate::{
     root::Root,
     source::debian,
     text::listed,
-    toolchain::{Toolchain, host_tool},
+    toolchain::{Toolchain, host::HostTools},
 };
 use anyhow::{Result, bail, ensure};
 use indicatif::HumanBytes;
@@ -209,8 +209,9 @@ fn sandbox(context: &Context) -> Result<String> {
 }
 
 fn tools(context: &Context) -> Result<String> {
-    let Toolchain::Pinned(pinned) = &context.toolchain else {
-        return host_tools();
+    let pinned = match &context.toolchain {
+        Toolchain::Pinned(pinned) => pinned,
+        Toolchain::Host(tools) => return host_tools(tools),
     };
     let state = if pinned.folder(context.root()?).exists() {
         "installed".into()
@@ -222,16 +223,16 @@ fn tools(context: &Context) -> Result<String> {
     Ok(format!("pinned toolchain ({}), {state}", pinned.summary))
 }
 
-fn host_tools() -> Result<String> {
+fn host_tools(tools: &HostTools) -> Result<String> {
     let mut missing = vec!["cc", "c++", "cmake"];
-    missing.retain(|tool| host_tool(tool).is_none());
-    if host_tool("ninja").is_none() && host_tool("make").is_none() {
+    missing.retain(|tool| tools.tool(tool).is_none());
+    if tools.tool("ninja").is_none() && tools.tool("make").is_none() {
         missing.push("ninja");
     }
     ensure!(
         missing.is_empty(),
         diagnostic!("/usr lacks {}", listed(missing))
-            .hint("install them, or use `--toolchain pinned`")
+            .hint("install them, load CMake as a module, or use `--toolchain pinned`")
     );
     Ok("the host's compiler, CMake and build tool are there".into())
 }

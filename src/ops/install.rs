@@ -12,7 +12,7 @@ use crate::{
     plan::{NodeId, Plan, Request},
     recipe::schema::Status,
     root::lock::Lock,
-    text::listed,
+    text::{listed, shell_word},
 };
 use anyhow::Result;
 use serde::Serialize;
@@ -253,6 +253,16 @@ fn add_to_environment(
         environment.prefix.display(),
         changed.number
     ));
+    let has_test = |id: NodeId| {
+        let package = plan.package(id);
+        package.external.is_none() && package.recipe.as_ref().is_some_and(|it| it.test.is_some())
+    };
+    if plan.installed().into_iter().any(has_test) {
+        event::status(format!(
+            "next, on a machine with the GPUs: rocbuild test{}",
+            place_flags(context, environment)?
+        ));
+    }
     let names = |ids: &[NodeId]| {
         ids.iter()
             .map(|id| plan.package(*id).name.clone())
@@ -265,4 +275,13 @@ fn add_to_environment(
         built: names(&realized.built),
         downloaded: names(&realized.downloaded),
     })
+}
+
+/// The flags that lead another command to this environment.
+fn place_flags(context: &Context, environment: &Environment) -> Result<String> {
+    if context.settings().root.is_none() && environment.prefix == context.environment(None)?.prefix
+    {
+        return Ok(String::new());
+    }
+    Ok(format!(" --prefix {}", shell_word(&environment.prefix)))
 }

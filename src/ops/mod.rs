@@ -37,6 +37,7 @@ pub mod sbom;
 pub mod shell;
 pub mod show;
 pub mod slurm_job;
+pub mod test;
 pub mod uninstall;
 pub mod verify;
 

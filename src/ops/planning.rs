@@ -6,14 +6,15 @@ use crate::{
     diagnostic::{Diagnostic, Kind},
     digest::Digest,
     event, files,
-    gpu::GpuChoice,
+    gpu::{GpuChoice, Targets},
     host::{self, LIBRARY_FOLDERS, gpu::Detection},
     plan::{self, HostFacts, Plan, Planner, Request},
     recipe::Origin,
     root::lock::Lock,
     source::{Fetcher, debian},
+    text::shell_word,
 };
-use anyhow::{Error, Result};
+use anyhow::{Error, Result, bail};
 use std::collections::BTreeMap;
 
 impl Context {
@@ -161,7 +162,30 @@ impl<'a> ActivePlan<'a> {
     /// The plan to try again with, if `error` is that Debian has dropped a source and the user did
     /// not insist on Debian. Any other error is handed back.
     pub fn fall_back_to_upstream(&self, error: Error) -> Result<Plan> {
-        if self.unstated_origin() != Some(Origin::Debian) || !Fetcher::is_withdrawn(&error) {
+        if !Fetcher::is_withdrawn(&error) {
+            return Err(error);
+        }
+        if let Some(lock) = &self.context.config.lock {
+            // Other sources would be drift, so the usual hint leads nowhere.
+            let mut error = Diagnostic::of(&error);
+            error.hints.retain(|hint| hint != debian::ALTERNATIVES_HINT);
+            let requested = lock.file.requested.iter().filter_map(|name| {
+                let version = &lock.file.packages.get(name)?.version;
+                Some(format!("{name}@{version}"))
+            });
+            let mut command = format!("rocbuild lock {}", Vec::from_iter(requested).join(" "));
+            if !lock.file.gpu_targets.is_empty() {
+                let targets = Targets::new(lock.file.gpu_targets.clone())?;
+                command += &format!(" --gpu {}", targets.joined(","));
+            }
+            if let Some(path) = &self.context.settings().lock_file {
+                command += &format!(" --lock-file {}", shell_word(path));
+            }
+            bail!(error.hint("to keep the lock, pass a `--mirror` that has the file, or a `--cache` with the build").hint(format!(
+                "or lock again, with your options and profiles: `{command} --sources upstream`"
+            )));
+        }
+        if self.unstated_origin() != Some(Origin::Debian) {
             return Err(error);
         }
         let cause = error.root_cause().to_string();

@@ -3,6 +3,7 @@
 use super::{inputs::Planner, package::External, request::Request};
 use crate::{
     config::profile::Profile,
+    host::rocm::Part,
     recipe::{Origin, Recipe, Requirement, Value, Version},
     suggest,
     text::listed,
@@ -188,16 +189,21 @@ impl<'a> Chooser<'a> {
     fn in_installed_rocm(&self, name: &str) -> Option<(Version, External)> {
         let rocm = self.planner.host.rocm.as_ref()?;
         let is_requested = self.request.packages.iter().any(|spec| spec.name == name);
-        if is_requested || !rocm.packages.contains(name) {
-            return None;
-        }
+        let part = rocm.packages.get(name).filter(|_| !is_requested)?;
         let external = External {
             prefix: rocm.path.clone(),
             libraries: Vec::new(),
-            paths: Vec::new(),
+            paths: rocm.folders.clone(),
             fingerprint: rocm.fingerprint,
         };
-        Some((rocm.version.clone(), external))
+        Some((part.version.clone(), external))
+    }
+
+    /// What the installed ROCm has as this package, if the plan takes it from there.
+    pub fn installed_part(&self, name: &str) -> Option<&Part> {
+        let is_declared = self.profile().externals.contains_key(name);
+        let rocm = self.planner.host.rocm.as_ref().filter(|_| !is_declared)?;
+        rocm.packages.get(name)
     }
 
     fn demands_on(&self, name: &str) -> &[Demand] {

@@ -33,7 +33,8 @@ pub struct Package {
     pub steps: Steps,
     pub exports: Exports,
     pub checks: Checks,
-    pub hints: Usage,
+    pub hints: Hints,
+    pub probes: Vec<Probe>,
     pub packaging: Packaging,
 }
 
@@ -211,6 +212,20 @@ pub struct Checks {
     pub host_libraries: Vec<String>,
     pub foreign: Vec<String>,
     pub max_glibcxx: Option<Version>,
+}
+
+pub struct Probe {
+    pub run: Template,
+    pub remedy: String,
+}
+
+/// What the recipe says that its build takes.
+#[derive(Default)]
+pub struct Hints {
+    pub usage: Usage,
+    pub disk_bytes: u64,
+    /// How to make do with less.
+    pub remedy: Option<String>,
 }
 
 /// What a build takes. A size that is not known is zero.

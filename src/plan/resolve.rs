@@ -3,8 +3,8 @@
 use super::{
     choose::{Choice, Chooser, Demand, Demands, OptionValue},
     package::{
-        Checks, DependencyKind, Exports, Location, Package, Patch, Pattern, Source, Steps,
-        Substitution, Usage,
+        Checks, DependencyKind, Exports, Hints, Location, Package, Patch, Pattern, Probe, Source,
+        Steps, Substitution,
     },
     packaging::Packaging,
     scope::Scope,
@@ -43,6 +43,12 @@ pub fn resolve(chooser: &Chooser, name: &str, demands: &mut Demands) -> Result<P
         scope.origin = Some(Origin::Upstream);
         package.exports = exports(&scope)?;
         package.exports.prefixes.clear();
+        if let Some(part) = chooser.installed_part(name) {
+            let literal =
+                |(name, value): (&String, &String)| (name.clone(), Template::literal(value));
+            package.exports.vars.extend(part.vars.iter().map(literal));
+            package.exports.paths.extend(part.paths.iter().map(literal));
+        }
         package.packaging = packaging(&scope)?;
         return Ok(package);
     }
@@ -68,6 +74,7 @@ pub fn resolve(chooser: &Chooser, name: &str, demands: &mut Demands) -> Result<P
     package.exports = exports(&scope)?;
     package.checks = checks(&scope)?;
     package.hints = hints(&scope)?;
+    package.probes = probes(&scope)?;
     package.packaging = packaging(&scope)?;
     package.options = scope.options;
     package
@@ -93,7 +100,8 @@ fn empty_package(choice: &Choice) -> Package {
         steps: Steps::default(),
         exports: Exports::default(),
         checks: Checks::default(),
-        hints: Usage::default(),
+        hints: Hints::default(),
+        probes: Vec::new(),
         packaging: Packaging::default(),
     }
 }
@@ -302,7 +310,7 @@ fn steps(scope: &Scope) -> Result<Steps> {
         .map(Template::to_string)
         .collect();
     for (name, value) in &scope.options {
-        let variable = format!("OPTION_{}", name.to_uppercase().replace('-', "_"));
+        let variable = recipe::option_variable(name);
         if text.contains(&variable) {
             steps
                 .env
@@ -336,20 +344,29 @@ fn checks(scope: &Scope) -> Result<Checks> {
 }
 
 /// Later entries win, figure by figure.
-fn hints(scope: &Scope) -> Result<Usage> {
-    let mut usage = Usage::default();
+fn hints(scope: &Scope) -> Result<Hints> {
+    let mut hints = Hints::default();
+    let bytes = |mebibytes: u32| u64::from(mebibytes) << 20;
     for entry in scope.active(&scope.recipe.resources, |entry| &entry.when)? {
-        if let Some(seconds) = entry.seconds {
-            usage.seconds = Some(f64::from(seconds));
-        }
-        if let Some(mebibytes) = entry.job_mib {
-            usage.job_bytes = u64::from(mebibytes) << 20;
-        }
-        if let Some(mebibytes) = entry.link_mib {
-            usage.link_bytes = u64::from(mebibytes) << 20;
-        }
+        let usage = &mut hints.usage;
+        usage.seconds = entry.seconds.map(f64::from).or(usage.seconds);
+        usage.job_bytes = entry.job_mib.map_or(usage.job_bytes, bytes);
+        usage.link_bytes = entry.link_mib.map_or(usage.link_bytes, bytes);
+        hints.disk_bytes = entry.disk_mib.map_or(hints.disk_bytes, bytes);
+        hints.remedy = entry.remedy.clone().or(hints.remedy);
     }
-    Ok(usage)
+    Ok(hints)
+}
+
+fn probes(scope: &Scope) -> Result<Vec<Probe>> {
+    let mut probes = Vec::new();
+    for probe in scope.active(&scope.recipe.probe, |probe| &probe.when)? {
+        probes.push(Probe {
+            run: scope.bind(&probe.run)?,
+            remedy: probe.remedy.clone(),
+        });
+    }
+    Ok(probes)
 }
 
 fn packaging(scope: &Scope) -> Result<Packaging> {

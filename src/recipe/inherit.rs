@@ -51,6 +51,9 @@ pub fn merge(mut base: RecipeFile, child: RecipeFile) -> RecipeFile {
     }
 
     base.resources.extend(child.resources);
+    replace(&mut base.test, child.test);
+    base.probe.extend(child.probe);
+    base.export.files.extend(child.export.files);
     base.patch.extend(child.patch);
     base.substitute.extend(child.substitute);
     base.export.vars.extend(child.export.vars);

@@ -7,3 +7,8 @@ pub fn is_name(text: &str) -> bool {
             .chars()
             .all(|c| c.is_ascii_alphanumeric() || "-_.+".contains(c))
 }
+
+/// The variable through which scripts read an option.
+pub fn option_variable(option: &str) -> String {
+    format!("OPTION_{}", option.to_uppercase().replace('-', "_"))
+}

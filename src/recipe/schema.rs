@@ -16,7 +16,7 @@ use crate::{
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::PathBuf};
 
 /// A rocbuild recipe: how to build one package, for all its versions.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -38,6 +38,9 @@ pub struct RecipeFile {
     pub conflict: Vec<Conflict>,
     #[serde(default)]
     pub build: Build,
+    /// Quick checks of the host, before the build. They change no output.
+    #[serde(default)]
+    pub probe: Vec<Probe>,
     #[serde(default)]
     pub patch: Vec<Patch>,
     #[serde(default)]
@@ -46,6 +49,8 @@ pub struct RecipeFile {
     pub export: Export,
     #[serde(default)]
     pub check: Check,
+    /// What `rocbuild test` runs. It changes no output.
+    pub test: Option<Test>,
     /// What the build takes, until it has been measured. It changes no output.
     #[serde(default)]
     pub resources: Vec<Resources>,
@@ -300,6 +305,8 @@ pub struct Export {
     pub paths: BTreeMap<String, Entry<Variable>>,
     /// More places in the tree where dependents' builds find headers and libraries.
     pub prefixes: Vec<String>,
+    /// Files for environments alone, by path, in which @GPU_TARGETS@ stands for their processors.
+    pub files: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -339,4 +346,33 @@ pub struct External {
     /// More globs to hide from builds that use another ROCm.
     #[serde(default)]
     pub hide: Vec<String>,
+    /// Folders elsewhere on the host that builds must see, if they exist.
+    #[serde(default)]
+    pub folders: Vec<PathBuf>,
+    /// Variables to export. Each is a shell script that gets $PREFIX, and prints the value or nothing.
+    #[serde(default)]
+    pub vars: BTreeMap<String, String>,
+    /// The same, put in front of a colon-separated list.
+    #[serde(default)]
+    pub paths: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Probe {
+    /// A shell script, which runs in the build's sandbox.
+    pub run: Template,
+    /// What to do if it fails.
+    pub remedy: String,
+    pub when: Option<Condition>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Test {
+    /// Files in `tests/` beside the recipe, to copy to the folder that the script runs in.
+    #[serde(default)]
+    pub files: Vec<String>,
+    /// A shell script. It gets the environment's variables, $PREFIX and each $OPTION_NAME.
+    pub run: String,
 }

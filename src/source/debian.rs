@@ -2,14 +2,14 @@
 
 use crate::{
     child,
-    diagnostic::Diagnose,
     digest::Digest,
     event::Task,
     files,
     host::Machine,
     root::{Area, Root},
+    text,
 };
-use anyhow::Result;
+use anyhow::{Result, bail};
 use fs_err as fs;
 use std::{
     cell::RefCell,
@@ -31,15 +31,32 @@ const SUITES: [&str; 10] = [
     "unstable",
 ];
 
-pub(super) const ALTERNATIVES_HINT: &str = "use `--sources upstream`, or a `--mirror`";
+/// The suites that drop a file as soon as a newer version takes its place.
+const ROLLING_SUITES: [&str; 6] = [
+    "forky",
+    "duke",
+    "testing",
+    "sid",
+    "unstable",
+    "experimental",
+];
 
-/// Debian's archive no longer has the file that a recipe names.
+/// How apt says that an archive answered, and lacks an index.
+const NOT_THERE: [&str; 3] = [" 404 ", "File not found", "does not have a Release file"];
+
+pub fn is_rolling(suite: &str) -> bool {
+    ROLLING_SUITES.contains(&suite)
+}
+
+pub const ALTERNATIVES_HINT: &str = "use `--sources upstream`, or a `--mirror`";
+
+/// This machine's Debian archives lack the file that a recipe names, and will not get it.
 #[derive(Debug)]
 pub struct Withdrawn(String);
 
 impl fmt::Display for Withdrawn {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "Debian no longer serves {}", self.0)
+        f.write_str(&self.0)
     }
 }
 
@@ -71,6 +88,12 @@ fn pick_archive(listing: &str) -> Option<&str> {
         .lines()
         .filter_map(|line| line.strip_suffix(" main")?.split_once(' '))
         .collect();
+    // On Ubuntu and its like, a line that ends in `/debian` is some vendor's.
+    let is_other_distribution = entries.iter().any(|(_, suite)| {
+        suite
+            .strip_suffix("-updates")
+            .is_some_and(|suite| !SUITES.contains(&suite) && !suite.ends_with("-proposed"))
+    });
     let mut best = None;
     // Compared field by field, in order. An entry with no sign of being Debian's is never picked.
     let mut best_score = (false, false, false);
@@ -80,7 +103,8 @@ fn pick_archive(listing: &str) -> Option<&str> {
             url.trim_end_matches('/').ends_with("/debian") || url.contains("debian.list");
         let is_codename = !suite.ends_with("stable") && suite != "testing";
         let score = (has_updates, is_named, is_codename);
-        if SUITES.contains(&suite) && score > best_score {
+        let may_be_debian = SUITES.contains(&suite) && (has_updates || !is_other_distribution);
+        if may_be_debian && score > best_score {
             best = Some(url);
             best_score = score;
         }
@@ -114,7 +138,9 @@ impl<'a> Apt<'a> {
         let _lock = self.root.lock_item("apt", "another process's apt")?;
         let _task = Task::start(format!("downloading {package} from Debian {suite}"));
         let state = self.update(kind, suite)?;
-        let withdrawn = Withdrawn(format!("{package} with sha256 {digest} in {suite}"));
+        let withdrawn = Withdrawn(format!(
+            "Debian no longer serves {package} with sha256 {digest} in {suite}"
+        ));
         let Some(version) = version_with_digest(&state, package, kind, digest)? else {
             return Err(withdrawn.into());
         };
@@ -161,9 +187,11 @@ impl<'a> Apt<'a> {
         if self.updated.borrow().contains(&state) {
             return Ok(state);
         }
-        let archive = archive_url(self.machine).or_diagnose(|| {
-            diagnostic!("this machine's apt is not set up for Debian").hint(ALTERNATIVES_HINT)
-        })?;
+        let Some(archive) = archive_url(self.machine) else {
+            bail!(Withdrawn(
+                "this machine's apt is not set up for Debian".into()
+            ));
+        };
         for folder in ["lists/partial", "cache/archives/partial", "empty"] {
             fs::create_dir_all(state.join(folder))?;
         }
@@ -179,14 +207,21 @@ impl<'a> Apt<'a> {
                 .map(|hook| format!("#clear APT::Update::{hook};\n"))
                 .concat(),
         )?;
-        child::output(
-            "apt-get update",
-            &apt(
-                "apt-get",
-                &state,
-                &["update", "-o", "APT::Update::Error-Mode=any"],
-            ),
-        )?;
+        let update = apt(
+            "apt-get",
+            &state,
+            &["update", "-o", "APT::Update::Error-Mode=any"],
+        );
+        if let Err(error) = child::output("apt-get update", &update) {
+            let message = error.to_string();
+            if !NOT_THERE.iter().any(|sign| message.contains(sign)) {
+                return Err(error);
+            }
+            let archive = text::without_passwords(&archive);
+            bail!(Withdrawn(format!(
+                "{archive} has no `{list_type}` index for {suite}"
+            )));
+        }
         self.updated.borrow_mut().insert(state.clone());
         Ok(state)
     }
@@ -273,6 +308,11 @@ mod tests {
             pick_archive(&format!("{vendors}http://c.test/ubuntu/ noble main\n")),
             None
         );
+        let ubuntu = "http://c.test/ubuntu/ noble main\nhttp://c.test/ubuntu/ noble-updates main\n";
+        for suite in ["stable", "bookworm"] {
+            let listing = format!("http://v.test/debian/ {suite} main\n{ubuntu}");
+            assert_eq!(pick_archive(&listing), None);
+        }
         let debian = "http://d.test/ bookworm main\nhttp://m.test/ bookworm main\nhttp://m.test/ bookworm-updates main\n";
         assert_eq!(
             pick_archive(&format!("{vendors}{debian}")),

@@ -1,19 +1,13 @@
 //! The compilers and build tools that every build is given.
 
+pub mod host;
 pub mod pinned;
 
-use crate::{digest::Digest, host, recipe::Version};
+use crate::{digest::Digest, host::Machine, recipe::Version};
+use host::HostTools;
 use pinned::Pinned;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::path::{Path, PathBuf};
-
-/// The host toolchain's search path.
-pub const HOST_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
-
-/// The host's tools whose replacement can change an output.
-const HOST_TOOLS: &str = "cc c++ gcc g++ clang clang++ as ld ar cmake ninja make meson autoconf \
-    automake pkg-config python3 perl sh";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -36,21 +30,21 @@ impl ToolchainKind {
 
 pub enum Toolchain {
     Pinned(Box<Pinned>),
-    Host,
+    Host(HostTools),
 }
 
 impl Toolchain {
-    pub fn new(kind: ToolchainKind) -> Self {
+    pub fn new(kind: ToolchainKind, machine: &Machine) -> Self {
         match kind {
             ToolchainKind::Pinned => Self::Pinned(Box::new(Pinned::built_in())),
-            ToolchainKind::Host => Self::Host,
+            ToolchainKind::Host => Self::Host(HostTools::find(machine)),
         }
     }
 
     pub fn kind(&self) -> ToolchainKind {
         match self {
             Self::Pinned(_) => ToolchainKind::Pinned,
-            Self::Host => ToolchainKind::Host,
+            Self::Host(_) => ToolchainKind::Host,
         }
     }
 
@@ -58,7 +52,7 @@ impl Toolchain {
     pub fn fingerprint(&self) -> Digest {
         match self {
             Self::Pinned(pinned) => pinned.fingerprint(),
-            Self::Host => host::fingerprint(HOST_TOOLS.split_whitespace().filter_map(host_tool)),
+            Self::Host(tools) => tools.fingerprint(),
         }
     }
 
@@ -66,15 +60,7 @@ impl Toolchain {
     pub fn max_glibcxx(&self) -> Option<&Version> {
         match self {
             Self::Pinned(pinned) => Some(&pinned.max_glibcxx),
-            Self::Host => None,
+            Self::Host(_) => None,
         }
     }
-}
-
-/// Where a build with the host toolchain finds a tool.
-pub fn host_tool(name: &str) -> Option<PathBuf> {
-    HOST_PATH
-        .iter()
-        .map(|folder| Path::new(folder).join(name))
-        .find(|path| path.is_file())
 }

@@ -19,6 +19,9 @@ const KILLED: i32 = 128 + 9;
 /// How compilers, CMake, Make, Meson, Python and the shell start an error.
 const ERROR_LINE: &str = r"(^|[: ])(fatal error|[Ee]rror|ERROR):|^CMake Error|^Traceback|\*\*\* |undefined reference|: (command )?not found$|Killed";
 
+/// CMake quotes a failed test compile at length, with the compiler's own words near the end.
+const COMPILER_ERROR_LINE: &str = r"(^|[: ])(fatal )?error: ";
+
 /// A configure script's probes and the source lines that a compiler quotes. They often look like
 /// errors, and seldom are why a build failed.
 const NOISE_LINE: &str = r"^-- |^checking |^ +[0-9]* \| ";
@@ -94,7 +97,10 @@ pub fn explain(package: &Package, log: &Log, error: Error) -> Diagnosis {
     let mut diagnostic =
         diagnostic!("{package} failed in the {} phase", log.current_phase).kind(Kind::BuildFailed);
     let cause = match find_cause::<StepFailed>(&error) {
-        Some(failed) => describe_step(&mut diagnostic, package, log, failed),
+        Some(failed) => {
+            diagnostic.hints = Diagnostic::of(&error).hints;
+            describe_step(&mut diagnostic, package, log, failed)
+        }
         None => describe_error(&mut diagnostic, log, &error),
     };
     let diagnostic = diagnostic.detail(format_args!("log: {}", log.path.display()));
@@ -165,7 +171,9 @@ fn study(output: impl BufRead, was_killed: bool) -> io::Result<Findings> {
     let noise_line = Regex::new(NOISE_LINE).expect("valid");
     let patterns = RegexSet::new(Cause::ALL.map(Cause::pattern)).expect("valid");
     let mut excerpt = Vec::new();
+    let compiler_error_line = Regex::new(COMPILER_ERROR_LINE).expect("valid");
     let mut found_error = false;
+    let mut found_compiler_error = false;
     let mut cause = was_killed.then_some(Cause::OutOfMemory);
     for line in output.split(b'\n') {
         let line = String::from_utf8_lossy(&line?).trim_end().to_owned();
@@ -175,6 +183,13 @@ fn study(output: impl BufRead, was_killed: bool) -> io::Result<Findings> {
             if !found_error && error_line.is_match(&line) {
                 found_error = true;
                 excerpt.clear();
+            }
+            if !found_compiler_error && compiler_error_line.is_match(&line) {
+                found_compiler_error = true;
+                if excerpt.len() == EXCERPT_LINES {
+                    excerpt.truncate(EXCERPT_LINES / 2);
+                    excerpt.push("…".into());
+                }
             }
         }
         if !found_error && excerpt.len() == EXCERPT_LINES {
@@ -190,6 +205,19 @@ fn study(output: impl BufRead, was_killed: bool) -> io::Result<Findings> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_compilers_error_shows_after_a_long_one_of_cmake() {
+        let filler = "    Run Build Command(s)\n".repeat(20);
+        let log =
+            format!("CMake Error at x:1\n{filler}    clang++: error: no device library\nend\n");
+        let excerpt = study(log.as_bytes(), false).unwrap().excerpt;
+        assert_eq!(excerpt[0], "CMake Error at x:1");
+        assert_eq!(
+            excerpt[5..],
+            ["…", "    clang++: error: no device library", "end"]
+        );
+    }
 
     #[test]
     fn the_most_telling_cause_wins() {

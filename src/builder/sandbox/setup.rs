@@ -1,7 +1,8 @@
 //! What all the sandboxes of one run share.
 
-use crate::builder::{Builder, sandbox::isolation::Support, sandbox::layout::Layout, toolchain};
+use super::{isolation::Support, layout::Layout};
 use crate::{
+    builder::{Builder, toolchain},
     diagnostic, event, files,
     host::{memory, rocm},
     root::Isolation,
@@ -35,7 +36,7 @@ impl<'a> SandboxSetup<'a> {
         let layout = Layout::fixed(builder.toolchain.kind());
         let pinned = match builder.toolchain {
             Toolchain::Pinned(pinned) => Some(&**pinned),
-            Toolchain::Host => None,
+            Toolchain::Host(_) => None,
         };
         // Prefer the host's: AppArmor may allow namespaces to that program alone.
         let bwrap = match machine.program("bwrap") {
@@ -74,7 +75,7 @@ impl<'a> SandboxSetup<'a> {
         })
     }
 
-    /// The site as a build sees it whose folders are these.
+    /// The same for a build in this folder. Without namespaces, it sees the real paths.
     pub fn at(&self, folder: &Path, source: &Path) -> Self {
         let mut setup = self.clone();
         if self.bwrap.is_none() {

@@ -1,12 +1,7 @@
 //! The environment variables of a build. None comes from the caller.
 
-use crate::builder::{sandbox::prefixes, sandbox::setup::SandboxSetup};
-use crate::{
-    files::EPOCH,
-    host::LIBRARY_FOLDERS,
-    plan::Package,
-    toolchain::{HOST_PATH, Toolchain},
-};
+use super::{prefixes, setup::SandboxSetup};
+use crate::{files::EPOCH, host::LIBRARY_FOLDERS, plan::Package, toolchain::Toolchain};
 use std::{collections::BTreeMap, path::PathBuf};
 
 pub type Variables = BTreeMap<String, String>;
@@ -46,7 +41,10 @@ pub fn common(setup: &SandboxSetup, package: &Package, present: &[&Package]) -> 
                 set(name, layout.render(value, package));
             }
         }
-        Toolchain::Host => {
+        Toolchain::Host(tools) => {
+            if !tools.library_path.is_empty() {
+                set("LD_LIBRARY_PATH", joined(tools.library_path.clone()));
+            }
             set("CC", "cc".into());
             set("CXX", "c++".into());
         }
@@ -108,7 +106,7 @@ fn search_paths(setup: &SandboxSetup, present: &[&Package]) -> Variables {
     };
     let tools = match setup.toolchain {
         Toolchain::Pinned(_) => vec![layout.toolchain.join("bin")],
-        Toolchain::Host => HOST_PATH.map(PathBuf::from).to_vec(),
+        Toolchain::Host(tools) => tools.search_path(),
     };
     let libraries = prefixes::library_folders(layout, &prefixes);
     let room = layout.top.join("_".repeat(RUN_PATH_ROOM));

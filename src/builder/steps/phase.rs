@@ -11,6 +11,8 @@ pub enum Phase {
     Patch,
     /// Makes the sandbox.
     SetUp,
+    /// The recipe's checks of the host.
+    Probe,
     /// The recipe's `before` scripts.
     Prepare,
     Configure,
@@ -31,6 +33,7 @@ impl Phase {
             Self::Unpack => "unpack",
             Self::Patch => "patch",
             Self::SetUp => "set-up",
+            Self::Probe => "probe",
             Self::Prepare => "prepare",
             Self::Configure => "configure",
             Self::Build => "build",

@@ -6,14 +6,16 @@ use crate::{
     builder::sandbox::setup::SandboxSetup,
     plan::Package,
     recipe::Template,
-    toolchain::{Toolchain, host_tool},
+    toolchain::Toolchain,
 };
 
 /// What runs the package's compilers, where that is known.
 pub fn runner(setup: &SandboxSetup, package: &Package) -> Option<Runner> {
-    let is_pinned = matches!(setup.toolchain, Toolchain::Pinned(_));
-    build_system::describe(package.steps.system)
-        .runner(|| is_pinned || host_tool("ninja").is_some())
+    let has_ninja = || match setup.toolchain {
+        Toolchain::Pinned(_) => true,
+        Toolchain::Host(tools) => tools.tool("ninja").is_some(),
+    };
+    build_system::describe(package.steps.system).runner(has_ninja)
 }
 
 /// Whether the package's build tool takes its jobs from the jobserver.

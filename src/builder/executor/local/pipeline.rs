@@ -1,28 +1,23 @@
 //! Takes one package from its sources to the store.
 
-use crate::builder::steps::phase::Phase;
-use crate::builder::{
-    executor::local::kept_build,
-    executor::local::resume::Unfinished,
-    output::check,
-    output::fixup,
-    output::libraries::Libraries,
-    record::diagnosis::{self, Cause, Diagnosis},
-    record::log::{Activity, Log},
-    record::provenance,
-    record::trace::Trace,
-    sandbox::layout::Layout,
-    schedule::forecast,
-    schedule::jobserver::Slots,
-    steps::clock,
-    steps::device_links,
-    steps::step::Step,
-    steps::systems,
-    unit::Unit,
-    usage,
-    workspace::Workspace,
-};
+use super::{kept_build, resume::Unfinished};
 use crate::{
+    builder::{
+        output::{check, fixup, libraries::Libraries},
+        record::{
+            diagnosis::{self, Cause, Diagnosis},
+            log::{Activity, Log},
+            provenance,
+            trace::Trace,
+        },
+        sandbox::layout::Layout,
+        schedule::{forecast, jobserver::Slots},
+        steps::{clock, device_links, phase::Phase, step::Step, systems},
+        unit::Unit,
+        usage,
+        workspace::Workspace,
+    },
+    diagnostic::Diagnose,
     event, files,
     key::{BuildKey, OutputId},
     source,
@@ -264,6 +259,13 @@ impl Unit<'_> {
             };
             device_links::intercept(workspace, &mut sandbox, jobs)?;
         }
+        for probe in &package.probes {
+            let step = Step::shell(Phase::Probe, layout.render(&probe.run, package));
+            if admit(&step)? {
+                log.run(&sandbox, &layout.project(package), &step)
+                    .or_diagnose(|| diagnostic!("a probe failed").hint(&probe.remedy))?;
+            }
+        }
         for step in systems::steps(
             &workspace.setup,
             package,
@@ -333,7 +335,7 @@ impl Unit<'_> {
                 .into_iter()
                 .chain([self.package()])
                 .collect(),
-            host_toolchain: matches!(self.setup.toolchain, Toolchain::Host),
+            host_toolchain: matches!(self.setup.toolchain, Toolchain::Host(_)),
         })
     }
 }

@@ -56,6 +56,7 @@ impl Builder<'_> {
                     if let Some(limit) = &limit {
                         usage::ensure_room(self.fetcher.root, package, limit)?;
                     }
+                    usage::ensure_disk(self.fetcher.root, package)?;
                     if self.may_download(package) {
                         None
                     } else {

@@ -60,11 +60,15 @@ fn the_baseline_builds_rccl_on_the_whole_stack() {
 }
 
 #[test]
-fn a_gpu_too_new_for_the_baseline_is_sent_to_a_profile_that_supports_it() {
+fn a_version_too_old_for_the_gpu_is_refused_with_those_that_support_it() {
     let world = World::new();
-    world
-        .run("plan rccl --gpu mi300x")
-        .fails(&["rccl 5.4.3 does not support gfx942", "--profile rocm-7.2"]);
+    for choice in ["rccl@5.4.3", "rccl --profile baseline"] {
+        world.run(&format!("plan {choice} --gpu mi300x")).fails(&[
+            "rccl 5.4.3 does not support gfx942",
+            "`rccl@6.4.1`",
+            "--profile rocm-7.2",
+        ]);
+    }
     let run = world.run("plan rccl --toolchain pinned --profile rocm-7.2 --gpu mi300x");
     run.prints(&[
         " hip ",

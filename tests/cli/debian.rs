@@ -83,3 +83,45 @@ fn another_machine_takes_upstream() {
         .run("install a --sources debian")
         .fails(&["apt is not set up for Debian"]);
 }
+
+#[test]
+fn a_mirror_without_the_suite_moves_the_root_to_upstream() {
+    let server = Server::new(|_, _| (404, vec![]));
+    let world = debian_machine(&server, &sha256(&orig()));
+    world
+        .run("install a --prefix p")
+        .ok()
+        .says(&["has no `deb-src` index for forky"]);
+    assert_eq!(world.read("p/origin"), "upstream");
+}
+
+#[test]
+fn a_root_that_took_a_vendor_for_debian_recovers() {
+    let server = archive();
+    let world = debian_machine(&server, &sha256(&orig()));
+    world.run("fetch a").ok();
+    world.shell("chmod -R u+w root; rm -r root/downloads");
+    let url = &server.url;
+    let lines = format!(
+        "deb {url}/debian stable main\ndeb {url}/ubuntu noble main\ndeb {url}/ubuntu noble-updates main\n"
+    );
+    world.write("apt/sources.list", lines);
+    world.install("a");
+    assert_eq!(world.read("p/origin"), "upstream");
+}
+
+#[test]
+fn a_lock_warns_of_expiry_and_its_remedy_works() {
+    let server = archive();
+    let world = debian_machine(&server, &sha256(b"an older archive"));
+    world
+        .run("lock a")
+        .ok()
+        .says(&["expire", "mirror create a --locked"]);
+    let relock = "lock a@1.0 --sources upstream";
+    world
+        .run("install a --locked")
+        .fails(&[&format!("`rocbuild {relock}`")]);
+    world.run(relock).ok();
+    assert_eq!(world.install("a --locked"), ["a"]);
+}

@@ -155,3 +155,107 @@ fn an_unsupported_target_stops_the_plan_and_names_a_way_out() {
         .ok()
         .says(&["does not support gfx1201, so that is left out"]);
 }
+
+#[test]
+fn a_gpu_of_unknown_kind_is_never_taken_for_none() {
+    let node = "sys/class/kfd/kfd/topology/nodes/1";
+    let pci = "sys/bus/pci/devices/0000:03:00.0";
+    let properties = format!("{node}/properties");
+    for (files, reason) in [
+        (
+            vec![(properties.clone(), "simd_count 240\n")],
+            "does not say which GPU node 1",
+        ),
+        (
+            vec![(properties, "simd_count 8\ngfx_target_version 150000\n")],
+            "unknown gfx1500",
+        ),
+        (vec![(format!("{node}/name"), "")], "hidden"),
+        (vec![("sys/class/misc/dxg/dev".into(), "10:127")], "WSL"),
+        (
+            vec![
+                (format!("{pci}/vendor"), "0x1002\n"),
+                (format!("{pci}/class"), "0x120000\n"),
+            ],
+            "0000:03:00.0",
+        ),
+    ] {
+        let world = with_device_package("$GPU_TARGETS", "");
+        add_gpus(&world, &[]);
+        for (path, text) in files {
+            world.write(&path, text);
+        }
+        world.run("plan device").fails(&[reason, "--gpu"]);
+        world.run("plan host").ok();
+        assert_eq!(targets(&world, "--gpu gfx906"), r#"["gfx906"]"#);
+        let doctor = world.run("doctor").prints(&[reason]);
+        assert!(!doctor.stdout.contains("load the amdgpu driver"));
+    }
+}
+
+#[test]
+fn rocr_visible_devices_picks_among_the_gpus() {
+    let mut world = with_device_package("$GPU_TARGETS", "");
+    add_gpus(&world, &[90010, 110000]);
+    world.shell("echo unique_id 3735928559 >> sys/class/kfd/kfd/topology/nodes/1/properties");
+    for (list, expected) in [
+        ("1", r#"["gfx1100"]"#),
+        ("0,7,1", r#"["gfx90a"]"#),
+        ("GPU-00000000DEADBEEF", r#"["gfx90a"]"#),
+    ] {
+        world.set("ROCR_VISIBLE_DEVICES", list);
+        assert_eq!(targets(&world, ""), expected);
+    }
+    world.set("ROCR_VISIBLE_DEVICES", "-1");
+    world
+        .run("plan device")
+        .fails(&["ROCR_VISIBLE_DEVICES hides every GPU"]);
+}
+
+#[test]
+fn hidden_nodes_do_not_count_in_an_override() {
+    let mut world = with_device_package("$GPU_TARGETS", "");
+    add_gpus(&world, &[90010, 100301]);
+    world.shell("rm sys/class/kfd/kfd/topology/nodes/1/properties");
+    world.set("HSA_OVERRIDE_GFX_VERSION_1", "10.3.0");
+    assert_eq!(targets(&world, ""), r#"["gfx1030"]"#);
+}
+
+#[test]
+fn a_repeated_gpu_flag_says_what_it_drops() {
+    let world = with_device_package("$GPU_TARGETS", "");
+    for args in ["--gpu gfx1030 plan device", "plan device --gpu gfx1030"] {
+        let run = world.run(&format!("{args} --gpu gfx1100")).ok();
+        run.says(&["gfx1030 is dropped"])
+            .prints(&["GPU targets: gfx1100"]);
+    }
+}
+
+#[test]
+fn an_unlisted_gpu_gets_the_override_route_or_may_be_tried() {
+    let world = World::new();
+    world.run("plan rccl --gpu rx6700xt").fails(&[
+        "`--gpu gfx1030`",
+        "HSA_OVERRIDE_GFX_VERSION=10.3.0",
+        "--allow-untested-gpu",
+    ]);
+    world
+        .run("plan rccl --gpu rx6700xt --allow-untested-gpu")
+        .ok()
+        .says(&["warning: rccl 5.4.3 does not list gfx1031"])
+        .prints(&["GPU targets: gfx1031"]);
+}
+
+#[test]
+fn an_environments_files_name_its_processors() {
+    let world = with_device_package("$GPU_TARGETS", "");
+    world.simple(
+        "host",
+        "[export.files]\n'bin/targets' = \"#!/bin/sh\\necho '@GPU_TARGETS@'\"",
+    );
+    world.install("device --gpu gfx1030,gfx90a:xnack+");
+    assert_eq!(world.shell("p/bin/targets"), "gfx1030\ngfx90a\n");
+    world.run("verify").ok();
+    assert_eq!(world.install("device --gpu gfx1100"), ["device"]);
+    assert_eq!(world.shell("p/bin/targets"), "gfx1100\n");
+}

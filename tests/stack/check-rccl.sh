@@ -41,3 +41,14 @@ quietly cmake -S "$here/hip-language" -B hip -DCMAKE_PREFIX_PATH="$prefix" \
   -DCMAKE_HIP_COMPILER="$prefix/lib/llvm/bin/clang++" -DCMAKE_HIP_ARCHITECTURES="$target"
 quietly cmake --build hip
 expect "enable_language(HIP) works beside g++" "launch: hip" "$(env -i hip/hip_language)"
+
+targets_of() {
+  objcopy --dump-section .hip_fatbin=fatbin "$1" copy
+  "$prefix/lib/llvm/bin/clang-offload-bundler" --list --type=o --input=fatbin | sed -n 's/.*-gfx/gfx/p' | paste -sd,
+}
+quietly "$prefix/bin/hipcc" -c "$here/hip-language/kernel.hip" -o kernel.o
+expect "plain hipcc builds for the environment's target" "$target." "$(targets_of kernel.o)."
+
+quietly env PATH="$prefix/bin:/usr/bin:/bin" cmake -S "$here/hip-language" -B default -DCMAKE_PREFIX_PATH="$prefix"
+quietly cmake --build default
+expect "so does CMake" "$target." "$(targets_of default/hip_language)."

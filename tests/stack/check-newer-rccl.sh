@@ -1,0 +1,28 @@
+#!/bin/bash
+# Tries on the built baseline what RCCL 6.4 and 7.0 ask of it, for the GPUs that need them.
+# Usage: check-newer-rccl.sh ROCBUILD ROOT
+set -euo pipefail
+here=$(realpath "$(dirname "$0")")
+rocbuild=$(realpath "$1") root=$(realpath "$2")
+prefix=$root/environments/like-rccl
+targets=(gfx942 gfx950 gfx1201)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+
+tar --sort=name --mtime=@0 --owner=0 --group=0 -cf source.tar -C "$here/newer-rccl" source
+cat > like-rccl.toml <<END
+package = { name = "like-rccl", summary = "Built as RCCL 6.4 is", license = "MIT" }
+versions.1.sources = [{ url = "file://$work/source.tar", sha256 = "$(sha256sum < source.tar | cut -d' ' -f1)" }]
+depends = { build = ["hipify"], run = ["hip", "comgr"] }
+build = { system = "cmake", compiler = "hipcc" }
+gpu = {}
+END
+"$rocbuild" --root "$root" --recipes . --sources debian install like-rccl --gpu "${targets[*]}" --prefix "$prefix"
+
+objcopy --dump-section .hip_fatbin=bundle "$prefix/lib/liblike_rccl.so" copy
+[ "$(head -c 4 bundle)" = CCOB ]
+for target in "${targets[@]}"; do
+  [ "$("$prefix/bin/unpack" bundle "$target")" = "amdgcn-amd-amdhsa--$target" ]
+  echo "ok: comgr unpacks compressed code for $target"
+done

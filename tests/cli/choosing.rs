@@ -138,10 +138,8 @@ fn run_for_puts_the_environments_library_before_a_bundled_one() {
     world
         .run("run --prefix p --for venv -- ./main venv/lib/plugin.so")
         .exits(2);
-    world
-        .run("audit p/lib/librccl.so.1 --for venv")
-        .exits(1)
-        .prints(&["plugin.so will load", "LD_PRELOAD"]);
+    let audit = world.run("audit p/lib/librccl.so.1 --for venv").exits(1);
+    assert_has(&audit.stdout, &["plugin.so will load", "LD_PRELOAD"]);
 
     plugin(&world, 6, &["ncclAllReduce", "ncclCommSplit"]);
     world

@@ -14,7 +14,7 @@ fn mock_environment() -> World {
         ("bin/hipcc", "#!/bin/sh\nexec c++ -std=c++17 \"$@\""),
     ];
     let build = script(
-        "cp -r bin include $OUT; chmod +x $OUT/bin/hipcc; mkdir $OUT/lib; ar rc $OUT/lib/librccl.a",
+        "cp -r bin include $OUT; mkdir $OUT/lib; ar rc $OUT/lib/librccl.a; echo $OPTION_ALLREDUCE_ONLY > $OUT/partial",
     );
     let real: toml::Table = include_str!("../../recipes/rccl.toml").parse().unwrap();
     let test = toml::to_string(&real["test"]).unwrap();
@@ -38,7 +38,7 @@ fn right_values_pass_and_one_wrong_value_fails() {
 
     world.set("MOCK_WRONG", "AllToAll");
     let run = world.run("test --prefix p").exits(1);
-    let run = run.prints(&["WRONG: GPU 0 has", "mock: FAILED"]);
+    assert_has(&run.stdout, &["WRONG: GPU 0 has", "mock: FAILED"]);
     assert_eq!(run.stdout.matches("right").count(), 16);
 }
 
@@ -46,10 +46,8 @@ fn right_values_pass_and_one_wrong_value_fails() {
 fn with_no_gpu_it_says_so_and_fails() {
     let mut world = mock_environment();
     world.set("MOCK_GPUS", "0");
-    world
-        .run("test --prefix p")
-        .exits(1)
-        .prints(&["no GPU is visible"]);
+    let run = world.run("test --prefix p").exits(1);
+    assert_has(&run.stdout, &["no GPU is visible"]);
 }
 
 #[test]

@@ -13,7 +13,7 @@ if [ ! -e "$system/ready" ]; then
   archive=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sort -u | head -n 1)
   base=$suite lines=()
   [ "$suite" != experimental ] || base=sid lines=("deb [trusted=yes] $archive experimental main")
-  packages="hipcc libamdhip64-dev librocm-smi-dev liboam-dev rocm-cmake cmake ninja-build g++ bubblewrap python3"
+  packages="hipcc libamdhip64-dev librocm-smi-dev liboam-dev rocm-cmake cmake ninja-build g++ bubblewrap python3 mount"
   rm -rf "$system"
   mkdir -p "$work"
   mmdebstrap --quiet --variant=apt --aptopt='Acquire::Check-Valid-Until "false"' --skip=cleanup/apt/lists \

@@ -48,7 +48,7 @@ echo "== Validators"
 rocbuild --root "$root" sbom rccl > baseline.spdx.json
 "$binary" --root "$root" --sources upstream --profile rocm-7.2 --gpu mi300x sbom rochpl rccl-tests hpcg > apps.spdx.json
 for bill in *.spdx.json; do pyspdxtools -i "$bill"; done
-actionlint "$here/../../docs/examples/github-actions.yml"
+actionlint "$here/../../docs/examples/github-actions.yml" "$here"/../../.github/workflows/*.yml
 check-jsonschema --builtin-schema vendor.gitlab-ci "$here/../../docs/examples/gitlab-ci.yml"
 for kind in recipe profile; do
   rocbuild schema $kind > $kind.json

@@ -11,6 +11,7 @@ mod cache;
 mod child;
 mod cli;
 mod config;
+mod diff;
 mod digest;
 mod document;
 mod elf;

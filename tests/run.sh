@@ -4,7 +4,7 @@ set -eu
 cd "$(dirname "$0")/.."
 
 missing=
-for need in bwrap:bubblewrap cmake:cmake ninja:ninja-build make:make cc:gcc c++:g++ git:git fish:fish \
+for need in bwrap:bubblewrap cmake:cmake ninja:ninja-build make:make cc:gcc c++:g++ git:git patch:patch fish:fish \
     /usr/bin/python3:python3 minisign:minisign openssl:openssl umoci:umoci; do
   command -v "${need%:*}" > /dev/null || missing="$missing ${need#*:}"
 done

@@ -171,7 +171,11 @@ fn resolves(planner: Planner, recipe: &Recipe) -> Result<()> {
 }
 
 pub fn profile(profiles: &Profiles, catalog: &Catalog, name: &str) -> Vec<Error> {
-    let profile = match profiles.layer(None, None, &[name.to_owned()]) {
+    let layered = profiles.layering(None).and_then(|mut layering| {
+        layering.add_named(name)?;
+        Ok(layering.profile)
+    });
+    let profile = match layered {
         Ok(profile) => profile,
         Err(error) => return vec![error],
     };

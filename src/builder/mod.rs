@@ -10,7 +10,7 @@ pub mod shim;
 mod steps;
 mod toolchain;
 mod unit;
-mod usage;
+pub mod usage;
 mod workspace;
 
 pub use executor::{

@@ -98,6 +98,14 @@ impl<'a> Workspace<'a> {
         Ok(sandbox)
     }
 
+    /// A sandbox with the toolchain and the source, and no dependency.
+    pub fn source_sandbox(&self) -> Result<Sandbox<'_>> {
+        let mut sandbox = self.sandbox("patch", &BTreeSet::new(), None)?;
+        sandbox.share(&self.source, &self.setup.layout.source);
+        sandbox.set(&variables::common(&self.setup, self.unit.package(), &[]));
+        Ok(sandbox)
+    }
+
     /// A sandbox with only `output` and what is installed with it.
     pub fn check_sandbox(&self, output: &Output) -> Result<Sandbox<'_>> {
         let (unit, package) = (self.unit, self.unit.package());

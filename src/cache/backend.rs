@@ -206,18 +206,9 @@ fn bucket(location: &str, machine: &Machine) -> Result<Storage> {
 }
 
 fn put_in_folder(path: &Path, file: &Path, replace: bool) -> Result<bool> {
-    files::create_parent(path)?;
-    let partial = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    fs::copy(file, partial.path())?;
-    files::set_mode(partial.path(), 0o644)?;
-    let persisted = if replace {
-        partial.persist(path)
-    } else {
-        partial.persist_noclobber(path)
-    };
-    match persisted {
-        Ok(_) => Ok(true),
-        Err(error) if error.error.kind() == ErrorKind::AlreadyExists => Ok(false),
-        Err(error) => Err(error).with_context(|| format!("cannot write {}", path.display())),
-    }
+    files::sweep_partials(path.parent().unwrap_or(path));
+    let partial = files::Partial::new(path)?;
+    std::io::copy(&mut fs::File::open(file)?, &mut partial.file())
+        .with_context(|| format!("cannot write {}", path.display()))?;
+    partial.finish(replace)
 }

@@ -73,8 +73,12 @@ impl Claim {
             .context("its signature is truncated or altered")
     }
 
-    /// The entry, if a trusted key signed it and it is the one for `key`.
-    pub fn verify(&self, key: RecordKey, trusted: &[PublicKey]) -> Result<CacheEntry> {
+    /// The entry and its signer, if that is trusted and the entry is the one for `key`.
+    pub fn verify<'a>(
+        &self,
+        key: RecordKey,
+        trusted: &'a [PublicKey],
+    ) -> Result<(CacheEntry, &'a PublicKey)> {
         let signature = self.signature()?;
         let signer = trusted
             .iter()
@@ -104,6 +108,6 @@ impl Claim {
             entry.isolation == Isolation::Namespaces,
             "it was built without namespaces"
         );
-        Ok(entry)
+        Ok((entry, signer))
     }
 }

@@ -1,7 +1,7 @@
 //! Signing keys, in minisign's own formats.
 
-use crate::{diagnostic::Diagnose, files, host::Machine};
-use anyhow::{Result, ensure};
+use crate::{config::Settings, diagnostic::Diagnose, files, host::Machine};
+use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fs_err::{self as fs, os::unix::fs::OpenOptionsExt};
 use minisign::{KeyPair, PublicKey, SecretKey};
@@ -76,8 +76,18 @@ fn parse_secret(text: &str, machine: &Machine) -> Option<SecretKey> {
     SecretKey::from_box(key.to_box(None).ok()?, Some(password)).ok()
 }
 
+/// The keys of `--trust`, then the project's.
+pub fn trusted(settings: &Settings) -> Result<Vec<PublicKey>> {
+    let own = settings.trusted_keys.iter().map(|key| read_public(key));
+    let of_project = settings
+        .project_keys
+        .iter()
+        .map(|key| read_public(key).context("the project's `trust` is wrong"));
+    own.chain(of_project).collect()
+}
+
 /// A public key, given as its file or as its own text.
-pub fn read_public(given: &str) -> Result<PublicKey> {
+fn read_public(given: &str) -> Result<PublicKey> {
     let text = if Path::new(given).exists() {
         fs::read_to_string(given)?
     } else {

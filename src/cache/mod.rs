@@ -6,6 +6,7 @@ pub mod keys;
 pub mod push;
 
 use crate::{
+    config::Settings,
     diagnostic,
     digest::Digest,
     event::{self, Task},
@@ -13,14 +14,14 @@ use crate::{
     key::RecordKey,
     plan::Package,
     source,
-    store::{Output, Record, Store, manifest::Manifest},
+    store::{Output, Record, Signer, Store, manifest::Manifest},
 };
 use anyhow::{Context, Error, Result, ensure};
 use backend::Backend;
 use entry::{CacheEntry, Claim};
 use minisign::PublicKey;
 use std::{
-    collections::HashSet,
+    collections::{BTreeSet, HashSet},
     io::Read,
     path::Path,
     sync::{Mutex, MutexGuard, PoisonError},
@@ -31,6 +32,8 @@ use std::{
 pub struct Caches {
     backends: Vec<Backend>,
     trusted: Vec<PublicKey>,
+    /// Those of `--trust`.
+    users_keys: Vec<PublicKey>,
     ruled_out: Mutex<HashSet<RuledOut>>,
 }
 
@@ -50,13 +53,16 @@ pub struct Offer {
     entry: CacheEntry,
 }
 
+impl Offer {
+    pub fn download_bytes(&self) -> u64 {
+        self.entry.archive.size
+    }
+}
+
 impl Caches {
-    pub fn new(
-        locations: &[String],
-        trusted: &[String],
-        machine: &Machine,
-        offline: bool,
-    ) -> Result<Self> {
+    pub fn new(settings: &Settings, machine: &Machine) -> Result<Self> {
+        let (locations, offline) = (&settings.caches, settings.offline);
+        let trusted = keys::trusted(settings)?;
         ensure!(
             locations.is_empty() || !trusted.is_empty(),
             diagnostic!("--cache needs a key to check its entries with")
@@ -79,13 +85,11 @@ impl Caches {
                 backends.push(backend);
             }
         }
-        let trusted = trusted
-            .iter()
-            .map(|key| keys::read_public(key))
-            .collect::<Result<_>>()?;
+        let users_keys = trusted[..settings.trusted_keys.len()].to_vec();
         Ok(Self {
             backends,
             trusted,
+            users_keys,
             ruled_out: Mutex::default(),
         })
     }
@@ -106,7 +110,13 @@ impl Caches {
             let from = backend.label.clone();
             match Claim::fetch(backend, key) {
                 Ok(Some(claim)) => match claim.verify(key, &self.trusted) {
-                    Ok(entry) => return Some(Offer { cache, from, entry }),
+                    Ok((mut entry, signer)) => {
+                        entry.record.signers = BTreeSet::from([Signer {
+                            key: signer.to_base64(),
+                            is_users_own: self.users_keys.contains(signer),
+                        }]);
+                        return Some(Offer { cache, from, entry });
+                    }
                     Err(fault) => warn_of_refusal(package, &from, &fault),
                 },
                 Ok(None) => {}

@@ -182,7 +182,10 @@ impl Pusher<'_> {
         for Slot { key, state } in to_write {
             let entry = CacheEntry {
                 key,
-                record: record.clone(),
+                record: Record {
+                    signers: BTreeSet::new(),
+                    ..record.clone()
+                },
                 isolation: output.manifest.isolation,
                 prefix: output.manifest.prefix.clone(),
                 archive,

@@ -1,4 +1,8 @@
-use super::{options::Packages, output::Output};
+use super::{
+    each::{self, Shown},
+    output::Output,
+    request::Packages,
+};
 use crate::{
     event,
     ops::{self, Context},
@@ -18,9 +22,9 @@ pub enum Args {
     Push {
         #[command(flatten)]
         packages: Packages,
-        /// The secret key
+        /// The secret key [default: rocbuild.key, beside the project file]
         #[arg(long, value_name = "FILE")]
-        key: PathBuf,
+        key: Option<PathBuf>,
         /// Sign entries that another key has signed, in its place
         #[arg(long)]
         resign: bool,
@@ -42,17 +46,20 @@ pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
             packages,
             key,
             resign,
-        } => {
+        } => each::environment(context, output, packages.are_named(), |context| {
             let options = ops::push::Options {
-                request: packages.request(),
-                key,
+                request: packages.request(context)?,
+                key: key.clone(),
                 resign,
             };
             let report = ops::push::run(context, &options)?;
             let pushed = report.outcome.pushed.len();
             let present = report.outcome.present.len();
             event::status(format!("pushed {pushed}; {present} were there already"));
-            output.verdict(&report, "", report.failure())
-        }
+            Ok(Shown {
+                failure: report.failure(),
+                ..Shown::new(report, "")
+            })
+        }),
     }
 }

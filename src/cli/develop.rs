@@ -1,4 +1,4 @@
-use super::{options::OnePackage, output::Output};
+use super::{output::Output, request::OnePackage};
 use crate::{
     event,
     ops::{self, Context},
@@ -23,7 +23,7 @@ pub struct Args {
 
 pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
     let options = ops::develop::Options {
-        request: args.package.request(),
+        request: args.package.request(context)?,
         source: args.source,
         edit: !args.no_edits,
         prefix: args.prefix,

@@ -1,6 +1,6 @@
 use super::{
-    options::OnePackage,
     output::{Output, path_line},
+    request::OnePackage,
 };
 use crate::{
     diagnostic::Diagnostic,
@@ -36,7 +36,7 @@ fn checksum(text: &str) -> Result<(String, Digest), Diagnostic> {
 
 pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
     let options = ops::export::Options {
-        request: args.package.request(),
+        request: args.package.request(context)?,
         ecosystem: args.format,
         out: args.out,
         checksums: args.checksum.into_iter().collect(),

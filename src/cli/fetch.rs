@@ -1,6 +1,7 @@
 use super::{
-    options::Packages,
+    each::{self, Shown},
     output::{Output, table},
+    request::Packages,
 };
 use crate::ops::{self, Context};
 use anyhow::Result;
@@ -15,8 +16,14 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+    each::environment(context, output, args.packages.are_named(), |context| {
+        fetch(context, &args)
+    })
+}
+
+fn fetch(context: &Context, args: &Args) -> Result<Shown<ops::fetch::Report>> {
     let options = ops::fetch::Options {
-        request: args.packages.request(),
+        request: args.packages.request(context)?,
         toolchain: !args.no_toolchain,
     };
     let report = ops::fetch::run(context, &options)?;
@@ -32,5 +39,5 @@ pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
             tree,
         ]);
     }
-    output.report(&report, &table(rows))
+    Ok(Shown::new(report, table(rows)))
 }

@@ -1,4 +1,4 @@
-use super::{options::Packages, output::Output};
+use super::{output::Output, request::Packages};
 use crate::{
     ops::{self, Context},
     plan::{DependencyKind, NodeId, Plan},
@@ -23,7 +23,7 @@ enum Format {
 }
 
 pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
-    let report = ops::graph::run(context, &args.packages.request())?;
+    let report = ops::graph::run(context, &args.packages.request(context)?)?;
     let text = match args.format {
         Format::Tree => tree(&report.plan),
         Format::Dot => dot(&report),

@@ -1,6 +1,8 @@
 use super::{
-    options::{PackagesForConsumer, Prefix},
+    each::{self, Shown},
+    options::Prefix,
     output::Output,
+    request::PackagesForConsumer,
 };
 use crate::{
     builder::slurm::SbatchOption,
@@ -17,12 +19,21 @@ pub struct Args {
     packages: PackagesForConsumer,
     #[command(flatten)]
     prefix: Prefix,
-    /// Fail rather than build what no cache has
-    #[arg(long)]
-    no_build: bool,
+    #[command(flatten)]
+    building: Building,
     /// Install for this set of GPUs at PREFIX-TARGETS; repeat it for each set
     #[arg(long, value_name = "LIST", value_parser = gpu_set)]
     matrix: Vec<Targets>,
+    /// Write an HTML chart of packages, phases and memory [default: rocbuild-timings.html]
+    #[arg(long, value_name = "FILE", require_equals = true, conflicts_with_all = ["slurm", "matrix"])]
+    timings: Option<Option<PathBuf>>,
+}
+
+#[derive(clap::Args)]
+pub struct Building {
+    /// Fail rather than build what no cache has
+    #[arg(long)]
+    no_build: bool,
     /// Build each package in a Slurm job with -j CPUs, or up to 8; run it again to reattach
     #[arg(long, conflicts_with = "no_build")]
     slurm: bool,
@@ -34,9 +45,18 @@ pub struct Args {
         allow_hyphen_values = true
     )]
     sbatch: Vec<SbatchOption>,
-    /// Write an HTML chart of packages, phases and memory [default: rocbuild-timings.html]
-    #[arg(long, value_name = "FILE", require_equals = true, conflicts_with_all = ["slurm", "matrix"])]
-    timings: Option<Option<PathBuf>>,
+}
+
+impl Building {
+    pub fn executor(&self, timings: Option<PathBuf>) -> Executor {
+        if self.slurm {
+            return Executor::Slurm(self.sbatch.clone());
+        }
+        Executor::Local {
+            may_build: !self.no_build,
+            timings,
+        }
+    }
 }
 
 fn gpu_set(text: &str) -> Result<Targets, Diagnostic> {
@@ -49,23 +69,29 @@ fn gpu_set(text: &str) -> Result<Targets, Diagnostic> {
 }
 
 pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
-    let executor = if args.slurm {
-        Executor::Slurm(args.sbatch)
-    } else {
-        Executor::Local {
-            may_build: !args.no_build,
-            timings: args
-                .timings
-                .map(|file| file.unwrap_or("rocbuild-timings.html".into())),
-        }
-    };
-    let options = ops::install::Options {
-        request: args.packages.request(context)?,
-        prefix: args.prefix.prefix,
-        executor,
+    let timings = args
+        .timings
+        .clone()
+        .map(|file| file.unwrap_or("rocbuild-timings.html".into()));
+    let options = |context: &Context| -> Result<_> {
+        Ok(ops::install::Options {
+            request: args.packages.request(context)?,
+            prefix: args.prefix.prefix.clone(),
+            executor: args.building.executor(timings.clone()),
+            is_exact: false,
+        })
     };
     if args.matrix.is_empty() {
-        return output.report(&ops::install::run(context, &options)?, "");
+        let is_narrowed = args.packages.are_named() || args.prefix.prefix.is_some();
+        if !is_narrowed {
+            each::check_plans(context, |context| args.packages.request(context))?;
+        }
+        return each::environment(context, output, is_narrowed, |context| {
+            Ok(Shown::new(
+                ops::install::run(context, &options(context)?)?,
+                "",
+            ))
+        });
     }
     // clap cannot see this conflict when --gpu comes before the verb.
     ensure!(
@@ -74,5 +100,8 @@ pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
             .kind(Kind::Usage)
             .hint("give each set its own --matrix")
     );
-    output.report(&ops::matrix::run(context, &options, &args.matrix)?, "")
+    output.report(
+        &ops::matrix::run(context, &options(context)?, &args.matrix)?,
+        "",
+    )
 }

@@ -3,14 +3,16 @@ use super::{
     output::{Output, UNTESTED_NOTE, marked_version, table},
 };
 use crate::{
+    event,
     ops::{
         Context,
-        list::{self, InstalledPackage, ListedGeneration, ListedRecipe},
+        list::{self, InstalledPackage, ListedEnvironment, ListedGeneration, ListedRecipe},
     },
     recipe::schema::Status,
     text::listed,
 };
 use anyhow::Result;
+use indicatif::HumanBytes;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,10 +31,22 @@ enum Kind {
     Installed,
     /// The environment's generations
     Generations,
+    /// All environments of the root, with the disk that they use
+    Environments,
 }
 
 pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+    if args.prefix.prefix.is_some() && !matches!(args.kind, Kind::Installed | Kind::Generations) {
+        event::warn("--prefix has an effect only with `--kind installed` or `--kind generations`");
+    }
     match args.kind {
+        Kind::Environments => {
+            let environments = list::environments(context)?;
+            output.report(
+                &environments,
+                &table(environments.iter().map(environment_row)),
+            )
+        }
         Kind::Recipes => {
             let recipes = list::recipes(context)?;
             let mut text = table(recipes.iter().map(recipe_row));
@@ -89,17 +103,46 @@ fn package_row(package: &InstalledPackage) -> [String; 3] {
     ]
 }
 
-fn generation_row(generation: &ListedGeneration) -> [String; 3] {
+fn generation_row(generation: &ListedGeneration) -> [String; 5] {
     let mut packages = Vec::new();
-    for (name, member) in &generation.members {
-        let mut words = vec![name.clone(), member.version.clone()];
+    for member in &generation.packages {
+        let mut words = vec![member.name.clone(), member.version.clone()];
         words.extend(member.gpu_targets.clone());
-        packages.push(words.join(" "));
+        words.extend(
+            member
+                .options
+                .iter()
+                .map(|(name, value)| format!("{name}={value}")),
+        );
+        words.extend(
+            member
+                .overrides
+                .iter()
+                .map(|change| format!("with {change}")),
+        );
+        let is_changed = !member.options.is_empty() || !member.overrides.is_empty();
+        if is_changed || generation.requested.contains(&member.name) {
+            packages.push(words.join(" "));
+        }
     }
     let mark = if generation.current { "current" } else { "" };
     [
         generation.generation.to_string(),
         mark.into(),
         listed(packages),
+        generation.created.clone().unwrap_or_default(),
+        generation.command.clone().unwrap_or_default(),
+    ]
+}
+
+fn environment_row(environment: &ListedEnvironment) -> [String; 3] {
+    [
+        environment.prefix.display().to_string(),
+        format!("generations: {}", environment.generations),
+        format!(
+            "{}, of which {} is not shared",
+            HumanBytes(environment.bytes),
+            HumanBytes(environment.own_bytes)
+        ),
     ]
 }

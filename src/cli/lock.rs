@@ -1,5 +1,9 @@
-use super::{options::PackagesForConsumer, output::Output};
-use crate::ops::{self, Context};
+use super::{
+    each::{self, Shown},
+    output::Output,
+    request::PackagesForConsumer,
+};
+use crate::ops::{self, Context, LockUse};
 use anyhow::Result;
 
 #[derive(clap::Args)]
@@ -9,8 +13,18 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
-    output.report(
-        &ops::lock::run(context, &args.packages.request(context)?)?,
-        "",
-    )
+    let are_named = args.packages.are_named();
+    if !are_named {
+        each::check_plans(context, |context| args.packages.request(context))?;
+    }
+    each::environment(context, output, are_named, |context| {
+        let lock_use = if are_named {
+            LockUse::Without
+        } else {
+            LockUse::Renewal
+        };
+        let context = Context::open(context.flags.clone(), lock_use)?;
+        let report = ops::lock::run(&context, &args.packages.request(&context)?, !are_named)?;
+        Ok(Shown::new(report, ""))
+    })
 }

@@ -1,4 +1,8 @@
-use super::{options::Packages, output::Output};
+use super::{
+    each::{self, Shown},
+    output::Output,
+    request::Packages,
+};
 use crate::{
     event,
     ops::{self, Context},
@@ -12,24 +16,26 @@ pub enum Args {
     Create {
         #[command(flatten)]
         packages: Packages,
-        /// The folder; an existing mirror is added to
+        /// The folder; an existing mirror is added to [default: the project's]
         #[arg(long, value_name = "DIR")]
-        out: PathBuf,
+        out: Option<PathBuf>,
     },
 }
 
 pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
     let Args::Create { packages, out } = args;
-    let options = ops::mirror::Options {
-        request: packages.request(),
-        out,
-    };
-    let report = ops::mirror::run(context, &options)?;
-    let folder = options.out.display();
-    event::status(format!(
-        "{folder} has all {} files; use it with --mirror {folder} --offline --sources {}",
-        report.files.len(),
-        report.origin.name()
-    ));
-    output.report(&report, "")
+    each::environment(context, output, packages.are_named(), |context| {
+        let options = ops::mirror::Options {
+            request: packages.request(context)?,
+            out: out.clone(),
+        };
+        let report = ops::mirror::run(context, &options)?;
+        let folder = report.folder.display();
+        event::status(format!(
+            "{folder} has all {} files; use it with --mirror {folder} --offline --sources {}",
+            report.files.len(),
+            report.origin.name()
+        ));
+        Ok(Shown::new(report, ""))
+    })
 }

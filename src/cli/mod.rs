@@ -8,7 +8,9 @@ mod clang_tool;
 mod completions;
 mod confine;
 mod develop;
+mod diff;
 mod doctor;
+mod each;
 mod env;
 mod export;
 mod fetch;
@@ -30,6 +32,7 @@ mod path;
 mod plan;
 mod provenance;
 mod reproduce;
+mod request;
 mod rollback;
 mod run;
 mod sbom;
@@ -38,6 +41,7 @@ mod second_build;
 mod shell;
 mod show;
 mod slurm_job;
+mod sync;
 mod terminal;
 mod test;
 mod uninstall;
@@ -60,6 +64,8 @@ use std::process::ExitCode;
 enum Verb {
     /// Build what is missing, and put packages and their run dependencies in an environment
     Install(install::Args),
+    /// Make the project's environments hold exactly what rocbuild.toml and its locks say
+    Sync(sync::Args),
     /// Say what `install` would do, and why
     Plan(plan::Args),
     /// Download and verify the sources and the toolchain that a plan needs
@@ -80,10 +86,12 @@ enum Verb {
     Export(export::Args),
     /// Print the store folder that holds a package's files
     Path(path::Args),
-    /// List recipes, profiles, installed packages or generations
+    /// List recipes, profiles, installed packages, generations or environments
     List(list::Args),
     /// Describe a package as it would be built
     Show(show::Args),
+    /// Say what differs between two locks, environments or generations
+    Diff(diff::Args),
     /// Draw the dependency graph
     Graph(graph::Args),
     /// Print a package's latest build log
@@ -92,7 +100,7 @@ enum Verb {
     Doctor,
     /// Run the installed packages' tests on this machine's GPUs
     Test(test::Args),
-    /// Write the plan's versions, options and digests to rocbuild.lock
+    /// Write the plan's versions, options and recipes to rocbuild.lock, or renew it
     Lock(lock::Args),
     /// Build packages again in other surroundings, and compare the bytes
     Reproduce(reproduce::Args),
@@ -122,7 +130,7 @@ enum Verb {
     Shell(shell::Args),
     /// Build a local checkout incrementally, and put it in an environment
     Develop(develop::Args),
-    /// Print the JSON Schema of recipes or profiles, for editors
+    /// Print the JSON Schema of recipes, profiles or projects, for editors
     Schema(schema::Args),
     /// Print a shell's completion script
     Completions(completions::Args),
@@ -147,6 +155,8 @@ impl Verb {
         let context = || Context::new(settings.clone());
         match self {
             Self::Install(args) => install::run(&context()?, output, args),
+            Self::Sync(args) => sync::run(&context()?, output, args),
+            Self::Diff(args) => diff::run(&context()?, output, args),
             Self::Plan(args) => plan::run(&context()?, output, args),
             Self::Fetch(args) => fetch::run(&context()?, output, args),
             Self::Uninstall(args) => uninstall::run(&context()?, output, args),

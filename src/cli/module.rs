@@ -1,10 +1,12 @@
 use super::{
+    each::{self, Shown},
     options::Prefix,
     output::{Output, path_line},
 };
 use crate::{
+    config::project::Project,
     export::modulefile::Language,
-    ops::{self, Context},
+    ops::{self, Context, module::Made},
     recipe,
 };
 use anyhow::Result;
@@ -18,7 +20,7 @@ pub struct Args {
     /// Write the file under this folder of MODULEPATH, and print its path
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// The module's name [default: rocm/ and the environment's GPU targets]
+    /// The module's name [default: rocm/ and the environment's name or GPU targets]
     #[arg(long, value_name = "NAME/VERSION", value_parser = name)]
     name: Option<String>,
     #[command(flatten)]
@@ -33,15 +35,24 @@ fn name(text: &str) -> Result<String, &'static str> {
 }
 
 pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+    let is_narrowed = args.prefix.prefix.is_some() || args.name.is_some();
+    let mut out = args.out;
+    // Several modulefiles cannot share standard output.
+    if !is_narrowed && context.project.as_ref().is_some_and(Project::needs_choice) {
+        out.get_or_insert(context.in_project("modulefiles"));
+    }
     let options = ops::module::Options {
         prefix: args.prefix.prefix,
         language: args.format,
         name: args.name,
-        out: args.out,
+        out,
     };
-    let report = ops::module::run(context, options)?;
-    match &report {
-        ops::module::Report::Text { text, .. } => output.report(&report, text),
-        ops::module::Report::Written { path, .. } => output.report(&report, &path_line(path)),
-    }
+    each::environment(context, output, is_narrowed, |context| {
+        let report = ops::module::run(context, &options)?;
+        let text = match &report.result {
+            Made::Text(text) => text.clone(),
+            Made::Path(path) => path_line(path),
+        };
+        Ok(Shown::new(report, text))
+    })
 }

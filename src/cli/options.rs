@@ -4,17 +4,11 @@ use crate::{
     config::Settings,
     event,
     gpu::{GpuChoice, Target},
-    ops::{self, Context},
-    plan::{
-        Request,
-        request::{OptionSetting, Pin, Spec},
-    },
     recipe::Origin,
     root::Isolation,
     text::listed,
     toolchain::ToolchainKind,
 };
-use anyhow::Result;
 use std::{
     collections::BTreeSet,
     num::NonZeroUsize,
@@ -24,6 +18,15 @@ use std::{
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Globals {
+    /// The project file [default: the nearest rocbuild.toml]
+    #[arg(long, value_name = "FILE")]
+    project: Option<PathBuf>,
+    /// Use no project file
+    #[arg(long, conflicts_with_all = ["project", "env"])]
+    no_project: bool,
+    /// Use one of the project's environments
+    #[arg(long, value_name = "NAME")]
+    env: Option<String>,
     /// Where all state lives [default: $ROCBUILD_ROOT, or $XDG_DATA_HOME/rocbuild]
     #[arg(long, value_name = "DIR")]
     root: Option<PathBuf>,
@@ -83,6 +86,9 @@ pub struct Globals {
 impl From<Globals> for Settings {
     fn from(flags: Globals) -> Self {
         Self {
+            project: flags.project,
+            no_project: flags.no_project,
+            environment: flags.env,
             root: flags.root,
             recipe_folders: flags.recipes,
             profile_folders: flags.profiles,
@@ -100,6 +106,7 @@ impl From<Globals> for Settings {
             lock_file: flags.lock_file,
             offline: flags.offline,
             jobs: flags.jobs,
+            ..Self::default()
         }
     }
 }
@@ -127,74 +134,6 @@ pub fn warn_of_dropped_gpus(given: &[GpuChoice]) {
             )
             .hint("to build for several, give one list with commas"),
         );
-    }
-}
-
-#[derive(clap::Args)]
-struct Choices {
-    /// Set an option of a package, such as rccl.tests=true; repeatable
-    #[arg(short, long, value_name = "PKG.NAME=VALUE")]
-    option: Vec<OptionSetting>,
-    /// Give the commit for a source that names only a branch; repeatable
-    #[arg(long, value_name = "PKG=COMMIT")]
-    pin: Vec<Pin>,
-}
-
-impl Choices {
-    fn request(&self, packages: Vec<Spec>) -> Request {
-        Request {
-            packages,
-            options: self.option.clone(),
-            pins: self.pin.clone(),
-            ..Request::default()
-        }
-    }
-}
-
-#[derive(clap::Args)]
-pub struct Packages {
-    #[arg(required = true, value_name = "PKG[@VERSION]", help = "The packages")]
-    packages: Vec<Spec>,
-    #[command(flatten)]
-    choices: Choices,
-}
-
-impl Packages {
-    pub fn request(&self) -> Request {
-        self.choices.request(self.packages.clone())
-    }
-}
-
-#[derive(clap::Args)]
-pub struct PackagesForConsumer {
-    #[command(flatten)]
-    packages: Packages,
-    /// Pick versions that this program, library or folder (such as a virtual environment) can load
-    #[arg(long = "for", value_name = "PATH")]
-    consumer: Option<PathBuf>,
-}
-
-impl PackagesForConsumer {
-    pub fn request(&self, context: &Context) -> Result<Request> {
-        let mut request = self.packages.request();
-        if let Some(path) = &self.consumer {
-            request.needs = Some(ops::consumer::needs(context, path)?);
-        }
-        Ok(request)
-    }
-}
-
-#[derive(clap::Args)]
-pub struct OnePackage {
-    #[arg(value_name = "PKG[@VERSION]", help = "The package")]
-    package: Spec,
-    #[command(flatten)]
-    choices: Choices,
-}
-
-impl OnePackage {
-    pub fn request(&self) -> Request {
-        self.choices.request(vec![self.package.clone()])
     }
 }
 

@@ -3,10 +3,11 @@ use super::{
     output::{Output, path_line},
 };
 use crate::{
+    diagnostic::Kind,
     ops::{self, Context},
-    pack::{Format, Packing},
+    pack::{Format, ImageName, ImageOptions, Packing},
 };
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -23,12 +24,40 @@ pub struct Args {
     /// Where the tree is meant to be; a tarball can be moved elsewhere too
     #[arg(long, value_name = "DIR", default_value = "/opt/rocm")]
     at: PathBuf,
+    /// The image's name [default: rocm:latest]
+    #[arg(long, value_name = "NAME:TAG")]
+    tag: Option<ImageName>,
+    /// Add a label to the image; repeatable
+    #[arg(long, value_name = "KEY=VALUE", value_parser = label)]
+    label: Vec<(String, String)>,
+    /// Build on the image in this archive, in place of copying the host's libraries
+    #[arg(long, value_name = "FILE")]
+    base: Option<PathBuf>,
     #[command(flatten)]
     prefix: Prefix,
 }
 
+fn label(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=') {
+        Some((key, value)) if !key.is_empty() => Ok((key.into(), value.into())),
+        _ => Err("expected KEY=VALUE"),
+    }
+}
+
 pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+    ensure!(
+        matches!(args.format, Format::Oci)
+            || (args.tag.is_none() && args.label.is_empty() && args.base.is_none()),
+        diagnostic!("--tag, --label and --base are for images")
+            .kind(Kind::Usage)
+            .hint("add `--format oci`")
+    );
     let packing = Packing {
+        image: ImageOptions {
+            name: args.tag.unwrap_or_default(),
+            labels: args.label.into_iter().collect(),
+            base: args.base,
+        },
         format: args.format,
         dev: args.dev,
         at: &args.at,

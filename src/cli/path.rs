@@ -1,6 +1,6 @@
 use super::{
-    options::OnePackage,
     output::{Output, path_line},
+    request::OnePackage,
 };
 use crate::ops::{self, Context};
 use anyhow::Result;
@@ -12,6 +12,6 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
-    let report = ops::path::run(context, &args.package.request())?;
+    let report = ops::path::run(context, &args.package.request(context)?)?;
     output.report(&report, &path_line(&report.path))
 }

@@ -1,24 +1,44 @@
 use super::{
-    options::PackagesForConsumer,
+    each::{self, Shown},
     output::{Output, UNTESTED_NOTE, marked_version, table},
+    request::PackagesForConsumer,
 };
 use crate::{
     ops::{
         self, Context,
-        plan::{ActionKind, PlannedPackage},
+        plan::{ActionKind, Against, Estimate, PlannedPackage, Report},
     },
     recipe::schema::Status,
+    text::listed,
 };
 use anyhow::Result;
+use indicatif::HumanBytes;
+use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     packages: PackagesForConsumer,
+    /// Also say what would change in the environment at this path
+    #[arg(long, value_name = "DIR")]
+    prefix: Option<PathBuf>,
 }
 
 pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
-    let report = ops::plan::run(context, &args.packages.request(context)?)?;
+    let is_narrowed = args.packages.are_named() || args.prefix.is_some();
+    each::environment(context, output, is_narrowed, |context| {
+        let against = match &args.prefix {
+            Some(prefix) => Against::Prefix(prefix),
+            None if !is_narrowed && context.config.project_digest.is_some() => Against::Project,
+            None => Against::Nothing,
+        };
+        let report = ops::plan::run(context, &args.packages.request(context)?, against)?;
+        let text = text(&report);
+        Ok(Shown::new(report, text))
+    })
+}
+
+fn text(report: &Report) -> String {
     let packages = &report.packages;
     let mut text = table(packages.iter().map(row));
     if packages
@@ -30,7 +50,32 @@ pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
     if packages.iter().any(|package| package.gpu_targets.is_some()) {
         text += &format!("GPU targets: {}\n", report.gpu_targets);
     }
-    output.report(&report, &text)
+    text += &estimate(&report.estimate);
+    match report.changes.as_deref() {
+        None => {}
+        Some([]) => text += "The environment would not change.\n",
+        Some(changes) => {
+            text += "In the environment:\n";
+            text.extend(changes.iter().map(|change| format!("  {change}\n")));
+        }
+    }
+    text
+}
+
+fn estimate(estimate: &Estimate) -> String {
+    if estimate.seconds == 0 && estimate.download_bytes == 0 && estimate.disk_bytes == 0 {
+        return String::new();
+    }
+    let mut text = format!(
+        "Estimate: {} min of building, {} to download, {} of disk",
+        estimate.seconds.div_ceil(60),
+        HumanBytes(estimate.download_bytes),
+        HumanBytes(estimate.disk_bytes)
+    );
+    if !estimate.unknown.is_empty() {
+        text += &format!("; more for {}", listed(&estimate.unknown));
+    }
+    text + "\n"
 }
 
 fn row(package: &PlannedPackage) -> [String; 4] {
@@ -41,6 +86,12 @@ fn row(package: &PlannedPackage) -> [String; 4] {
         ActionKind::External => "external",
     };
     let mut reasons = package.reasons.clone();
+    reasons.extend(
+        package
+            .overrides
+            .iter()
+            .map(|change| format!("with {change}")),
+    );
     if package.unpinned {
         reasons.push(format!("unpinned: needs --pin {}=COMMIT", package.name));
     }

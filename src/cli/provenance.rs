@@ -1,4 +1,4 @@
-use super::{options::OnePackage, output};
+use super::{output, request::OnePackage};
 use crate::ops::{self, Context};
 use anyhow::Result;
 
@@ -9,5 +9,8 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Result<()> {
-    output::json(&ops::provenance::run(context, &args.package.request())?)
+    output::json(&ops::provenance::run(
+        context,
+        &args.package.request(context)?,
+    )?)
 }

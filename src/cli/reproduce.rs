@@ -1,4 +1,4 @@
-use super::{options::Packages, output::Output};
+use super::{output::Output, request::Packages};
 use crate::{
     event,
     ops::{self, Context},
@@ -17,7 +17,7 @@ pub struct Args {
 
 pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
     let options = ops::reproduce::Options {
-        request: args.packages.request(),
+        request: args.packages.request(context)?,
         dependencies: args.deps,
     };
     let report = ops::reproduce::run(context, &options)?;

@@ -1,5 +1,8 @@
 use super::output;
-use crate::{config::profile::schema::ProfileFile, recipe::schema::RecipeFile};
+use crate::{
+    config::{profile::schema::ProfileFile, project::schema::ProjectFile},
+    recipe::schema::RecipeFile,
+};
 use anyhow::Result;
 use schemars::generate::SchemaSettings;
 
@@ -14,6 +17,7 @@ pub struct Args {
 enum Kind {
     Recipe,
     Profile,
+    Project,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -22,6 +26,7 @@ pub fn run(args: Args) -> Result<()> {
     let schema = match args.kind {
         Kind::Recipe => generator.into_root_schema_for::<RecipeFile>(),
         Kind::Profile => generator.into_root_schema_for::<ProfileFile>(),
+        Kind::Project => generator.into_root_schema_for::<ProjectFile>(),
     };
     output::json(&schema)
 }

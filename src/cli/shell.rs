@@ -1,4 +1,4 @@
-use super::{options::OnePackage, output::Exit};
+use super::{output::Exit, request::OnePackage};
 use crate::ops::{self, Context};
 use anyhow::Result;
 
@@ -16,7 +16,7 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result<()> {
     let options = ops::shell::Options {
-        request: args.package.request(),
+        request: args.package.request(context)?,
         fresh: args.fresh,
         command: args.command,
     };

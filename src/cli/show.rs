@@ -1,6 +1,6 @@
 use super::{
-    options::OnePackage,
     output::{self, Output, table},
+    request::OnePackage,
 };
 use crate::{
     ops::{self, Context},
@@ -17,7 +17,7 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
-    let report = ops::show::run(context, &args.package.request())?;
+    let report = ops::show::run(context, &args.package.request(context)?)?;
     // A source's URL may hold a password, so neither form is printed as it is.
     if output.is_json {
         let json = serde_json::to_string_pretty(&report)?;
@@ -103,6 +103,9 @@ fn facts(package: &Package) -> Facts {
             "option",
             format!("{name}={value}{}", option_help(recipe, name)),
         );
+    }
+    for change in package.overrides.describe() {
+        facts.add("override", change);
     }
     for patch in &package.patches {
         facts.add_change("patch", &patch.name, &patch.why);

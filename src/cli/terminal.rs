@@ -7,7 +7,7 @@ use crate::{
 };
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     io::Write,
     sync::{Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
@@ -20,13 +20,21 @@ const HEARTBEAT: Duration = Duration::from_secs(60);
 pub struct Terminal {
     bars: MultiProgress,
     tasks: Mutex<HashMap<TaskId, TaskView>>,
+    /// A command may plan several times, and should say each thing once.
+    notes: Mutex<HashSet<String>>,
 }
 
 impl Reporter for Terminal {
     fn report(&self, event: Event) {
         match event {
             Event::Status(status) => self.print(&status.to_text()),
-            Event::Note(note) => self.print(&format!("note: {}", note.to_text())),
+            Event::Note(note) => {
+                let text = format!("note: {}", note.to_text());
+                let mut notes = self.notes.lock().unwrap_or_else(PoisonError::into_inner);
+                if notes.insert(text.clone()) {
+                    self.print(&text);
+                }
+            }
             Event::Warning(warning) => self.print(&format!("warning: {}", warning.to_text())),
             Event::Error(error) => self.print(&error_text(error)),
             Event::TaskStarted {

@@ -1,77 +1,61 @@
-//! Configuration: flags, a lock file and profiles, merged into one value.
+//! Configuration: flags, the project file, a lock file and profiles, merged into one value.
 
+mod layers;
 pub mod lock;
+pub mod overrides;
 pub mod profile;
+pub mod project;
 mod settings;
 
+pub use layers::Layers;
 pub use settings::Settings;
 
 use crate::{
-    document::Document,
-    event,
+    digest::Digest,
     gpu::{GpuChoice, Targets},
-    host::rocm::InstalledRocm,
     recipe::Origin,
-    toolchain::ToolchainKind,
 };
-use anyhow::Result;
 use lock::LockFile;
-use profile::{Profile, Profiles};
+use profile::Profile;
 use serde::{Deserialize, Serialize};
-use std::sync::Arc;
 
-/// All that the user chose. Another process can work from this alone, and reads no profile or
-/// lock file again.
+/// All that the user chose. Another process can work from this alone, and reads no project, profile
+/// or lock file again.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Config {
     pub settings: Settings,
-    /// The profiles and the lock's choices, with those of `settings` on top.
+    /// The choices of the profiles, the lock and the project, with those of `settings` on top.
     pub profile: Profile,
-    /// The lock that plans must agree with.
-    pub lock: Option<EnforcedLock>,
+    pub lock: Option<ActiveLock>,
+    /// What a lock of the project's packages records, to notice when the project changes.
+    pub project_digest: Option<Digest>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct EnforcedLock {
+pub struct ActiveLock {
     /// How errors name it.
     pub label: String,
     pub file: LockFile,
+    pub taken: Taken,
+    /// Whether a plan that differs from it is an error.
+    pub is_enforced: bool,
+}
+
+/// How much of a lock is followed.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Taken {
+    Everything,
+    /// It is being renewed, with today's recipes.
+    Choices,
+    /// The project has changed, or is being locked again. Only the GPU targets and the origin stay.
+    Targets,
 }
 
 impl Config {
-    /// From the bottom up: the default profile, the profile of the installed ROCm's release, the
-    /// lock, the named profiles, and the settings.
-    pub fn merge(
-        mut settings: Settings,
-        profiles: &Profiles,
-        lock: Option<Arc<Document>>,
-        rocm: Option<&InstalledRocm>,
-    ) -> Result<Self> {
-        let mut enforced = None;
-        let mut locked_choices = None;
-        if let Some(document) = &lock {
-            let file = LockFile::parse(document)?;
-            locked_choices = Some((file.as_profile(), document));
-            let label = document.label.clone();
-            enforced = Some(EnforcedLock { label, file });
-        }
-        let release = rocm.and_then(|rocm| release_profile(profiles, rocm));
-        let mut profile = profiles.layer(release, locked_choices, &settings.profiles)?;
-        if let Some(gpu) = &settings.gpu {
-            profile.gpu = gpu.clone();
-        }
-        if let Some(toolchain) = settings.toolchain {
-            profile.toolchain = toolchain;
-        }
-        if let Some(rocm) = rocm {
-            settings.rocm = Some(rocm.path.clone());
-            profile.toolchain = ToolchainKind::Host;
-        }
-        Ok(Self {
-            settings,
-            profile,
-            lock: enforced,
-        })
+    /// The lock, if its choices are followed.
+    pub fn followed_lock(&self) -> Option<&LockFile> {
+        let lock = self.lock.as_ref()?;
+        (lock.taken != Taken::Targets).then_some(&lock.file)
     }
 
     /// The origin of sources, if a flag or the lock states it.
@@ -88,15 +72,4 @@ impl Config {
         }
         config
     }
-}
-
-/// Finds the profile that suits an installed ROCm, and says so.
-fn release_profile<'a>(profiles: &'a Profiles, rocm: &InstalledRocm) -> Option<&'a str> {
-    let release = profiles.for_rocm(&rocm.version);
-    let mut note = format!("using ROCm {} in {}", rocm.version, rocm.path.display());
-    if let Some(name) = release {
-        note += &format!(", with the versions of profile {name}");
-    }
-    event::note(note);
-    release
 }

@@ -2,15 +2,18 @@
 
 use crate::{gpu::GpuChoice, recipe::Origin, root::Isolation, toolchain::ToolchainKind};
 use serde::{Deserialize, Serialize};
-use std::{
-    num::NonZeroUsize,
-    path::{Path, PathBuf},
-};
+use std::{num::NonZeroUsize, path::PathBuf};
 
 /// What is absent or empty here is left to a lower layer.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Settings {
+    pub project: Option<PathBuf>,
+    pub no_project: bool,
+    /// The name of one of the project's environments.
+    pub environment: Option<String>,
     pub root: Option<PathBuf>,
+    /// The environment's path, for verbs that are given none.
+    pub prefix: Option<PathBuf>,
     pub recipe_folders: Vec<PathBuf>,
     pub profile_folders: Vec<PathBuf>,
     /// Names or paths of profiles; later ones win.
@@ -25,7 +28,10 @@ pub struct Settings {
     pub rocm: Option<PathBuf>,
     pub mirrors: Vec<String>,
     pub caches: Vec<String>,
+    /// The keys of `--trust`. The root goes on trusting what they signed.
     pub trusted_keys: Vec<String>,
+    /// The keys that only this project trusts.
+    pub project_keys: Vec<String>,
     pub locked: bool,
     pub lock_file: Option<PathBuf>,
     pub offline: bool,
@@ -36,7 +42,12 @@ impl Settings {
     /// These settings with `upper` on top: its values win, and its lists come last.
     pub fn overlay(self, upper: Self) -> Self {
         Self {
+            project: upper.project.or(self.project),
+            no_project: self.no_project || upper.no_project,
+            environment: upper.environment.or(self.environment),
             root: upper.root.or(self.root),
+            prefix: upper.prefix.or(self.prefix),
+            project_keys: [self.project_keys, upper.project_keys].concat(),
             recipe_folders: [self.recipe_folders, upper.recipe_folders].concat(),
             profile_folders: [self.profile_folders, upper.profile_folders].concat(),
             profiles: [self.profiles, upper.profiles].concat(),
@@ -54,11 +65,5 @@ impl Settings {
             offline: self.offline || upper.offline,
             jobs: upper.jobs.or(self.jobs),
         }
-    }
-
-    pub fn lock_path(&self) -> &Path {
-        self.lock_file
-            .as_deref()
-            .unwrap_or(Path::new("rocbuild.lock"))
     }
 }

@@ -16,8 +16,6 @@ use toml::{
     de::{DeTable, DeValue},
 };
 
-const MAX_BYTES: u64 = 1 << 20;
-
 #[derive(Debug)]
 pub struct Document {
     /// How errors name the file.
@@ -25,18 +23,26 @@ pub struct Document {
     /// Absent for a built-in file.
     pub path: Option<PathBuf>,
     pub text: String,
+    /// The table that the paths of errors start from.
+    section: Vec<String>,
 }
 
 impl Document {
     pub fn read(path: &Path) -> Result<Arc<Self>> {
+        Self::read_up_to(path, 1)
+    }
+
+    pub fn read_up_to(path: &Path, mebibytes: u64) -> Result<Arc<Self>> {
+        let max_bytes = mebibytes << 20;
         let label = path.display().to_string();
         let mut bytes = Vec::new();
         fs_err::File::open(path)?
-            .take(MAX_BYTES + 1)
+            .take(max_bytes + 1)
             .read_to_end(&mut bytes)?;
         ensure!(
-            bytes.len() as u64 <= MAX_BYTES,
-            diagnostic!("{label} is larger than the limit of 1 MiB").kind(Kind::InvalidFile)
+            bytes.len() as u64 <= max_bytes,
+            diagnostic!("{label} is larger than the limit of {mebibytes} MiB")
+                .kind(Kind::InvalidFile)
         );
         let text = String::from_utf8(bytes).or_diagnose(|| {
             diagnostic!("{label} is not UTF-8 text")
@@ -49,7 +55,22 @@ impl Document {
     pub fn new(label: String, path: Option<PathBuf>, text: &str) -> Arc<Self> {
         // TOML keeps a carriage return inside a multi-line string, where it would break a script.
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        Arc::new(Self { label, path, text })
+        Arc::new(Self {
+            label,
+            path,
+            text,
+            section: Vec::new(),
+        })
+    }
+
+    /// The same file, for errors about the table at `path`.
+    pub fn section(&self, path: &[&str]) -> Arc<Self> {
+        Arc::new(Self {
+            label: self.label.clone(),
+            path: self.path.clone(),
+            text: self.text.clone(),
+            section: path.iter().map(ToString::to_string).collect(),
+        })
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
@@ -66,9 +87,14 @@ impl Document {
         let top = DeValue::Table(DeTable::parse(&self.text).ok()?.into_inner());
         let mut value = &top;
         let mut span = None;
-        for step in path {
+        for step in self
+            .section
+            .iter()
+            .map(String::as_str)
+            .chain(path.iter().copied())
+        {
             let by_index = || value.get(step.parse::<usize>().ok()?);
-            let Some(child) = value.get(*step).or_else(by_index) else {
+            let Some(child) = value.get(step).or_else(by_index) else {
                 break;
             };
             value = child.get_ref();

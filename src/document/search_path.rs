@@ -6,24 +6,28 @@ use anyhow::{Result, ensure};
 use include_dir::Dir;
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
+#[derive(Clone)]
 enum Item {
     BuiltIn(&'static str),
     File(PathBuf),
+    Given(Arc<Document>),
 }
 
+#[derive(Clone)]
 pub struct SearchPath {
     /// "recipes" or "profiles": the name of the flag, and of the built-in folder.
     kind: &'static str,
-    items: BTreeMap<String, Item>,
+    /// For each name, the item that wins is the last.
+    items: BTreeMap<String, Vec<Item>>,
 }
 
 impl SearchPath {
     /// Lists the files without reading them. Later folders win.
     pub fn new(kind: &'static str, built_in: &'static Dir, folders: &[PathBuf]) -> Result<Self> {
-        let mut items = BTreeMap::new();
+        let mut items = BTreeMap::<_, Vec<_>>::new();
         for file in built_in.files() {
             if let (Some(name), Some(text)) = (stem(file.path()), file.contents_utf8()) {
-                items.insert(name, Item::BuiltIn(text));
+                items.entry(name).or_default().push(Item::BuiltIn(text));
             }
         }
         for folder in folders {
@@ -34,7 +38,7 @@ impl SearchPath {
             );
             for path in files::children(folder)? {
                 if let Some(name) = stem(&path) {
-                    items.insert(name, Item::File(path));
+                    items.entry(name).or_default().push(Item::File(path));
                 }
             }
         }
@@ -49,9 +53,25 @@ impl SearchPath {
         self.items.contains_key(name)
     }
 
+    /// Lays a document over those of its name.
+    pub fn push(&mut self, name: &str, document: Arc<Document>) {
+        let items = self.items.entry(name.to_owned()).or_default();
+        items.push(Item::Given(document));
+    }
+
     pub fn read(&self, name: &str) -> Result<Option<Arc<Document>>> {
-        match self.items.get(name) {
+        self.read_beneath(name, 0)
+    }
+
+    /// The file of this name that `depth` others lie over.
+    pub fn read_beneath(&self, name: &str, depth: usize) -> Result<Option<Arc<Document>>> {
+        match self
+            .items
+            .get(name)
+            .and_then(|items| items.iter().rev().nth(depth))
+        {
             None => Ok(None),
+            Some(Item::Given(document)) => Ok(Some(document.clone())),
             Some(Item::File(path)) => Ok(Some(Document::read(path)?)),
             Some(Item::BuiltIn(text)) => {
                 let label = format!("<built-in>/{}/{name}.toml", self.kind);

@@ -3,7 +3,7 @@
 use crate::{
     build_system::PYTHON_FOLDER,
     diagnostic::{Diagnose, Diagnostic},
-    event,
+    event, files,
     key::OutputId,
     plan::{DependencyKind, NodeMap, Package, Plan, package::Exports},
     recipe::{Template, template::Part},
@@ -26,9 +26,25 @@ pub struct Generation {
     /// The packages that the user asked for; the rest are their dependencies.
     pub requested: BTreeSet<String>,
     pub packages: BTreeMap<String, Member>,
-    /// For each requested package, the lock file of the plan that installed it.
+    /// The plans that its packages came from, oldest first.
     #[serde(default)]
-    pub locks: BTreeMap<String, String>,
+    pub installs: Vec<Install>,
+    /// Records without `installs` have a lock for each requested package.
+    #[serde(default, skip_serializing)]
+    locks: BTreeMap<String, String>,
+    /// When it was made, in UTC.
+    pub created: Option<String>,
+    pub command: Option<String>,
+    /// The generation that was current when it was made.
+    pub previous: Option<u32>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Install {
+    /// The text of the plan's lock file.
+    pub lock: String,
+    /// The members that came from it.
+    pub packages: BTreeSet<String>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -110,9 +126,33 @@ impl Activation {
 }
 
 impl Generation {
-    /// Adds a plan's packages in place of those with their names. Returns warnings about the
-    /// packages that were here before.
-    pub fn add(&mut self, plan: &Plan, outputs: &NodeMap<Option<OutputId>>) -> Vec<Diagnostic> {
+    /// Brings an older record's locks into `installs`.
+    pub(super) fn migrated(mut self) -> Self {
+        let mut owners = BTreeMap::<_, BTreeSet<_>>::new();
+        for (name, lock) in std::mem::take(&mut self.locks) {
+            owners.entry(lock).or_default().insert(name);
+        }
+        for (lock, mut packages) in owners {
+            // Such a record does not say which plan a dependency came from.
+            let names = self.packages.keys();
+            packages.extend(
+                names
+                    .filter(|name| !self.requested.contains(*name))
+                    .cloned(),
+            );
+            self.installs.push(Install { lock, packages });
+        }
+        self
+    }
+
+    /// Adds a plan's packages in place of those with their names. `lock` lets them be made again.
+    /// Returns warnings about the packages that were here before.
+    pub fn add(
+        &mut self,
+        plan: &Plan,
+        outputs: &NodeMap<Option<OutputId>>,
+        lock: Option<&str>,
+    ) -> Vec<Diagnostic> {
         let mut added = BTreeSet::new();
         let mut replaced = BTreeSet::new();
         let mut warnings = Vec::new();
@@ -137,6 +177,7 @@ impl Generation {
             added.insert(name);
         }
         self.add_files(plan);
+        self.add_install(lock, added.iter().copied().cloned().collect());
         for id in &plan.requested {
             self.requested.insert(plan.package(*id).name.clone());
         }
@@ -151,6 +192,18 @@ impl Generation {
             }
         }
         warnings
+    }
+
+    fn add_install(&mut self, lock: Option<&str>, packages: BTreeSet<String>) {
+        for install in &mut self.installs {
+            install.packages.retain(|name| !packages.contains(name));
+        }
+        if let Some(lock) = lock {
+            self.installs.push(Install {
+                lock: lock.to_owned(),
+                packages,
+            });
+        }
     }
 
     pub fn has_same_content(&self, other: &Self) -> bool {
@@ -218,6 +271,43 @@ impl Generation {
         files.filter(|(path, _)| is_free(path)).collect()
     }
 
+    /// Writes those files into the tree of the merged outputs.
+    pub fn write_additions(
+        &self,
+        outputs: &[(&str, Output)],
+        tree: &Path,
+        _prefix: &Path,
+    ) -> Result<()> {
+        for (name, text) in self.added_files(outputs) {
+            let path = files::inside(tree, Path::new(name))?;
+            files::write_atomically(&path, text)?;
+            files::set_mode(&path, if is_script(text) { 0o555 } else { 0o444 })?;
+        }
+        Ok(())
+    }
+
+    /// The requested packages with their versions, and the GPU targets.
+    pub fn summary(&self) -> String {
+        let requested = self
+            .packages
+            .iter()
+            .filter(|(name, _)| self.requested.contains(*name));
+        let mut summary =
+            listed(requested.map(|(name, member)| format!("{name} {}", member.version)));
+        if !self.gpu_targets().is_empty() {
+            summary += &format!(" for {}", listed(self.gpu_targets()));
+        }
+        summary
+    }
+
+    pub fn gpu_targets(&self) -> BTreeSet<&str> {
+        let targets = self
+            .packages
+            .values()
+            .flat_map(|member| &member.gpu_targets);
+        targets.map(String::as_str).collect()
+    }
+
     /// The names of the members whose outputs are not in the store.
     pub fn lost_members(&self, store: Store) -> Vec<&str> {
         let mut lost = Vec::new();
@@ -278,7 +368,10 @@ impl Generation {
             }
         }
         self.packages.retain(|name, _| needed.contains(name));
-        self.locks.retain(|name, _| self.requested.contains(name));
+        for install in &mut self.installs {
+            install.packages.retain(|name| needed.contains(name));
+        }
+        self.installs.retain(|install| !install.packages.is_empty());
     }
 
     /// For the generation's files, which are in `tree`, as seen at `prefix`.
@@ -308,4 +401,8 @@ impl Generation {
         }
         activation
     }
+}
+
+pub(super) fn is_script(text: &str) -> bool {
+    text.starts_with("#!")
 }

@@ -2,6 +2,7 @@
 
 pub mod gc;
 pub mod generation;
+pub mod origins;
 pub mod verify;
 
 use crate::{
@@ -31,6 +32,8 @@ pub struct Environment {
     pub prefix: PathBuf,
     /// The hidden folder beside the prefix that holds the generations.
     home: PathBuf,
+    /// What new generations record as having made them.
+    pub command: Option<String>,
 }
 
 /// The generation that an environment's prefix leads to.
@@ -65,6 +68,7 @@ impl Environment {
         Ok(Self {
             home: parent.join(format!(".{}{HOME_SUFFIX}", name.display())),
             prefix,
+            command: None,
         })
     }
 
@@ -136,6 +140,7 @@ impl Environment {
 
     pub fn generation(&self, number: u32) -> Result<Generation> {
         state::read(&self.record_path(number))?
+            .map(Generation::migrated)
             .with_context(|| format!("there is no generation {number}"))
     }
 
@@ -171,24 +176,29 @@ impl Environment {
         )
     }
 
-    /// Adds the plan's packages, whose outputs are given by node. `lock` lets them be made again.
+    /// Adds the plan's packages, whose outputs are given by node. If `is_exact`, all others go.
     pub fn install(
         &self,
         store: Store,
         plan: &Plan,
         outputs: &NodeMap<Option<OutputId>>,
         lock: Option<&str>,
+        is_exact: bool,
     ) -> Result<Changed> {
         self.change(store, |generation| {
-            for id in &plan.requested {
-                let name = plan.package(*id).name.clone();
-                match lock {
-                    Some(text) => generation.locks.insert(name, text.to_owned()),
-                    None => generation.locks.remove(&name),
-                };
+            let before = generation.requested.clone();
+            if is_exact {
+                generation.requested.clear();
+                generation.packages.clear();
             }
-            for warning in generation.add(plan, outputs) {
+            for warning in generation.add(plan, outputs, lock) {
                 event::warn(warning);
+            }
+            for name in before
+                .iter()
+                .filter(|name| !generation.packages.contains_key(*name))
+            {
+                event::status(format!("removing {name}"));
             }
             Ok(())
         })
@@ -206,22 +216,31 @@ impl Environment {
             Some(number) => self.generation(number)?,
             None => Generation::default(),
         };
-        let mut new = Generation {
-            prefix: self.prefix.clone(),
-            ..old.clone()
-        };
+        let mut new = old.clone();
+        new.prefix = self.prefix.clone();
         edit(&mut new)?;
         self.register(store.root)?;
         if let Some(number) = current
             && new.has_same_content(&old)
             && self.tree(number).is_dir()
         {
+            // Other options or recipes may give the same files, and repair should use the newest.
+            if new.installs != old.installs {
+                state::write(&self.record_path(number), &new)?;
+            }
             return Ok(Changed {
                 number,
                 is_new: false,
             });
         }
         let number = self.numbers()?.last().map_or(1, |last| last + 1);
+        new.created = Some(
+            jiff::Timestamp::now()
+                .strftime("%Y-%m-%dT%H:%M:%SZ")
+                .to_string(),
+        );
+        new.command = self.command.clone();
+        new.previous = current;
         // A generation exists once it has a record. A tree without one was left by a killed run.
         files::remove(&self.tree(number))?;
         if let Err(error) = self.create(number, &new, store) {
@@ -253,17 +272,12 @@ impl Environment {
                 break;
             }
         }
-        let added_files = generation.added_files(&outputs);
-        let outputs: Vec<_> = outputs
+        let named: Vec<_> = outputs
             .iter()
             .map(|(name, output)| (*name, output))
             .collect();
-        store::merge(&outputs, tree, Some(&generation.prefix))?;
-        for (name, text) in added_files {
-            let path = files::inside(tree, Path::new(name))?;
-            files::write_atomically(&path, text)?;
-            files::set_mode(&path, if is_script(text) { 0o555 } else { 0o444 })?;
-        }
+        store::merge(&named, tree, Some(&generation.prefix))?;
+        generation.write_additions(&outputs, tree, &generation.prefix)?;
         for (path, kind) in files::walk(tree)? {
             if kind.is_dir() {
                 files::set_mode(&tree.join(path), 0o555)?;
@@ -298,15 +312,17 @@ impl Environment {
         Ok(fs::rename(next, &self.prefix)?)
     }
 
-    /// Goes to generation `to`, or else to the one before the current. Returns its number.
+    /// Goes to generation `to`, or else to the one that the current one replaced. Returns its number.
     pub fn roll_back(&self, to: Option<u32>) -> Result<u32> {
         // Checked before locking, which would create the folder of generations.
         self.open()?;
         let _lock = self.lock()?;
         let current = self.open()?.number;
         let numbers = self.numbers()?;
+        let to = to.or(self.generation(current)?.previous);
         let found = match to {
             Some(to) => numbers.iter().find(|number| **number == to),
+            // Older records do not name the one that they replaced.
             None => numbers.iter().rfind(|number| **number < current),
         };
         let Some(number) = found else {
@@ -327,10 +343,6 @@ impl Environment {
         files::remove(&self.record_path(number))?;
         files::remove(&self.tree(number))
     }
-}
-
-fn is_script(text: &str) -> bool {
-    text.starts_with("#!")
 }
 
 /// Text files will hold the prefix, so it must not depend on a folder that `..` passes through.

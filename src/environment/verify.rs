@@ -3,7 +3,10 @@
 //! A repair calls `inspect`, then `discard`. Then, for each of `generations`, it brings the
 //! `lost_members` back into the store, and calls `refill` if the generation `is_damaged`.
 
-use super::{Environment, generation::Generation, is_script};
+use super::{
+    Environment,
+    generation::{Generation, is_script},
+};
 use crate::{
     diagnostic,
     digest::Digest,

@@ -81,6 +81,10 @@ impl<'a> Archive<'a> {
                     )
                 }
             }
+            Location::Folder { .. } => bail!(
+                diagnostic!("its source is a local folder, which others cannot fetch")
+                    .hint("push the change, and name it with --with-commit")
+            ),
             Location::Branch { url, branch } => {
                 let hint = format!(
                     "pass `--pin {}=COMMIT`; `git ls-remote {} {}` prints the commit",

@@ -1,7 +1,7 @@
 //! Modulefiles for Lmod and Environment Modules.
 
-use crate::{environment::generation::Generation, text::listed};
-use std::{collections::BTreeSet, path::Path};
+use crate::environment::generation::Generation;
+use std::path::Path;
 
 #[derive(Clone, Copy)]
 pub enum Language {
@@ -44,15 +44,6 @@ impl Language {
     }
 }
 
-fn targets(generation: &Generation) -> BTreeSet<&str> {
-    generation
-        .packages
-        .values()
-        .flat_map(|member| &member.gpu_targets)
-        .map(String::as_str)
-        .collect()
-}
-
 /// One version for each GPU type. Module tools give `:` and `+` meanings of their own.
 pub fn default_name(generation: &Generation) -> String {
     let plain = |target: &str| {
@@ -62,7 +53,8 @@ pub fn default_name(generation: &Generation) -> String {
         });
         features.collect::<Vec<_>>().join("_")
     };
-    let version = targets(generation)
+    let version = generation
+        .gpu_targets()
         .into_iter()
         .map(plain)
         .collect::<Vec<_>>()
@@ -70,16 +62,20 @@ pub fn default_name(generation: &Generation) -> String {
     format!("rocm/{}", if version.is_empty() { "any" } else { &version })
 }
 
-pub fn render(language: Language, name: &str, generation: &Generation, prefix: &Path) -> String {
-    let requested = generation
-        .packages
-        .iter()
-        .filter(|(name, _)| generation.requested.contains(*name));
-    let mut about = listed(requested.map(|(name, member)| format!("{name} {}", member.version)));
-    if !targets(generation).is_empty() {
-        about += &format!(" for {}", listed(targets(generation)));
+/// The same with the requested packages' versions, which tells two releases apart.
+pub fn versioned_name(generation: &Generation) -> String {
+    const MOST_NAMED: usize = 3;
+    let mut name = default_name(generation);
+    let members = generation.packages.iter();
+    let requested = members.filter(|(package, _)| generation.requested.contains(*package));
+    for (package, member) in requested.take(MOST_NAMED) {
+        name += &format!("-{package}-{}", member.version).replace('+', "_");
     }
-    let about = language.quote(&about);
+    name
+}
+
+pub fn render(language: Language, name: &str, generation: &Generation, prefix: &Path) -> String {
+    let about = language.quote(&generation.summary());
     // The module conflicts with its own group, since the paths of two loaded versions would mix.
     let group = name.rsplit_once('/').map_or(name, |(group, _)| group);
     let mut text = match language {

@@ -1,6 +1,6 @@
 //! The one place that reads the process's environment.
 
-use crate::diagnostic::Diagnose;
+use crate::{diagnostic::Diagnose, text};
 use anyhow::Result;
 use std::{collections::HashMap, ffi::OsString, path::PathBuf};
 
@@ -20,6 +20,15 @@ impl Machine {
         self.variables
             .get(&OsString::from(name))
             .filter(|value| !value.is_empty())
+    }
+
+    /// How this process was started, without the passwords of URLs.
+    pub fn command_line(&self) -> String {
+        let words = std::env::args_os()
+            .skip(1)
+            .map(|word| text::shell_word(word.as_ref()));
+        let line = format!("rocbuild {}", Vec::from_iter(words).join(" "));
+        text::without_passwords(&line).into_owned()
     }
 
     pub fn sysfs(&self) -> PathBuf {

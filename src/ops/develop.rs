@@ -34,6 +34,19 @@ pub fn run(context: &Context, options: &Options) -> Result<Report> {
         "--source {}: no such folder",
         source.display()
     );
+    let name = &options.request.packages[0].name;
+    if let Some(changes) = options.request.overrides.get(name) {
+        ensure!(
+            !changes.replaces_source(),
+            diagnostic!("{name} has both --source and an overridden source")
+                .hint("leave the override out, or pass --no-project")
+        );
+        ensure!(
+            options.edit || changes.patches.is_empty(),
+            diagnostic!("--no-edits would leave out the patches that {name} is given")
+                .hint("leave one of the two out")
+        );
+    }
     let checkout = Checkout {
         folder: source.canonicalize()?,
         edit: options.edit,
@@ -49,7 +62,7 @@ pub fn run(context: &Context, options: &Options) -> Result<Report> {
         environment.lock()?;
         let id = plan.requested[0];
         let outputs = context.builder()?.develop(plan, id, &checkout)?;
-        let changed = environment.install(context.store()?, plan, &outputs, None)?;
+        let changed = environment.install(context.store()?, plan, &outputs, None, false)?;
         Ok(Report {
             package: plan.package(id).to_string(),
             prefix: environment.prefix.clone(),

@@ -27,6 +27,20 @@ pub struct Report {
 }
 
 pub fn run(context: &Context, options: Options) -> Result<Report> {
+    if context
+        .config
+        .lock
+        .as_ref()
+        .is_some_and(|lock| lock.is_enforced)
+    {
+        // Exports need the whole recipes, so the lock's own cannot stand in for changed ones.
+        let mut config = context.config.clone();
+        config
+            .lock
+            .iter_mut()
+            .for_each(|lock| lock.file.recipes.clear());
+        Context::from_config(config)?.plan_quietly(&options.request)?;
+    }
     let context = for_other_machines(context)?;
     let mut host = context.host_facts();
     host.detection = context.detect_gpus()?;

@@ -25,7 +25,6 @@ impl Handoff {
         settings.offline = true;
         settings.mirrors.clear();
         settings.caches.clear();
-        settings.trusted_keys.clear();
         Self {
             config,
             request: request.clone(),

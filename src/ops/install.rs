@@ -22,9 +22,12 @@ pub struct Options {
     pub request: Request,
     pub prefix: Option<PathBuf>,
     pub executor: Executor,
+    /// Whether the environment loses the packages that the request does not need.
+    pub is_exact: bool,
 }
 
 /// Where the builds run.
+#[derive(Clone)]
 pub enum Executor {
     Local {
         /// If not, a package that is in neither the store nor a cache is an error.
@@ -55,7 +58,7 @@ pub fn run(context: &Context, options: &Options) -> Result<Report> {
     let request = &options.request;
     match &options.executor {
         Executor::Local { may_build, timings } => {
-            locally(context, &environment, request, *may_build, timings)
+            locally(context, &environment, options, *may_build, timings)
         }
         Executor::Slurm(sbatch) => {
             let client = Client::find(&context.machine, sbatch)?;
@@ -68,7 +71,7 @@ pub fn run(context: &Context, options: &Options) -> Result<Report> {
                 context,
                 environment,
             };
-            Ok(through_slurm(&client, &[destination], request)?.remove(0))
+            Ok(through_slurm(&client, &[destination], options)?.remove(0))
         }
     }
 }
@@ -85,13 +88,13 @@ pub(super) fn run_for_each(destinations: &[Destination], options: &Options) -> R
                 environment,
             } in destinations
             {
-                reports.push(locally(context, environment, request, *may_build, timings)?);
+                reports.push(locally(context, environment, options, *may_build, timings)?);
             }
             Ok(reports)
         }
         Executor::Slurm(sbatch) => {
             let client = Client::find(&destinations[0].context.machine, sbatch)?;
-            through_slurm(&client, destinations, request)
+            through_slurm(&client, destinations, options)
         }
     }
 }
@@ -99,7 +102,7 @@ pub(super) fn run_for_each(destinations: &[Destination], options: &Options) -> R
 fn locally(
     context: &Context,
     environment: &Environment,
-    request: &Request,
+    options: &Options,
     may_build: bool,
     timings: &Option<PathBuf>,
 ) -> Result<Report> {
@@ -113,9 +116,9 @@ fn locally(
             ..context.builder()?
         };
         let realized = builder.realize(plan, plan.requested.clone())?;
-        add_to_environment(context, environment, plan, &realized)
+        add_to_environment(context, environment, plan, &realized, options.is_exact)
     };
-    let active = ActivePlan::begin(context, request)?;
+    let active = ActivePlan::begin(context, &options.request)?;
     install(&active.plan).or_else(|error| install(&active.fall_back_to_upstream(error)?))
 }
 
@@ -134,8 +137,9 @@ fn begin_all(destinations: &[Destination], request: &Request) -> Result<Lock> {
 fn through_slurm(
     client: &Client,
     destinations: &[Destination],
-    request: &Request,
+    options: &Options,
 ) -> Result<Vec<Report>> {
+    let request = &options.request;
     let _root_lock = begin_all(destinations, request)?;
     let mut fetched = Vec::new();
     for destination in destinations {
@@ -178,7 +182,13 @@ fn through_slurm(
             }
         }
         realized.downloaded.extend(downloaded);
-        reports.push(add_to_environment(context, environment, &plan, &realized)?);
+        reports.push(add_to_environment(
+            context,
+            environment,
+            &plan,
+            &realized,
+            options.is_exact,
+        )?);
     }
     Ok(reports)
 }
@@ -234,14 +244,20 @@ fn add_to_environment(
     environment: &Environment,
     plan: &Plan,
     realized: &Realized,
+    is_exact: bool,
 ) -> Result<Report> {
     // A plan with an unpinned source has no lock. It can still be installed, but not repaired.
     let lock = plan
         .lock_file(&context.config)
         .and_then(|lock| lock.text())
         .ok();
-    let changed =
-        environment.install(context.store()?, plan, &realized.outputs, lock.as_deref())?;
+    let changed = environment.install(
+        context.store()?,
+        plan,
+        &realized.outputs,
+        lock.as_deref(),
+        is_exact,
+    )?;
     event::status(format!(
         "{} {} in {} (generation {})",
         if changed.is_new {
@@ -260,7 +276,7 @@ fn add_to_environment(
     if plan.installed().into_iter().any(has_test) {
         event::status(format!(
             "next, on a machine with the GPUs: rocbuild test{}",
-            place_flags(context, environment)?
+            place_flags(context, environment)
         ));
     }
     let names = |ids: &[NodeId]| {
@@ -278,10 +294,20 @@ fn add_to_environment(
 }
 
 /// The flags that lead another command to this environment.
-fn place_flags(context: &Context, environment: &Environment) -> Result<String> {
-    if context.settings().root.is_none() && environment.prefix == context.environment(None)?.prefix
+fn place_flags(context: &Context, environment: &Environment) -> String {
+    let is_default = context
+        .environment(None)
+        .is_ok_and(|default| default.prefix == environment.prefix);
+    if let Some(name) = context
+        .flags
+        .environment
+        .as_ref()
+        .filter(|_| is_default && context.flags.project.is_none())
     {
-        return Ok(String::new());
+        return format!(" --env {name}");
     }
-    Ok(format!(" --prefix {}", shell_word(&environment.prefix)))
+    if is_default && context.flags.root.is_none() && context.flags.project.is_none() {
+        return String::new();
+    }
+    format!(" --prefix {}", shell_word(&environment.prefix))
 }

@@ -1,14 +1,19 @@
-//! Lists recipes, profiles, installed packages or generations.
+//! Lists recipes, profiles, installed packages, generations or environments.
 
 use super::context::Context;
 use crate::{
-    environment::generation::Member,
+    config::overrides::Override,
+    environment::{Environment, generation::Generation, origins::Origins},
+    files,
     key::OutputId,
-    recipe::{Version, schema::Status},
+    recipe::{Value, Version, schema::Status},
 };
 use anyhow::Result;
 use serde::Serialize;
-use std::{collections::BTreeSet, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+};
 
 #[derive(Serialize)]
 pub struct ListedRecipe {
@@ -44,9 +49,30 @@ pub struct ListedGeneration {
     pub generation: u32,
     pub current: bool,
     pub requested: BTreeSet<String>,
-    /// The requested packages, by name.
-    #[serde(skip)]
-    pub members: Vec<(String, Member)>,
+    /// These two are absent from the records of older releases.
+    pub created: Option<String>,
+    pub command: Option<String>,
+    pub packages: Vec<ListedMember>,
+}
+
+#[derive(Serialize)]
+pub struct ListedMember {
+    pub name: String,
+    pub version: String,
+    pub gpu_targets: Vec<String>,
+    /// Those that are not at the default of today's recipe.
+    pub options: BTreeMap<String, Value>,
+    pub overrides: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct ListedEnvironment {
+    pub prefix: PathBuf,
+    pub generations: usize,
+    /// The size of the outputs that its generations use.
+    pub bytes: u64,
+    /// The part of that which no other environment uses.
+    pub own_bytes: u64,
 }
 
 pub fn recipes(context: &Context) -> Result<Vec<ListedRecipe>> {
@@ -102,14 +128,79 @@ pub fn generations(context: &Context, prefix: Option<&Path>) -> Result<Vec<Liste
     let mut listed = Vec::new();
     for number in environment.numbers()? {
         let generation = environment.generation(number)?;
-        let members = generation.packages.into_iter();
         listed.push(ListedGeneration {
             generation: number,
             current: number == current,
-            members: members
-                .filter(|(name, _)| generation.requested.contains(name))
-                .collect(),
+            packages: members(context, &generation)?,
             requested: generation.requested,
+            created: generation.created,
+            command: generation.command,
+        });
+    }
+    Ok(listed)
+}
+
+fn members(context: &Context, generation: &Generation) -> Result<Vec<ListedMember>> {
+    let origins = Origins::of(generation)?;
+    let mut listed = Vec::new();
+    for (name, member) in &generation.packages {
+        let mut options = BTreeMap::new();
+        let mut overrides = Vec::new();
+        if let Some((lock, locked)) = origins.get(name) {
+            let recipe = context.catalog()?.get(name).ok();
+            let default = |option: &str| Some(&recipe.as_ref()?.options.get(option)?.default);
+            options = locked.options.clone();
+            options.retain(|option, value| default(option) != Some(value));
+            overrides = lock
+                .overrides
+                .get(name)
+                .map(Override::describe)
+                .unwrap_or_default();
+        }
+        listed.push(ListedMember {
+            name: name.clone(),
+            version: member.version.clone(),
+            gpu_targets: member.gpu_targets.clone(),
+            options,
+            overrides,
+        });
+    }
+    Ok(listed)
+}
+
+/// Every environment of the root that has a generation.
+pub fn environments(context: &Context) -> Result<Vec<ListedEnvironment>> {
+    let store = context.store()?;
+    let mut used = Vec::new();
+    let mut users = BTreeMap::<OutputId, usize>::new();
+    for environment in Environment::all(store.root)? {
+        let numbers = environment.numbers()?;
+        let mut outputs = BTreeSet::new();
+        for number in &numbers {
+            outputs.extend(environment.generation(*number)?.output_ids());
+        }
+        for id in &outputs {
+            *users.entry(*id).or_default() += 1;
+        }
+        if !numbers.is_empty() {
+            used.push((environment.prefix, numbers.len(), outputs));
+        }
+    }
+    let sizes: BTreeMap<_, _> = users
+        .keys()
+        .map(|id| (*id, files::size(&store.tree(*id))))
+        .collect();
+    let mut listed = Vec::new();
+    for (prefix, generations, outputs) in used {
+        listed.push(ListedEnvironment {
+            prefix,
+            generations,
+            bytes: outputs.iter().map(|id| sizes[id]).sum(),
+            own_bytes: outputs
+                .iter()
+                .filter(|id| users[*id] == 1)
+                .map(|id| sizes[id])
+                .sum(),
         });
     }
     Ok(listed)

@@ -2,34 +2,60 @@
 
 use super::context::Context;
 use crate::{
-    event, files,
+    config::lock::LockFile,
+    diff::{self, Change, Description},
+    event,
     plan::{
         Plan, Request,
         package::{Location, Source},
     },
     source::debian,
-    text::{listed, shell_word},
+    text::listed,
 };
 use anyhow::Result;
-use std::path::Path;
+use serde::Serialize;
 
-pub use crate::config::lock::LockFile as Report;
-
-pub fn run(context: &Context, request: &Request) -> Result<Report> {
-    let plan = context.plan(request)?;
-    let lock = plan.lock_file(&context.config)?;
-    let path = context.settings().lock_path();
-    if context.settings().locked {
-        event::status(format!("{} holds", path.display()));
-    } else {
-        files::write_atomically(&std::path::absolute(path)?, lock.text()?)?;
-        event::status(format!("wrote {}", path.display()));
-        warn_of_expiry(&plan, &lock, context.settings().lock_file.as_deref());
-    }
-    Ok(lock)
+#[derive(Serialize)]
+pub struct Report {
+    #[serde(flatten)]
+    pub lock: LockFile,
+    /// From the lock that was there before.
+    pub changes: Vec<Change>,
 }
 
-fn warn_of_expiry(plan: &Plan, lock: &Report, named_file: Option<&Path>) {
+/// `is_of_project` says that the request is the project's own.
+pub fn run(context: &Context, request: &Request, is_of_project: bool) -> Result<Report> {
+    let plan = context.plan(request)?;
+    if !context.settings().locked {
+        return write(context, &plan, is_of_project);
+    }
+    event::status(format!("{} holds", context.lock_path().display()));
+    Ok(Report {
+        lock: plan.lock_file(&context.config)?,
+        changes: Vec::new(),
+    })
+}
+
+pub(super) fn write(context: &Context, plan: &Plan, is_of_project: bool) -> Result<Report> {
+    let mut lock = plan.lock_file(&context.config)?;
+    if is_of_project {
+        lock.project = context.config.project_digest;
+    }
+    let path = context.lock_path();
+    let changes = match LockFile::read(&path) {
+        Ok((old, _)) => diff::changes(Description::of_lock(&old), Description::of_lock(&lock)),
+        Err(_) => Vec::new(),
+    };
+    lock.write(&path)?;
+    event::status(format!("wrote {}", path.display()));
+    for change in &changes {
+        event::status(format!("  {change}"));
+    }
+    warn_of_expiry(context, plan);
+    Ok(Report { lock, changes })
+}
+
+fn warn_of_expiry(context: &Context, plan: &Plan) {
     let expires = |source: &Source| matches!(&source.location, Location::Debian { suite, .. } if debian::is_rolling(suite));
     let packages = plan.nodes.iter().map(|node| &node.package);
     let expiring: Vec<_> = packages
@@ -38,18 +64,14 @@ fn warn_of_expiry(plan: &Plan, lock: &Report, named_file: Option<&Path>) {
     if expiring.is_empty() {
         return;
     }
-    let flag = match named_file {
-        Some(path) => format!("--lock-file {}", shell_word(path)),
-        None => "--locked".into(),
-    };
+    let command = context
+        .renewal_command()
+        .replacen(" lock", " mirror create --locked", 1);
     event::warn(
         diagnostic!(
             "the sources of {} are from Debian's testing or unstable, whose files expire when a newer version arrives",
             listed(expiring)
         )
-        .hint(format!(
-            "keep them: `rocbuild mirror create {} {flag} --out DIR`",
-            lock.requested.join(" ")
-        )),
+        .hint(format!("keep them: `{command} --out DIR`")),
     );
 }

@@ -2,6 +2,7 @@
 
 use super::context::Context;
 use crate::{
+    event,
     export::modulefile::{self, Language},
     files,
 };
@@ -18,23 +19,55 @@ pub struct Options {
 }
 
 #[derive(Serialize)]
-#[serde(untagged)]
-pub enum Report {
-    Text { name: String, text: String },
-    Written { name: String, path: PathBuf },
+pub struct Report {
+    pub name: String,
+    /// With `--out` and no name given, the file is written under this one too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub versioned_name: Option<String>,
+    #[serde(flatten)]
+    pub result: Made,
 }
 
-pub fn run(context: &Context, options: Options) -> Result<Report> {
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Made {
+    Text(String),
+    Path(PathBuf),
+}
+
+pub fn run(context: &Context, options: &Options) -> Result<Report> {
     let environment = context.environment(options.prefix.as_deref())?;
     let generation = environment.open()?.generation;
-    let name = options
+    let of_environment = context
+        .environment_name()
+        .filter(|_| options.prefix.is_none());
+    let given = options
         .name
-        .unwrap_or_else(|| modulefile::default_name(&generation));
+        .clone()
+        .or(of_environment.map(|name| format!("rocm/{name}")));
+    let versioned_name = given
+        .is_none()
+        .then(|| modulefile::versioned_name(&generation));
+    let name = given.unwrap_or_else(|| modulefile::default_name(&generation));
     let text = modulefile::render(options.language, &name, &generation, &environment.prefix);
-    let Some(folder) = options.out else {
-        return Ok(Report::Text { name, text });
+    let Some(folder) = &options.out else {
+        return Ok(Report {
+            name,
+            versioned_name,
+            result: Made::Text(text),
+        });
     };
-    let path = folder.join(format!("{name}{}", options.language.extension()));
-    files::write_atomically(&path, text)?;
-    Ok(Report::Written { name, path })
+    let path_of = |name: &str| folder.join(format!("{name}{}", options.language.extension()));
+    files::write_atomically(&path_of(&name), &text)?;
+    if let Some(versioned) = &versioned_name {
+        files::write_atomically(&path_of(versioned), &text)?;
+        event::status(format!(
+            "{name} now means {versioned}, which keeps its own name too"
+        ));
+    }
+    Ok(Report {
+        result: Made::Path(path_of(&name)),
+        name,
+        versioned_name,
+    })
 }

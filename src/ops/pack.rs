@@ -19,7 +19,12 @@ pub fn run(context: &Context, prefix: Option<&Path>, packing: &Packing) -> Resul
             event::note(format!("{name} is an external, and is not packed"));
         }
     }
-    packing.pack(generation, context.store()?, &context.machine)?;
+    packing.pack(
+        generation,
+        context.store()?,
+        context.catalog()?,
+        &context.machine,
+    )?;
     Ok(Report {
         path: packing.out.to_owned(),
     })

@@ -1,22 +1,30 @@
 //! Says what `install` would do, and why.
 
-use super::context::Context;
+use super::{context::Context, estimate};
 use crate::{
     builder::forecast::{Action, Forecast},
+    diff::{self, Change, Description},
     gpu::Targets,
     key::InputKey,
-    plan::{Node, Request, package::Location},
+    plan::{Node, Plan, Request, package::Location},
     recipe::{Version, schema::Status},
     toolchain::ToolchainKind,
 };
 use anyhow::Result;
 use serde::Serialize;
+use std::path::Path;
+
+pub use estimate::Estimate;
 
 #[derive(Serialize)]
 pub struct Report {
     pub gpu_targets: Targets,
     pub toolchain: ToolchainKind,
     pub packages: Vec<PlannedPackage>,
+    pub estimate: Estimate,
+    /// What would change in the environment, if one was named.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Vec<Change>>,
 }
 
 #[derive(Serialize)]
@@ -33,6 +41,8 @@ pub struct PlannedPackage {
     /// Present for a package with device code.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gpu_targets: Option<Targets>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub overrides: Vec<String>,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -44,7 +54,16 @@ pub enum ActionKind {
     External,
 }
 
-pub fn run(context: &Context, request: &Request) -> Result<Report> {
+/// The environment to compare the plan with.
+pub enum Against<'a> {
+    Nothing,
+    /// As `install` would change it.
+    Prefix(&'a Path),
+    /// The project's, as `sync` would change it.
+    Project,
+}
+
+pub fn run(context: &Context, request: &Request, against: Against) -> Result<Report> {
     let plan = context.plan(request)?;
     let forecast = Forecast::new(
         &plan,
@@ -59,7 +78,32 @@ pub fn run(context: &Context, request: &Request) -> Result<Report> {
         packages: packages.collect(),
         gpu_targets: plan.gpu_targets.clone(),
         toolchain: plan.toolchain.kind,
+        estimate: estimate::of(context, &plan, &forecast)?,
+        changes: changes(context, &plan, against)?,
     })
+}
+
+fn changes(context: &Context, plan: &Plan, against: Against) -> Result<Option<Vec<Change>>> {
+    let environment = match against {
+        Against::Nothing => return Ok(None),
+        Against::Prefix(prefix) => context.environment(Some(prefix))?,
+        Against::Project => context.environment(None)?,
+    };
+    let generation = match environment.current()? {
+        Some(number) => environment.generation(number)?,
+        None if matches!(against, Against::Project) => return Ok(None),
+        None => Default::default(),
+    };
+    let planned = Description::of_lock(&plan.lock_file(&context.config)?);
+    let mut changes = diff::changes(Description::of_generation(&generation)?, planned);
+    changes.retain(|change| {
+        change.package.is_some()
+            || (change.what != "requested" && change.old.is_some() && change.new.is_some())
+    });
+    if matches!(against, Against::Prefix(_)) {
+        changes.retain(|change| !change.is_removal_of_package());
+    }
+    Ok(Some(changes))
 }
 
 fn describe(node: &Node, action: &Action) -> PlannedPackage {
@@ -98,5 +142,6 @@ fn describe(node: &Node, action: &Action) -> PlannedPackage {
             .map(|(name, _)| name.clone())
             .collect(),
         gpu_targets: package.gpu_targets.clone(),
+        overrides: package.overrides.describe(),
     }
 }

@@ -2,35 +2,96 @@
 
 use super::context::Context;
 use crate::{
-    config::profile::schema::External,
+    config::{ActiveLock, Taken, profile::schema::External},
     diagnostic::{Diagnostic, Kind},
+    diff::{self, Description},
     digest::Digest,
-    event, files,
-    gpu::{GpuChoice, Targets},
+    event::{self, Event},
+    files,
+    gpu::GpuChoice,
     host::{self, LIBRARY_FOLDERS, gpu::Detection},
     plan::{self, HostFacts, Plan, Planner, Request},
-    recipe::Origin,
+    recipe::{Catalog, Origin},
     root::lock::Lock,
     source::{Fetcher, debian},
-    text::shell_word,
+    text::listed,
 };
 use anyhow::{Error, Result, bail};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 impl Context {
-    /// A plan for this machine, which agrees with the lock if there is one.
+    /// A plan for this machine, which agrees with the lock if that is enforced.
     pub fn plan(&self, request: &Request) -> Result<Plan> {
-        let mut host = self.host_facts();
-        host.detection = self.detect_gpus()?;
-        let mut plan = self.plan_for_origin(host, |planner| planner.plan(request))?;
+        let mut plan = self.plan_quietly(request)?;
         for notice in plan.notices.drain(..) {
             event::send(notice);
         }
-        if let Some(lock) = &self.config.lock {
-            lock.file
-                .ensure_no_drift(&plan.lock_file(&self.config)?, &lock.label)?;
+        Ok(plan)
+    }
+
+    /// The same, with its notices not yet sent.
+    pub fn plan_quietly(&self, request: &Request) -> Result<Plan> {
+        let mut host = self.host_facts();
+        host.detection = self.detect_gpus()?;
+        let plan_with = |catalog: &Catalog| {
+            self.plan_for_origin(host.clone(), |planner| {
+                Planner { catalog, ..planner }.plan(request)
+            })
+        };
+        let current = plan_with(self.catalog()?);
+        let Some(lock) = &self.config.lock else {
+            return current;
+        };
+        if current
+            .as_ref()
+            .is_ok_and(|plan| self.ensure_no_drift(plan).is_ok())
+        {
+            return current;
+        }
+        // The lock's recipes have its options built in, so they serve only a plan that agrees with it.
+        if lock.taken == Taken::Everything
+            && !lock.file.recipes.is_empty()
+            && let Ok(mut plan) = plan_with(&lock.file.catalog(self.catalog()?, &lock.label)?)
+        {
+            match self.ensure_no_drift(&plan) {
+                Ok(()) => {
+                    plan.notices
+                        .push(self.note_of_changed_recipes(lock, current));
+                    return Ok(plan);
+                }
+                Err(drift) if lock.is_enforced => return Err(drift),
+                Err(_) => {}
+            }
+        }
+        let plan = current?;
+        if lock.is_enforced {
+            self.ensure_no_drift(&plan)?;
         }
         Ok(plan)
+    }
+
+    pub fn ensure_no_drift(&self, plan: &Plan) -> Result<()> {
+        let Some(lock) = &self.config.lock else {
+            return Ok(());
+        };
+        let now = plan.lock_file(&self.config)?;
+        lock.file
+            .ensure_no_drift(&now, &lock.label, &self.renewal_command())
+    }
+
+    fn note_of_changed_recipes(&self, lock: &ActiveLock, current: Result<Plan>) -> Event {
+        let mut changed = BTreeSet::new();
+        if let Ok(now) = current.and_then(|plan| plan.lock_file(&self.config)) {
+            let changes =
+                diff::changes(Description::of_lock(&lock.file), Description::of_lock(&now));
+            changed.extend(changes.into_iter().filter_map(|change| change.package));
+        }
+        let which = match changed.is_empty() {
+            true => "the recipes".to_owned(),
+            false => format!("the recipes of {}", listed(changed)),
+        };
+        let note = diagnostic!("{which} have changed, so those in {} are used", lock.label);
+        Event::Note(note.hint(format!("`{}` takes the new ones", self.renewal_command())))
     }
 
     /// A plan to describe, which needs no GPU and ignores drift from the lock.
@@ -38,6 +99,24 @@ impl Context {
         self.plan_for_origin(self.host_facts(), |planner| {
             planner.plan_without_gpu_targets(request)
         })
+    }
+
+    /// The same with the versions that this machine's GPUs get, to check overrides against.
+    pub(super) fn draft_plan(&self, request: &Request) -> Result<Plan> {
+        let mut host = self.host_facts();
+        host.detection = self.detect_gpus().unwrap_or_default();
+        let plan_with = |catalog: &Catalog| {
+            self.plan_for_origin(host.clone(), |planner| {
+                Planner { catalog, ..planner }.plan_without_gpu_targets(request)
+            })
+        };
+        let current = plan_with(self.catalog()?);
+        match &self.config.lock {
+            Some(lock) if current.is_err() && lock.taken == Taken::Everything => {
+                plan_with(&lock.file.catalog(self.catalog()?, &lock.label)?).or(current)
+            }
+            _ => current,
+        }
     }
 
     pub fn planner<'a>(&'a self, host: &'a HostFacts) -> Result<Planner<'a>> {
@@ -152,8 +231,7 @@ impl<'a> ActivePlan<'a> {
 
     /// The plan's origin, if it has one that the user left to rocbuild.
     fn unstated_origin(&self) -> Option<Origin> {
-        let settings = self.context.settings();
-        if settings.sources.is_some() || settings.locked {
+        if self.context.config.stated_origin().is_some() {
             return None;
         }
         self.plan.origin
@@ -165,25 +243,14 @@ impl<'a> ActivePlan<'a> {
         if !Fetcher::is_withdrawn(&error) {
             return Err(error);
         }
-        if let Some(lock) = &self.context.config.lock {
+        if self.context.config.lock.is_some() {
             // Other sources would be drift, so the usual hint leads nowhere.
             let mut error = Diagnostic::of(&error);
             error.hints.retain(|hint| hint != debian::ALTERNATIVES_HINT);
-            let requested = lock.file.requested.iter().filter_map(|name| {
-                let version = &lock.file.packages.get(name)?.version;
-                Some(format!("{name}@{version}"))
-            });
-            let mut command = format!("rocbuild lock {}", Vec::from_iter(requested).join(" "));
-            if !lock.file.gpu_targets.is_empty() {
-                let targets = Targets::new(lock.file.gpu_targets.clone())?;
-                command += &format!(" --gpu {}", targets.joined(","));
-            }
-            if let Some(path) = &self.context.settings().lock_file {
-                command += &format!(" --lock-file {}", shell_word(path));
-            }
-            bail!(error.hint("to keep the lock, pass a `--mirror` that has the file, or a `--cache` with the build").hint(format!(
-                "or lock again, with your options and profiles: `{command} --sources upstream`"
-            )));
+            let command = self.context.renewal_command();
+            bail!(error
+                .hint("to keep the lock, pass a `--mirror` that has the file, or a `--cache` with the build")
+                .hint(format!("or renew it: `{command} --sources upstream`")));
         }
         if self.unstated_origin() != Some(Origin::Debian) {
             return Err(error);

@@ -17,7 +17,7 @@ use std::path::PathBuf;
 pub struct Options {
     pub request: Request,
     /// The file of the secret key.
-    pub key: PathBuf,
+    pub key: Option<PathBuf>,
     /// Whether to sign entries that another key has signed.
     pub resign: bool,
 }
@@ -42,11 +42,26 @@ impl Report {
 }
 
 pub fn run(context: &Context, options: &Options) -> Result<Report> {
-    let [location] = context.settings().caches.as_slice() else {
-        bail!("push needs exactly one --cache");
+    let location = match (
+        context.flags.caches.as_slice(),
+        context.settings().caches.first(),
+    ) {
+        ([named], _) => named,
+        ([], Some(first_of_project)) => first_of_project,
+        _ => bail!("push needs exactly one --cache"),
     };
+    let key = options
+        .key
+        .clone()
+        .unwrap_or(context.in_project("rocbuild.key"));
+    ensure!(
+        options.key.is_some() || key.exists(),
+        diagnostic!("no --key was given, and there is no {}", key.display())
+            .kind(Kind::Usage)
+            .hint("`rocbuild cache keygen` makes one; keep it out of version control")
+    );
     let backend = Backend::new(location, &context.machine)?;
-    let secret = keys::read_secret(&options.key, &context.machine)?;
+    let secret = keys::read_secret(&key, &context.machine)?;
     ensure!(
         backend.is_local() || !context.settings().offline,
         "--offline forbids pushing to {}",

@@ -1,11 +1,11 @@
 //! Makes damaged outputs and generations again, from the store, a cache or source.
 
-use super::context::Context;
+use super::context::{Context, LockUse};
 use crate::{
     config::Settings,
-    document::Document,
     environment::{
         generation::Generation,
+        origins,
         verify::{self, Damage, StoredGeneration},
     },
     event,
@@ -51,14 +51,13 @@ fn repair_generation(
 /// Plans again as each install did, by the lock that it left in the generation.
 fn restore_outputs(context: &Context, generation: &Generation) -> Result<()> {
     let store = context.store()?;
-    let lost = generation.lost_members(store);
-    if lost.is_empty() {
-        return Ok(());
-    }
     // One install's lock may have drifted while another's still brings everything back.
     let mut errors = Vec::new();
-    for lock in generation.locks.values() {
-        if let Err(error) = rebuild(context, lock, &lost) {
+    for install in generation.installs.iter().rev() {
+        let wanted = generation.lost_members(store);
+        if wanted.iter().any(|name| install.packages.contains(*name))
+            && let Err(error) = rebuild(context, &install.lock, &wanted)
+        {
             errors.push(error);
         }
     }
@@ -78,12 +77,15 @@ fn rebuild(context: &Context, lock: &str, lost: &[&str]) -> Result<()> {
         gpu: None,
         toolchain: None,
         sources: None,
-        ..context.settings().clone()
+        ..context.flags.clone()
     };
-    let document = Document::new("the environment's lock".into(), None, lock);
-    let context = Context::with_lock(settings, Some(document))?;
-    let lock = context.config.lock.as_ref().expect("given above");
-    let plan = context.plan(&Request::for_names(&lock.file.requested))?;
+    let context = Context::open(settings, LockUse::Given(origins::lock_document(lock)))?;
+    let lock = &context.config.lock.as_ref().expect("given above").file;
+    let request = Request {
+        overrides: lock.overrides.clone(),
+        ..Request::for_names(&lock.requested)
+    };
+    let plan = context.plan_quietly(&request)?;
     let mut wanted = plan.installed();
     wanted.retain(|id| lost.contains(&plan.package(*id).name.as_str()));
     context.builder()?.realize(&plan, wanted)?;

@@ -38,6 +38,8 @@ struct Description<'a> {
     dependencies: Vec<Dependency<'a>>,
     options: &'a BTreeMap<String, Value>,
     supported_gpu_targets: Option<Vec<Target>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    overrides: Vec<String>,
     patches: Vec<&'a str>,
     substitutions: &'a [Substitution],
     build: &'a Steps,
@@ -76,6 +78,7 @@ impl Serialize for Report {
             options: &package.options,
             supported_gpu_targets: recipe
                 .and_then(|recipe| recipe.supported_targets(&package.version)),
+            overrides: package.overrides.describe(),
             patches: package
                 .patches
                 .iter()

@@ -2,9 +2,8 @@
 
 use super::{context::Context, run::activated};
 use crate::{
-    config::lock::LockFile,
     diagnostic::{Diagnostic, Kind},
-    environment::{Environment, generation::Generation},
+    environment::{Environment, generation::Generation, origins::Origins},
     event::Task,
     files,
     recipe::{self, Recipe, schema::Test},
@@ -90,17 +89,14 @@ fn run_one(
     })
 }
 
-/// The options that a package was installed with, which its lock or that of a dependent holds.
+/// The options that a package was installed with.
 fn option_variables(generation: &Generation, package: &str) -> Result<Vec<(String, String)>> {
-    let own = generation.locks.get(package);
-    for text in own.into_iter().chain(generation.locks.values()) {
-        let lock: LockFile = toml::from_str(text)?;
-        if let Some(locked) = lock.packages.get(package) {
-            let options = locked.options.iter();
-            return Ok(options
-                .map(|(name, value)| (recipe::option_variable(name), value.for_build()))
-                .collect());
-        }
-    }
-    Ok(Vec::new())
+    let origins = Origins::of(generation)?;
+    let options = origins
+        .get(package)
+        .into_iter()
+        .flat_map(|(_, locked)| &locked.options);
+    Ok(options
+        .map(|(name, value)| (recipe::option_variable(name), value.for_build()))
+        .collect())
 }

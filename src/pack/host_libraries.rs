@@ -1,9 +1,11 @@
 //! Completes an image with the libraries that its programs take from the host.
 
 use crate::{
+    digest::Digest,
     elf::{self, dynamic},
     event, files,
     host::{Machine, loader},
+    sbom::Component,
 };
 use anyhow::Result;
 use fs_err as fs;
@@ -12,9 +14,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
-/// Copies in the loader, glibc and whatever else is left to the host. Returns those of their
-/// folders that a loader does not search by itself.
-pub fn add(image: &Path, machine: &Machine) -> Result<Vec<String>> {
+pub struct Added {
+    pub components: Vec<Component>,
+    /// Those of their folders that a loader does not search by itself.
+    pub unsearched_folders: Vec<String>,
+}
+
+/// Copies in the loader, glibc and whatever else is left to the host.
+pub fn add(image: &Path, machine: &Machine) -> Result<Added> {
+    let mut components = Vec::new();
     let mut present = BTreeSet::new();
     let mut pending = Vec::new();
     for (path, kind) in files::walk(image)? {
@@ -33,6 +41,14 @@ pub fn add(image: &Path, machine: &Machine) -> Result<Vec<String>> {
             }
             files::create_parent(&copy)?;
             fs::copy(&path, &copy)?;
+            components.push(Component {
+                name: path.display().to_string(),
+                remarks: vec![format!(
+                    "copied from the host; sha256 {}",
+                    Digest::of_file(&copy)?
+                )],
+                ..Component::default()
+            });
             pending.push(copy);
             if let Some(folder) = path.parent() {
                 let folder = folder.display().to_string();
@@ -42,7 +58,10 @@ pub fn add(image: &Path, machine: &Machine) -> Result<Vec<String>> {
             }
         }
     }
-    Ok(unsearched.into_iter().collect())
+    Ok(Added {
+        components,
+        unsearched_folders: unsearched.into_iter().collect(),
+    })
 }
 
 /// The loader of `file`, and the libraries that it needs and `present` lacks. Their names are

@@ -1,14 +1,23 @@
 //! Packs an environment as a relocatable tarball or an OCI image.
 
+mod base_image;
 mod dev_files;
 mod host_libraries;
+mod image_name;
 mod oci;
 mod relocation;
 
+pub use image_name::ImageName;
+pub use oci::ImageOptions;
+
 use crate::{
+    diagnostic::Diagnose,
     environment::{self, generation::Generation},
-    files,
+    event, files,
     host::Machine,
+    recipe::Catalog,
+    sbom::{self, Component},
+    source::{self, archive::Content},
     store::{self, Store, archive},
 };
 use anyhow::{Context, Result, bail, ensure};
@@ -16,6 +25,9 @@ use std::{
     io::{BufWriter, Write},
     path::Path,
 };
+
+/// The bill of materials, at the top of a pack.
+const BILL: &str = ".sbom.spdx.json";
 
 #[derive(Clone, Copy)]
 pub enum Format {
@@ -32,10 +44,17 @@ pub struct Packing<'a> {
     /// The path that text files name.
     pub at: &'a Path,
     pub out: &'a Path,
+    pub image: ImageOptions,
 }
 
 impl Packing<'_> {
-    pub fn pack(&self, mut generation: Generation, store: Store, machine: &Machine) -> Result<()> {
+    pub fn pack(
+        &self,
+        mut generation: Generation,
+        store: Store,
+        catalog: &Catalog,
+        machine: &Machine,
+    ) -> Result<()> {
         ensure!(
             self.at.is_absolute()
                 && files::normalize(self.at) == self.at
@@ -61,21 +80,49 @@ impl Packing<'_> {
             .map(|(name, output)| (*name, output))
             .collect();
         store::merge(&named, &tree, Some(self.at))?;
-        match self.format {
-            Format::Tar => {
-                relocation::add_script(&outputs, &tree)?;
-                self.write(&tree, self.top_folder().as_ref())
-            }
-            Format::Oci => {
-                let library_folders = host_libraries::add(&image, machine)?;
-                let layout = scratch.path().join("layout");
-                oci::write_layout(
-                    &image,
-                    &generation.activation(self.at, &tree),
-                    &library_folders,
-                    &layout,
-                )?;
-                self.write(&layout, "".as_ref())
+        if self.dev {
+            generation.write_additions(&outputs, &tree, self.at)?;
+        }
+        let mut components = sbom::of_generation(&generation, catalog)?;
+        if let Format::Tar = self.format {
+            relocation::add_script(&outputs, &tree)?;
+            add_bill(&components, &tree)?;
+            return self.write(&tree, self.top_folder().as_ref());
+        }
+        let mut library_folders = Vec::new();
+        if self.image.base.is_none() {
+            let added = host_libraries::add(&image, machine)?;
+            library_folders = added.unsearched_folders;
+            components.extend(added.components);
+        }
+        self.note_opened_libraries(&generation, catalog);
+        let layout = scratch.path().join("layout");
+        let contents = oci::Contents {
+            tree: &image,
+            activation: generation.activation(self.at, &tree),
+            library_folders,
+            description: generation.summary(),
+        };
+        oci::write_layout(&contents, &self.image, &layout)?;
+        add_bill(&components, &layout)?;
+        self.write(&layout, "".as_ref())
+    }
+
+    /// Such a library comes with plugins and settings that must suit the machine that runs the image.
+    fn note_opened_libraries(&self, generation: &Generation, catalog: &Catalog) {
+        for recipe in generation
+            .packages
+            .keys()
+            .filter_map(|name| catalog.get(name).ok())
+        {
+            for opened in &recipe.check.opens {
+                let (package, library) = (recipe.name(), opened.names.join(" or "));
+                let note = match self.image.base {
+                    Some(_) => diagnostic!("{package} opens {library} at run time, which must come from the base image"),
+                    None => diagnostic!("{package} opens {library} at run time, which is left out with all that it loads")
+                        .hint("give a --base image that has it"),
+                };
+                event::note(note.hint(&opened.remedy));
             }
         }
     }
@@ -94,9 +141,9 @@ impl Packing<'_> {
 
     fn write(&self, tree: &Path, top: &Path) -> Result<()> {
         let out = std::path::absolute(self.out)?;
-        files::create_parent(&out)?;
-        let partial = tempfile::NamedTempFile::new_in(out.parent().unwrap_or(&out))?;
-        let mut file = BufWriter::new(partial.as_file());
+        files::sweep_partials(out.parent().unwrap_or(&out));
+        let partial = files::Partial::new(&out)?;
+        let mut file = BufWriter::new(partial.file());
         match out.extension().and_then(|end| end.to_str()) {
             Some("tar") => archive::write_tar(tree, top, &mut file)?,
             Some("gz" | "tgz") => {
@@ -116,10 +163,35 @@ impl Packing<'_> {
         }
         file.flush()?;
         drop(file);
-        files::set_mode(partial.path(), 0o644)?;
-        partial
-            .persist(&out)
-            .with_context(|| format!("cannot write {}", out.display()))?;
+        partial.finish(true)?;
         Ok(())
     }
+}
+
+/// It has the time of the pack's files, so that packing twice gives the same bytes.
+fn add_bill(components: &[Component], folder: &Path) -> Result<()> {
+    let bill = sbom::document(
+        components,
+        None,
+        jiff::Timestamp::from_second(files::EPOCH)?,
+    );
+    files::write_atomically(&folder.join(BILL), serde_json::to_vec_pretty(&bill)?)
+}
+
+pub fn read_bill(pack: &Path) -> Result<serde_json::Value> {
+    let mut bill = None;
+    source::archive::read(pack, &mut |name, content| {
+        if let Content::File { data, .. } = content
+            && name.ends_with(BILL)
+            && name.components().count() <= 2
+        {
+            bill = Some(serde_json::from_reader(data)?);
+        }
+        Ok(())
+    })
+    .with_context(|| format!("cannot read {}", pack.display()))?;
+    bill.or_diagnose(|| {
+        diagnostic!("{} holds no bill of materials", pack.display())
+            .hint("pack it again, or use `sbom --prefix`")
+    })
 }

@@ -4,11 +4,13 @@ use super::{
     graph::{Node, Plan},
     ingredients::Ingredient,
     package::{Location, Package, Source},
+    resolved_recipe,
 };
 use crate::{
     config::{
         Config,
         lock::{self, LockFile, LockedPackage},
+        overrides::{Override, PatchFile},
     },
     digest::Digest,
     text,
@@ -37,8 +39,11 @@ impl Plan {
             .requested
             .iter()
             .map(|id| self.package(*id).name.clone());
-        Ok(LockFile {
+        let mut lock = LockFile {
             format: lock::FORMAT,
+            project: None,
+            allow_untested_gpu: config.settings.allow_untested_gpu,
+            rocm: config.settings.rocm.clone(),
             requested: requested.collect(),
             origin: config.settings.sources.or(self.origin),
             gpu_targets,
@@ -46,8 +51,35 @@ impl Plan {
             replace,
             externals,
             packages,
-        })
+            overrides: BTreeMap::new(),
+            recipes: BTreeMap::new(),
+            patches: BTreeMap::new(),
+        };
+        for package in self.packages() {
+            add_recipe(&mut lock, package)?;
+        }
+        Ok(lock)
     }
+}
+
+fn add_recipe(lock: &mut LockFile, package: &Package) -> Result<()> {
+    let name = &package.name;
+    if let Some(recipe) = &package.recipe {
+        lock.recipes
+            .insert(name.clone(), resolved_recipe::table(package, recipe)?);
+    }
+    for patch in package.patches.iter().filter(|patch| patch.place.is_some()) {
+        let file = PatchFile {
+            name: patch.name.clone(),
+            text: patch.text.clone(),
+        };
+        lock.patches.entry(name.clone()).or_default().push(file);
+    }
+    if package.overrides != Override::default() {
+        lock.overrides
+            .insert(name.clone(), package.overrides.clone());
+    }
+    Ok(())
 }
 
 fn locked_package(node: &Node) -> Result<LockedPackage> {
@@ -78,7 +110,7 @@ fn locked_package(node: &Node) -> Result<LockedPackage> {
 }
 
 /// The commit that was given for a source whose recipe names only a branch.
-fn pin(package: &Package) -> Result<Option<String>> {
+pub(super) fn pin(package: &Package) -> Result<Option<String>> {
     let release = package
         .recipe
         .as_ref()
@@ -88,7 +120,8 @@ fn pin(package: &Package) -> Result<Option<String>> {
         written.any(|source| source.commit.is_none() && source.git.as_ref() == Some(url))
     };
     let mut pin = None;
-    for source in &package.sources {
+    let overridden = usize::from(package.overrides.replaces_source());
+    for source in package.sources.iter().skip(overridden) {
         match &source.location {
             Location::Branch { .. } => {
                 let hint = format!("pass `--pin {}=COMMIT`", package.name);

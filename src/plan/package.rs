@@ -2,6 +2,7 @@
 
 use super::packaging::Packaging;
 use crate::{
+    config::overrides::Override,
     digest::Digest,
     document::Place,
     gpu::Targets,
@@ -10,7 +11,7 @@ use crate::{
         schema::{Status, System},
     },
 };
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Arc};
 
 pub struct Package {
@@ -36,6 +37,8 @@ pub struct Package {
     pub hints: Hints,
     pub probes: Vec<Probe>,
     pub packaging: Packaging,
+    /// The user's changes. They are in the sources, and come last among the patches and flags.
+    pub overrides: Override,
 }
 
 impl fmt::Display for Package {
@@ -54,6 +57,11 @@ pub struct External {
 }
 
 impl Package {
+    /// Whether the source is not the one that the recipe's edits were written for.
+    pub fn has_other_source(&self) -> bool {
+        self.overrides.replaces_source() || !self.overrides.patches.is_empty()
+    }
+
     /// Its name and version, and the GPU targets of a device package.
     pub fn label(&self) -> String {
         match &self.gpu_targets {
@@ -97,7 +105,7 @@ pub struct Source {
     pub into: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Location {
     Url {
@@ -115,6 +123,12 @@ pub enum Location {
         commit: String,
         tree_sha256: Option<Digest>,
     },
+    /// A local folder, as an archive with this digest.
+    Folder {
+        #[serde(skip)]
+        path: PathBuf,
+        sha256: Digest,
+    },
     /// Not pinned, so it cannot be fetched.
     Branch {
         url: String,
@@ -126,7 +140,9 @@ impl Location {
     /// What names the content, wherever it comes from.
     pub fn identity(&self) -> String {
         match self {
-            Self::Url { sha256, .. } | Self::Debian { sha256, .. } => sha256.to_string(),
+            Self::Url { sha256, .. }
+            | Self::Debian { sha256, .. }
+            | Self::Folder { sha256, .. } => sha256.to_string(),
             Self::Commit { commit, .. } => commit.clone(),
             Self::Branch { .. } => self.to_string(),
         }
@@ -139,6 +155,7 @@ impl fmt::Display for Location {
             Self::Url { url, .. } => f.write_str(url),
             Self::Debian { package, suite, .. } => write!(f, "Debian's {package} ({suite})"),
             Self::Commit { url, commit, .. } => write!(f, "{url} at {commit}"),
+            Self::Folder { path, .. } => write!(f, "the folder {}", path.display()),
             Self::Branch { url, branch } => write!(f, "{url} at branch {branch} (unpinned)"),
         }
     }
@@ -148,7 +165,8 @@ pub struct Patch {
     pub name: String,
     pub text: Vec<u8>,
     pub why: Option<String>,
-    pub place: Place,
+    /// Absent for an override.
+    pub place: Option<Place>,
 }
 
 #[derive(Serialize)]
@@ -197,7 +215,7 @@ impl Default for Steps {
     }
 }
 
-#[derive(Clone, Default, PartialEq, Serialize, serde::Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Exports {
     pub vars: BTreeMap<String, Template>,
     pub paths: BTreeMap<String, Template>,
@@ -224,12 +242,14 @@ pub struct Probe {
 pub struct Hints {
     pub usage: Usage,
     pub disk_bytes: u64,
+    pub download_bytes: Option<u64>,
+    pub output_bytes: Option<u64>,
     /// How to make do with less.
     pub remedy: Option<String>,
 }
 
 /// What a build takes. A size that is not known is zero.
-#[derive(Clone, Copy, Default, Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Usage {
     pub seconds: Option<f64>,
     /// The largest process that is not a linker.

@@ -5,6 +5,7 @@ use super::{
     gpu::{self, Assignment},
     graph::{Node, Plan},
     inputs::Planner,
+    lock,
     node::{NodeId, NodeMap},
     order,
     package::Package,
@@ -146,6 +147,10 @@ impl Planner<'_> {
             ids.insert(name, nodes.push(node));
         }
         check_request(request, &ids)?;
+        let mut notices = assignment.notices;
+        for node in nodes.iter() {
+            notices.extend(self.check_effect(request, &node.package)?);
+        }
         self.check_profile()?;
         let requested: BTreeSet<_> = request
             .packages
@@ -158,8 +163,38 @@ impl Planner<'_> {
             gpu_targets: assignment.targets,
             toolchain,
             origin: origin.if_used(),
-            notices: assignment.notices,
+            notices,
         })
+    }
+
+    /// Refuses a `--pin` that would change nothing, and warns of other choices that do not.
+    fn check_effect(&self, request: &Request, package: &Package) -> Result<Option<Event>> {
+        let name = &package.name;
+        let takes_pin = || matches!(lock::pin(package), Ok(Some(_)));
+        let no_branch = || {
+            diagnostic!("the pin of {name} has no effect, since no source of {package} is a branch")
+                .hint(format!(
+                    "to build another commit, pass `--with-commit {name}=COMMIT`"
+                ))
+        };
+        ensure!(
+            request.pins.iter().all(|pin| pin.package != *name) || takes_pin(),
+            no_branch()
+        );
+        if self.config.profile.pins.contains_key(name)
+            && !takes_pin()
+            && !package.overrides.replaces_source()
+        {
+            return Ok(Some(Event::Warning(no_branch())));
+        }
+        if package.external.is_some()
+            && request.options.iter().any(|option| option.package == *name)
+        {
+            let warning =
+                diagnostic!("the options of {name} have no effect, since it is an external");
+            return Ok(Some(Event::Warning(warning)));
+        }
+        Ok(None)
     }
 
     /// Refuses a user's choice for a package that does not exist, which is most likely a typo.

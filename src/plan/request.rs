@@ -2,17 +2,22 @@
 
 use super::needs::Needs;
 use crate::{
+    config::overrides::Overrides,
     diagnostic::Diagnostic,
-    recipe::{self, Version, packaging::Ecosystem},
+    recipe::{self, packaging::Ecosystem},
 };
 use serde::{Deserialize, Serialize};
 use std::str::FromStr;
+
+pub use crate::recipe::Spec;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Request {
     pub packages: Vec<Spec>,
     pub options: Vec<OptionSetting>,
     pub pins: Vec<Pin>,
+    /// One for a package outside the plan has no effect.
+    pub overrides: Overrides,
     /// What `--for` asks of the packages.
     pub needs: Option<Needs>,
     /// Whose `[packaging]` tables to resolve. Only exports need any.
@@ -30,31 +35,6 @@ impl Request {
             packages: names.iter().map(spec).collect(),
             ..Self::default()
         }
-    }
-}
-
-/// `NAME` or `NAME@VERSION`.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Spec {
-    pub name: String,
-    pub version: Option<Version>,
-}
-
-impl FromStr for Spec {
-    type Err = Diagnostic;
-
-    fn from_str(text: &str) -> Result<Self, Diagnostic> {
-        let (name, version) = match text.split_once('@') {
-            Some((name, version)) => (name, Some(version)),
-            None => (text, None),
-        };
-        if !recipe::is_name(name) {
-            return Err("expected NAME or NAME@VERSION".into());
-        }
-        Ok(Self {
-            name: name.to_owned(),
-            version: version.map(str::parse).transpose()?,
-        })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::{
     choose::{Choice, Chooser, Demand, Demands, OptionValue},
+    overrides,
     package::{
         Checks, DependencyKind, Exports, Hints, Location, Package, Patch, Pattern, Probe, Source,
         Steps, Substitution,
@@ -10,6 +11,7 @@ use super::{
     scope::Scope,
 };
 use crate::{
+    config::overrides::Override,
     document::shorthand::Entry,
     gpu::Targets,
     recipe::{
@@ -54,8 +56,19 @@ pub fn resolve(chooser: &Chooser, name: &str, demands: &mut Demands) -> Result<P
     }
 
     let release = &recipe.versions[&choice.version];
+    let changes = chooser
+        .request
+        .overrides
+        .get(name)
+        .cloned()
+        .unwrap_or_default();
+    if changes.replaces_source() {
+        // A commit or a checkout is upstream's tree, and not Debian's.
+        scope.origin = Some(Origin::Upstream);
+    }
     package.sources = sources(&scope, release)?;
-    let origin = origin_of(&package.sources);
+    overrides::replace_source(&mut package, recipe, &changes)?;
+    let origin = scope.origin.unwrap_or(origin_of(&package.sources));
     scope.origin = Some(origin);
     package.status = match release.built_from {
         Some(built_from) if built_from != origin => Some(schema::Status::Written),
@@ -76,6 +89,7 @@ pub fn resolve(chooser: &Chooser, name: &str, demands: &mut Demands) -> Result<P
     package.hints = hints(&scope)?;
     package.probes = probes(&scope)?;
     package.packaging = packaging(&scope)?;
+    overrides::add_edits(&mut package, changes);
     package.options = scope.options;
     package
         .options
@@ -103,6 +117,7 @@ fn empty_package(choice: &Choice) -> Package {
         hints: Hints::default(),
         probes: Vec::new(),
         packaging: Packaging::default(),
+        overrides: Override::default(),
     }
 }
 
@@ -173,7 +188,7 @@ fn source(scope: &Scope, written: &schema::Source) -> Source {
     let upstream = upstream_location(scope, written);
     let into = written.into.clone();
     if let Some(debian) = &written.debian
-        && (upstream.is_none() || scope.chooser.preferred_origin() == Origin::Debian)
+        && (upstream.is_none() || scope.origin() == Origin::Debian)
     {
         let location = Location::Debian {
             package: debian
@@ -257,11 +272,15 @@ fn patches(scope: &Scope) -> Result<Vec<Patch>> {
     let mut patches = Vec::new();
     for patch in scope.active(&scope.recipe.patch, |patch| &patch.when)? {
         let place = patch.place.clone().expect("set when parsed");
+        let text = match &patch.text {
+            Some(text) => text.clone(),
+            None => recipe::read_patch(&patch.file, &place)?,
+        };
         patches.push(Patch {
             name: patch.file.clone(),
-            text: recipe::read_patch(&patch.file, &place)?,
+            text,
             why: patch.why.clone(),
-            place,
+            place: Some(place),
         });
     }
     Ok(patches)
@@ -353,6 +372,8 @@ fn hints(scope: &Scope) -> Result<Hints> {
         usage.job_bytes = entry.job_mib.map_or(usage.job_bytes, bytes);
         usage.link_bytes = entry.link_mib.map_or(usage.link_bytes, bytes);
         hints.disk_bytes = entry.disk_mib.map_or(hints.disk_bytes, bytes);
+        hints.download_bytes = entry.download_mib.map(bytes).or(hints.download_bytes);
+        hints.output_bytes = entry.output_mib.map(bytes).or(hints.output_bytes);
         hints.remedy = entry.remedy.clone().or(hints.remedy);
     }
     Ok(hints)

@@ -24,6 +24,11 @@ pub struct Scope<'a> {
 }
 
 impl Scope<'_> {
+    pub fn origin(&self) -> Origin {
+        self.origin
+            .unwrap_or_else(|| self.chooser.preferred_origin())
+    }
+
     pub fn holds(&self, condition: &Option<Condition>) -> Result<bool> {
         let Some(condition) = condition else {
             return Ok(true);
@@ -84,12 +89,7 @@ impl Scope<'_> {
             return self.test_option(test, value);
         }
         match test.subject.as_str() {
-            "origin" => {
-                let origin = self
-                    .origin
-                    .unwrap_or_else(|| self.chooser.preferred_origin());
-                test_word(test, origin.name(), ["debian", "upstream"])
-            }
+            "origin" => test_word(test, self.origin().name(), ["debian", "upstream"]),
             "toolchain" => {
                 let toolchain = self.chooser.planner.toolchain.kind();
                 test_word(test, toolchain.name(), ["pinned", "host"])

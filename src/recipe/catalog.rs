@@ -14,6 +14,7 @@ static RECIPES: Dir = include_dir!("$CARGO_MANIFEST_DIR/recipes");
 
 const MAX_ANCESTORS: usize = 16;
 
+#[derive(Clone)]
 pub struct Catalog {
     search_path: SearchPath,
     loaded: RefCell<HashMap<String, Arc<Recipe>>>,
@@ -57,7 +58,7 @@ impl Catalog {
         let Some(document) = self.search_path.read(name)? else {
             bail!(self.unknown(name))
         };
-        let recipe = Arc::new(self.assemble(name, document, children)?);
+        let recipe = Arc::new(self.assemble(name, document, 0, children)?);
         self.loaded
             .borrow_mut()
             .insert(name.to_owned(), recipe.clone());
@@ -66,18 +67,50 @@ impl Catalog {
 
     /// Reads a text that is not on the search path, such as an edit that is about to be saved.
     pub fn read(&self, name: &str, document: Arc<Document>) -> Result<Recipe> {
-        self.assemble(name, document, &mut Vec::new())
+        self.assemble(name, document, 0, &mut Vec::new())
     }
 
+    /// Puts a lock's recipe in place of the one with its name. `patches` are the texts of its patches.
+    pub fn carry(
+        &mut self,
+        name: &str,
+        document: Arc<Document>,
+        patches: Vec<Vec<u8>>,
+    ) -> Result<()> {
+        let mut recipe = self.read(name, document.clone())?;
+        for (patch, text) in recipe.file.patch.iter_mut().zip(patches) {
+            patch.text = Some(text);
+        }
+        // What a version offers does not change with its recipe, so locks leave it out.
+        recipe.file.api = self.get(name).ok().and_then(|current| current.api.clone());
+        self.search_path.push(name, document);
+        self.loaded
+            .get_mut()
+            .insert(name.to_owned(), Arc::new(recipe));
+        Ok(())
+    }
+
+    /// `depth` is how many files of the same name lie over this one.
     fn assemble(
         &self,
         name: &str,
         document: Arc<Document>,
+        depth: usize,
         children: &mut Vec<String>,
     ) -> Result<Recipe> {
         let mut file = parse(name, &document)?;
         let mut documents = vec![document];
-        if let Some(parent) = file.package.inherits.clone() {
+        if file.package.inherits.as_deref() == Some(name) {
+            let Some(beneath) = self.search_path.read_beneath(name, depth + 1)? else {
+                let error =
+                    diagnostic!("{name} inherits in a circle: no other recipe has its name")
+                        .hint("to extend a recipe, put this file in a later --recipes folder");
+                return Err(documents[0].error_at(&["package", "inherits"], error));
+            };
+            let original = self.assemble(name, beneath, depth + 1, children)?;
+            file = inherit::extend(original.file, file);
+            documents.extend(original.documents);
+        } else if let Some(parent) = file.package.inherits.clone() {
             let refuse = |message| Err(documents[0].error_at(&["package", "inherits"], message));
             children.push(name.to_owned());
             if children.contains(&parent) || children.len() > MAX_ANCESTORS {

@@ -2,6 +2,17 @@
 
 use super::schema::{OptionSpec, RecipeFile, Status};
 
+/// For a child with its parent's name, which is still the same package.
+pub fn extend(base: RecipeFile, mut child: RecipeFile) -> RecipeFile {
+    child.package.inherits = base.package.inherits.clone();
+    child.external = child.external.or(base.external.clone());
+    let packaging = base.packaging.clone().extended_by(child.packaging.clone());
+    RecipeFile {
+        packaging,
+        ..merge(base, child)
+    }
+}
+
 pub fn merge(mut base: RecipeFile, child: RecipeFile) -> RecipeFile {
     let about = &mut base.package;
     about.name = child.package.name;

@@ -172,4 +172,12 @@ impl Packaging {
             guix: child.guix.or(self.guix.map(Guix::for_child)),
         }
     }
+
+    /// For a child with its parent's name, which keeps the parent's names elsewhere too.
+    pub fn extended_by(self, mut child: Self) -> Self {
+        child.rpm = child.rpm.or(self.rpm.clone());
+        child.easybuild = child.easybuild.or(self.easybuild.clone());
+        child.guix = child.guix.or(self.guix.clone());
+        self.inherited_by(child)
+    }
 }

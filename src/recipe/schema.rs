@@ -71,7 +71,7 @@ pub struct About {
     pub license: Option<String>,
     pub description: Option<String>,
     pub homepage: Option<String>,
-    /// Another recipe to start from.
+    /// Another recipe to start from. Its own name means the one that this file lies over.
     pub inherits: Option<String>,
     /// Its versions are ROCm's releases, and `--rocm` takes the one that is installed.
     #[serde(default)]
@@ -237,6 +237,10 @@ pub struct Resources {
     pub link_mib: Option<u32>,
     /// The disk that the build takes. With less, it is refused.
     pub disk_mib: Option<u32>,
+    /// The size of its sources, for `plan` to estimate.
+    pub download_mib: Option<u32>,
+    /// The size of what it installs, for `plan` to estimate.
+    pub output_mib: Option<u32>,
     /// How to make do with less, for the refusal to say.
     pub remedy: Option<String>,
     pub when: Option<Condition>,
@@ -278,6 +282,9 @@ pub struct Patch {
     pub when: Option<Condition>,
     #[serde(skip)]
     pub place: Option<Place>,
+    /// Present if a lock supplies it, in place of the file.
+    #[serde(skip)]
+    pub text: Option<Vec<u8>>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

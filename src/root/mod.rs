@@ -32,6 +32,8 @@ pub struct Root {
     path: PathBuf,
     /// Outputs that were built with weaker isolation count as missing.
     pub least_isolation: Isolation,
+    /// The public keys that this command trusts.
+    pub trusted_keys: Vec<String>,
 }
 
 impl Root {
@@ -40,6 +42,7 @@ impl Root {
         let root = Self {
             path: std::path::absolute(path)?,
             least_isolation: Isolation::Environment,
+            trusted_keys: Vec::new(),
         };
         // Refuses a root whose marker is damaged or of a later format.
         root.marker()?;

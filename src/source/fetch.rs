@@ -4,11 +4,12 @@ use super::{
     archive,
     debian::{self, Apt, PackageKind, Withdrawn},
     downloads::Downloads,
-    git, http,
+    folder, git, http,
 };
 use crate::{
     diagnostic::{Diagnose, Kind, find_cause},
     digest::Digest,
+    files,
     host::Machine,
     plan::{Package, package::Location},
     recipe::{Version, schema::Source},
@@ -19,6 +20,7 @@ use anyhow::{Error, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::BTreeSet,
+    io::{BufWriter, Write},
     path::{Path, PathBuf},
 };
 
@@ -97,6 +99,22 @@ impl<'a> Fetcher<'a> {
                 commit,
                 tree_sha256,
             } => git::archive(&self.downloads, url, commit, *tree_sha256),
+            Location::Folder { path, sha256 } => {
+                if let Some(held) = self.held(*sha256, &files::name_of(path))? {
+                    return Ok(held);
+                }
+                let archive = |to: &Path| {
+                    let mut file = BufWriter::new(fs_err::File::create(to)?);
+                    folder::write_archive(path, &mut file)?;
+                    file.flush()?;
+                    ensure!(
+                        Digest::of_file(to)? == *sha256,
+                        "it has changed since it was planned or locked"
+                    );
+                    Ok(())
+                };
+                self.downloads.add_with(*sha256, archive)
+            }
             Location::Branch { .. } => {
                 let name = &package.name;
                 let hint = format!(

@@ -16,10 +16,48 @@ use fs_err as fs;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
-/// The user's settings for line ends, hooks and large files must not change what is checked out.
-const PLAIN_CHECKOUT: &str = "-c core.autocrlf=false -c core.eol=lf -c core.hooksPath=/dev/null \
-    -c core.attributesFile=/dev/null -c core.symlinks=true \
-    -c filter.lfs.smudge= -c filter.lfs.process= -c filter.lfs.required=false checkout --quiet --detach";
+/// The user's settings for line ends, hooks, submodules and large files must not change what is
+/// checked out, and git must leave nothing running.
+const PLAIN: &str = "core.autocrlf=false core.eol=lf core.hooksPath=/dev/null \
+    core.attributesFile=/dev/null core.symlinks=true core.sparseCheckout=false core.fsmonitor=false \
+    filter.lfs.smudge= filter.lfs.process= filter.lfs.required=false submodule.recurse=false \
+    fetch.recurseSubmodules=no fetch.fsckObjects=false gc.auto=0 maintenance.auto=false \
+    pack.packSizeLimit=0";
+
+/// Git sets these for its hooks, and they would lead to the user's own repository.
+const REPOSITORY_VARIABLES: [&str; 6] = [
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_NAMESPACE",
+];
+
+/// Git on the repository in `git_dir`, with the user's proxies and credentials.
+pub(super) fn command(git_dir: &Path, args: &[&str]) -> duct::Expression {
+    let settings = PLAIN.split_whitespace().flat_map(|setting| ["-c", setting]);
+    let mut command = child::interactive("git", settings.chain(args.iter().copied()))
+        .env("GIT_DIR", git_dir)
+        .env("GIT_TERMINAL_PROMPT", "0")
+        .env("GIT_ATTR_NOSYSTEM", "1");
+    for name in REPOSITORY_VARIABLES {
+        command = command.env_remove(name);
+    }
+    command
+}
+
+/// Makes an empty repository that can hold ids as long as `id`.
+pub(super) fn init(git_dir: &Path, id: &str) -> Result<()> {
+    let hash = if id.len() == 64 { "sha256" } else { "sha1" };
+    let command = command(git_dir, &["init", "--quiet", "--bare", "--template="]);
+    child::output("git", &command.env("GIT_DEFAULT_HASH", hash).stdin_null())?;
+    Ok(())
+}
+
+pub(super) fn is_local(url: &str) -> bool {
+    url.starts_with("file:") || url.starts_with('/')
+}
 
 #[derive(Serialize, Deserialize)]
 struct Checkout {
@@ -79,9 +117,8 @@ fn download(downloads: &Downloads, url: &str, commit: &str) -> Result<(PathBuf, 
     let pack_name = files::name_of(&pack_path(root, commit));
     let is_mirrored = downloads.try_mirrors(&pack_name, &pack, || repository.load(&pack));
     if !is_mirrored {
-        let is_local = url.starts_with("file:") || url.starts_with('/');
         ensure!(
-            !downloads.offline || is_local,
+            !downloads.offline || is_local(url),
             diagnostic!(
                 "--offline was given, and neither the download cache nor a mirror has this commit"
             )
@@ -121,12 +158,8 @@ impl Repository<'_> {
     }
 
     fn command(&self, args: &[&str]) -> duct::Expression {
-        child::interactive("git", args)
-            .dir(self.tree())
-            .env("GIT_DIR", self.folder.join("git"))
-            .env("GIT_WORK_TREE", self.tree())
-            .env("GIT_TERMINAL_PROMPT", "0")
-            .env("GIT_ATTR_NOSYSTEM", "1")
+        let args = [&["--work-tree=."], args].concat();
+        command(&self.folder.join("git"), &args).dir(self.tree())
     }
 
     fn git(&self, args: &[&str]) -> Result<String> {
@@ -137,18 +170,11 @@ impl Repository<'_> {
         files::remove(&self.folder.join("git"))?;
         files::remove(&self.tree())?;
         fs::create_dir(self.tree())?;
-        let mut args = vec!["init", "--quiet", "--template="];
-        if self.commit.len() == 64 {
-            args.push("--object-format=sha256");
-        }
-        self.git(&args)?;
-        Ok(())
+        init(&self.folder.join("git"), self.commit)
     }
 
     fn check_out(&self) -> Result<()> {
-        let mut args: Vec<_> = PLAIN_CHECKOUT.split_whitespace().collect();
-        args.push(self.commit);
-        self.git(&args)
+        self.git(&["checkout", "--quiet", "--detach", self.commit])
             .context("the repository has no such commit")?;
         Ok(())
     }

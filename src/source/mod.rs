@@ -1,19 +1,22 @@
 //! Sources: getting them, and making a source folder of them.
 
-mod archive;
+pub mod archive;
 pub mod debian;
 mod downloads;
 mod fetch;
+pub mod folder;
 pub mod git;
 pub mod http;
 mod limits;
 mod mirror;
 mod nar;
-mod patch;
 mod prepare;
+mod reference;
 mod substitute;
 mod unpack;
 
 pub use fetch::Fetcher;
-pub use prepare::{adapt, level_times, unpack_all};
+pub use prepare::{level_times, unpack_all};
+pub use reference::resolve_commit;
+pub use substitute::substitute;
 pub use unpack::unpack;

@@ -1,30 +1,29 @@
 //! The steps from a package's archives to a source folder that is ready to build.
 
-use super::{patch, substitute, unpack::unpack};
-use crate::{files, plan::Package, recipe::Template};
+use super::unpack::unpack;
+use crate::{
+    files,
+    plan::{Package, package::Location},
+};
 use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
 
 /// Unpacks a package's archives, one for each of its sources, into `folder`.
 pub fn unpack_all(package: &Package, archives: &[PathBuf], folder: &Path) -> Result<()> {
-    for (source, archive) in package.sources.iter().zip(archives) {
-        unpack(
-            archive,
-            source.from.as_deref(),
-            folder,
-            source.into.as_deref(),
-        )
-        .with_context(|| format!("cannot unpack {}", source.location))?;
+    let is_local = |location: &Location| matches!(location, Location::Folder { .. });
+    let mut sources: Vec<_> = package.sources.iter().zip(archives).collect();
+    // The user's own copies of submodules win over the recipe's.
+    sources.sort_by_key(|(source, _)| is_local(&source.location));
+    for (source, archive) in sources {
+        let take = |from| unpack(archive, from, folder, source.into.as_deref());
+        let mut outcome = take(source.from.as_deref());
+        if outcome.is_err() && is_local(&source.location) {
+            // The user may have named the project's own folder, and not the whole monorepo.
+            outcome = take(None);
+        }
+        outcome.with_context(|| format!("cannot unpack {}", source.location))?;
     }
     Ok(())
-}
-
-/// Applies a package's patches and then its substitutions.
-pub fn adapt(package: &Package, folder: &Path, render: &dyn Fn(&Template) -> String) -> Result<()> {
-    for entry in &package.patches {
-        patch::apply(entry, folder)?;
-    }
-    substitute::apply_all(&package.substitutions, folder, render)
 }
 
 /// Gives every file one time, so that `make` regenerates nothing that the archive ships.

@@ -1,8 +1,9 @@
 //! Literal and regex substitutions in source files.
 
 use crate::{
-    files,
-    plan::package::{Pattern, Substitution},
+    diagnostic::Diagnostic,
+    event, files,
+    plan::package::{Package, Pattern, Substitution},
     recipe::{self, Template},
 };
 use anyhow::Result;
@@ -13,12 +14,13 @@ use std::path::{Path, PathBuf};
 const STALE_HINT: &str =
     "the source may have changed; update the substitution, or limit it with `when`";
 
-pub fn apply_all(
-    substitutions: &[Substitution],
+/// Applies all of a package's substitutions.
+pub fn substitute(
+    package: &Package,
     folder: &Path,
     render: &dyn Fn(&Template) -> String,
 ) -> Result<()> {
-    if substitutions.is_empty() {
+    if package.substitutions.is_empty() {
         return Ok(());
     }
     // Regular files only: a link could lead outside the folder.
@@ -26,21 +28,38 @@ pub fn apply_all(
         .into_iter()
         .filter(|(_, kind)| kind.is_file());
     let names: Vec<PathBuf> = entries.map(|(path, _)| path).collect();
-    for entry in substitutions {
-        apply(entry, folder, &names, &render(&entry.replace))?;
+    for entry in &package.substitutions {
+        let Some((key, mismatch)) = apply(entry, folder, &names, &render(&entry.replace))? else {
+            continue;
+        };
+        if !package.has_other_source() {
+            return Err(entry
+                .place
+                .error(key, Diagnostic::new(mismatch).hint(STALE_HINT)));
+        }
+        event::warn(format!(
+            "in the overridden source of {package}, {mismatch}, so it is left out"
+        ));
     }
     Ok(())
 }
 
-fn apply(entry: &Substitution, folder: &Path, names: &[PathBuf], replacement: &str) -> Result<()> {
+/// If it matches nothing, it changes nothing, and returns the key at fault and what is wrong.
+fn apply(
+    entry: &Substitution,
+    folder: &Path,
+    names: &[PathBuf],
+    replacement: &str,
+) -> Result<Option<(&'static str, String)>> {
     let mut chosen = std::collections::BTreeSet::new();
     for pattern in &entry.files {
         let glob = recipe::glob(pattern)?;
         let matches: Vec<_> = names.iter().filter(|name| glob.is_match(name)).collect();
         if matches.is_empty() {
-            let message =
-                diagnostic!("a substitution's files `{pattern}` match nothing").hint(STALE_HINT);
-            return Err(entry.place.error("files", message));
+            return Ok(Some((
+                "files",
+                format!("a substitution's files `{pattern}` match nothing"),
+            )));
         }
         chosen.extend(matches);
     }
@@ -63,10 +82,12 @@ fn apply(entry: &Substitution, folder: &Path, names: &[PathBuf], replacement: &s
     }
     if !matched {
         let files = entry.files.join(", ");
-        let message = diagnostic!("a substitution matches nothing in {files}").hint(STALE_HINT);
-        return Err(entry.place.error(key, message));
+        return Ok(Some((
+            key,
+            format!("a substitution matches nothing in {files}"),
+        )));
     }
-    Ok(())
+    Ok(None)
 }
 
 fn replace_in_lines(content: &[u8], regex: &Regex, replacement: &str) -> Option<Vec<u8>> {

@@ -6,7 +6,7 @@ use fs_err as fs;
 use std::{
     io::{self, Write},
     os::unix::fs::PermissionsExt,
-    path::Path,
+    path::{Path, PathBuf},
 };
 use tar::{EntryType, Header};
 
@@ -19,12 +19,22 @@ pub fn zstd_encoder<W: Write>(output: W) -> Result<zstd::Encoder<'static, W>> {
 
 /// Writes `tree` as the folder `top`, sorted, with one owner and one time. `top` may be empty.
 pub fn write_tar(tree: &Path, top: &Path, output: &mut dyn Write) -> Result<()> {
+    write_entries(tree, files::walk(tree)?, top, output)
+}
+
+/// The same for only these entries, which are as `files::walk` gives them.
+pub fn write_entries(
+    tree: &Path,
+    entries: Vec<(PathBuf, walkdir::FileType)>,
+    top: &Path,
+    output: &mut dyn Write,
+) -> Result<()> {
     let mut tar = tar::Builder::new(output);
     if top != Path::new("") {
         let mut header = new_header(EntryType::Directory, 0o755, 0);
         tar.append_data(&mut header, top, io::empty())?;
     }
-    for (relative, kind) in files::walk(tree)? {
+    for (relative, kind) in entries {
         let path = tree.join(&relative);
         let name = top.join(relative);
         if kind.is_dir() {

@@ -33,6 +33,16 @@ pub struct Record {
     /// How the output was made.
     #[serde(default)]
     pub provenance: serde_json::Value,
+    /// The keys that vouch for it, or for what it was built against. Empty if all was built here.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub signers: BTreeSet<Signer>,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Signer {
+    pub key: String,
+    /// Whether the user named it with `--trust`, and not only a project file.
+    pub is_users_own: bool,
 }
 
 /// What the latest build of a package was made from, to explain the next one.
@@ -141,8 +151,16 @@ impl<'a> Store<'a> {
         self.root.area(Area::Records).join(format!("{key}.json"))
     }
 
+    /// A record that rests on a key that is not trusted now counts as missing.
     pub fn record(&self, key: impl Into<RecordKey>) -> Result<Option<Record>> {
-        state::read(&self.record_path(key.into()))
+        let record: Option<Record> = state::read(&self.record_path(key.into()))?;
+        Ok(record.filter(|record| record.signers.iter().all(|signer| self.trusts(signer))))
+    }
+
+    /// A command that names no key trusts those that the user has named before.
+    fn trusts(&self, signer: &Signer) -> bool {
+        let named = &self.root.trusted_keys;
+        named.contains(&signer.key) || (named.is_empty() && signer.is_users_own)
     }
 
     /// The key's record, if its output is still here.

@@ -14,6 +14,8 @@ pub struct Pinned {
     pub summary: String,
     pub channel: String,
     pub max_glibcxx: Version,
+    pub download_mib: u64,
+    pub installed_mib: u64,
     pub micromamba: Download,
     pub setup: Adjustments,
     pub sandbox: Surroundings,

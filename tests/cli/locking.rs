@@ -78,11 +78,11 @@ fn every_drift_is_refused_by_name() {
         &[("file", "new")],
         &(script("touch $OUT/new") + "[gpu]"),
     );
-    world.run("install app --locked").fails(&[
-        "app.sources[0].sha256",
-        "app.recipe",
-        "app.dependencies",
-    ]);
+    let drift = ["app.sources[0].sha256", "app.recipe", "app.dependencies"];
+    world.run("export rpm app --locked --out out").fails(&drift);
+    // Format 1 carries no recipe to fall back on.
+    world.shell(r"sed -i 's/^format = 2/format = 1/; /^\[recipes\./,$d' rocbuild.lock");
+    world.run("install app --locked").fails(&drift);
     world
         .run("plan app --locked --lock-file other.lock")
         .fails(&["there is no other.lock"]);
@@ -105,4 +105,130 @@ fn the_lock_pins_a_branch() {
     world.run(&format!("lock a --pin a={commit}")).ok();
     world.install("a --locked");
     assert_eq!(world.read("p/file"), "old\n");
+}
+
+#[test]
+fn a_lock_gives_the_same_bytes_after_its_recipes_have_changed() {
+    let world = World::new();
+    world.simple("lib", "[export]\nvars = { LIB = '{prefix}/lib' }");
+    let rest =
+        "[depends]\nrun = ['lib']\n[options.word]\ndefault = 'x'\n[[patch]]\nfile = 'a.patch'
+        [[substitute]]\nfiles = 'file'\nregex = '^(t)wo'\nreplace = '\\1 {version} {{prefix}}'";
+    world.write(
+        "patches/a.patch",
+        b"Caf\xe9\n--- a/file\n+++ b/file\n@@ -1 +1 @@\n-one\n+two\n",
+    );
+    world.write(
+        "crlf.patch",
+        "--- a/dos\n+++ b/dos\n@@ -1 +1 @@\n-one\r\n+two\r\n",
+    );
+    let files = [("file", "one\n"), ("dos", "one\r\n")];
+    world.recipe(
+        "a",
+        &files,
+        &(script("cp file dos $OUT; echo $OPTION_WORD $LIB >> $OUT/file") + rest),
+    );
+    let choices = "a -o a.word=y --with-patch a=crlf.patch";
+    world.run(&format!("lock {choices}")).ok();
+    world.install(choices);
+    let output = world
+        .run(&format!("path {choices}"))
+        .ok()
+        .stdout
+        .replace("/root/", "/second/");
+
+    world.shell("rm recipes/lib.toml patches/a.patch crlf.patch");
+    world.recipe_from("a", "", &script("false"));
+    world
+        .run("install --locked --root second")
+        .ok()
+        .says(&["have changed, so those in rocbuild.lock are used"]);
+    assert_eq!(
+        world.run("path a --locked --root second").ok().stdout,
+        output
+    );
+    world
+        .run("plan --locked -o a.word=z")
+        .fails(&["a.options.word"]);
+}
+
+#[test]
+fn the_lock_of_every_built_in_recipe_gives_its_keys_with_no_recipe() {
+    let world = World::new();
+    let recipes = world.run("list --json").json();
+    let names = recipes
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|recipe| recipe["name"].as_str().unwrap());
+    let names: Vec<_> = names.collect();
+    let pins = ["hpcg", "hpcg-sans-mpi"]
+        .map(|name| format!("--pin {name}={}", "a".repeat(40)))
+        .join(" ");
+    for settings in ["--sources debian", "--sources upstream --profile rocm-7.2"] {
+        let request = format!(
+            "{} {pins} {settings} --toolchain pinned --gpu gfx90a",
+            names.join(" ")
+        );
+        world.shell("rm -f recipes/*");
+        world.run(&format!("lock {request}")).ok();
+        let keys = |args: &str| {
+            let plan = world.run(&format!("plan --json {args}")).json();
+            plan["packages"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|it| it["key"].clone())
+                .collect::<Vec<_>>()
+        };
+        let expected = keys(&request);
+        for name in &names {
+            world.write(&format!("recipes/{name}.toml"), "broken");
+        }
+        assert_eq!(keys("--locked --toolchain pinned"), expected);
+    }
+}
+
+#[test]
+fn renewing_keeps_the_choices_and_says_what_changed() {
+    let world = locked();
+    world.shell("cp rocbuild.lock old.lock");
+    world.recipe(
+        "app",
+        &[("file", "new")],
+        &(script("touch $OUT/app") + "[depends]\nrun = ['lib']\n[gpu]"),
+    );
+    let renewed = world
+        .run("lock --json")
+        .says(&["app: sources changed"])
+        .json();
+    assert_eq!(renewed["changes"].as_array().unwrap().len(), 1);
+    assert_eq!(renewed["gpu_targets"][0], "gfx942");
+    assert_eq!(renewed["packages"]["lib"]["version"], "1.0");
+    assert_eq!(renewed["packages"]["lib"]["options"]["fast"], true);
+    world
+        .run("lock --gpu gfx90a")
+        .ok()
+        .says(&["GPU targets changed from gfx942 to gfx90a"]);
+    world
+        .run("diff old.lock rocbuild.lock")
+        .prints(&["GPU targets", "app: sources"]);
+    world.simple("lib", "");
+    world.run("lock").ok().says(&["lib: option fast removed"]);
+    world
+        .run("lock --lock-file none.lock")
+        .exits(2)
+        .says(&["no package is named"]);
+}
+
+#[test]
+fn a_renewed_default_version_yields_to_a_new_gpu() {
+    let world = World::new();
+    world
+        .run("lock rccl --toolchain pinned --sources debian --gpu gfx90a")
+        .ok();
+    world
+        .run("lock --toolchain pinned --gpu mi300x")
+        .ok()
+        .says(&["rccl: version changed from 5.4.3 to 6.4.1"]);
 }

@@ -1,6 +1,6 @@
 //! Modulefiles. `.ci/exports` loads them with the real Lmod and Environment Modules.
 
-use crate::support::World;
+use crate::support::*;
 
 #[test]
 fn a_modulefile_sets_what_env_sets() {
@@ -48,4 +48,23 @@ fn it_is_written_under_its_name() {
         .ok();
     assert!(world.read("m/hello/mi250x").contains("conflict hello\n"));
     world.run("module --prefix p --out m --name ../x").exits(2);
+}
+
+#[test]
+fn two_releases_each_keep_a_name() {
+    let world = World::new();
+    world.simple("a", "[versions.2]");
+    for (spec, prefix) in [("a@1.0", "one"), ("a@2", "two")] {
+        world.run(&format!("install {spec} --prefix {prefix}")).ok();
+        world
+            .run(&format!("module --prefix {prefix} --out modules"))
+            .prints(&["rocm/any.lua"]);
+    }
+    for (name, prefix) in [
+        ("any-a-1.0", "/one/bin"),
+        ("any-a-2", "/two/bin"),
+        ("any", "/two/bin"),
+    ] {
+        assert_has(&world.read(&format!("modules/rocm/{name}.lua")), &[prefix]);
+    }
 }

@@ -93,7 +93,7 @@ fn a_patch_applies_at_an_offset_but_never_with_fuzz() {
         "recipes/patches/fix.patch",
         DIFF.replace("b/new", "b/../new"),
     );
-    edited(&world, "one\ntwo\n", patch).fails(&["outside its folder"]);
+    edited(&world, "one\ntwo\n", patch).fails(&["fix.patch does not apply", "../new"]);
 }
 
 #[test]

@@ -44,8 +44,11 @@ fn the_released_lock_is_accepted_and_gives_the_same_keys() {
 }
 
 #[test]
-fn locking_the_baseline_again_changes_nothing() {
+fn locking_the_baseline_again_only_adds_its_recipes() {
     let world = World::new();
     world.run(&format!("lock rccl --offline {BASELINE}")).ok();
-    assert_eq!(world.read("rocbuild.lock"), LOCK);
+    let lock = world
+        .read("rocbuild.lock")
+        .replace("format = 2", "format = 1");
+    assert_eq!(lock.split_once("\n[recipes.").unwrap().0, LOCK);
 }

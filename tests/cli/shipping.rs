@@ -137,3 +137,69 @@ fn the_users_git_settings_do_not_change_a_checkout() {
     world.install("a");
     assert_eq!(world.read("p/file"), "old\n");
 }
+
+#[test]
+fn an_image_has_a_name_and_labels_and_may_lie_on_a_base() {
+    let world = installed_program();
+    world
+        .run("pack --prefix p --format oci --out base.tar --label site=one --label old=kept")
+        .ok();
+    world.simple("extra", "");
+    world.run("install extra --prefix q").ok();
+    let pack =
+        "pack --prefix q --at /opt/extra --format oci --tag site.example/extra:1 --label site=two";
+    world.shell(
+        "mkdir oci; tar xf base.tar -C oci; rm oci/manifest.json; tar czf oci.tar.gz -C oci .",
+    );
+    for base in ["base.tar", "oci.tar.gz"] {
+        world
+            .run(&format!("{pack} --base {base} --out image.tar"))
+            .ok();
+        world.shell("rm -rf image bundle; mkdir image; tar xf image.tar -C image; umoci unpack --rootless --image image:1 bundle");
+        world.shell("test -e bundle/rootfs/opt/extra/extra; bwrap --unshare-all --bind bundle/rootfs / --proc /proc /opt/rocm/bin/a");
+        assert_has(
+            &world.read("bundle/config.json"),
+            &[
+                "PATH=/opt/extra/bin:/opt/rocm/bin:",
+                r#""site": "two""#,
+                r#""old": "kept""#,
+            ],
+        );
+    }
+    let docker: serde_json::Value =
+        serde_json::from_str(&world.read("image/manifest.json")).unwrap();
+    assert_eq!(docker[0]["RepoTags"][0], "site.example/extra:1");
+    world.shell(&format!(
+        "gzip -t < image/{}",
+        docker[0]["Layers"][1].as_str().unwrap()
+    ));
+
+    world.run("pack --prefix p --out plain.tar").ok();
+    world
+        .run(&format!("{pack} --base plain.tar --out x.tar"))
+        .fails(&["plain.tar", "not an image"]);
+    world.run("pack --prefix p --tag a --out x.tar").exits(2);
+    world
+        .run("pack --prefix p --format oci --tag Big --out x.tar")
+        .exits(2);
+}
+
+#[test]
+fn a_packs_bill_lists_what_it_holds() {
+    let world = installed_program();
+    world
+        .run("sbom --prefix p")
+        .prints(&["\"compiler\"", "\"lib\""]);
+    world.run("pack --prefix p --out p.tar.zst").ok();
+    let bill = world
+        .run("sbom --pack p.tar.zst")
+        .prints(&["\"lib\"", "MIT"]);
+    assert!(!bill.stdout.contains("compiler"));
+    world
+        .run("pack --prefix p --format oci --out image.tar")
+        .ok();
+    world
+        .run("sbom --pack image.tar")
+        .prints(&["libc.so.6", "copied from the host"]);
+    world.run("sbom a --prefix p").exits(2);
+}

@@ -6,7 +6,7 @@ use std::path::Path;
 /// The top-level modules. Each may use only those before it.
 const LAYERS: &str = "text diagnostic event suggest files child document digest key properties gpu \
     elf recipe host root toolchain config plan build_system store source cache environment builder \
-    reproduce author audit export pack sbom mirror ops cli fuzzing";
+    reproduce author audit export sbom pack diff mirror ops cli fuzzing";
 
 struct SourceFile {
     /// Relative to `src`.

@@ -173,6 +173,10 @@ fn source_resource(location: &Location) -> Resource {
             format!("git+{url}"),
             ResourceDigest::GitCommit(commit.to_string()),
         ),
+        Location::Folder { sha256, .. } => (
+            "urn:rocbuild:folder".into(),
+            ResourceDigest::Sha256(*sha256),
+        ),
         Location::Branch { .. } => unreachable!("a branch is never fetched"),
     };
     Resource {

@@ -53,16 +53,12 @@ impl Profiles {
             .map(|(_, name)| name)
     }
 
-    /// Lays over the default profile, in order: `release`, a lock's choices, and the named profiles.
-    pub fn layer(
-        &self,
-        release: Option<&str>,
-        locked: Option<(ProfileFile, &Arc<Document>)>,
-        names: &[String],
-    ) -> Result<Profile> {
+    /// Starts with the default profile, and `release` over it.
+    pub fn layering(&self, release: Option<&str>) -> Result<Layering<'_>> {
         let mut layering = Layering {
             profiles: self,
             profile: Profile::default(),
+            users_texts: Vec::new(),
             children: Vec::new(),
             layers: 0,
         };
@@ -73,17 +69,7 @@ impl Profiles {
         for chosen in layering.profile.versions.values_mut() {
             chosen.is_implicit = true;
         }
-        if let Some((choices, document)) = locked {
-            // An option that is newer than the lock keeps its default, whatever profiles now say.
-            for package in choices.options.keys() {
-                layering.profile.options.remove(package);
-            }
-            layering.profile.apply(&document.label, choices, document)?;
-        }
-        for name in names {
-            layering.add_named(name)?;
-        }
-        Ok(layering.profile)
+        Ok(layering)
     }
 
     /// A profile by its name, or else by its path from `folder`.
@@ -101,21 +87,26 @@ impl Profiles {
     }
 }
 
-struct Layering<'a> {
+/// Profiles that are being laid one over another.
+#[derive(Clone)]
+pub struct Layering<'a> {
     profiles: &'a Profiles,
-    profile: Profile,
+    pub profile: Profile,
+    /// The text of each inherited profile that is not built in.
+    pub users_texts: Vec<String>,
     /// The profiles whose parents are being added, to notice a circle.
     children: Vec<String>,
     layers: usize,
 }
 
 impl Layering<'_> {
-    fn add_named(&mut self, name: &str) -> Result<()> {
-        self.add(name, &self.profiles.find(name, Path::new(""))?)
+    pub fn add_named(&mut self, name: &str) -> Result<()> {
+        let document = self.profiles.find(name, Path::new(""))?;
+        self.add(name, document.parse()?, &document)
     }
 
-    fn add(&mut self, name: &str, document: &Arc<Document>) -> Result<()> {
-        let file: ProfileFile = document.parse()?;
+    /// Lays down what `file` inherits, and then the file.
+    pub fn add(&mut self, name: &str, file: ProfileFile, document: &Arc<Document>) -> Result<()> {
         self.layers += 1;
         if self.children.contains(&document.label) || self.layers > MAX_LAYERS {
             let error =
@@ -128,7 +119,10 @@ impl Layering<'_> {
         for parent in file.inherits.iter() {
             let found = self.profiles.find(parent, folder.unwrap_or(Path::new("")));
             let found = found.map_err(|error| document.error_at(&["inherits"], error))?;
-            self.add(parent, &found)?;
+            if found.path.is_some() {
+                self.users_texts.push(found.text.clone());
+            }
+            self.add(parent, found.parse()?, &found)?;
         }
         self.children.pop();
         self.profile.apply(name, file, document)

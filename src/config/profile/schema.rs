@@ -10,32 +10,46 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, path::PathBuf};
 
-/// A rocbuild profile: a layer of choices. Later layers win.
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct ProfileFile {
-    pub summary: Option<String>,
-    /// Profiles to lay down first.
-    pub inherits: List<String>,
-    /// `--rocm` lays this profile down for an installed ROCm of this version, or a later one that has none of its own.
-    pub for_rocm: Option<Version>,
-    pub toolchain: Option<ToolchainKind>,
-    /// Target ids or product names, or `auto`.
-    pub gpu: Option<List<String>>,
-    /// The targets when no GPU is found and none is named.
-    pub fallback_gpu: Option<List<Target>>,
-    /// The most that an output may ask of the host's libstdc++.
-    pub max_glibcxx: Option<Version>,
-    /// The GCCcore that exported easyconfigs build on.
-    pub easybuild_gcccore: Option<Version>,
-    pub versions: BTreeMap<String, Entry<VersionChoice>>,
-    pub options: BTreeMap<String, BTreeMap<String, Value>>,
-    /// Whoever depends on the key gets the value's recipe.
-    pub replace: BTreeMap<String, String>,
-    /// Commits for sources that name only a branch.
-    pub pins: BTreeMap<String, String>,
-    /// Packages that the site supplies.
-    pub externals: BTreeMap<String, External>,
+/// Defines a table with every key of a profile, and more. Serde's `flatten` would do, but its errors
+/// lose their place.
+macro_rules! with_profile_keys {
+    ($(#[$about:meta])* pub struct $name:ident { $($more:tt)* }) => {
+        $(#[$about])*
+        #[derive(Clone, Default, Deserialize, JsonSchema)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct $name {
+            pub summary: Option<String>,
+            /// Profiles to lay down first.
+            pub inherits: List<String>,
+            /// `--rocm` lays this profile down for an installed ROCm of this version, or a later one that has none of its own.
+            pub for_rocm: Option<Version>,
+            pub toolchain: Option<ToolchainKind>,
+            /// Target ids or product names, or `auto`.
+            pub gpu: Option<List<String>>,
+            /// The targets when no GPU is found and none is named.
+            pub fallback_gpu: Option<List<Target>>,
+            /// The most that an output may ask of the host's libstdc++.
+            pub max_glibcxx: Option<Version>,
+            /// The GCCcore that exported easyconfigs build on.
+            pub easybuild_gcccore: Option<Version>,
+            pub versions: BTreeMap<String, Entry<VersionChoice>>,
+            pub options: BTreeMap<String, BTreeMap<String, Value>>,
+            /// Whoever depends on the key gets the value's recipe.
+            pub replace: BTreeMap<String, String>,
+            /// Commits for sources that name only a branch.
+            pub pins: BTreeMap<String, String>,
+            /// Packages that the site supplies.
+            pub externals: BTreeMap<String, External>,
+            $($more)*
+        }
+    };
+}
+
+pub(crate) use with_profile_keys;
+
+with_profile_keys! {
+    /// A rocbuild profile: a layer of choices. Later layers win.
+    pub struct ProfileFile {}
 }
 
 /// A version for each source origin.

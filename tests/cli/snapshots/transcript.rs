@@ -7,7 +7,7 @@ use serde_json::Value;
 use std::sync::LazyLock;
 
 /// Patterns for what varies, and their replacements. Keys depend on the host's compiler.
-const VARYING: [(&str, &str); 8] = [
+const VARYING: [(&str, &str); 9] = [
     (r"\b[0-9a-f]{64}\b", "[DIGEST]"),
     (r"-[0-9a-f]{12}-", "-[KEY]-"),
     (r"\(at \d[^)]*\)", "(at [DURATION])"),
@@ -17,7 +17,8 @@ const VARYING: [(&str, &str); 8] = [
         "[TIME]",
     ),
     (r"\b\d+(\.\d+)? (B|KiB|MiB|GiB)\b", "[SIZE]"),
-    (r#""bytes": \d+"#, r#""bytes": "[NUMBER]""#),
+    (r#"(bytes|seconds)": \d+"#, r#"$1": "[NUMBER]""#),
+    (r"\b\d+ min of building", "[DURATION] of building"),
     (r"\bRW[A-Za-z0-9+/]{54}", "[PUBLIC KEY]"),
 ];
 

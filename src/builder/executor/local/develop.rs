@@ -96,7 +96,8 @@ impl Builder<'_> {
         self.stage(unit, checkout, &staged.source)?;
         if checkout.edit {
             log.phase(Phase::Patch)?;
-            source::adapt(package, &staged.source, &|template| {
+            staged.patch()?;
+            source::substitute(package, &staged.source, &|template| {
                 workspace.setup.layout.render(template, package)
             })?;
         }
@@ -136,10 +137,8 @@ impl Builder<'_> {
                 .unwrap_or_default(),
         );
 
-        let is_source =
-            |path: &Path| !path.ends_with(".git") && !path.join("CMakeCache.txt").exists();
         let entries = walkdir::WalkDir::new(&from).min_depth(1).into_iter();
-        for entry in entries.filter_entry(|entry| is_source(entry.path())) {
+        for entry in entries.filter_entry(|entry| source::folder::is_source(entry.path())) {
             let entry = entry?;
             let destination = files::inside(to, &into.join(entry.path().strip_prefix(&from)?))?;
             if entry.file_type().is_file() || entry.file_type().is_symlink() {

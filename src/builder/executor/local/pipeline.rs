@@ -20,13 +20,16 @@ use crate::{
     diagnostic::Diagnose,
     event, files,
     key::{BuildKey, OutputId},
-    source,
+    plan::DependencyKind,
     store::{Output, Record, manifest::Manifest},
     text,
     toolchain::Toolchain,
 };
 use anyhow::Result;
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 /// How a unit came by its output.
 #[derive(Clone, Copy, PartialEq)]
@@ -50,7 +53,7 @@ impl Unit<'_> {
             .store
             .root
             .lock_item(&self.key().to_string(), &holder)?;
-        let (record, made) = match self.store.find(self.key())? {
+        let (mut record, made) = match self.store.find(self.key())? {
             Some(record) => (self.recheck(record, trace)?, Made::Kept),
             None => {
                 let build_key = self.plan.build_key(self.id, |other| self.outputs[other]);
@@ -71,6 +74,12 @@ impl Unit<'_> {
                 (record, made)
             }
         };
+        // The input key does not say which bytes the build saw, so it rests on their signers too.
+        for id in self.plan.direct(self.id, DependencyKind::Build) {
+            if let Some(input) = self.store.record(self.plan.nodes[id].key)? {
+                record.signers.extend(input.signers);
+            }
+        }
         self.store.register(self.key(), &record)?;
         forecast::remember(self.plan, self.id, self.store)?;
         Ok((record.output, made))
@@ -97,7 +106,10 @@ impl Unit<'_> {
                 self.check(workspace, log, &self.store.output(old.output)?)
             })?;
         }
-        Ok(self.record(old.output, old.provenance))
+        Ok(Record {
+            signers: old.signers,
+            ..self.record(old.output, old.provenance)
+        })
     }
 
     fn build_record(
@@ -123,6 +135,7 @@ impl Unit<'_> {
             output,
             checks: forecast::checks_digest(self.plan, self.id),
             provenance,
+            signers: BTreeSet::new(),
         }
     }
 
@@ -183,7 +196,7 @@ impl Unit<'_> {
             event::note(format!("{package} goes on where it was cut off"));
         } else {
             workspace.label(self.key())?;
-            self.prepare_source(workspace, log, archives)?;
+            workspace.prepare_source(log, archives)?;
         }
         self.run_steps(workspace, log, slots, |step| {
             if step.phase == Phase::Build {
@@ -200,32 +213,6 @@ impl Unit<'_> {
         let time = text::duration(log.elapsed());
         event::status(format!("built {package} in {time}"));
         Ok(id)
-    }
-
-    pub fn prepare_source(
-        &self,
-        workspace: &Workspace,
-        log: &mut Log,
-        archives: &[PathBuf],
-    ) -> Result<()> {
-        let package = self.package();
-        let folder = workspace.source.clone();
-        fs_err::create_dir_all(&folder)?;
-        log.phase(Phase::Unpack)?;
-        source::unpack_all(package, archives, &folder)?;
-        log.phase(Phase::Patch)?;
-        source::adapt(package, &folder, &|template| {
-            workspace.setup.layout.render(template, package)
-        })?;
-        if let Some(subdir) = &package.steps.subdir
-            && !folder.join(subdir).is_dir()
-        {
-            anyhow::bail!(
-                diagnostic!("the source has no folder `{subdir}`")
-                    .hint("correct `subdir` in the recipe")
-            );
-        }
-        source::level_times(&folder)
     }
 
     /// Runs those of the package's steps for which `admit` returns true.

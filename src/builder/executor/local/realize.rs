@@ -77,6 +77,7 @@ impl Builder<'_> {
             match &source.location {
                 // Fetching a branch is an error, which should come at once.
                 Location::Branch { .. } => return false,
+                Location::Folder { .. } => {}
                 Location::Url { url, .. } if url.starts_with("file:") => {}
                 _ => has_remote_source = true,
             }

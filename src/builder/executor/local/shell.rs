@@ -33,11 +33,7 @@ impl Builder<'_> {
                 drop(visit);
                 workspace = Workspace::new(unit, scratch.path());
                 let archives = self.fetcher.package(package)?;
-                unit.prepare_source(
-                    &workspace,
-                    &mut Log::unsaved(scratch.path(), package)?,
-                    &archives,
-                )?;
+                workspace.prepare_source(&mut Log::unsaved(scratch.path(), package)?, &archives)?;
             }
             let mut sandbox = workspace.build_sandbox(self.jobs)?;
             if command.is_empty() {

@@ -1,11 +1,15 @@
 //! File operations that hold up against crashes, read-only trees and symbolic links.
 
+mod atomic;
+
+pub use atomic::{Partial, sweep_partials, write_atomically};
+
 use anyhow::{Context, Result, bail};
 use fs_err as fs;
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, utimensat};
 use std::{
     fs::Permissions,
-    io::{ErrorKind, Write},
+    io::ErrorKind,
     os::unix::fs::PermissionsExt,
     path::{Component, Path, PathBuf},
 };
@@ -38,17 +42,29 @@ pub fn create_parent(path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Writes a file so that readers see all of it or none.
-pub fn write_atomically(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-    create_parent(path)?;
-    let write = || -> Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
-        file.write_all(content.as_ref())?;
-        set_mode(file.path(), 0o644)?;
-        file.persist(path)?;
-        Ok(())
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
+/// This machine's name, as part of a file's name.
+pub fn host_name() -> String {
+    let name = rustix::system::uname()
+        .nodename()
+        .to_string_lossy()
+        .into_owned();
+    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "_")
+}
+
+/// Makes a folder's list of names survive a power cut.
+pub fn sync_folder(folder: &Path) -> std::io::Result<()> {
+    match fs::File::open(folder).and_then(|file| file.sync_all()) {
+        // Some network file systems cannot, and a folder may be writable but not readable.
+        Err(error)
+            if matches!(
+                error.kind(),
+                ErrorKind::InvalidInput | ErrorKind::PermissionDenied
+            ) =>
+        {
+            Ok(())
+        }
+        outcome => outcome,
+    }
 }
 
 /// Removes a file or a tree, read-only folders included. A missing one is no error.
@@ -91,6 +107,13 @@ pub fn walk(top: &Path) -> Result<Vec<(PathBuf, walkdir::FileType)>> {
         entries.push((relative.to_owned(), entry.file_type()));
     }
     Ok(entries)
+}
+
+/// The bytes of the files below `top`. What cannot be read counts for nothing.
+pub fn size(top: &Path) -> u64 {
+    let entries = WalkDir::new(top).into_iter().flatten();
+    let metadata = entries.filter_map(|entry| entry.path().symlink_metadata().ok());
+    metadata.filter(|it| it.is_file()).map(|it| it.len()).sum()
 }
 
 /// The last part of a path, as text.

@@ -1,18 +1,16 @@
-//! A plan as an SPDX 2.3 document.
+//! Components as an SPDX 2.3 document.
 //!
 //! The document's namespace is a digest of its packages' JSON, so their fields keep this order.
 
+use super::Component;
 use crate::{
     digest::Digest,
-    key::OutputId,
-    plan::{DependencyKind, Node, Plan, package::Location},
-    store::Store,
+    plan::{DependencyKind, package::Location},
     text::{self, listed},
-    toolchain::{Toolchain, pinned::CondaPackage},
+    toolchain::pinned::{CondaPackage, Pinned},
 };
-use anyhow::Result;
 use serde::Serialize;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 const UNKNOWN: &str = "NOASSERTION";
 const DOCUMENT_ID: &str = "SPDXRef-DOCUMENT";
@@ -107,46 +105,51 @@ enum Relation {
     GeneratedFrom,
 }
 
+/// `tools` is the toolchain to list as having built them.
 pub fn document(
-    plan: &Plan,
-    toolchain: &Toolchain,
-    store: Store,
+    components: &[Component],
+    tools: Option<&Pinned>,
     created: jiff::Timestamp,
-) -> Result<SpdxDocument> {
-    let mut spdx_ids = plan.map_nodes(|_| String::new());
-    for (number, id) in plan.ids().enumerate() {
-        spdx_ids[id] = format!("SPDXRef-Package-{number}");
+) -> SpdxDocument {
+    let mut ids = BTreeMap::new();
+    for (number, component) in components.iter().enumerate() {
+        ids.insert(&component.name, format!("SPDXRef-Package-{number}"));
     }
-
     let mut bill = Bill::default();
-    for id in plan.ids() {
-        let node = &plan.nodes[id];
-        let output = store.record(node.key)?.map(|record| record.output);
-        bill.add_package(&spdx_ids[id], node, output);
-        for (other, kind) in &node.dependencies {
+    for component in components {
+        let id = &ids[&component.name];
+        bill.add_package(id, component);
+        for (other, kind) in &component.dependencies {
             let relation = match kind {
                 DependencyKind::Build => Relation::BuildDependencyOf,
                 DependencyKind::Dev => Relation::DevDependencyOf,
                 DependencyKind::Run => Relation::RuntimeDependencyOf,
             };
-            bill.relate(&spdx_ids[*other], relation, &spdx_ids[id]);
+            if let Some(other) = ids.get(other) {
+                bill.relate(other, relation, id);
+            }
         }
     }
-    for id in &plan.requested {
-        bill.relate(DOCUMENT_ID, Relation::Describes, &spdx_ids[*id]);
+    let requested: Vec<_> = components.iter().filter(|it| it.is_requested).collect();
+    for component in &requested {
+        bill.relate(DOCUMENT_ID, Relation::Describes, &ids[&component.name]);
     }
-    if let Toolchain::Pinned(pinned) = toolchain {
+    if let Some(pinned) = tools {
         for (number, package) in pinned.packages.iter().enumerate() {
             let tool_id = format!("SPDXRef-Tool-{number}");
             bill.packages
                 .push(SpdxPackage::tool(&tool_id, package, &pinned.channel));
-            for id in &plan.requested {
-                bill.relate(&tool_id, Relation::BuildToolOf, &spdx_ids[*id]);
+            for component in &requested {
+                bill.relate(&tool_id, Relation::BuildToolOf, &ids[&component.name]);
             }
         }
     }
-    let name = listed(plan.requested.iter().map(|id| plan.package(*id)));
-    Ok(bill.into_document(name, created))
+    let name = listed(
+        requested
+            .iter()
+            .map(|it| format!("{} {}", it.name, it.version)),
+    );
+    bill.into_document(name, created)
 }
 
 /// The parts of a document that are gathered package by package.
@@ -166,33 +169,26 @@ impl Bill {
         });
     }
 
-    fn add_package(&mut self, id: &str, node: &Node, output: Option<OutputId>) {
-        let package = &node.package;
+    fn add_package(&mut self, id: &str, package: &Component) {
         let mut entry = SpdxPackage::new(id, &package.name);
-        entry.version_info = Some(package.version.to_string());
-        entry.comment = Some(comment(node, output));
+        entry.version_info = Some(package.version.clone()).filter(|it| !it.is_empty());
+        entry.comment = Some(package.remarks.join("; "));
         entry.license_declared = Some(UNKNOWN.to_owned());
-        if let Some(recipe) = &package.recipe {
-            let about = &recipe.package;
-            entry.summary = about.summary.clone();
-            entry.homepage = about.homepage.clone().filter(|url| is_public(url));
-            if let Some(text) = &about.license
-                && let Ok(license) = spdx::Expression::parse(text)
-            {
-                entry.license_declared = Some(license.to_string());
-                self.add_custom_licenses(&license);
-            }
+        entry.summary = package.summary.clone();
+        entry.homepage = package.homepage.clone().filter(|url| is_public(url));
+        if let Some(text) = &package.license
+            && let Ok(license) = spdx::Expression::parse(text)
+        {
+            entry.license_declared = Some(license.to_string());
+            self.add_custom_licenses(&license);
         }
         self.packages.push(entry);
 
         let source_name = format!("{}-source", package.name);
         for (number, source) in package.sources.iter().enumerate() {
             let source_id = format!("{id}-Source-{number}");
-            self.packages.push(SpdxPackage::source(
-                &source_id,
-                &source_name,
-                &source.location,
-            ));
+            self.packages
+                .push(SpdxPackage::source(&source_id, &source_name, source));
             self.relate(id, Relation::GeneratedFrom, &source_id);
         }
     }
@@ -261,6 +257,7 @@ impl SpdxPackage {
                 }
                 entry.add_sha256(*sha256);
             }
+            Location::Folder { sha256, .. } => entry.add_sha256(*sha256),
             Location::Debian {
                 package,
                 suite,
@@ -302,21 +299,6 @@ impl SpdxPackage {
             reference_type: "purl",
         });
     }
-}
-
-/// What rocbuild knows of a package and SPDX has no field for.
-fn comment(node: &Node, output: Option<OutputId>) -> String {
-    let mut remarks = vec![format!("key {}", node.key)];
-    if let Some(output) = output {
-        remarks.push(format!("output {output}"));
-    }
-    if let Some(targets) = &node.package.gpu_targets {
-        remarks.push(format!("GPU targets {targets}"));
-    }
-    if node.package.external.is_some() {
-        remarks.push("supplied by the host".to_owned());
-    }
-    remarks.join("; ")
 }
 
 /// SPDX takes only public locations.

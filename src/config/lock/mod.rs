@@ -1,6 +1,12 @@
-//! `rocbuild.lock`: a plan's choices and digests, written to be read in a diff.
+//! `rocbuild.lock`: a plan's choices, digests and recipes, written to be read in a diff.
 
-use super::profile::schema::{External, ProfileFile, VersionChoice};
+mod drift;
+mod recipes;
+
+use super::{
+    overrides::{Overrides, PatchFile},
+    profile::schema::{External, ProfileFile, VersionChoice},
+};
 use crate::{
     diagnostic::Kind,
     digest::Digest,
@@ -8,33 +14,55 @@ use crate::{
         Document,
         shorthand::{Entry, List},
     },
+    files,
     gpu::Target,
     recipe::{Origin, Value, Version},
-    text::listed,
     toolchain::ToolchainKind,
 };
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
-use serde_json::Value as Json;
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
-pub const FORMAT: u32 = 1;
+/// Format 1 has no recipes.
+pub const FORMAT: u32 = 2;
+
+const MAX_MEBIBYTES: u64 = 64;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct LockFile {
     pub format: u32,
+    /// A digest of the project file's choices, if it was made from them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project: Option<Digest>,
     pub requested: Vec<String>,
     /// Absent if no source has two origins.
     pub origin: Option<Origin>,
     /// Empty if no package has device code.
     pub gpu_targets: Vec<Target>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_untested_gpu: bool,
+    /// The installed ROCm that it builds on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rocm: Option<PathBuf>,
     pub toolchain: LockedToolchain,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub replace: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub externals: BTreeMap<String, External>,
     pub packages: BTreeMap<String, LockedPackage>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub overrides: Overrides,
+    /// The rest of each package's recipe, with no condition left.
+    #[serde(default)]
+    pub recipes: BTreeMap<String, toml::Table>,
+    /// The patches that those name, by package.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub patches: BTreeMap<String, Vec<PatchFile>>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -60,7 +88,45 @@ pub struct LockedPackage {
     pub sources: Vec<toml::Table>,
 }
 
+impl LockedPackage {
+    /// Each dependency's name and kind.
+    pub fn depends(&self) -> impl Iterator<Item = (&str, &str)> {
+        let entries = self.dependencies.iter();
+        entries.filter_map(|entry| entry.strip_suffix(')')?.split_once(" ("))
+    }
+}
+
 impl LockFile {
+    pub fn read(path: &Path) -> Result<(Self, Arc<Document>)> {
+        let document = Document::read_up_to(path, MAX_MEBIBYTES)?;
+        let mut lock = Self::parse(&document)?;
+        let file = std::path::absolute(path)?;
+        for folder in lock.source_folders() {
+            *folder = files::normalize(&file.with_file_name(&*folder));
+        }
+        Ok((lock, document))
+    }
+
+    pub fn write(&self, path: &Path) -> Result<()> {
+        let file = files::normalize(&std::path::absolute(path)?);
+        let mut lock = self.clone();
+        // Another clone of the project has its folders elsewhere.
+        for folder in lock.source_folders() {
+            *folder = files::relative_path(file.parent().unwrap_or(&file), folder);
+        }
+        let text = lock.text()?;
+        ensure!(
+            text.len() as u64 <= MAX_MEBIBYTES << 20,
+            "with its patches, the lock would be larger than the limit of {MAX_MEBIBYTES} MiB"
+        );
+        files::write_atomically(&file, text)
+    }
+
+    fn source_folders(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        let overrides = self.overrides.values_mut();
+        overrides.filter_map(|changes| Some(&mut changes.source.as_mut()?.path))
+    }
+
     pub fn parse(document: &Document) -> Result<Self> {
         #[derive(Deserialize)]
         struct Header {
@@ -109,79 +175,5 @@ impl LockFile {
             }
         }
         profile
-    }
-
-    /// Fails, naming each difference, unless `now` is all or a part of what was locked.
-    pub fn ensure_no_drift(&self, now: &Self, label: &str) -> Result<()> {
-        let mut drift = Vec::new();
-        compare(
-            "toolchain",
-            &json(self.toolchain)?,
-            &json(now.toolchain)?,
-            &mut drift,
-        );
-        if !now.gpu_targets.is_empty() {
-            let locked = Json::from(listed(&self.gpu_targets));
-            compare(
-                "gpu_targets",
-                &locked,
-                &Json::from(listed(&now.gpu_targets)),
-                &mut drift,
-            );
-        }
-        for (name, package) in &now.packages {
-            match self.packages.get(name) {
-                Some(locked) => {
-                    // If an option that is newer than the lock changes the build, the digest differs.
-                    let mut package = package.clone();
-                    package
-                        .options
-                        .retain(|option, _| locked.options.contains_key(option));
-                    compare(name, &json(locked)?, &json(package)?, &mut drift);
-                }
-                None => drift.push(format!("{name} is not locked")),
-            }
-        }
-        ensure!(
-            drift.is_empty(),
-            diagnostic!("the plan has drifted from {label}")
-                .detail(drift.join("\n"))
-                .kind(Kind::LockDrift)
-                .hint("undo the change, or accept it with `rocbuild lock`")
-        );
-        Ok(())
-    }
-}
-
-fn json(value: impl Serialize) -> Result<Json> {
-    Ok(serde_json::to_value(value)?)
-}
-
-/// Adds a line to `drift` for each value under `path` that differs.
-fn compare(path: &str, locked: &Json, now: &Json, drift: &mut Vec<String>) {
-    match (locked, now) {
-        _ if locked == now => {}
-        (Json::Object(old), Json::Object(new)) => {
-            for key in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
-                compare(&format!("{path}.{key}"), &locked[key], &now[key], drift);
-            }
-        }
-        (Json::Array(old), Json::Array(new)) if old.len() == new.len() => {
-            for (index, (old, new)) in old.iter().zip(new).enumerate() {
-                compare(&format!("{path}[{index}]"), old, new, drift);
-            }
-        }
-        _ => drift.push(format!(
-            "{path}: locked {}, now {}",
-            shown(locked),
-            shown(now)
-        )),
-    }
-}
-
-fn shown(value: &Json) -> String {
-    match value {
-        Json::Null => "absent".into(),
-        _ => value.to_string(),
     }
 }

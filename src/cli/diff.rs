@@ -1,0 +1,30 @@
+use super::output::Output;
+use crate::{
+    event,
+    ops::{self, Context},
+};
+use anyhow::Result;
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A lock file, a prefix, or PREFIX@N for a generation; @N alone means the default environment
+    #[arg(value_name = "A")]
+    old: PathBuf,
+    /// The same, to compare it with
+    #[arg(value_name = "B")]
+    new: PathBuf,
+}
+
+pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+    let report = ops::diff::run(context, &args.old, &args.new)?;
+    if report.changes.is_empty() {
+        event::status("nothing differs");
+    }
+    let text: String = report
+        .changes
+        .iter()
+        .map(|change| format!("{change}\n"))
+        .collect();
+    output.report(&report, &text)
+}

@@ -1,0 +1,59 @@
+//! Says what differs between two locks, environments or generations.
+
+use super::context::Context;
+use crate::{
+    config::lock::LockFile,
+    diff::{self, Change, Description},
+    text::listed,
+};
+use anyhow::{Result, ensure};
+use serde::Serialize;
+use std::path::{Path, PathBuf};
+
+#[derive(Serialize)]
+pub struct Report {
+    pub changes: Vec<Change>,
+}
+
+pub fn run(context: &Context, old: &Path, new: &Path) -> Result<Report> {
+    Ok(Report {
+        changes: diff::changes(describe(context, old)?, describe(context, new)?),
+    })
+}
+
+fn describe(context: &Context, path: &Path) -> Result<Description> {
+    if path.exists() && !path.is_dir() {
+        return Ok(Description::of_lock(&LockFile::read(path)?.0));
+    }
+    let (prefix, number) = split_generation(path);
+    ensure!(
+        prefix
+            .as_ref()
+            .is_none_or(|prefix| prefix.symlink_metadata().is_ok()),
+        diagnostic!("there is no {}", path.display())
+            .hint("name a lock file, a prefix, or PREFIX@N for a generation")
+    );
+    let environment = context.environment(prefix.as_deref())?;
+    let number = number.unwrap_or(environment.open()?.number);
+    let numbers = environment.numbers()?;
+    ensure!(
+        numbers.contains(&number),
+        diagnostic!(
+            "{} has no generation {number}",
+            environment.prefix.display()
+        )
+        .hint(format!("the generations are {}", listed(numbers)))
+    );
+    Description::of_generation(&environment.generation(number)?)
+}
+
+/// `PREFIX@N`. With no prefix, it is a generation of the default environment.
+fn split_generation(path: &Path) -> (Option<PathBuf>, Option<u32>) {
+    if !path.exists()
+        && let Some((prefix, number)) = path.to_str().and_then(|text| text.rsplit_once('@'))
+        && let Ok(number) = number.parse()
+    {
+        return ((!prefix.is_empty()).then(|| prefix.into()), Some(number));
+    }
+    (Some(path.to_owned()), None)
+}

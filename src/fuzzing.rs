@@ -67,6 +67,8 @@ pub fn binary(data: &[u8]) {
         dynamic::read(data),
         symbols::read(data),
         elf::interpreter(data),
+        elf::segments::dynamic(data),
+        offload::has_unread_code(data),
     );
     let _ = kpack::Reference::parse(data).and_then(|reference| reference.targets_in(data));
     assert!(offload::bundles(data).map_or(0, |bundles| bundles.len()) <= data.len());

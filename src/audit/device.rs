@@ -6,12 +6,13 @@ use super::{
     side_files,
 };
 use crate::{
+    diagnostic,
     elf::{
         self,
         kpack::{self, Reference},
         offload::{self, Bundle},
     },
-    files,
+    event, files,
     gpu::{GpuChoice, Target},
     host::{Machine, gpu},
 };
@@ -21,9 +22,6 @@ use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
 };
-
-/// Where OpenMP keeps device code, in a format of its own.
-const UNREAD_SECTION: &str = ".llvm.offloading";
 
 #[derive(Serialize)]
 pub struct DeviceCode {
@@ -43,21 +41,22 @@ pub struct Fit {
 pub fn examine(
     file: &Path,
     machine: &Machine,
-    choice: &GpuChoice,
+    gpus: &BTreeSet<Target>,
     findings: &mut Vec<Finding>,
 ) -> Result<DeviceCode> {
     let data = files::map(file)?;
-    let gpus = gpus(machine, choice)?;
     let sections = elf::sections(&data).unwrap_or_default();
     let (bundles, side_files) = match sections.get(kpack::SECTION) {
         Some(section) => {
-            side_files::read(file, &Reference::parse(section)?, machine, &gpus, findings)
+            // The runtime starts from the file that is mapped, and not from a link to it.
+            let real = files::resolve(file);
+            side_files::read(&real, &Reference::parse(section)?, machine, gpus, findings)
         }
         None => (offload::bundles(&data)?, Vec::new()),
     };
     let gpu_targets: Bundle = bundles.iter().flatten().cloned().collect();
-    if sections.contains_key(UNREAD_SECTION) {
-        let detail = format!("the device code in its {UNREAD_SECTION} section is not examined");
+    if offload::has_unread_code(&data) {
+        let detail = "the device code in its .llvm.offloading section is in an unknown format, and is not examined".into();
         findings.push(Finding::warning(Topic::Gpu, detail));
     }
     if gpu_targets.is_empty() {
@@ -72,7 +71,7 @@ pub fn examine(
         });
     }
     let mut fits = Vec::new();
-    for gpu in gpus {
+    for gpu in gpus.iter().cloned() {
         if let Some(finding) = misfit(&gpu, &gpu_targets, &bundles) {
             findings.push(finding);
         }
@@ -90,8 +89,22 @@ pub fn examine(
     })
 }
 
+/// What is wrong with the device code of a library that is loaded with the audited file.
+pub fn of_library(file: &Path, machine: &Machine, gpus: &BTreeSet<Target>) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    if !gpus.is_empty()
+        && let Err(error) = examine(file, machine, gpus, &mut findings)
+    {
+        findings.push(Finding::warning(Topic::Gpu, diagnostic::brief(&error)));
+    }
+    for finding in &mut findings {
+        finding.detail = format!("{}: {}", file.display(), finding.detail);
+    }
+    findings
+}
+
 /// The GPUs that were named, or else this machine's, in the modes that are known.
-fn gpus(machine: &Machine, choice: &GpuChoice) -> Result<BTreeSet<Target>> {
+pub fn gpus(machine: &Machine, choice: &GpuChoice) -> Result<BTreeSet<Target>> {
     if let GpuChoice::Named(targets) = choice {
         return Ok(targets.iter().flat_map(Target::members).collect());
     }
@@ -101,7 +114,7 @@ fn gpus(machine: &Machine, choice: &GpuChoice) -> Result<BTreeSet<Target>> {
         _ => None,
     };
     let found = gpu::detect(machine)?;
-    found.unidentified.into_iter().for_each(crate::event::warn);
+    found.unidentified.into_iter().for_each(event::warn);
     let (_, counted) = gpu::set_aside_integrated(&found.gpus);
     let in_mode = |gpu: &gpu::Gpu| {
         gpu.target.in_mode(

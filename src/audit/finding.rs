@@ -19,6 +19,7 @@ pub enum Topic {
     Mixed,
     Preload,
     SideFile,
+    Stack,
     Symbol,
     SymbolVersion,
     Unresolved,
@@ -52,5 +53,24 @@ impl Finding {
     pub(super) fn hint(mut self, remedy: impl Into<String>) -> Self {
         self.remedies.push(remedy.into());
         self
+    }
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Passes,
+    /// There are warnings, but no problem.
+    Doubtful,
+    Fails,
+}
+
+impl Verdict {
+    pub(super) fn of(findings: &[Finding]) -> Self {
+        match findings.iter().map(|finding| finding.level).min() {
+            None => Self::Passes,
+            Some(Level::Warning) => Self::Doubtful,
+            Some(Level::Problem) => Self::Fails,
+        }
     }
 }

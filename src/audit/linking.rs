@@ -17,7 +17,37 @@ pub fn faults(closure: &Closure, loader: &Loader) -> Vec<Finding> {
     for object in closure.objects() {
         findings.extend(missing_versions(object, closure));
     }
+    findings.extend(executable_stacks(closure));
     findings
+}
+
+/// From 2.41 on, glibc's dlopen refuses a library that would make the stack executable.
+fn executable_stacks(closure: &Closure) -> Vec<Finding> {
+    if closure.root.interpreter.is_some() {
+        return Vec::new();
+    }
+    let libc = closure
+        .named("libc.so.6")
+        .map(|member| &member.object.dynamic);
+    let mut versions = libc.into_iter().flat_map(|libc| &libc.defined_versions);
+    let minor = |name: &str| name.strip_prefix("GLIBC_2.")?.parse::<u32>().ok();
+    let is_refused = versions.any(|name| minor(name).is_some_and(|minor| minor >= 41));
+    let finding = |object: &Object| {
+        let path = object.path.display();
+        let detail = format!(
+            "{path} asks for an executable stack, so glibc 2.41 and later cannot open it with dlopen"
+        );
+        let finding = match is_refused {
+            true => Finding::problem(Topic::Stack, detail),
+            false => Finding::warning(Topic::Stack, detail),
+        };
+        finding.hint("link it with -z noexecstack, or run `patchelf --clear-execstack` on it")
+    };
+    closure
+        .objects()
+        .filter(|object| object.wants_executable_stack)
+        .map(finding)
+        .collect()
 }
 
 /// The oldest glibc that has every symbol version that `object` asks for.

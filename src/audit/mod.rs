@@ -13,7 +13,7 @@ mod remedies;
 mod side_files;
 mod symbols;
 
-pub use finding::{Finding, Level};
+pub use finding::{Finding, Level, Verdict};
 pub use needs::Consumer;
 pub use object::family;
 
@@ -56,6 +56,7 @@ pub struct Audit {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub consumers: Vec<Prediction>,
     pub findings: Vec<Finding>,
+    pub verdict: Verdict,
 }
 
 #[derive(Serialize)]
@@ -81,7 +82,8 @@ impl Auditor<'_> {
         let mut findings = Vec::new();
 
         let root = open(file).with_context(|| failed(file))?;
-        let device = device::examine(&root.path, self.machine, self.gpu, &mut findings)
+        let gpus = device::gpus(self.machine, self.gpu)?;
+        let device = device::examine(&root.path, self.machine, &gpus, &mut findings)
             .with_context(|| failed(file))?;
         let replaced = consumer.map(|_| root.family());
         let faults = |closure: &Closure| {
@@ -92,12 +94,18 @@ impl Auditor<'_> {
 
         let mut consumers = Vec::new();
         let mut under_consumer = None;
+        let mut beside = Vec::new();
         let alone = Closure::of(root.clone(), &search);
         for user in self.users(consumer, &root.family())? {
             let theirs = Closure::of(user, &search);
             let prediction = consumer::predict(&alone, &theirs, &search, &rocm, &mut findings)?;
             consumers.push(prediction);
             findings.extend(faults(&theirs));
+            let others = theirs
+                .members
+                .iter()
+                .filter(|it| it.object.family() != root.family());
+            beside.extend(others.map(|member| member.object.clone()));
             if theirs.holds(&root) {
                 // Under its consumer, a library may find what it would not find alone.
                 under_consumer = Some(theirs);
@@ -105,6 +113,13 @@ impl Auditor<'_> {
         }
         let closure = under_consumer.unwrap_or(alone);
         findings.extend(faults(&closure));
+        findings.extend(symbols::undefined(&root, &closure, &beside)?);
+        for object in closure
+            .objects()
+            .filter(|object| object.identity != root.identity)
+        {
+            findings.extend(device::of_library(&object.path, self.machine, &gpus));
+        }
         findings.sort();
         findings.dedup();
 
@@ -113,6 +128,7 @@ impl Auditor<'_> {
             .iter()
             .filter(|member| !member.via.is_from_host());
         Ok(Audit {
+            verdict: Verdict::of(&findings),
             device,
             glibc: linking::glibc(&root),
             glibc_with_libraries: brought
@@ -158,7 +174,14 @@ fn open(path: &Path) -> Result<Rc<Object>> {
         diagnostic!("it is not a 64-bit program or library for a CPU, nor an offload bundle")
             .hint("for a script or a linker script, name the file that it leads to")
     );
-    Object::read(path, &data)
+    let object = Object::read(path, &data)?;
+    // Its device code is found by them. A library that it needs can do without.
+    ensure!(
+        object.machine.is_none()
+            || elf::sections(&data).is_some_and(|sections| !sections.is_empty()),
+        "its section headers are stripped or damaged"
+    );
+    Ok(object)
 }
 
 fn libraries(closure: &Closure, rocm: &RocmLibraries) -> Vec<Library> {

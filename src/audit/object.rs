@@ -7,7 +7,7 @@ use crate::{
     },
     files,
 };
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use std::{
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
@@ -23,17 +23,17 @@ pub struct Object {
     /// The loader that it asks for, if it is a program.
     pub interpreter: Option<PathBuf>,
     pub dynamic: Dynamic,
+    pub wants_executable_stack: bool,
 }
 
 impl Object {
     pub fn read(path: &Path, data: &[u8]) -> Result<Rc<Self>> {
         let machine = elf::machine(data);
-        let dynamic = dynamic::read(data).context("it is damaged or cut short")?;
-        ensure!(
-            machine.is_none() || elf::sections(data).is_some_and(|sections| !sections.is_empty()),
-            "its section headers are stripped or damaged"
-        );
-        let dynamic = dynamic.unwrap_or_default();
+        let dynamic = match machine.is_some() && !has_sections(data) {
+            true => elf::segments::dynamic(data),
+            false => dynamic::read(data).map(Option::unwrap_or_default),
+        };
+        let dynamic = dynamic.context("it is damaged or cut short")?;
         // Some libraries can be run too, as libc can.
         let interpreter = elf::interpreter(data).filter(|_| dynamic.soname.is_none());
         let path = match interpreter {
@@ -48,6 +48,7 @@ impl Object {
             machine,
             interpreter,
             dynamic,
+            wants_executable_stack: elf::segments::wants_executable_stack(data),
         }))
     }
 
@@ -62,6 +63,10 @@ impl Object {
             None => family(&files::name_of(&self.path)),
         }
     }
+}
+
+pub fn has_sections(data: &[u8]) -> bool {
+    elf::sections(data).is_none_or(|sections| !sections.is_empty())
 }
 
 /// A library's name without folder and version, or the hash that Python wheels add.

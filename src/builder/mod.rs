@@ -27,8 +27,13 @@ use crate::{
     recipe::Catalog,
     source::Fetcher,
     store::Store,
-    toolchain::Toolchain,
+    toolchain::{Toolchain, ToolchainKind},
 };
+
+/// The prefix that every build with namespaces is for.
+pub fn fixed_prefix() -> std::path::PathBuf {
+    sandbox::layout::Layout::fixed(ToolchainKind::Pinned).prefix
+}
 
 /// All that building needs, apart from the plan.
 pub struct Builder<'a> {

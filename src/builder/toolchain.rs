@@ -118,6 +118,7 @@ fn create(
     micromamba.install(&urls, &prefix, seen_at)?;
     adjust(&prefix, &pinned.setup)?;
     files::create_parent(folder)?;
+    files::sync_tree(&prefix)?;
     Ok(fs::rename(prefix, folder)?)
 }
 
@@ -136,7 +137,7 @@ fn fetch_micromamba(pinned: &Pinned, work: &Path, fetcher: &Fetcher) -> Result<P
 /// micromamba reads a package's name and version from its file's name.
 fn named_link(file: &Path, link: &Path) -> Result<String> {
     files::create_parent(link)?;
-    fs::hard_link(file, link)?;
+    files::link_or_copy(file, link)?;
     let url = url::Url::from_file_path(link).map_err(|()| anyhow!("the root is not absolute"))?;
     Ok(url.into())
 }

@@ -5,6 +5,7 @@ use crate::{
     digest::Digest,
     key::RecordKey,
     root::{Isolation, state},
+    source::http::Unreachable,
     store::Record,
 };
 use anyhow::{Context, Result, bail, ensure};
@@ -54,7 +55,10 @@ impl Claim {
     pub fn fetch(backend: &Backend, key: RecordKey) -> Result<Option<Self>> {
         let read = |input: &mut dyn Read| {
             let mut bytes = Vec::new();
-            input.take(MAX_BYTES).read_to_end(&mut bytes)?;
+            input
+                .take(MAX_BYTES)
+                .read_to_end(&mut bytes)
+                .map_err(|error| Unreachable(error.into()))?;
             Ok(bytes)
         };
         let Some(text) = backend.get(&name(key), read)? else {

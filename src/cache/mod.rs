@@ -4,25 +4,29 @@ pub mod backend;
 mod entry;
 pub mod keys;
 pub mod push;
+mod s3;
 
 use crate::{
     config::Settings,
-    diagnostic,
+    diagnostic::{self, find_cause},
     digest::Digest,
     event::{self, Task},
     host::Machine,
     key::RecordKey,
     plan::Package,
-    source,
+    source::{
+        self,
+        http::{Transfer, Unreachable},
+        refusal::Refusal,
+    },
     store::{Output, Record, Signer, Store, manifest::Manifest},
 };
-use anyhow::{Context, Error, Result, ensure};
+use anyhow::{Error, Result, ensure};
 use backend::Backend;
 use entry::{CacheEntry, Claim};
 use minisign::PublicKey;
 use std::{
     collections::{BTreeSet, HashSet},
-    io::Read,
     path::Path,
     sync::{Mutex, MutexGuard, PoisonError},
 };
@@ -42,6 +46,8 @@ pub struct Caches {
 enum RuledOut {
     /// The cache cannot be reached.
     Cache(usize),
+    /// Its last reply was bad, and a second one in a row rules it out.
+    AnotherBadReply(usize),
     /// The cache has no good entry for the key.
     Key(usize, RecordKey),
 }
@@ -54,6 +60,10 @@ pub struct Offer {
 }
 
 impl Offer {
+    pub fn record(&self) -> &Record {
+        &self.entry.record
+    }
+
     pub fn download_bytes(&self) -> u64 {
         self.entry.archive.size
     }
@@ -108,7 +118,11 @@ impl Caches {
                 continue;
             }
             let from = backend.label.clone();
-            match Claim::fetch(backend, key) {
+            let fetched = Claim::fetch(backend, key);
+            if fetched.is_ok() {
+                self.ruled_out().remove(&RuledOut::AnotherBadReply(cache));
+            }
+            match fetched {
                 Ok(Some(claim)) => match claim.verify(key, &self.trusted) {
                     Ok((mut entry, signer)) => {
                         entry.record.signers = BTreeSet::from([Signer {
@@ -122,8 +136,15 @@ impl Caches {
                 Ok(None) => {}
                 Err(error) => {
                     let reason = diagnostic::brief(&error);
-                    event::warn(format!("cache {from} is unreachable: {reason}"));
-                    self.ruled_out().insert(RuledOut::Cache(cache));
+                    let is_silent = find_cause::<Unreachable>(&error).is_some()
+                        && Refusal::status_of(&error).is_none();
+                    // A server that answers may have one bad entry, so it gets a second chance.
+                    if is_silent || !self.ruled_out().insert(RuledOut::AnotherBadReply(cache)) {
+                        event::warn(format!("cache {from} is unreachable: {reason}"));
+                        self.ruled_out().insert(RuledOut::Cache(cache));
+                    } else {
+                        event::warn(format!("cache {from} cannot give {package}: {reason}"));
+                    }
                 }
             }
             self.ruled_out().insert(RuledOut::Key(cache, key));
@@ -137,6 +158,13 @@ impl Caches {
             || ruled_out.contains(&RuledOut::Key(cache, key))
     }
 
+    /// Says why an offer is not taken, and sees that it is not made again.
+    pub fn refuse(&self, offer: &Offer, package: &Package, fault: &Error) {
+        warn_of_refusal(package, &offer.from, fault);
+        self.ruled_out()
+            .insert(RuledOut::Key(offer.cache, offer.entry.key));
+    }
+
     /// Brings an offered output into the store. One that proves bad is warned of and ruled out.
     pub fn take(&self, offer: &Offer, package: &Package, store: Store) -> Result<Option<Record>> {
         let CacheEntry { key, record, .. } = &offer.entry;
@@ -148,8 +176,7 @@ impl Caches {
                     store.publish(&output)?;
                 }
                 Err(fault) => {
-                    warn_of_refusal(package, &offer.from, &fault);
-                    self.ruled_out().insert(RuledOut::Key(offer.cache, *key));
+                    self.refuse(offer, package, &fault);
                     return Ok(None);
                 }
             }
@@ -165,12 +192,14 @@ impl Caches {
         let tree = folder.join("tree");
         let expected = entry.archive.size;
         // One byte more than was signed is enough to fail the digest of a longer archive.
-        let save = |input: &mut dyn Read| {
-            source::http::save(&mut input.take(expected + 1), &file, task, Some(expected))
+        let transfer = Transfer {
+            to: &file,
+            most: expected + 1,
+            progress: &|done, _| task.update_bytes(done, Some(expected)),
         };
-        let size = self.backends[offer.cache]
-            .get(&entry.archive.name(), save)?
-            .context("its archive is missing")?;
+        let is_there = self.backends[offer.cache].download(&entry.archive.name(), &transfer)?;
+        ensure!(is_there, "its archive is missing");
+        let size = fs_err::metadata(&file)?.len();
         ensure!(
             size >= expected,
             "its archive is truncated: {size} of {expected} bytes"

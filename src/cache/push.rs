@@ -12,7 +12,7 @@ use crate::{
     root::{Isolation, Scratch, state},
     store::{Output, Record, Store, archive},
 };
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use fs_err as fs;
 use minisign::{PublicKey, SecretKey};
 use serde::Serialize;
@@ -190,12 +190,35 @@ impl Pusher<'_> {
                 prefix: output.manifest.prefix.clone(),
                 archive,
             };
-            let was_written = self.write(&entry, state == SlotState::Broken, &scratch)?;
-            if !was_written && let SlotState::Taken(other) = self.inspect(key, record)? {
+            if let Some(other) = self.fill(&entry, state, &scratch)? {
                 return Ok(Upload::Conflict(other));
             }
         }
         Ok(Upload::Done)
+    }
+
+    /// Writes an entry until the cache is seen to have it signed, or returns the output that is there
+    /// in its place. A write may be refused though it was stored, or be lost to another's.
+    fn fill(
+        &self,
+        entry: &CacheEntry,
+        mut state: SlotState,
+        scratch: &Scratch,
+    ) -> Result<Option<OutputId>> {
+        const ROUNDS: usize = 4;
+        for _ in 0..ROUNDS {
+            self.write(entry, state == SlotState::Broken, scratch)?;
+            state = self.inspect(entry.key, &entry.record)?;
+            match state {
+                SlotState::Taken(other) => return Ok(Some(other)),
+                SlotState::Filled | SlotState::Foreign => return Ok(None),
+                SlotState::Empty | SlotState::Broken => {}
+            }
+        }
+        bail!(
+            diagnostic!("the cache does not give back the entry that was written")
+                .hint("a push needs the right to read too")
+        )
     }
 
     fn put_archive(&self, output: &Output, scratch: &Scratch) -> Result<Archive> {
@@ -251,8 +274,8 @@ impl Pusher<'_> {
         }
     }
 
-    /// Returns false if someone else wrote the entry first.
-    fn write(&self, entry: &CacheEntry, replace: bool, scratch: &Scratch) -> Result<bool> {
+    /// If someone else wrote the entry first, it stays.
+    fn write(&self, entry: &CacheEntry, replace: bool, scratch: &Scratch) -> Result<()> {
         let text = state::encode(entry)?;
         let file = scratch.path().join("entry");
         let Record {
@@ -271,10 +294,11 @@ impl Pusher<'_> {
         )?;
         fs::write(&file, text)?;
         if !self.backend.put(&entry::name(entry.key), &file, replace)? {
-            return Ok(false);
+            return Ok(());
         }
         fs::write(&file, signature.to_bytes())?;
         self.backend
-            .put(&entry::signature_name(entry.key), &file, true)
+            .put(&entry::signature_name(entry.key), &file, true)?;
+        Ok(())
     }
 }

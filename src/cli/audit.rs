@@ -1,6 +1,6 @@
 use super::output::{Output, table};
 use crate::{
-    audit::{Audit, Level},
+    audit::{Audit, Level, Verdict},
     ops::{self, Context},
     text::listed,
 };
@@ -81,5 +81,11 @@ fn rows(audit: &Audit) -> Vec<[String; 2]> {
             row("", format!("hint: {remedy}"));
         }
     }
+    let verdict = match audit.verdict {
+        Verdict::Passes => "nothing was found that would keep it from working here",
+        Verdict::Doubtful => "it may work here, but see the warnings",
+        Verdict::Fails => "it will not work here",
+    };
+    row("verdict", verdict.into());
     rows
 }

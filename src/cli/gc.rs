@@ -2,7 +2,7 @@ use super::output::Output;
 use crate::ops::{self, Context};
 use anyhow::Result;
 use indicatif::HumanBytes;
-use std::num::NonZeroUsize;
+use std::{num::NonZeroUsize, path::PathBuf};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -12,6 +12,9 @@ pub struct Args {
     /// Also delete downloads, toolchains, logs and `develop` folders
     #[arg(long)]
     caches: bool,
+    /// Stop keeping outputs for an environment that is out of reach for good; repeatable
+    #[arg(long, value_name = "PREFIX")]
+    forget: Vec<PathBuf>,
     /// Only say what would be deleted
     #[arg(long)]
     dry_run: bool,
@@ -21,6 +24,7 @@ pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
     let options = ops::gc::Options {
         keep: args.keep.map(usize::from),
         caches: args.caches,
+        forget: args.forget,
         dry_run: args.dry_run,
     };
     let report = ops::gc::run(context, &options)?;

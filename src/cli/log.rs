@@ -1,4 +1,4 @@
-use super::output::{Output, path_line};
+use super::output::{self, Output, path_line};
 use crate::{
     ops::{self, Context},
     plan::request::Spec,
@@ -22,7 +22,7 @@ pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
     };
     let report = ops::log::run(context, &options)?;
     match &report.text {
-        Some(text) => output.report(&report, text),
-        None => output.report(&report, &path_line(&report.path)),
+        Some(text) if !output.is_json => output::stream(text.open()?),
+        _ => output.report(&report, &path_line(&report.path)),
     }
 }

@@ -10,7 +10,7 @@ use anyhow::Result;
 use serde::Serialize;
 use std::{
     fmt,
-    io::{ErrorKind, Write},
+    io::{self, BufWriter, ErrorKind, Read, Write},
     path::Path,
 };
 
@@ -96,19 +96,32 @@ impl Output {
 }
 
 pub fn bytes(content: impl AsRef<[u8]>) -> Result<()> {
-    let mut stdout = std::io::stdout().lock();
-    match stdout
-        .write_all(content.as_ref())
-        .and_then(|()| stdout.flush())
-    {
-        // The reader has gone, as `head` does. That is no failure.
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(Exit(0).into()),
-        outcome => Ok(outcome?),
-    }
+    stream(content.as_ref())
+}
+
+pub fn stream(mut content: impl Read) -> Result<()> {
+    print_with(|stdout| io::copy(&mut content, stdout).map(drop))
 }
 
 pub fn json(data: &impl Serialize) -> Result<()> {
-    bytes(serde_json::to_string_pretty(data)? + "\n")
+    print_with(|stdout| {
+        serde_json::to_writer_pretty(&mut *stdout, data)?;
+        writeln!(stdout)
+    })
+}
+
+fn print_with(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut stdout = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    match write(&mut stdout).and_then(|()| stdout.flush()) {
+        Ok(()) => Ok(()),
+        // The reader has gone, as `head` does. That is no failure.
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(Exit(0).into()),
+        Err(error) => {
+            // Half a report would spoil the JSON of the error that follows.
+            drop(stdout.into_parts());
+            Err(error.into())
+        }
+    }
 }
 
 pub fn path_line(path: &Path) -> String {

@@ -40,7 +40,8 @@ values!(ToolchainKind {
 values!(Isolation {
     Environment => word("environment").help("None of the caller's variables"),
     Landlock => word("landlock").help("Also no access to files that are not the build's"),
-    Namespaces => word("namespaces").help("Also fixed paths, and no network"),
+    Mounts => word("mounts").help("Also fixed paths, and none of the host's processes"),
+    Namespaces => word("namespaces").help("Also no network"),
 });
 
 values!(Ecosystem {

@@ -3,6 +3,8 @@
 pub mod dynamic;
 pub mod kpack;
 pub mod offload;
+mod packaged;
+pub mod segments;
 pub mod symbols;
 
 use object::{

@@ -1,6 +1,6 @@
 //! The GPU targets that a file holds code for, from clang's offload bundles.
 
-use super::{ENDIAN, host_header};
+use super::{ENDIAN, host_header, packaged};
 use crate::gpu;
 use anyhow::{Context, Result, bail, ensure};
 use flate2::bufread::ZlibDecoder;
@@ -57,11 +57,36 @@ fn embedded(data: &[u8]) -> Result<Vec<Bundle>> {
     }
     let mut bundles = Vec::new();
     for member in ArchiveFile::parse(data)?.members() {
-        // Members are aligned to two bytes, and ELF's headers need eight.
-        let member = member?.data(data)?.to_vec();
-        bundles.extend(read_elf(&member)?);
+        let member = member?.data(data)?;
+        if member.starts_with(PLAIN) || member.starts_with(COMPRESSED) {
+            bundles.extend(read_bundles(member)?);
+        } else {
+            // Members are aligned to two bytes, and ELF's headers need eight.
+            let aligned = member.to_vec();
+            bundles.extend(read_elf(&aligned)?);
+        }
     }
     Ok(bundles)
+}
+
+/// Whether an ELF file or a static library has offload binaries that `bundles` cannot read.
+pub fn has_unread_code(data: &[u8]) -> bool {
+    if let Ok(archive) = ArchiveFile::parse(data) {
+        let members = archive
+            .members()
+            .filter_map(|member| member.ok()?.data(data).ok());
+        return members
+            .map(<[u8]>::to_vec)
+            .any(|member| has_unread_section(&member));
+    }
+    has_unread_section(data)
+}
+
+fn has_unread_section(data: &[u8]) -> bool {
+    let sections = super::sections(data).unwrap_or_default();
+    sections
+        .get(packaged::SECTION)
+        .is_some_and(|section| packaged::targets(section).is_none())
 }
 
 /// An id is `KIND-TRIPLE-TARGET`; the host's entry has no target.
@@ -85,6 +110,8 @@ fn read_elf(data: &[u8]) -> Result<Vec<Bundle>> {
         if name == SECTION.as_bytes() {
             let content = section.data(ENDIAN, data)?;
             bundles.extend(read_bundles(content).context("its device code is damaged")?);
+        } else if name == packaged::SECTION.as_bytes() {
+            relocatable.extend(packaged::targets(section.data(ENDIAN, data)?).unwrap_or_default());
         } else if let Some(id) = name.strip_prefix(PLAIN) {
             // Relocatable device code has a section for each target.
             relocatable.extend(target_of(&String::from_utf8_lossy(id)));

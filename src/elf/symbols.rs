@@ -21,12 +21,25 @@ pub struct Symbols<'data> {
     pub defined: Vec<Symbol<'data>>,
 }
 
+impl<'data> Symbols<'data> {
+    pub(super) fn add(&mut self, entry: &elf::Sym64<object::LittleEndian>, symbol: Symbol<'data>) {
+        match (entry.is_undefined(ENDIAN), entry.is_weak()) {
+            (false, _) => self.defined.push(symbol),
+            (true, false) => self.needed.push(symbol),
+            (true, true) => {}
+        }
+    }
+}
+
 pub fn read(data: &[u8]) -> Result<Symbols<'_>> {
     let mut symbols = Symbols::default();
     let Some(header) = host_header(data) else {
         return Ok(symbols);
     };
     let sections = header.sections(ENDIAN, data)?;
+    if sections.is_empty() {
+        return super::segments::symbols(data);
+    }
     let table = sections.symbols(ENDIAN, data, elf::SHT_DYNSYM)?;
     let versions = sections.versions(ENDIAN, data)?.unwrap_or_default();
     for (index, entry) in table.enumerate().filter(|(_, entry)| !entry.is_local()) {
@@ -36,11 +49,7 @@ pub fn read(data: &[u8]) -> Result<Symbols<'_>> {
             version: version.map(|version| version.name()),
             library: version.and_then(|version| version.file()),
         };
-        match (entry.is_undefined(ENDIAN), entry.is_weak()) {
-            (false, _) => symbols.defined.push(symbol),
-            (true, false) => symbols.needed.push(symbol),
-            (true, true) => {}
-        }
+        symbols.add(entry, symbol);
     }
     Ok(symbols)
 }

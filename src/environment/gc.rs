@@ -1,17 +1,21 @@
 //! Removes what no environment needs.
 
-use super::Environment;
+use super::{Environment, record_numbers};
 use crate::{
+    diagnostic::{self, find_cause},
     event, files,
+    key::OutputId,
     root::{Area, Root},
     store::Store,
+    text::shell_word,
 };
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::Serialize;
 use std::{
     collections::{BTreeSet, HashMap},
+    io::ErrorKind,
     os::unix::fs::MetadataExt,
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 pub struct Policy {
@@ -19,6 +23,8 @@ pub struct Policy {
     pub keep: Option<usize>,
     /// Whether downloads, toolchains, logs, device links and `develop` folders go too.
     pub caches: bool,
+    /// Environments that are out of reach for good.
+    pub forget: Vec<PathBuf>,
     pub dry_run: bool,
 }
 
@@ -62,91 +68,263 @@ impl Collected {
 }
 
 pub fn collect(root: &Root, policy: &Policy) -> Result<Collected> {
-    let mut collected = Collected::default();
     if !root.exists() {
-        return Ok(collected);
+        return Ok(Collected::default());
     }
     let _alone = root.lock_alone()?;
-    let store = Store::new(root);
+    let mut collector = Collector {
+        store: Store::new(root),
+        policy,
+        collected: Collected::default(),
+    };
+    let environments = Environment::all(root)?;
+    let forgotten = forgotten(root, policy, &environments)?;
+    // What needs no thought goes first, to make room on a full disk.
+    collector.sweep_root()?;
     let mut live = BTreeSet::new();
-    for environment in Environment::all(root)? {
-        for number in prune(&environment, policy, &mut collected)? {
-            live.extend(environment.generation(number)?.output_ids());
+    for environment in &environments {
+        if !forgotten.contains(&environment.prefix) {
+            live.extend(collector.prune(environment)?);
+        } else if !policy.dry_run {
+            environment.unregister(root)?;
         }
     }
+    let store = collector.store;
     for output in store.outputs()?.difference(&live) {
-        collected.outputs += 1;
-        collected.count(&store.tree(*output));
-        if !policy.dry_run {
-            store.delete(*output)?;
-        }
-    }
-    let mut areas = Vec::new();
-    if policy.caches {
-        areas.extend(Area::CACHES);
-    }
-    areas.extend([Area::Failed, Area::Unfinished, Area::Locks]);
-    for area in areas {
-        let folder = root.area(area);
-        if !folder.exists() {
-            continue;
-        }
-        collected.count(&folder);
-        if !policy.dry_run {
-            // Moved away first, so that a killed run cannot leave half a toolchain in place.
-            fs_err::rename(folder, root.scratch()?.path().join("deleted"))?;
-        }
+        collector.collected.outputs += 1;
+        collector.delete(&store.tree(*output), || store.delete(*output))?;
     }
     if !policy.dry_run {
-        files::remove(&root.area(Area::Scratch))?;
-    }
-    Ok(collected)
-}
-
-/// Deletes old generations as the policy says, and returns the rest.
-fn prune(
-    environment: &Environment,
-    policy: &Policy,
-    collected: &mut Collected,
-) -> Result<Vec<u32>> {
-    let numbers = environment.numbers()?;
-    let prefix = environment.prefix.display();
-    if !environment.home.parent().is_some_and(Path::exists) {
-        event::warn(format!(
-            "{prefix} is out of reach, so the store keeps nothing for it"
-        ));
-    }
-    let Some(keep) = policy.keep else {
-        return Ok(numbers);
-    };
-    // If something else has taken the prefix, there is no telling which generation is in use.
-    let Ok(current) = environment.current() else {
-        return Ok(numbers);
-    };
-    if numbers.is_empty() {
-        return Ok(numbers);
-    }
-    if current.is_none() {
-        event::note(format!(
-            "{prefix} was removed, so none of its generations is kept"
-        ));
-    }
-    let _lock = environment.lock()?;
-    // Read again, since another process may have changed them before the lock was taken.
-    let current = environment.current()?;
-    let mut numbers = environment.numbers()?;
-    // The current generation first, then the newest.
-    numbers.sort_by_key(|number| std::cmp::Reverse((Some(*number) == current, *number)));
-    let kept = match current {
-        Some(_) => keep.min(numbers.len()),
-        None => 0,
-    };
-    for number in numbers.split_off(kept) {
-        collected.generations += 1;
-        collected.count(&environment.tree(number));
-        if !policy.dry_run {
-            environment.delete(number)?;
+        for environment in environments
+            .iter()
+            .filter(|it| !it.is_out_of_reach() && it.home.exists())
+        {
+            // This makes the copies that older releases did not. It can wait, if there is no room.
+            let _ = environment.register(root);
         }
     }
-    Ok(numbers)
+    Ok(collector.collected)
+}
+
+fn forgotten(root: &Root, policy: &Policy, known: &[Environment]) -> Result<Vec<PathBuf>> {
+    let mut prefixes = Vec::new();
+    for path in &policy.forget {
+        let environment = Environment::at(root, Some(path))?;
+        let shown = environment.prefix.display();
+        ensure!(
+            known.iter().any(|other| other.prefix == environment.prefix),
+            diagnostic!("this root knows no environment {shown}")
+                .hint("`rocbuild gc --dry-run` names those that are out of reach")
+        );
+        ensure!(
+            environment.is_out_of_reach(),
+            diagnostic!("{shown} is not out of reach")
+                .hint("to delete it, remove the link and run `rocbuild gc --keep 1`")
+        );
+        prefixes.push(environment.prefix);
+    }
+    Ok(prefixes)
+}
+
+struct Collector<'a> {
+    store: Store<'a>,
+    policy: &'a Policy,
+    collected: Collected,
+}
+
+impl Collector<'_> {
+    /// Counts `path`, and has `remove` delete it. What belongs to another user is left to that user.
+    fn delete(&mut self, path: &Path, remove: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.collected.count(path);
+        if self.policy.dry_run {
+            return Ok(());
+        }
+        match remove() {
+            Err(error) if is_refusal(&error) => {
+                let warning =
+                    diagnostic!("{} is left: {}", path.display(), diagnostic::brief(&error));
+                event::warn(
+                    warning.hint("the `rocbuild gc` of the user who made it will delete it"),
+                );
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Deletes unfinished work, what a killed `gc` left, and the caches if the policy says so.
+    fn sweep_root(&mut self) -> Result<()> {
+        let root = self.store.root;
+        for folder in [root.path().to_owned(), root.area(Area::Store)] {
+            for path in files::children(&folder)?
+                .iter()
+                .filter(|path| files::is_discarded(path))
+            {
+                self.delete(path, || files::remove(path))?;
+            }
+        }
+        let mut areas = vec![Area::Scratch, Area::Failed, Area::Unfinished, Area::Locks];
+        if self.policy.caches {
+            areas.extend(Area::CACHES);
+        }
+        for folder in areas
+            .into_iter()
+            .map(|area| root.area(area))
+            .filter(|folder| folder.exists())
+        {
+            self.delete(&folder, || files::discard(&folder, || Ok(())))?;
+        }
+        if !self.policy.dry_run {
+            files::sweep_partials(root.path());
+            for area in [Area::Store, Area::Records, Area::History, Area::Downloads] {
+                files::sweep_partials(&root.area(area));
+            }
+        }
+        Ok(())
+    }
+
+    /// Deletes old generations as the policy says, and returns the outputs that the rest use.
+    fn prune(&mut self, environment: &Environment) -> Result<BTreeSet<OutputId>> {
+        if environment.is_out_of_reach() {
+            let outputs = environment.last_known_outputs()?;
+            let kept = if outputs.is_empty() {
+                "nothing"
+            } else {
+                "what it last used"
+            };
+            let prefix = &environment.prefix;
+            event::warn(
+                diagnostic!(
+                    "{} is out of reach, so the store keeps {kept} for it",
+                    prefix.display()
+                )
+                .hint(format!(
+                    "if it is gone for good, run `rocbuild gc --forget {}`",
+                    shell_word(prefix)
+                )),
+            );
+            return Ok(outputs);
+        }
+        if !environment.home.exists() {
+            if !self.policy.dry_run {
+                environment.unregister(self.store.root)?;
+            }
+            return Ok(BTreeSet::new());
+        }
+        let mut numbers = environment.numbers()?;
+        match environment.lock_home() {
+            Ok(_lock) => numbers = self.prune_locked(environment)?,
+            // It may be on a read-only mount, or another user's.
+            Err(error) if self.policy.keep.is_some() => {
+                let (prefix, reason) = (environment.prefix.display(), diagnostic::brief(&error));
+                event::warn(format!("all generations of {prefix} are kept: {reason}"));
+            }
+            Err(_) => {}
+        }
+        let mut outputs = BTreeSet::new();
+        for number in numbers {
+            outputs.extend(environment.generation(number)?.output_ids());
+        }
+        for number in linked_numbers(environment)? {
+            outputs.extend(
+                environment
+                    .copy_of(number)?
+                    .iter()
+                    .flat_map(|copy| copy.output_ids()),
+            );
+        }
+        Ok(outputs)
+    }
+
+    /// Returns the generations that stay.
+    fn prune_locked(&mut self, environment: &Environment) -> Result<Vec<u32>> {
+        let linked = linked_numbers(environment)?;
+        let mut numbers = environment.numbers()?;
+        self.sweep_home(
+            environment,
+            &BTreeSet::from_iter(numbers.iter().chain(&linked).copied()),
+        )?;
+        // If something else has taken the prefix, there is no telling which generation is in use.
+        let (Some(keep), Ok(current)) = (self.policy.keep, environment.current()) else {
+            return Ok(numbers);
+        };
+        let mut count = keep.max(linked.len()).min(numbers.len());
+        if linked.is_empty() && !numbers.is_empty() {
+            event::note(format!(
+                "{} was removed, so none of its generations is kept",
+                environment.prefix.display()
+            ));
+            count = 0;
+        }
+        // Those in use first, then those that `rollback` would go through, then the newest.
+        let mut ancestors = BTreeSet::new();
+        let mut next = current;
+        while let Some(number) =
+            next.filter(|number| numbers.binary_search(number).is_ok() && ancestors.insert(*number))
+        {
+            next = environment.generation(number)?.previous;
+        }
+        numbers.sort_by_key(|number| {
+            std::cmp::Reverse((linked.contains(number), ancestors.contains(number), *number))
+        });
+        for number in numbers.split_off(count) {
+            if !self.policy.dry_run
+                && let Err(error) = environment.rescue_users_files(number, self.store)
+            {
+                event::warn(format!(
+                    "generation {number} is kept: {}",
+                    diagnostic::brief(&error)
+                ));
+                numbers.push(number);
+                continue;
+            }
+            self.collected.generations += 1;
+            self.delete(&environment.tree(number), || environment.delete(number))?;
+        }
+        Ok(numbers)
+    }
+
+    /// Deletes what a killed install, repair or `gc` left beside the generations.
+    fn sweep_home(&mut self, environment: &Environment, wanted: &BTreeSet<u32>) -> Result<()> {
+        for path in files::children(&environment.home)? {
+            let name = files::name_of(&path);
+            let is_orphan = name.parse().is_ok_and(|number| !wanted.contains(&number));
+            if is_orphan
+                || files::is_discarded(&path)
+                || ["fresh", "old", "next"].contains(&name.as_str())
+            {
+                self.delete(&path, || files::remove(&path))?;
+            }
+        }
+        for number in record_numbers(&environment.copies)? {
+            if !wanted.contains(&number) {
+                let copy = environment.copy_path(number);
+                self.delete(&copy, || files::remove(&copy))?;
+            }
+        }
+        if !self.policy.dry_run {
+            files::sweep_partials(&environment.home);
+            files::sweep_partials(&environment.copies);
+        }
+        Ok(())
+    }
+}
+
+/// The generations that the prefix leads to, or a link beside it. A renamed prefix still works.
+fn linked_numbers(environment: &Environment) -> Result<BTreeSet<u32>> {
+    let parent = environment.home.parent().unwrap_or(&environment.home);
+    let mut links = match files::children(parent) {
+        Err(error) if is_refusal(&error) => Vec::new(),
+        links => links?,
+    };
+    links.push(environment.prefix.clone());
+    Ok(links
+        .iter()
+        .filter_map(|link| environment.number_behind(link))
+        .collect())
+}
+
+fn is_refusal(error: &anyhow::Error) -> bool {
+    find_cause::<std::io::Error>(error)
+        .is_some_and(|cause| cause.kind() == ErrorKind::PermissionDenied)
 }

@@ -3,7 +3,7 @@
 use crate::{
     build_system::PYTHON_FOLDER,
     diagnostic::{Diagnose, Diagnostic},
-    event, files,
+    event,
     key::OutputId,
     plan::{DependencyKind, NodeMap, Package, Plan, package::Exports},
     recipe::{Template, template::Part},
@@ -37,6 +37,9 @@ pub struct Generation {
     pub command: Option<String>,
     /// The generation that was current when it was made.
     pub previous: Option<u32>,
+    /// Whether its CMake files and scripts were adjusted to the prefix. Older releases did not.
+    #[serde(default)]
+    pub is_adjusted: bool,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -271,21 +274,6 @@ impl Generation {
         files.filter(|(path, _)| is_free(path)).collect()
     }
 
-    /// Writes those files into the tree of the merged outputs.
-    pub fn write_additions(
-        &self,
-        outputs: &[(&str, Output)],
-        tree: &Path,
-        _prefix: &Path,
-    ) -> Result<()> {
-        for (name, text) in self.added_files(outputs) {
-            let path = files::inside(tree, Path::new(name))?;
-            files::write_atomically(&path, text)?;
-            files::set_mode(&path, if is_script(text) { 0o555 } else { 0o444 })?;
-        }
-        Ok(())
-    }
-
     /// The requested packages with their versions, and the GPU targets.
     pub fn summary(&self) -> String {
         let requested = self
@@ -401,8 +389,4 @@ impl Generation {
         }
         activation
     }
-}
-
-pub(super) fn is_script(text: &str) -> bool {
-    text.starts_with("#!")
 }

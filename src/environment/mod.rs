@@ -3,26 +3,27 @@
 pub mod gc;
 pub mod generation;
 pub mod origins;
+mod registry;
+pub mod tree;
 pub mod verify;
 
 use crate::{
-    diagnostic::Diagnose,
-    digest::Digest,
+    diagnostic::{Diagnose, Diagnostic},
     event, files,
     key::OutputId,
     plan::{NodeMap, Plan},
     root::{Area, Root, lock::Lock, state},
-    store::{self, Store},
+    store::{Store, compare::Digests, manifest::Change},
     text::listed,
 };
 use anyhow::{Context, Result, bail, ensure};
 use fs_err as fs;
 use generation::{Activation, Generation};
 use std::{
-    collections::BTreeSet,
-    os::unix::ffi::OsStrExt,
+    os::unix::fs::PermissionsExt,
     path::{Component, Path, PathBuf},
 };
+use tree::Contents;
 
 const HOME_SUFFIX: &str = ".rocbuild";
 
@@ -32,6 +33,8 @@ pub struct Environment {
     pub prefix: PathBuf,
     /// The hidden folder beside the prefix that holds the generations.
     home: PathBuf,
+    /// The root's folder for this environment, which has a copy of each generation's record.
+    copies: PathBuf,
     /// What new generations record as having made them.
     pub command: Option<String>,
 }
@@ -67,25 +70,12 @@ impl Environment {
         check_apart(root, &prefix)?;
         Ok(Self {
             home: parent.join(format!(".{}{HOME_SUFFIX}", name.display())),
+            copies: root
+                .area(Area::Generations)
+                .join(registry::name_of(&prefix)),
             prefix,
             command: None,
         })
-    }
-
-    /// Every environment that has been made from this root.
-    pub fn all(root: &Root) -> Result<Vec<Self>> {
-        let links = files::children(&root.area(Area::Prefixes))?;
-        let mut prefixes = links
-            .iter()
-            .map(fs::read_link)
-            .collect::<Result<BTreeSet<_>, _>>()?;
-        // When a root is moved, its own environments move too, but its links to them go stale.
-        let own = files::children(&root.area(Area::Environments))?;
-        prefixes.extend(own.into_iter().filter(|path| path.is_symlink()));
-        prefixes
-            .iter()
-            .map(|prefix| Self::at(root, Some(prefix)))
-            .collect()
     }
 
     pub fn activation(&self) -> Result<Activation> {
@@ -95,14 +85,21 @@ impl Environment {
             .activation(&self.prefix, &self.prefix))
     }
 
+    /// The generation that a link leads to, whether or not that has a record.
+    fn number_behind(&self, link: &Path) -> Option<u32> {
+        let target = link.read_link().ok()?;
+        let is_ours = target.parent() == self.home.file_name().map(Path::new);
+        files::name_of(&target).parse().ok().filter(|_| is_ours)
+    }
+
     /// The current generation's number; none if the prefix is free. Anything else there is refused.
     pub fn current(&self) -> Result<Option<u32>> {
-        if let Ok(target) = fs::read_link(&self.prefix) {
-            let is_ours = target.parent() == self.home.file_name().map(Path::new);
-            if is_ours && let Ok(number) = files::name_of(&target).parse() {
-                return Ok(self.record_path(number).exists().then_some(number));
-            }
-        } else if files::children(&self.prefix).is_ok_and(|entries| entries.is_empty()) {
+        if let Some(number) = self.number_behind(&self.prefix) {
+            return Ok(self.record_path(number).exists().then_some(number));
+        }
+        if !self.prefix.is_symlink()
+            && files::children(&self.prefix).is_ok_and(|entries| entries.is_empty())
+        {
             return Ok(None);
         }
         bail!(
@@ -128,20 +125,31 @@ impl Environment {
 
     /// The numbers of all generations, in order.
     pub fn numbers(&self) -> Result<Vec<u32>> {
-        let names = files::children(&self.home)?
-            .into_iter()
-            .map(|path| files::name_of(&path));
-        let mut numbers: Vec<u32> = names
-            .filter_map(|name| name.strip_suffix(".json")?.parse().ok())
-            .collect();
-        numbers.sort();
-        Ok(numbers)
+        record_numbers(&self.home)
     }
 
     pub fn generation(&self, number: u32) -> Result<Generation> {
-        state::read(&self.record_path(number))?
+        let record =
+            state::read(&self.record_path(number)).map_err(|error| {
+                match state::is_damaged(&error) {
+                    true => Diagnostic::of(&error)
+                        .hint("run `rocbuild verify --repair`")
+                        .into(),
+                    false => error,
+                }
+            });
+        record?
             .map(Generation::migrated)
             .with_context(|| format!("there is no generation {number}"))
+    }
+
+    fn write_record(&self, number: u32, generation: &Generation) -> Result<()> {
+        state::write(&self.copy_path(number), generation)?;
+        state::write(&self.record_path(number), generation)
+    }
+
+    fn copy_path(&self, number: u32) -> PathBuf {
+        self.copies.join(format!("{number}.json"))
     }
 
     fn record_path(&self, number: u32) -> PathBuf {
@@ -166,9 +174,10 @@ impl Environment {
 
     fn lock_home(&self) -> Result<Lock> {
         if !self.home.exists() {
-            fs::create_dir_all(&self.home)?;
+            files::create_durably(&self.home)?;
             // Everyone may read the trees in it, so the umask must not close the way to them.
-            files::set_mode(&self.home, 0o755)?;
+            let mode = fs::metadata(&self.home)?.permissions().mode();
+            files::set_mode(&self.home, mode | 0o755)?;
         }
         Lock::exclusive(
             &self.home.join("lock"),
@@ -222,18 +231,24 @@ impl Environment {
         self.register(store.root)?;
         if let Some(number) = current
             && new.has_same_content(&old)
-            && self.tree(number).is_dir()
+            && self.is_undamaged(number, &old, store)
         {
             // Other options or recipes may give the same files, and repair should use the newest.
             if new.installs != old.installs {
-                state::write(&self.record_path(number), &new)?;
+                self.write_record(number, &new)?;
             }
             return Ok(Changed {
                 number,
                 is_new: false,
             });
         }
-        let number = self.numbers()?.last().map_or(1, |last| last + 1);
+        let highest = self
+            .numbers()?
+            .last()
+            .copied()
+            .max(self.number_behind(&self.prefix));
+        let number = highest.map_or(1, |last| last + 1);
+        new.is_adjusted = true;
         new.created = Some(
             jiff::Timestamp::now()
                 .strftime("%Y-%m-%dT%H:%M:%SZ")
@@ -245,8 +260,13 @@ impl Environment {
         files::remove(&self.tree(number))?;
         if let Err(error) = self.create(number, &new, store) {
             // The first error is the one to report.
-            let _ = self.delete(number);
+            if self.number_behind(&self.prefix) != Some(number) {
+                let _ = self.delete(number);
+            }
             return Err(error);
+        }
+        if let Some(previous) = current {
+            self.warn_of_hidden_files(previous, &old, store);
         }
         Ok(Changed {
             number,
@@ -254,47 +274,84 @@ impl Environment {
         })
     }
 
+    fn is_undamaged(&self, number: u32, generation: &Generation, store: Store) -> bool {
+        let contents = Contents::of(generation, store);
+        let Ok(differences) =
+            contents.and_then(|it| it.differences(&self.tree(number), &mut Digests::quick()))
+        else {
+            return false;
+        };
+        let Some(damage) = differences.iter().find(|it| it.change != Change::Added) else {
+            return true;
+        };
+        event::warn(format!(
+            "{} is damaged, so it is made again: {damage}",
+            self.prefix.display()
+        ));
+        false
+    }
+
+    fn warn_of_hidden_files(&self, number: u32, generation: &Generation, store: Store) {
+        let tree = self.tree(number);
+        let added =
+            Contents::of(generation, store).and_then(|contents| contents.users_files(&tree));
+        if let Some(paths) = added.ok().filter(|paths| !paths.is_empty()) {
+            let names = listed(paths.iter().map(|path| path.display()));
+            event::warn(
+                diagnostic!("the new generation lacks what was added by hand: {names}")
+                    .hint(format!("that is still in {}", tree.display())),
+            );
+        }
+    }
+
+    /// Moves what someone added to a generation's tree into a folder beside it.
+    fn rescue_users_files(&self, number: u32, store: Store) -> Result<()> {
+        let tree = self.tree(number);
+        let generation = self.generation(number)?;
+        // Without the store's manifests there is no telling.
+        let Ok(contents) = Contents::of(&generation, store) else {
+            return Ok(());
+        };
+        let added = contents.users_files(&tree)?;
+        if added.is_empty() {
+            return Ok(());
+        }
+        let folder = self.new_folder(&format!("added-to-{number}"))?;
+        event::warn(format!(
+            "what was added by hand to generation {number} is moved to {}: {}",
+            folder.display(),
+            listed(added.iter().map(|path| path.display()))
+        ));
+        for name in added {
+            let (from, to) = (tree.join(&name), folder.join(&name));
+            files::create_parent(&to)?;
+            files::set_mode(from.parent().unwrap_or(&tree), 0o755)?;
+            fs::rename(from, to)?;
+        }
+        Ok(())
+    }
+
+    /// A folder beside the generations, with a number added to its name if that is taken.
+    fn new_folder(&self, name: &str) -> Result<PathBuf> {
+        let mut folder = self.home.join(name);
+        for number in 2.. {
+            if !folder.exists() {
+                break;
+            }
+            folder = self.home.join(format!("{name}-{number}"));
+        }
+        fs::create_dir(&folder)?;
+        Ok(folder)
+    }
+
     fn create(&self, number: u32, generation: &Generation, store: Store) -> Result<()> {
-        self.fill(&self.tree(number), generation, store)?;
-        state::write(&self.record_path(number), generation)?;
+        Contents::of(generation, store)?.fill(&self.tree(number), store)?;
+        self.write_record(number, generation)?;
         self.switch_to(number)
     }
 
     fn tree(&self, number: u32) -> PathBuf {
         self.home.join(number.to_string())
-    }
-
-    fn fill(&self, tree: &Path, generation: &Generation, store: Store) -> Result<()> {
-        let outputs = generation.outputs(store)?;
-        for (name, output) in &outputs {
-            if let Some(file) = output.manifest.relocate.first() {
-                check_spelling(&generation.prefix, &format!("{name}'s {file}"))?;
-                break;
-            }
-        }
-        let named: Vec<_> = outputs
-            .iter()
-            .map(|(name, output)| (*name, output))
-            .collect();
-        store::merge(&named, tree, Some(&generation.prefix))?;
-        generation.write_additions(&outputs, tree, &generation.prefix)?;
-        for (path, kind) in files::walk(tree)? {
-            if kind.is_dir() {
-                files::set_mode(&tree.join(path), 0o555)?;
-            }
-        }
-        files::set_mode(tree, 0o555)
-    }
-
-    /// Tells `gc` about this environment.
-    fn register(&self, root: &Root) -> Result<()> {
-        let name = Digest::of(self.prefix.as_os_str().as_bytes()).to_string();
-        let link = root.area(Area::Prefixes).join(name);
-        files::create_parent(&link)?;
-        if !link.is_symlink() {
-            fs::os::unix::fs::symlink(&self.prefix, link)?;
-        }
-        Ok(())
     }
 
     /// One rename changes what the prefix leads to.
@@ -309,7 +366,12 @@ impl Environment {
                     .hint("if it is a mount point, name a folder inside it")
             })?;
         }
-        Ok(fs::rename(next, &self.prefix)?)
+        // Some file systems would keep the rename, and lose the link's target.
+        files::sync_folder(&self.home)?;
+        fs::rename(next, &self.prefix)?;
+        Ok(files::sync_folder(
+            self.home.parent().unwrap_or(&self.home),
+        )?)
     }
 
     /// Goes to generation `to`, or else to the one that the current one replaced. Returns its number.
@@ -341,8 +403,22 @@ impl Environment {
 
     fn delete(&self, number: u32) -> Result<()> {
         files::remove(&self.record_path(number))?;
+        files::sync_folder(&self.home)?;
+        files::remove(&self.copy_path(number))?;
         files::remove(&self.tree(number))
     }
+}
+
+/// The numbers of the records in a folder, in order.
+fn record_numbers(folder: &Path) -> Result<Vec<u32>> {
+    let names = files::children(folder)?
+        .into_iter()
+        .map(|path| files::name_of(&path));
+    let mut numbers: Vec<u32> = names
+        .filter_map(|name| name.strip_suffix(".json")?.parse().ok())
+        .collect();
+    numbers.sort();
+    Ok(numbers)
 }
 
 /// Text files will hold the prefix, so it must not depend on a folder that `..` passes through.

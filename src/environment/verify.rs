@@ -1,22 +1,14 @@
 //! Rehashes the store and the environments, and has the steps that repair them.
 //!
-//! A repair calls `inspect`, then `discard`. Then, for each of `generations`, it brings the
+//! A repair calls `inspect`, then `set_aside`. Then, for each of `generations`, it brings the
 //! `lost_members` back into the store, and calls `refill` if the generation `is_damaged`.
 
-use super::{
-    Environment,
-    generation::{Generation, is_script},
-};
+use super::{Environment, generation::Generation, tree::Contents};
 use crate::{
-    diagnostic,
-    digest::Digest,
-    event, files,
+    diagnostic, event, files,
     key::OutputId,
-    root::Root,
-    store::{
-        Store,
-        manifest::{self, Entries, Entry},
-    },
+    root::{Root, state},
+    store::{Store, compare::Digests},
 };
 use anyhow::Result;
 use fs_err as fs;
@@ -36,6 +28,7 @@ enum Item {
     Output(OutputId),
     /// A record or a history. It only saves work, so it can be deleted.
     Record,
+    Marker,
     Generation,
 }
 
@@ -60,14 +53,31 @@ pub fn inspect(store: Store) -> Result<Vec<Damage>> {
         let tree = store.tree(id);
         // A manifest with no tree is what a killed run leaves, and does no harm.
         if tree.exists() {
-            let check = store.output(id).and_then(|output| output.damage(id));
+            let mut check = store.output(id).and_then(|output| output.damage(id));
+            if store.is_condemned(id) && check.as_ref().is_ok_and(Vec::is_empty) {
+                check = Ok(vec!["its repair was not finished".into()]);
+            }
             damage.extend(Damage::from_check(tree, Item::Output(id), check));
         }
     }
     for (path, error) in store.damaged_records()? {
         damage.extend(Damage::from_check(path, Item::Record, Err(error)));
     }
+    if let Some(error) = store.root.marker_damage() {
+        damage.extend(Damage::from_check(
+            store.root.marker_path(),
+            Item::Marker,
+            Err(error),
+        ));
+    }
+    let mut digests = Digests::default();
     for environment in Environment::all(store.root)? {
+        if environment.is_out_of_reach() {
+            event::warn(format!(
+                "{} is out of reach, and is not checked",
+                environment.prefix.display()
+            ));
+        }
         let generations = generations_of(&environment)?;
         let is_linked = matches!(environment.current(), Ok(Some(_)));
         if !is_linked && !generations.is_empty() {
@@ -77,26 +87,34 @@ pub fn inspect(store: Store) -> Result<Vec<Damage>> {
             ));
         }
         for stored in generations {
-            let check = stored.differences(store);
+            let check = stored.differences(store, &mut digests);
             damage.extend(Damage::from_check(stored.tree(), Item::Generation, check));
+            let copy = environment.copy_path(stored.number);
+            let check = state::read::<Generation>(&copy).map(|_| Vec::new());
+            damage.extend(Damage::from_check(copy, Item::Record, check));
         }
     }
     Ok(damage)
 }
 
-/// Deletes the damaged outputs and records. Damaged generations are left for `refill`.
-pub fn discard(store: Store, damage: &[Damage]) -> Result<()> {
+/// Keeps damaged outputs from being used, and returns them. Damaged records are made anew or deleted.
+pub fn set_aside(store: Store, damage: &[Damage]) -> Result<Vec<OutputId>> {
+    let mut outputs = Vec::new();
     for found in damage {
         match found.item {
-            Item::Output(id) => store.delete(id)?,
+            Item::Output(id) => {
+                store.condemn(id)?;
+                outputs.push(id);
+            }
             Item::Record => files::remove(&found.path)?,
+            Item::Marker => store.root.rewrite_marker()?,
             Item::Generation => {}
         }
     }
-    Ok(())
+    Ok(outputs)
 }
 
-/// Every generation of every environment. An intact one may still have lost outputs to `discard`.
+/// Every generation of every environment. An intact one may still have lost outputs to `set_aside`.
 pub fn generations(root: &Root) -> Result<Vec<StoredGeneration>> {
     let mut all = Vec::new();
     for environment in Environment::all(root)? {
@@ -110,7 +128,16 @@ fn generations_of(environment: &Environment) -> Result<Vec<StoredGeneration>> {
         environment: environment.clone(),
         number,
     };
-    Ok(environment.numbers()?.into_iter().map(stored).collect())
+    if environment.is_out_of_reach() {
+        return Ok(Vec::new());
+    }
+    let mut numbers = environment.numbers()?;
+    // The one in use counts even if its record is lost.
+    let linked = environment.number_behind(&environment.prefix);
+    numbers.extend(linked.filter(|number| {
+        environment.tree(*number).exists() && !environment.record_path(*number).exists()
+    }));
+    Ok(numbers.into_iter().map(stored).collect())
 }
 
 /// A generation on disk, whose record may be unreadable. It displays as "generation N of PREFIX".
@@ -129,55 +156,68 @@ impl StoredGeneration {
         damage.iter().any(|found| found.path == tree)
     }
 
+    /// Puts the root's copy in the place of a damaged record. With no copy, the generation is taken
+    /// out of use, its files are kept, and this returns false.
+    pub fn restore_record(&self) -> Result<bool> {
+        let Self {
+            environment,
+            number,
+        } = self;
+        let path = environment.record_path(*number);
+        if let Some(generation) = state::read_if_sound::<Generation>(&path)? {
+            if environment.copy_of(*number)?.is_none() {
+                state::write(&environment.copy_path(*number), &generation.migrated())?;
+            }
+            return Ok(true);
+        }
+        let _lock = environment.lock()?;
+        if let Some(copy) = environment.copy_of(*number)? {
+            state::write(&path, &copy)?;
+            return Ok(true);
+        }
+        let mut warning = diagnostic!("the record of {self} is lost, and has no copy")
+            .hint("install its packages again");
+        if environment.number_behind(&environment.prefix) == Some(*number) {
+            let sound = environment
+                .numbers()?
+                .into_iter()
+                .rfind(|other| environment.generation(*other).is_ok());
+            match sound {
+                Some(other) => {
+                    environment.switch_to(other)?;
+                    warning = warning.detail(format!("the prefix now leads to generation {other}"));
+                }
+                None => files::remove(&environment.prefix)?,
+            }
+        }
+        if self.tree().exists() {
+            let kept = environment.new_folder(&format!("lost-{number}"))?;
+            fs::rename(self.tree(), &kept)?;
+            warning = warning.detail(format!("its files are now in {}", kept.display()));
+        }
+        files::remove(&path)?;
+        event::warn(warning);
+        Ok(false)
+    }
+
     /// Makes the tree again from the store, which must have all of its members.
     pub fn refill(&self, store: Store) -> Result<()> {
         let generation = self.read()?;
         let _lock = self.environment.lock()?;
-        let tree = self.tree();
         let fresh = self.environment.home.join("fresh");
-        let old = self.environment.home.join("old");
         files::remove(&fresh)?;
-        files::remove(&old)?;
-        self.environment.fill(&fresh, &generation, store)?;
-        if tree.exists() {
-            fs::rename(&tree, &old)?;
-        }
-        fs::rename(fresh, tree)?;
-        files::remove(&old)
+        Contents::of(&generation, store)?.fill(&fresh, store)?;
+        self.environment.rescue_users_files(self.number, store)?;
+        files::replace_tree(&fresh, &self.tree())
     }
 
-    fn tree(&self) -> PathBuf {
+    pub fn tree(&self) -> PathBuf {
         self.environment.tree(self.number)
     }
 
     /// How the tree differs from what merging its members would give.
-    fn differences(&self, store: Store) -> Result<Vec<String>> {
-        let generation = self.read()?;
-        let mut expected = Entries::new();
-        let outputs = generation.outputs(store)?;
-        for (name, text) in generation.added_files(&outputs) {
-            let kind = if is_script(text) {
-                Entry::Program
-            } else {
-                Entry::File
-            };
-            expected.insert(name.clone(), kind(Digest::of(text)));
-            let folders = name
-                .match_indices('/')
-                .map(|(end, _)| name[..end].to_owned());
-            expected.extend(folders.map(|folder| (folder, Entry::Folder)));
-        }
-        for (_, output) in &outputs {
-            expected.extend(output.manifest.entries.clone());
-            for name in &output.manifest.relocate {
-                let content = output.relocated(name, &generation.prefix)?;
-                if let Some(Entry::File(digest) | Entry::Program(digest)) = expected.get_mut(name) {
-                    *digest = Digest::of(content);
-                }
-            }
-        }
-        let actual = manifest::scan(&self.tree(), |_, _| {})?;
-        let differences = manifest::differences(&expected, &actual);
+    fn differences(&self, store: Store, digests: &mut Digests) -> Result<Vec<String>> {
+        let differences = Contents::of(&self.read()?, store)?.differences(&self.tree(), digests)?;
         Ok(differences.iter().map(ToString::to_string).collect())
     }
 }

@@ -1,6 +1,6 @@
 //! Files that appear whole or not at all, and that survive a power cut once they have.
 
-use super::{children, create_parent, name_of};
+use super::{children, create_durably, name_of};
 use anyhow::{Context, Result};
 use rustix::{
     io::Errno,
@@ -29,7 +29,7 @@ pub struct Partial {
 impl Partial {
     pub fn new(path: &Path) -> Result<Self> {
         let path = std::path::absolute(path)?;
-        create_parent(&path)?;
+        create_durably(path.parent().unwrap_or(&path))?;
         let start = format!("{}{}-", own_start(), std::process::id());
         let file = tempfile::Builder::new()
             .prefix(&start)
@@ -51,8 +51,12 @@ impl Partial {
             file.as_file().sync_all()?;
             if replace {
                 file.persist(&path)?;
-            } else {
-                file.persist_noclobber(&path)?;
+            } else if let Err(refused) = file.persist_noclobber(&path) {
+                if path.symlink_metadata().is_ok() {
+                    return Err(ErrorKind::AlreadyExists.into());
+                }
+                // This file system has neither hard links nor a rename that refuses to replace.
+                refused.file.persist(&path)?;
             }
             super::sync_folder(path.parent().unwrap_or(&path))
         };

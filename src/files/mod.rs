@@ -1,8 +1,12 @@
 //! File operations that hold up against crashes, read-only trees and symbolic links.
 
 mod atomic;
+mod durable;
+mod removal;
 
 pub use atomic::{Partial, sweep_partials, write_atomically};
+pub use durable::{create_durably, sync_folder, sync_tree};
+pub use removal::{discard, is_discarded, remove, replace_tree};
 
 use anyhow::{Context, Result, bail};
 use fs_err as fs;
@@ -51,38 +55,15 @@ pub fn host_name() -> String {
     name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "_")
 }
 
-/// Makes a folder's list of names survive a power cut.
-pub fn sync_folder(folder: &Path) -> std::io::Result<()> {
-    match fs::File::open(folder).and_then(|file| file.sync_all()) {
-        // Some network file systems cannot, and a folder may be writable but not readable.
-        Err(error)
-            if matches!(
-                error.kind(),
-                ErrorKind::InvalidInput | ErrorKind::PermissionDenied
-            ) =>
-        {
-            Ok(())
-        }
-        outcome => outcome,
+/// Gives a file a second name, or else copies it. Returns whether it is the same file.
+pub fn link_or_copy(from: &Path, to: &Path) -> Result<bool> {
+    if std::fs::hard_link(from, to).is_ok() {
+        return Ok(true);
     }
-}
-
-/// Removes a file or a tree, read-only folders included. A missing one is no error.
-pub fn remove(path: &Path) -> Result<()> {
-    match fs::symlink_metadata(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        Err(error) => Err(error.into()),
-        Ok(metadata) if metadata.is_dir() => {
-            if metadata.permissions().mode() & 0o700 != 0o700 {
-                set_mode(path, 0o755)?;
-            }
-            for child in children(path)? {
-                remove(&child)?;
-            }
-            Ok(fs::remove_dir(path)?)
-        }
-        Ok(_) => Ok(fs::remove_file(path)?),
+    if reflink_copy::reflink(from, to).is_err() {
+        fs::copy(from, to)?;
     }
+    Ok(false)
 }
 
 /// The sorted entries of a folder; none if it is missing.

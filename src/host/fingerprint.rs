@@ -22,3 +22,28 @@ pub fn fingerprint(paths: impl IntoIterator<Item = PathBuf>) -> Digest {
     };
     Digest::of_value(&paths.into_iter().filter_map(describe).collect::<Vec<_>>())
 }
+
+/// The same for all the files in some folders. Absent if there is none.
+pub fn fingerprint_trees(tops: impl IntoIterator<Item = PathBuf>) -> Option<Digest> {
+    let mut described = Vec::new();
+    for top in tops {
+        for entry in walkdir::WalkDir::new(top)
+            .follow_links(true)
+            .sort_by_file_name()
+            .into_iter()
+            .flatten()
+        {
+            if let Ok(metadata) = entry.path().metadata()
+                && metadata.is_file()
+            {
+                described.push((
+                    entry.path().display().to_string(),
+                    metadata.len(),
+                    metadata.mtime(),
+                    metadata.mtime_nsec(),
+                ));
+            }
+        }
+    }
+    (!described.is_empty()).then(|| Digest::of_value(&described))
+}

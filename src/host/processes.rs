@@ -52,14 +52,7 @@ fn describe(id: u32) -> Option<Process> {
     })
 }
 
-/// How many processes the kernel has killed for lack of memory, in any cgroup.
-pub fn memory_kills() -> Option<u64> {
-    field(&read_to_string("/proc/vmstat").ok()?, "oom_kill ")?
-        .parse()
-        .ok()
-}
-
-fn field<'a>(text: &'a str, label: &str) -> Option<&'a str> {
+pub(super) fn field<'a>(text: &'a str, label: &str) -> Option<&'a str> {
     text.lines()
         .find_map(|line| line.strip_prefix(label))?
         .split_whitespace()

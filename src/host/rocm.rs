@@ -1,6 +1,6 @@
 //! A ROCm that is already installed. Recipes say how their packages are recognised in one.
 
-use super::{LIBRARY_FOLDERS, Machine, fingerprint, packages, reach};
+use super::{LIBRARY_FOLDERS, Machine, fingerprint, fingerprint_trees, packages, reach};
 use crate::{
     child,
     digest::Digest,
@@ -27,6 +27,7 @@ pub struct InstalledRocm {
     /// The folders outside `path` that it cannot do without.
     pub folders: Vec<PathBuf>,
     pub fingerprint: Digest,
+    pub headers: Option<Digest>,
 }
 
 /// One package of an installed ROCm.
@@ -111,6 +112,12 @@ impl InstalledRocm {
             version = exact.clone();
         }
 
+        let of_parts = present
+            .iter()
+            .flat_map(|(_, external, _)| expand(&path, &external.hide));
+        let headers =
+            fingerprint_trees(of_parts.filter(|found| found.starts_with(path.join("include"))));
+
         let mut folders = reach::through_links(&path);
         folders.extend(found.iter().flat_map(|file| reach::through_run_path(file)));
         let mut packages = BTreeMap::new();
@@ -135,6 +142,7 @@ impl InstalledRocm {
             version,
             packages,
             fingerprint,
+            headers,
         })
     }
 }

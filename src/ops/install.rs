@@ -11,7 +11,7 @@ use crate::{
     gpu::Targets,
     plan::{NodeId, Plan, Request},
     recipe::schema::Status,
-    root::lock::Lock,
+    root::Work,
     text::{listed, shell_word},
 };
 use anyhow::Result;
@@ -123,7 +123,7 @@ fn locally(
 }
 
 /// Finds a bad plan or prefix before any build, and keeps `gc` from what the destinations share.
-fn begin_all(destinations: &[Destination], request: &Request) -> Result<Lock> {
+fn begin_all(destinations: &[Destination], request: &Request) -> Result<Work> {
     for destination in destinations {
         destination.context.plan(request)?;
     }

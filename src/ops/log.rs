@@ -3,8 +3,14 @@
 use super::context::Context;
 use crate::{builder::log, plan::request::Spec};
 use anyhow::{Result, bail, ensure};
-use serde::Serialize;
-use std::path::PathBuf;
+use serde::{Serialize, Serializer, ser::Error};
+use std::{
+    fmt,
+    io::{BufRead, BufReader, Read},
+    path::PathBuf,
+};
+
+const PIECE: u64 = 1 << 20;
 
 pub struct Options {
     pub package: Spec,
@@ -15,7 +21,37 @@ pub struct Options {
 #[derive(Serialize)]
 pub struct Report {
     pub path: PathBuf,
-    pub text: Option<String>,
+    pub text: Option<LogText>,
+}
+
+/// A log's text, which is read only while it is written out, since it may be very long.
+pub struct LogText(PathBuf);
+
+impl LogText {
+    pub fn open(&self) -> Result<fs_err::File> {
+        Ok(fs_err::File::open(&self.0)?)
+    }
+}
+
+impl Serialize for LogText {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let file = self.open().map_err(S::Error::custom)?;
+        serializer.collect_str(&fmt::from_fn(|f| {
+            let mut reader = BufReader::new(&file);
+            let mut piece = Vec::new();
+            // Serde cannot take an error from here, so one ends the text.
+            while reader
+                .by_ref()
+                .take(PIECE)
+                .read_until(b'\n', &mut piece)
+                .is_ok_and(|count| count > 0)
+            {
+                f.write_str(&String::from_utf8_lossy(&piece))?;
+                piece.clear();
+            }
+            Ok(())
+        }))
+    }
 }
 
 pub fn run(context: &Context, options: &Options) -> Result<Report> {
@@ -28,9 +64,6 @@ pub fn run(context: &Context, options: &Options) -> Result<Report> {
                 .hint(format!("`rocbuild install {name}` builds it"))
         );
     };
-    let mut text = None;
-    if !options.path_only {
-        text = Some(String::from_utf8_lossy(&fs_err::read(&path)?).into_owned());
-    }
+    let text = (!options.path_only).then(|| LogText(path.clone()));
     Ok(Report { path, text })
 }

@@ -10,9 +10,9 @@ use crate::{
     files,
     gpu::GpuChoice,
     host::{self, LIBRARY_FOLDERS, gpu::Detection},
-    plan::{self, HostFacts, Plan, Planner, Request},
+    plan::{self, Fingerprints, HostFacts, Plan, Planner, Request},
     recipe::{Catalog, Origin},
-    root::lock::Lock,
+    root::Work,
     source::{Fetcher, debian},
     text::listed,
 };
@@ -194,12 +194,20 @@ impl Context {
     }
 }
 
-fn fingerprint(external: &External) -> Digest {
+fn fingerprint(external: &External) -> Fingerprints {
     let mut contents = Vec::new();
     for folder in ["bin"].into_iter().chain(LIBRARY_FOLDERS) {
         contents.extend(files::children(&external.prefix.join(folder)).unwrap_or_default());
     }
-    Digest::of_value(&(&external.version, host::fingerprint(contents)))
+    let mut for_compiling = vec![external.prefix.join("include")];
+    for folder in LIBRARY_FOLDERS {
+        for_compiling
+            .extend(["cmake", "pkgconfig"].map(|name| external.prefix.join(folder).join(name)));
+    }
+    Fingerprints {
+        programs_and_libraries: Digest::of_value(&(&external.version, host::fingerprint(contents))),
+        headers: host::fingerprint_trees(for_compiling),
+    }
 }
 
 /// A plan that is being worked on. `gc` waits until this is dropped.
@@ -207,7 +215,7 @@ pub struct ActivePlan<'a> {
     context: &'a Context,
     request: &'a Request,
     pub plan: Plan,
-    _root_lock: Lock,
+    _root_lock: Work,
 }
 
 impl<'a> ActivePlan<'a> {

@@ -2,6 +2,7 @@
 
 use super::context::{Context, LockUse};
 use crate::{
+    builder,
     config::Settings,
     environment::{
         generation::Generation,
@@ -12,13 +13,13 @@ use crate::{
     plan::Request,
 };
 use anyhow::{Result, bail};
+use std::collections::BTreeSet;
 
-/// Returns the damage that is left.
+/// Returns the damage that is left. The caller has the root to itself.
 pub fn run(context: &Context, damage: &[Damage]) -> Result<Vec<Damage>> {
-    // A mistyped --cache or --mirror must show before anything is deleted.
+    // A mistyped --cache or --mirror must show before anything is changed.
     context.builder()?;
     let store = context.store()?;
-    let _root_lock = store.root.begin_work()?;
     for found in damage {
         event::status(format!(
             "repairing {}: {}",
@@ -26,9 +27,28 @@ pub fn run(context: &Context, damage: &[Damage]) -> Result<Vec<Damage>> {
             found.problems.join(", ")
         ));
     }
-    verify::discard(store, damage)?;
+    let condemned = verify::set_aside(store, damage)?;
+    let mut generations = Vec::new();
     for stored in verify::generations(store.root)? {
-        if let Err(error) = repair_generation(context, &stored, damage) {
+        match stored.restore_record() {
+            Ok(true) => generations.push(stored),
+            Ok(false) => {}
+            Err(error) => event::error(&error.context(format!("cannot repair {stored}"))),
+        }
+    }
+    let mut used = BTreeSet::new();
+    for stored in &generations {
+        used.extend(stored.read()?.output_ids());
+    }
+    let trees: Vec<_> = generations.iter().map(StoredGeneration::tree).collect();
+    for id in BTreeSet::from_iter(condemned.iter().chain(&used).copied()) {
+        // One that nothing uses is built again when it is next needed.
+        if !store.has(id) && !store.salvage(id, &trees)? && !used.contains(&id) {
+            store.delete(id)?;
+        }
+    }
+    for stored in &generations {
+        if let Err(error) = repair_generation(context, stored, damage) {
             event::error(&error.context(format!("cannot repair {stored}")));
         }
     }
@@ -40,10 +60,9 @@ fn repair_generation(
     stored: &StoredGeneration,
     damage: &[Damage],
 ) -> Result<()> {
-    let store = context.store()?;
     restore_outputs(context, &stored.read()?)?;
     if stored.is_damaged(damage) {
-        stored.refill(store)?;
+        stored.refill(context.store()?)?;
     }
     Ok(())
 }
@@ -60,6 +79,9 @@ fn restore_outputs(context: &Context, generation: &Generation) -> Result<()> {
         {
             errors.push(error);
         }
+    }
+    for id in generation.output_ids().filter(|id| !store.has(*id)) {
+        store.describe_again(id, &builder::fixed_prefix())?;
     }
     if let Some(name) = generation.lost_members(store).first() {
         for error in &errors {

@@ -46,9 +46,15 @@ pub fn run(context: &Context, options: &Options) -> Result<Report> {
         store.root.exists(),
         diagnostic!("{} is not a root", store.root.path().display()).hint("name yours with --root")
     );
+    let reading = store.root.begin_reading();
     let mut damage = verify::inspect(store)?;
-    let found = damage.len();
+    drop(reading);
+    let mut found = damage.len();
     if options.repair && found > 0 {
+        let _alone = store.root.lock_alone()?;
+        // Another repair may have come first.
+        damage = verify::inspect(store)?;
+        found = damage.len();
         damage = repair::run(context, &damage)?;
     }
     Ok(Report {

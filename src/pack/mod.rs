@@ -81,7 +81,7 @@ impl Packing<'_> {
             .collect();
         store::merge(&named, &tree, Some(self.at))?;
         if self.dev {
-            generation.write_additions(&outputs, &tree, self.at)?;
+            environment::tree::write_added_files(&generation, &outputs, &tree)?;
         }
         let mut components = sbom::of_generation(&generation, catalog)?;
         if let Format::Tar = self.format {

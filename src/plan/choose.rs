@@ -167,7 +167,7 @@ impl<'a> Chooser<'a> {
         let Some(declared) = self.profile().externals.get(name) else {
             return Ok(None);
         };
-        let Some(fingerprint) = self.planner.host.externals.get(name) else {
+        let Some(found) = self.planner.host.externals.get(name) else {
             bail!(
                 diagnostic!(
                     "the external {name} is not at {}",
@@ -180,7 +180,8 @@ impl<'a> Chooser<'a> {
             prefix: declared.prefix.clone(),
             libraries: declared.libraries.clone(),
             paths: declared.paths.clone(),
-            fingerprint: *fingerprint,
+            fingerprint: found.programs_and_libraries,
+            headers: found.headers,
         };
         Ok(Some((declared.version.clone(), external)))
     }
@@ -195,6 +196,7 @@ impl<'a> Chooser<'a> {
             libraries: Vec::new(),
             paths: rocm.folders.clone(),
             fingerprint: rocm.fingerprint,
+            headers: rocm.headers,
         };
         Some((part.version.clone(), external))
     }

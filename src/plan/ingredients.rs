@@ -13,6 +13,7 @@ pub enum Ingredient {
     Name,
     Version,
     ExternalFiles,
+    ExternalHeaders,
     Sources,
     Patches,
     Substitutions,
@@ -23,10 +24,11 @@ pub enum Ingredient {
 }
 
 impl Ingredient {
-    const ALL: [Self; 10] = [
+    const ALL: [Self; 11] = [
         Self::Name,
         Self::Version,
         Self::ExternalFiles,
+        Self::ExternalHeaders,
         Self::Sources,
         Self::Patches,
         Self::Substitutions,
@@ -42,6 +44,7 @@ impl Ingredient {
             Self::Name => "name",
             Self::Version => "version",
             Self::ExternalFiles => "installed files",
+            Self::ExternalHeaders => "installed headers",
             Self::Sources => "sources",
             Self::Patches => "patches",
             Self::Substitutions => "substitutions",
@@ -58,6 +61,7 @@ impl Ingredient {
             Self::Name => "name",
             Self::Version => "version",
             Self::ExternalFiles => "installed files",
+            Self::ExternalHeaders => "installed headers",
             Self::Sources => "sources",
             Self::Patches => "patches",
             Self::Substitutions => "substitutions",
@@ -85,6 +89,9 @@ impl Ingredients {
         parts.set(Ingredient::Version, &package.version);
         if let Some(external) = &package.external {
             parts.set(Ingredient::ExternalFiles, Digest::of_value(external));
+            if let Some(headers) = external.headers {
+                parts.set(Ingredient::ExternalHeaders, headers);
+            }
             return parts;
         }
         let sources: Vec<_> = package

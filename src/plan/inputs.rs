@@ -28,7 +28,13 @@ pub struct HostFacts {
     pub toolchain_fingerprint: Digest,
     pub rocm: Option<InstalledRocm>,
     /// A fingerprint of each declared external's files. One whose folder is missing has none.
-    pub externals: BTreeMap<String, Digest>,
+    pub externals: BTreeMap<String, Fingerprints>,
     /// Where sources with two origins come from.
     pub origin: Origin,
+}
+
+#[derive(Clone, Copy)]
+pub struct Fingerprints {
+    pub programs_and_libraries: Digest,
+    pub headers: Option<Digest>,
 }

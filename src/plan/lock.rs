@@ -90,6 +90,8 @@ fn locked_package(node: &Node) -> Result<LockedPackage> {
         Ingredient::Sources,
         Ingredient::Toolchain,
         Ingredient::GpuTargets,
+        // Released locks lack this one, and must stay valid.
+        Ingredient::ExternalHeaders,
     ]);
     let dependencies = package
         .depends

@@ -23,7 +23,7 @@ mod version;
 
 pub use graph::{Node, Plan};
 pub use ingredients::Ingredient;
-pub use inputs::{HostFacts, Planner};
+pub use inputs::{Fingerprints, HostFacts, Planner};
 pub use node::{NodeId, NodeMap};
 pub use package::{DependencyKind, Package};
 pub use request::Request;

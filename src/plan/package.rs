@@ -54,6 +54,9 @@ pub struct External {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub paths: Vec<PathBuf>,
     pub fingerprint: Digest,
+    /// A fingerprint of what only compiling reads. It is an ingredient of its own.
+    #[serde(skip)]
+    pub headers: Option<Digest>,
 }
 
 impl Package {

@@ -13,7 +13,9 @@ pub enum Isolation {
     Environment,
     /// Also no access to files that are not the build's
     Landlock,
-    /// Also fixed paths, and no network
+    /// Also fixed paths, and none of the host's processes
+    Mounts,
+    /// Also no network
     Namespaces,
 }
 
@@ -22,6 +24,7 @@ impl fmt::Display for Isolation {
         f.write_str(match self {
             Self::Environment => "environment",
             Self::Landlock => "landlock",
+            Self::Mounts => "mounts",
             Self::Namespaces => "namespaces",
         })
     }

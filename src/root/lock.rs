@@ -1,50 +1,107 @@
 //! File locks. The kernel releases them when their process ends, so none is ever left behind.
+//!
+//! Each is taken twice. On GPFS and BeeGFS `flock` holds on one node only, and `fcntl` across nodes;
+//! older releases of rocbuild know only `flock`.
 
 use crate::{
     diagnostic::{Diagnose, Diagnostic},
     event, files,
 };
 use anyhow::Result;
-use std::{
-    fs::{File, TryLockError},
-    io,
-    path::Path,
-};
+use rustix::fs::{FlockOperation, flock};
+use std::{fs::File, io, os::fd::AsRawFd, path::Path};
 
 pub struct Lock {
     _file: File,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Access {
+    Shared,
+    Exclusive,
+}
+
 impl Lock {
     /// Waits for the lock. `holder` says who has it, in the note that a wait is reported with.
     pub fn exclusive(path: &Path, holder: &str) -> Result<Self> {
-        Self::wait(path, holder, File::try_lock, File::lock)
+        Self::wait(open(path)?, path, holder, Access::Exclusive)
     }
 
     pub fn shared(path: &Path, holder: &str) -> Result<Self> {
-        Self::wait(path, holder, File::try_lock_shared, File::lock_shared)
+        Self::wait(open(path)?, path, holder, Access::Shared)
+    }
+
+    /// The same for a user who may be unable to write. The file must exist.
+    pub fn for_reading(path: &Path, holder: &str) -> Result<Self> {
+        Self::wait(File::open(path)?, path, holder, Access::Shared)
     }
 
     pub fn try_exclusive(path: &Path) -> Result<Option<Self>> {
         let file = open(path)?;
-        if !acquired(path, file.try_lock())? {
-            return Ok(None);
-        }
-        Ok(Some(Self { _file: file }))
+        let is_taken = try_take(&file, Access::Exclusive).or_diagnose(|| cannot_lock(path))?;
+        Ok(is_taken.then_some(Self { _file: file }))
     }
 
-    fn wait(
-        path: &Path,
-        holder: &str,
-        attempt: fn(&File) -> Result<(), TryLockError>,
-        block: fn(&File) -> io::Result<()>,
-    ) -> Result<Self> {
-        let file = open(path)?;
-        if !acquired(path, attempt(&file))? {
+    fn wait(file: File, path: &Path, holder: &str, access: Access) -> Result<Self> {
+        if !try_take(&file, access).or_diagnose(|| cannot_lock(path))? {
             event::note(format!("waiting for {holder}"));
-            block(&file).or_diagnose(|| cannot_lock(path))?;
+            take(&file, access, true).or_diagnose(|| cannot_lock(path))?;
         }
         Ok(Self { _file: file })
+    }
+}
+
+fn try_take(file: &File, access: Access) -> io::Result<bool> {
+    match take(file, access, false) {
+        Ok(()) => Ok(true),
+        Err(error) if matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::EACCES)) => {
+            Ok(false)
+        }
+        Err(error) => Err(error),
+    }
+}
+
+fn take(file: &File, access: Access, may_wait: bool) -> io::Result<()> {
+    let operation = match (access, may_wait) {
+        (Access::Shared, true) => FlockOperation::LockShared,
+        (Access::Shared, false) => FlockOperation::NonBlockingLockShared,
+        (Access::Exclusive, true) => FlockOperation::LockExclusive,
+        (Access::Exclusive, false) => FlockOperation::NonBlockingLockExclusive,
+    };
+    flock(file, operation)?;
+    // A lock of the open file, and not of the process, so that threads exclude one another too.
+    let command = if may_wait {
+        libc::F_OFD_SETLKW
+    } else {
+        libc::F_OFD_SETLK
+    };
+    let kind = if access == Access::Shared {
+        libc::F_RDLCK
+    } else {
+        libc::F_WRLCK
+    };
+    let whole_file = libc::flock {
+        l_type: kind as _,
+        l_whence: libc::SEEK_SET as _,
+        l_start: 0,
+        l_len: 0,
+        l_pid: 0,
+    };
+    // SAFETY: the descriptor is open, and both commands take a pointer to a `flock`.
+    if unsafe { libc::fcntl(file.as_raw_fd(), command, &whole_file) } == 0 {
+        return Ok(());
+    }
+    match io::Error::last_os_error() {
+        // The kernel or the file system has no such locks, so the first must do.
+        error
+            if matches!(
+                error.raw_os_error(),
+                Some(libc::EINVAL | libc::ENOSYS | libc::EOPNOTSUPP)
+            ) =>
+        {
+            Ok(())
+        }
+        error => Err(error),
     }
 }
 
@@ -58,14 +115,6 @@ fn open(path: &Path) -> Result<File> {
         .truncate(false)
         .open(path)?
         .into_file())
-}
-
-fn acquired(path: &Path, attempt: Result<(), TryLockError>) -> Result<bool> {
-    match attempt {
-        Ok(()) => Ok(true),
-        Err(TryLockError::WouldBlock) => Ok(false),
-        Err(TryLockError::Error(error)) => Err(error).or_diagnose(|| cannot_lock(path)),
-    }
 }
 
 fn cannot_lock(path: &Path) -> Diagnostic {

@@ -3,17 +3,24 @@
 mod area;
 mod isolation;
 pub mod lock;
+mod presence;
 pub mod state;
 
 pub use area::Area;
 pub use isolation::Isolation;
 
-use crate::{diagnostic::Diagnose, digest::Digest, files, recipe::Origin};
+use crate::{diagnostic::Diagnose, digest::Digest, event, files, recipe::Origin, text::listed};
 use anyhow::{Result, ensure};
 use fs_err as fs;
 use lock::Lock;
+use presence::Presence;
 use serde::{Deserialize, Serialize};
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 const MARKER: &str = "rocbuild.json";
 
@@ -44,7 +51,7 @@ impl Root {
             least_isolation: Isolation::Environment,
             trusted_keys: Vec::new(),
         };
-        // Refuses a root whose marker is damaged or of a later format.
+        // Refuses a root of a later format.
         root.marker()?;
         Ok(root)
     }
@@ -62,7 +69,20 @@ impl Root {
     }
 
     fn marker(&self) -> Result<Marker> {
-        Ok(state::read(&self.path.join(MARKER))?.unwrap_or_default())
+        Ok(state::read_if_sound(&self.marker_path())?.unwrap_or_default())
+    }
+
+    pub fn marker_path(&self) -> PathBuf {
+        self.path.join(MARKER)
+    }
+
+    /// Why the marker cannot be read. It holds only what can be found out again.
+    pub fn marker_damage(&self) -> Option<anyhow::Error> {
+        state::read::<Marker>(&self.marker_path()).err()
+    }
+
+    pub fn rewrite_marker(&self) -> Result<()> {
+        state::write(&self.marker_path(), &self.marker()?)
     }
 
     pub fn origin(&self) -> Result<Option<Origin>> {
@@ -79,22 +99,80 @@ impl Root {
     }
 
     /// Makes the root writable by this process, and keeps `gc` out until the lock is dropped.
-    pub fn begin_work(&self) -> Result<Lock> {
+    pub fn begin_work(&self) -> Result<Work> {
         self.create().or_diagnose(|| {
             diagnostic!("cannot use {} as the root", self.path.display())
                 .hint("name a writable folder with --root")
         })?;
+        self.ensure_not_a_users()?;
         let path = self.path.join(WORK_LOCK);
-        if let Some(_alone) = Lock::try_exclusive(&path)? {
-            // Whatever is here was left by a process that was killed.
-            files::remove(&self.area(Area::Scratch))?;
+        let alone = Lock::try_exclusive(&path)?;
+        let presence = Presence::announce(&self.area(Area::Locks));
+        if alone.is_some() {
+            self.clear_scratch();
         }
-        Lock::shared(&path, "garbage collection")
+        drop(alone);
+        let lock = Lock::shared(&path, "garbage collection")?;
+        Ok(Work {
+            _presence: presence,
+            _lock: lock,
+        })
+    }
+
+    /// The caller has the lock alone, so whatever is there should be a killed process's.
+    fn clear_scratch(&self) {
+        let others = self.other_hosts();
+        if others.is_empty() {
+            // Another user's files may resist; they are in nobody's way.
+            for path in files::children(&self.area(Area::Scratch)).unwrap_or_default() {
+                let _ = files::remove(&path);
+            }
+            return;
+        }
+        event::warn(
+            diagnostic!("{} is working in this root, or has just been killed, and no lock shows it", listed(others))
+                .hint("if this file system's locks hold on one node only, change each environment from one node"),
+        );
+    }
+
+    /// The other hosts that show signs of working here.
+    pub fn other_hosts(&self) -> BTreeSet<String> {
+        presence::other_hosts(&self.area(Area::Locks))
     }
 
     /// Waits until no other process works in the root.
-    pub fn lock_alone(&self) -> Result<Lock> {
-        Lock::exclusive(&self.path.join(WORK_LOCK), "other rocbuild processes")
+    pub fn lock_alone(&self) -> Result<Work> {
+        self.ensure_not_a_users()?;
+        let lock = Lock::exclusive(&self.path.join(WORK_LOCK), "other rocbuild processes")?;
+        while let Some(host) = self.other_hosts().pop_first() {
+            event::note(format!(
+                "waiting for {host}, which is working in this root or has just been killed"
+            ));
+            std::thread::sleep(Duration::from_secs(1));
+        }
+        Ok(Work {
+            _presence: None,
+            _lock: lock,
+        })
+    }
+
+    /// Keeps `gc` and repairs out while the root is read, where locks can be had at all.
+    pub fn begin_reading(&self) -> Option<Lock> {
+        Lock::for_reading(&self.path.join(WORK_LOCK), "garbage collection").ok()
+    }
+
+    /// What the superuser made in another user's root, that user could neither change nor delete.
+    fn ensure_not_a_users(&self) -> Result<()> {
+        let owner = self
+            .marker_path()
+            .metadata()
+            .map_or(0, |metadata| metadata.uid());
+        ensure!(
+            owner == 0 || !rustix::process::geteuid().is_root(),
+            diagnostic!("{} belongs to user {owner}, who could not delete what the superuser adds", self.path.display())
+                .hint("run this as that user, name another --root, or take the folder over with `chown -R`")
+        );
+        Ok(())
     }
 
     fn create(&self) -> Result<()> {
@@ -128,6 +206,12 @@ impl Root {
         let folder = tempfile::Builder::new().prefix("work").tempdir_in(&area)?;
         Ok(Scratch(folder.keep()))
     }
+}
+
+/// Held by a process that writes to the root.
+pub struct Work {
+    _presence: Option<Presence>,
+    _lock: Lock,
 }
 
 pub struct Scratch(PathBuf);

@@ -27,6 +27,14 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     decode(&bytes, &path.display().to_string()).map(Some)
 }
 
+/// For a file that only saves work: a damaged one counts as missing.
+pub fn read_if_sound<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    match read(path) {
+        Err(error) if is_damaged(&error) => Ok(None),
+        outcome => outcome,
+    }
+}
+
 pub fn decode<T: DeserializeOwned>(bytes: &[u8], name: &str) -> Result<T> {
     let damaged = || format!("{name} is damaged");
     let Header { format } = serde_json::from_slice(bytes).with_context(damaged)?;

@@ -8,6 +8,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+const LZMA_MEMORY_KIB: u32 = 2 << 20;
+
 pub enum Content<'a> {
     Folder,
     File {
@@ -58,7 +60,19 @@ fn decompress<'a>(mut input: impl BufRead + 'a) -> Result<Box<dyn Read + 'a>> {
         [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
         [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Box::new(lzma_rust2::XzReader::new(input, true)),
         [b'B', b'Z', b'h', ..] => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::with_buffer(input)?),
+        // pzstd starts with a frame that is to be skipped.
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+            let mut decoder = zstd::Decoder::with_buffer(input)?;
+            // As `zstd --long=31` makes it.
+            decoder.window_log_max(31)?;
+            Box::new(decoder)
+        }
+        [b'L', b'Z', b'I', b'P', 1, ..] => Box::new(lzma_rust2::LzipReader::new(input)),
+        [0x5d, 0, 0, ..] => Box::new(lzma_rust2::LzmaReader::new_mem_limit(
+            input,
+            LZMA_MEMORY_KIB,
+            None,
+        )?),
         _ => Box::new(input),
     })
 }
@@ -70,8 +84,9 @@ fn read_tar(input: impl BufRead, visit: Visitor) -> Result<()> {
         // The tar crate's error is dropped, since it quotes raw bytes of the file.
         let Ok(mut entry) = entry else {
             bail!(
-                diagnostic!("this is not a whole tar, zip or .deb archive")
-                    .hint("tar may be plain, or compressed with gzip, xz, bzip2 or zstd")
+                diagnostic!("this is not a whole tar, zip or .deb archive").hint(
+                    "tar may be plain, or compressed with gzip, xz, bzip2, zstd, lzip or lzma"
+                )
             );
         };
         unpacked.admit(1, entry.size())?;
@@ -91,8 +106,6 @@ fn read_tar(input: impl BufRead, visit: Visitor) -> Result<()> {
         let content = match entry.header().entry_type() {
             tar::EntryType::Directory => Content::Folder,
             tar::EntryType::Symlink => Content::Symlink(target),
-            // GNU tar stores a file that is named twice as a link to itself.
-            tar::EntryType::Link if target == path => continue,
             tar::EntryType::Link => Content::HardLink(target),
             // Old archives mark a folder only by its last character.
             _ if entry.path_bytes().ends_with(b"/") => Content::Folder,

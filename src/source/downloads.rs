@@ -126,9 +126,12 @@ impl<'a> Downloads<'a> {
                 .kind(Kind::Fetch)
         );
         let cached = self.path(expected);
-        files::create_parent(&cached)?;
+        files::create_durably(&self.root.area(Area::Downloads))?;
         files::set_mode(file, 0o444)?;
+        // A lock may rest on this copy, once its origin has dropped the file.
+        fs::File::open(file)?.sync_all()?;
         fs::rename(file, &cached)?;
+        files::sync_folder(&self.root.area(Area::Downloads))?;
         Ok(cached)
     }
 }

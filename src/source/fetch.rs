@@ -232,7 +232,7 @@ impl<'a> Fetcher<'a> {
     }
 
     fn read_uses(&self, digest: Digest) -> Result<Uses> {
-        Ok(state::read(&self.uses_path(digest))?.unwrap_or_default())
+        Ok(state::read_if_sound(&self.uses_path(digest))?.unwrap_or_default())
     }
 
     fn record_use(&self, digest: Digest, name: &str, version: &Version, url: &str) -> Result<()> {

@@ -76,7 +76,10 @@ fn record_path(root: &Root, commit: &str) -> PathBuf {
 
 /// The tree hash of a commit that has been fetched.
 pub fn tree_hash(root: &Root, commit: &str) -> Result<Option<Digest>> {
-    Ok(state::read::<Checkout>(&record_path(root, commit))?.map(|checkout| checkout.tree_sha256))
+    Ok(
+        state::read_if_sound::<Checkout>(&record_path(root, commit))?
+            .map(|checkout| checkout.tree_sha256),
+    )
 }
 
 /// An archive of the commit's tree, whose NAR hash must be `expected` if that is given.
@@ -86,7 +89,7 @@ pub(super) fn archive(
     commit: &str,
     expected: Option<Digest>,
 ) -> Result<PathBuf> {
-    let known: Option<Checkout> = state::read(&record_path(downloads.root, commit))?;
+    let known: Option<Checkout> = state::read_if_sound(&record_path(downloads.root, commit))?;
     let (path, actual) = if let Some(known) = known
         && let Some(path) = downloads.find(known.archive, commit)?
     {
@@ -136,6 +139,7 @@ fn download(downloads: &Downloads, url: &str, commit: &str) -> Result<(PathBuf, 
     )?;
     let archive = Digest::of_file(&file)?;
     let path = downloads.add(&file, archive)?;
+    fs::File::open(&pack)?.sync_all()?;
     fs::rename(pack, pack_path(root, commit))?;
     state::write(
         &record_path(root, commit),

@@ -1,18 +1,20 @@
 //! Downloads by `https://`, `http://` and `file://`, and HTTP requests that are tried again.
 
-use super::limits;
+use super::{limits, refusal::Refusal};
 use crate::{
     diagnostic::find_cause,
     event::{self, Task},
     text,
 };
-use anyhow::{Error, Result, bail, ensure};
+use anyhow::{Error, Result, anyhow, bail, ensure};
 use fs_err as fs;
 use reqwest::{
     StatusCode,
     blocking::{Client, RequestBuilder, Response},
+    header,
 };
 use std::{
+    cell::{Cell, LazyCell, RefCell},
     fmt,
     io::{Read, Write},
     path::Path,
@@ -21,7 +23,11 @@ use std::{
 };
 
 const ATTEMPTS: u32 = 4;
+/// For a server that says that it is busy. The pauses then add up to about a minute.
+const PATIENT_ATTEMPTS: u32 = 9;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
+/// The longest Retry-After that is waited out.
+const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 /// For connecting, and for each read: a slow download may take any time, but a stalled one fails.
 const TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -39,7 +45,7 @@ impl std::error::Error for NotFound {}
 
 /// A failure of the network or the server that may be temporary, with its cause.
 #[derive(Debug)]
-pub struct Unreachable(Error);
+pub struct Unreachable(pub Error);
 
 impl fmt::Display for Unreachable {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -69,32 +75,53 @@ pub fn below(base: &url::Url, relative: &str) -> url::Url {
     url
 }
 
-pub fn require_success(response: &Response) -> Result<()> {
-    ensure!(
-        response.status().is_success(),
-        "the server answered {}",
-        response.status()
-    );
-    Ok(())
+pub fn require_success(response: Response) -> Result<Response> {
+    if !response.status().is_success() {
+        bail!(Refusal::of(response));
+    }
+    Ok(response)
 }
 
-/// Writes `input` to a file, showing progress, and returns its length.
-pub fn save(input: &mut dyn Read, to: &Path, task: &Task, total: Option<u64>) -> Result<u64> {
-    limits::admit_download(total.unwrap_or(0))?;
-    let mut file = fs::File::create(to)?;
-    let mut buffer = vec![0; 1 << 16];
-    let mut done = 0;
-    loop {
-        let count = input
-            .read(&mut buffer)
-            .map_err(|error| Unreachable(error.into()))?;
-        if count == 0 {
-            return Ok(done);
+/// A file that is being downloaded.
+pub struct Transfer<'a> {
+    pub to: &'a Path,
+    /// Nothing past this many bytes is read.
+    pub most: u64,
+    /// Is told the bytes so far, and the total if that is known.
+    pub progress: &'a dyn Fn(u64, Option<u64>),
+}
+
+impl Transfer<'_> {
+    /// Writes `input` from byte `start` on. `done` counts the bytes in the file, even if this fails.
+    pub fn save(
+        &self,
+        input: impl Read,
+        start: u64,
+        length: Option<u64>,
+        done: &Cell<u64>,
+    ) -> Result<()> {
+        let total = length.map(|length| length.saturating_add(start));
+        limits::admit_download(total.unwrap_or(0))?;
+        let mut file = fs::OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(self.to)?;
+        file.set_len(start)?;
+        done.set(start);
+        let mut input = input.take(self.most.saturating_sub(start));
+        let mut buffer = vec![0; 1 << 16];
+        loop {
+            let count = input
+                .read(&mut buffer)
+                .map_err(|error| Unreachable(error.into()))?;
+            if count == 0 {
+                return Ok(());
+            }
+            file.write_all(&buffer[..count])?;
+            done.set(done.get() + count as u64);
+            limits::admit_download(done.get())?;
+            (self.progress)(done.get(), total);
         }
-        file.write_all(&buffer[..count])?;
-        done += count as u64;
-        limits::admit_download(done)?;
-        task.update_bytes(done, total);
     }
 }
 
@@ -108,20 +135,67 @@ impl Http {
         if url.starts_with("file:") {
             return copy_local(url, to);
         }
-        self.exchange(
-            url,
-            |client| Ok(client.get(url)),
-            |mut response| {
-                if response.status() == StatusCode::NOT_FOUND {
-                    bail!(NotFound("the server answered 404 Not Found"));
+        let task =
+            LazyCell::new(|| Task::start(format!("downloading {}", text::without_passwords(url))));
+        let transfer = Transfer {
+            to,
+            most: u64::MAX,
+            progress: &|done, total| task.update_bytes(done, total),
+        };
+        match self.resume(url, url, &transfer) {
+            Err(error) if Refusal::status_of(&error) == Some(StatusCode::NOT_FOUND) => {
+                bail!(NotFound("the server answered 404 Not Found"))
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Downloads a file, and goes on from where it was cut off for as long as that gets further.
+    pub fn resume(&self, label: &str, url: &str, transfer: &Transfer) -> Result<()> {
+        let done = Cell::new(0);
+        let furthest = Cell::new(0);
+        let version = RefCell::new(None::<header::HeaderValue>);
+        let request = |client: &Client| {
+            let mut request = client.get(url);
+            if done.get() > 0 {
+                request = request.header(header::RANGE, format!("bytes={}-", done.get()));
+                if let Some(tag) = version.borrow().clone() {
+                    request = request.header(header::IF_RANGE, tag);
                 }
-                require_success(&response)?;
-                let task = Task::start(format!("downloading {}", text::without_passwords(url)));
-                let total = response.content_length();
-                save(&mut response, to, &task, total)?;
-                Ok(())
-            },
-        )
+            }
+            Ok(request)
+        };
+        let read = |response: Response| {
+            let start = start_of(&response);
+            if response.status() == StatusCode::RANGE_NOT_SATISFIABLE
+                || ![0, done.get()].contains(&start)
+            {
+                done.set(0);
+                bail!(Unreachable(anyhow!(
+                    "the server cannot go on where it was cut off"
+                )));
+            }
+            let response = require_success(response)?;
+            let tag = response.headers().get(header::ETAG);
+            version.replace(
+                tag.filter(|tag| !tag.as_bytes().starts_with(b"W/"))
+                    .cloned(),
+            );
+            let length = response.content_length();
+            match transfer.save(response, start, length, &done) {
+                Err(error)
+                    if find_cause::<Unreachable>(&error).is_some()
+                        && done.get() > furthest.get() =>
+                {
+                    furthest.set(done.get());
+                    event::warn(format!("{label}: {}; trying again", error.root_cause()));
+                    Ok(false)
+                }
+                outcome => outcome.map(|()| true),
+            }
+        };
+        while !self.exchange(label, request, read)? {}
+        Ok(())
     }
 
     /// Sends a request and reads its answer, and retries after a temporary failure of either.
@@ -136,9 +210,8 @@ impl Http {
             let response = request(self.client()?)?
                 .send()
                 .map_err(|error| Unreachable(error.without_url().into()))?;
-            let busy = [StatusCode::REQUEST_TIMEOUT, StatusCode::TOO_MANY_REQUESTS];
-            if response.status().is_server_error() || busy.contains(&response.status()) {
-                require_success(&response).map_err(Unreachable)?;
+            if Refusal::is_temporary(response.status()) {
+                bail!(Unreachable(Refusal::of(response).into()));
             }
             read(response)
         };
@@ -149,13 +222,33 @@ impl Http {
                 Err(error) if find_cause::<Unreachable>(&error).is_some() => error,
                 outcome => return outcome,
             };
-            if attempts == ATTEMPTS {
-                return Err(diagnostic!("gave up after {ATTEMPTS} attempts")
+            let refusal = find_cause::<Refusal>(&error);
+            let most = if refusal.is_some_and(Refusal::is_busy) {
+                PATIENT_ATTEMPTS
+            } else {
+                ATTEMPTS
+            };
+            let asked = refusal
+                .and_then(|refusal| refusal.retry_after)
+                .unwrap_or_default();
+            let pause = asked.max(FIRST_PAUSE * 2_u32.pow(attempts - 1));
+            if pause > LONGEST_PAUSE {
+                let wait = text::duration(pause);
+                return Err(diagnostic!("the server asks to be left alone for {wait}")
+                    .hint("try again then")
+                    .caused_by(error));
+            }
+            if attempts >= most {
+                return Err(diagnostic!("gave up after {attempts} attempts")
                     .hint("check the network, HTTPS_PROXY and SSL_CERT_FILE")
                     .caused_by(error));
             }
-            event::warn(format!("{label}: {}; trying again", error.root_cause()));
-            std::thread::sleep(FIRST_PAUSE * 2_u32.pow(attempts - 1));
+            event::warn(format!(
+                "{label}: {}; trying again in {}",
+                error.root_cause(),
+                text::duration(pause)
+            ));
+            std::thread::sleep(pause);
         }
     }
 
@@ -176,6 +269,19 @@ impl Http {
             .build()?;
         Ok(self.client.get_or_init(|| client))
     }
+}
+
+/// The byte that an answer starts at. A range that cannot be read matches no request.
+fn start_of(response: &Response) -> u64 {
+    if response.status() != StatusCode::PARTIAL_CONTENT {
+        return 0;
+    }
+    let range = response
+        .headers()
+        .get(header::CONTENT_RANGE)
+        .and_then(|value| value.to_str().ok());
+    let start = range.and_then(|text| text.strip_prefix("bytes ")?.split_once('-')?.0.parse().ok());
+    start.unwrap_or(u64::MAX)
 }
 
 fn copy_local(url: &str, to: &Path) -> Result<()> {

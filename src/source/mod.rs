@@ -12,6 +12,7 @@ mod mirror;
 mod nar;
 mod prepare;
 mod reference;
+pub mod refusal;
 mod substitute;
 mod unpack;
 

@@ -18,22 +18,19 @@ pub fn unpack(archive: &Path, from: Option<&str>, folder: &Path, into: Option<&s
     let from = without_dots(Path::new(from.unwrap_or_default()));
     fs::create_dir_all(folder)?;
     let staging = tempfile::tempdir_in(folder.parent().unwrap_or(folder))?;
-    let mut tops = BTreeSet::<OsString>::new();
-    let mut copies = Unpacked::default();
-    archive::read(archive, &mut |name, content| {
-        let destination = files::inside(staging.path(), name).context("an entry is refused")?;
-        let name = without_dots(name);
-        let Some(top) = name.iter().next() else {
-            return Ok(());
-        };
-        tops.insert(top.to_owned());
-        // A single top folder is stripped, but that is known only at the end: keep both readings.
-        if name.starts_with(&from) || name.strip_prefix(top)?.starts_with(&from) {
-            write(&destination, content, staging.path(), &mut copies)
-                .with_context(|| format!("cannot write entry `{}`", name.display()))?;
-        }
-        Ok(())
-    })?;
+    let mut extraction = Extraction {
+        staging: staging.path(),
+        tops: BTreeSet::new(),
+        copies: Unpacked::default(),
+    };
+    if !extraction.run(archive, &from)? {
+        extraction.run(archive, Path::new(""))?;
+    }
+    let mut tops = extraction.tops;
+    // A recipe may have stepped around a Mac's litter by naming the top folder in `from`.
+    if from.as_os_str().is_empty() || !is_folder(&staging.path().join(&from)) {
+        tops.retain(|name| !is_litter(name));
+    }
 
     let mut base = PathBuf::new();
     if tops.len() == 1
@@ -51,6 +48,56 @@ pub fn unpack(archive: &Path, from: Option<&str>, folder: &Path, into: Option<&s
     let destination = files::inside(folder, Path::new(into.unwrap_or_default()))?;
     files::create_parent(&destination)?;
     move_over(&content, &destination)
+}
+
+struct Extraction<'a> {
+    staging: &'a Path,
+    /// The first part of every entry's name.
+    tops: BTreeSet<OsString>,
+    copies: Unpacked,
+}
+
+impl Extraction<'_> {
+    /// Writes the entries below `from`. Returns false if one is a hard link to a file outside it.
+    fn run(&mut self, archive: &Path, from: &Path) -> Result<bool> {
+        // A single top folder is stripped, but that is known only at the end: keep both readings.
+        let is_wanted = |name: &Path| {
+            name.starts_with(from) || PathBuf::from_iter(name.iter().skip(1)).starts_with(from)
+        };
+        let mut is_whole = true;
+        archive::read(archive, &mut |name, content| {
+            let destination = files::inside(self.staging, name).context("an entry is refused")?;
+            let name = without_dots(name);
+            let Some(top) = name.iter().next() else {
+                return Ok(());
+            };
+            self.tops.insert(top.to_owned());
+            if !is_wanted(&name) {
+                return Ok(());
+            }
+            match &content {
+                // GNU tar stores a file that is named twice as a link to itself.
+                Content::HardLink(other) if without_dots(other) == name => return Ok(()),
+                Content::HardLink(other) if !is_wanted(&without_dots(other)) => is_whole = false,
+                _ => {}
+            }
+            if is_whole {
+                write(&destination, content, self.staging, &mut self.copies)
+                    .with_context(|| format!("cannot write entry `{}`", name.display()))?;
+            }
+            Ok(())
+        })?;
+        if !is_whole {
+            for child in files::children(self.staging)? {
+                files::remove(&child)?;
+            }
+        }
+        Ok(is_whole)
+    }
+}
+
+fn is_litter(name: &OsString) -> bool {
+    name == ".DS_Store" || name == "__MACOSX" || name.as_encoded_bytes().starts_with(b"._")
 }
 
 fn without_dots(path: &Path) -> PathBuf {

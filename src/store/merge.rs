@@ -68,11 +68,8 @@ fn collect_entries<'a>(
 
 /// Never makes a symbolic link, since the loader would resolve `$ORIGIN` to the store.
 fn link_or_copy(from: &Path, to: &Path, entry: &Entry) -> Result<()> {
-    if std::fs::hard_link(from, to).is_ok() {
+    if files::link_or_copy(from, to)? {
         return Ok(());
-    }
-    if reflink_copy::reflink(from, to).is_err() {
-        fs::copy(from, to)?;
     }
     let mode = match entry {
         Entry::Program(_) => 0o555,

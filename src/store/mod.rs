@@ -1,9 +1,11 @@
 //! The store: immutable outputs, and the records that lead from keys to them.
 
 pub mod archive;
+pub mod compare;
 pub mod manifest;
 mod merge;
 mod output;
+mod salvage;
 
 pub use merge::merge;
 pub use output::Output;
@@ -15,6 +17,7 @@ use crate::{
     root::{Area, Isolation, Root, state},
 };
 use anyhow::{Context, Error, Result, bail};
+use compare::Digests;
 use fs_err as fs;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::{
@@ -45,6 +48,20 @@ pub struct Signer {
     pub is_users_own: bool,
 }
 
+impl Record {
+    /// The output of the named package that its build saw, if its provenance says.
+    pub fn built_against(&self, package: &str) -> Option<OutputId> {
+        let seen = self
+            .provenance
+            .pointer("/predicate/buildDefinition/resolvedDependencies")?;
+        let entry = seen
+            .as_array()?
+            .iter()
+            .find(|entry| entry["name"] == package)?;
+        entry["digest"]["rocbuildOutput"].as_str()?.parse().ok()
+    }
+}
+
 /// What the latest build of a package was made from, to explain the next one.
 #[derive(Serialize, Deserialize)]
 pub struct History {
@@ -70,7 +87,22 @@ impl<'a> Store<'a> {
     }
 
     pub fn has(&self, output: OutputId) -> bool {
-        self.tree(output).is_dir() && self.manifest_path(output).is_file()
+        self.tree(output).is_dir()
+            && self.manifest_path(output).is_file()
+            && !self.is_condemned(output)
+    }
+
+    fn condemned_path(&self, output: OutputId) -> PathBuf {
+        self.tree(output).with_extension("damaged")
+    }
+
+    /// Makes a damaged output count as missing. Its files stay until a sound copy replaces them.
+    pub fn condemn(&self, output: OutputId) -> Result<()> {
+        files::write_atomically(&self.condemned_path(output), "")
+    }
+
+    pub fn is_condemned(&self, output: OutputId) -> bool {
+        self.condemned_path(output).exists()
     }
 
     /// Whether the output is here, and was built with the isolation that the root asks for.
@@ -105,37 +137,59 @@ impl<'a> Store<'a> {
         Ok(found)
     }
 
+    /// Fails if a file that would be linked from this output has been edited or lost.
+    pub fn ensure_unedited(&self, output: &Output, digests: &mut Digests) -> Result<()> {
+        if let Some(problem) =
+            compare::expected_entries(&output.tree, &output.manifest.entries, digests).first()
+        {
+            bail!(
+                diagnostic!("{} has changed: {problem}", output.tree.display())
+                    .hint("run `rocbuild verify --repair`")
+            );
+        }
+        Ok(())
+    }
+
     /// Moves a sealed tree into the store. It appears by one rename, after its manifest.
     pub fn publish(&self, output: &Output) -> Result<OutputId> {
         let id = output.manifest.digest();
         let tree = self.tree(id);
+        files::sync_tree(&output.tree)?;
+        // A tree with no manifest was being deleted, and may lack files.
+        if tree.is_dir() && !self.manifest_path(id).exists() {
+            self.condemn(id)?;
+        }
+        let is_replacement = self.is_condemned(id);
         // If a build with stronger isolation gave the same files, its manifest stays.
         let has_stronger = self
             .output(id)
             .is_ok_and(|old| old.manifest.isolation > output.manifest.isolation);
-        if !has_stronger {
+        if is_replacement || !has_stronger {
             state::write(&self.manifest_path(id), &output.manifest)?;
         }
         // A folder must be writable to be moved to another parent.
         files::set_mode(&output.tree, 0o755)?;
-        match fs::rename(&output.tree, &tree) {
-            Ok(()) => files::set_mode(&tree, 0o555)?,
-            // The same files are there already.
-            Err(_) if tree.is_dir() => {}
-            Err(error) => return Err(error.into()),
+        if is_replacement {
+            files::replace_tree(&output.tree, &tree)?;
+            files::set_mode(&tree, 0o555)?;
+            files::remove(&self.condemned_path(id))?;
+        } else {
+            match fs::rename(&output.tree, &tree) {
+                Ok(()) => files::set_mode(&tree, 0o555)?,
+                // The same files are there already.
+                Err(_) if tree.is_dir() => {}
+                Err(error) => return Err(error.into()),
+            }
         }
+        files::sync_folder(&self.root.area(Area::Store))?;
         Ok(id)
     }
 
-    /// Takes an output out of the store by one rename, then deletes it.
     pub fn delete(&self, output: OutputId) -> Result<()> {
-        let tree = self.tree(output);
-        let scratch = self.root.scratch()?;
-        if tree.exists() {
-            files::set_mode(&tree, 0o755)?;
-            fs::rename(tree, scratch.path().join("deleted"))?;
-        }
-        files::remove(&self.manifest_path(output))
+        files::discard(&self.tree(output), || {
+            files::remove(&self.manifest_path(output))?;
+            files::remove(&self.condemned_path(output))
+        })
     }
 
     /// Every output that has a tree or a manifest.
@@ -187,7 +241,7 @@ impl<'a> Store<'a> {
     }
 
     pub fn history(&self, name: &str) -> Result<Option<History>> {
-        state::read(&self.history_path(name))
+        state::read_if_sound(&self.history_path(name))
     }
 
     pub fn remember(&self, name: &str, history: &History) -> Result<()> {

@@ -606,3 +606,117 @@ fn files_that_cannot_be_audited_say_why() {
     );
     world.run("audit").exits(2);
 }
+
+#[test]
+fn a_program_fails_if_its_library_lacks_code_for_the_gpu() {
+    let world = World::new();
+    with_section(&world, "librccl.so.1", ".hip_fatbin", &bundle("gfx90a"));
+    program(
+        &world,
+        "app",
+        "int main(void) {}",
+        "librccl.so.1 -Wl,-rpath,$PWD",
+    );
+    world
+        .run("audit app --gpu gfx90a")
+        .prints(&["verdict", "nothing was found"]);
+    let report = audit(&world, "app --gpu gfx942");
+    assert_eq!(
+        (findings(&report), &report["verdict"]),
+        (vec!["problem gpu".into()], &json!("fails"))
+    );
+    assert_has(
+        report["findings"][0]["detail"].as_str().unwrap(),
+        &["librccl.so.1: "],
+    );
+}
+
+#[test]
+fn an_executable_stack_is_a_problem_from_glibc_2_41_on() {
+    let world = World::new();
+    for (version, expected) in [("2.40", "warning stack"), ("2.41", "problem stack")] {
+        world.write("versions", format!("GLIBC_{version} {{ global: f; }};"));
+        library(
+            &world,
+            "libc/libc.so.6",
+            "void f(void) {}",
+            "-nostdlib -Wl,--version-script,versions",
+        );
+        library(
+            &world,
+            "a.so",
+            "",
+            "-nostdlib libc/libc.so.6 -Wl,-rpath,$PWD/libc,-z,execstack",
+        );
+        assert_eq!(findings(&audit(&world, "a.so")), [expected]);
+    }
+}
+
+#[test]
+fn undefined_symbols_are_found_even_beside_a_library_with_no_section_headers() {
+    let world = World::new();
+    library(&world, "libdeep.so", "void deep(void) {}", "");
+    library(
+        &world,
+        "libbare.so",
+        "void bare(void) {}",
+        "libdeep.so -Wl,-rpath,$PWD",
+    );
+    let source = "void bare(void), deep(void), gone(void); void f(void) { bare(); deep(); GONE; }";
+    library(
+        &world,
+        "good.so",
+        source,
+        "-DGONE= libbare.so -Wl,-rpath,$PWD",
+    );
+    library(
+        &world,
+        "bad.so",
+        source,
+        "'-DGONE=gone()' libbare.so -Wl,-rpath,$PWD",
+    );
+    let mut bytes = std::fs::read(world.path("libbare.so")).unwrap();
+    // e_shoff, then e_shnum and e_shstrndx.
+    bytes[0x28..0x30].fill(0);
+    bytes[0x3c..0x40].fill(0);
+    world.write("libbare.so", bytes);
+    assert_eq!(audit(&world, "good.so")["verdict"], "passes");
+    let report = audit(&world, "bad.so");
+    assert_eq!(findings(&report), ["problem symbol"]);
+    assert_has(
+        report["findings"][0]["detail"].as_str().unwrap(),
+        &["needs gone, which"],
+    );
+}
+
+#[test]
+fn a_static_librarys_code_is_seen_in_bundles_and_in_offload_binaries() {
+    let world = World::new();
+    let numbers = |values: &[u64]| {
+        values
+            .iter()
+            .flat_map(|value| value.to_le_bytes())
+            .collect::<Vec<_>>()
+    };
+    // A header, one entry, one pair of strings, and the strings.
+    let fields = numbers(&[104, 32, 40, 0, 72, 1, 0, 0, 88, 93]);
+    world.write(
+        "packaged",
+        [
+            b"\x10\xff\x10\xad\x01\0\0\0",
+            &fields[..],
+            b"arch\0gfx942\0\0\0\0\0",
+        ]
+        .concat(),
+    );
+    world.write("new.s", ".section .llvm.offloading\n.incbin \"packaged\"\n");
+    world.write("old.o", compressed(&bundle("gfx90a")));
+    world.shell("cc -c new.s; ar rc liba.a new.o old.o");
+    assert_eq!(
+        audit(&world, "liba.a")["gpu_targets"],
+        json!(["gfx90a", "gfx942"])
+    );
+    assert!(findings(&audit(&world, "liba.a --gpu gfx1100")).contains(&"problem gpu".into()));
+    world.shell("echo later > packaged; cc -c new.s; ar rc libb.a new.o");
+    assert_eq!(findings(&audit(&world, "libb.a")), ["warning gpu"]);
+}

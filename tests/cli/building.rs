@@ -238,3 +238,17 @@ fn a_text_file_that_names_a_folder_of_the_build_is_warned_of() {
         .ok()
         .says(&["where names /rocbuild/source"]);
 }
+
+#[test]
+fn content_that_cmake_could_not_fetch_is_explained() {
+    let world = World::new();
+    let lists = "cmake_minimum_required(VERSION 3.20)\nproject(a NONE)\ninclude(FetchContent)
+        FetchContent_Declare(x URL file:///absent.tar)\nFetchContent_MakeAvailable(x)
+        install(FILES ${x_SOURCE_DIR}/x.h DESTINATION include)";
+    world.recipe(
+        "a",
+        &[("CMakeLists.txt", lists)],
+        "[build]\nsystem = 'cmake'",
+    );
+    world.run("install a").fails(&["declare what it downloads"]);
+}

@@ -85,7 +85,7 @@ fn a_cache_is_read_over_http_and_one_out_of_reach_is_a_warning() {
         .run(&format!("install app --root new --no-build {caches}"))
         .ok()
         .says(&["is unreachable"]);
-    assert_eq!(down.requests().len(), 1);
+    assert_eq!(down.requests().len(), 2);
     world
         .run(&format!(
             "install app --root third --no-build --offline {caches}"

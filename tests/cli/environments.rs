@@ -242,3 +242,54 @@ fn other_users_can_enter_an_environment_whatever_the_umask() {
     world.shell(&format!("umask 027; {rocbuild} --root root --recipes recipes --toolchain host install lib --prefix p"));
     assert_eq!(world.shell("stat -c %a .p.rocbuild p/"), "755\n555\n");
 }
+
+#[test]
+fn a_groups_folder_stays_the_groups() {
+    let world = stack();
+    let rocbuild = env!("CARGO_BIN_EXE_rocbuild");
+    world.shell(&format!("mkdir -m 2775 g; umask 002; {rocbuild} --root g/root --recipes recipes --toolchain host install lib --prefix g/p"));
+    assert_eq!(
+        world.shell("stat -c %a g/.p.rocbuild g/root/store g/.p.rocbuild/lock"),
+        "2775\n2775\n664\n"
+    );
+}
+
+#[test]
+fn a_script_runs_in_a_prefix_with_a_space() {
+    let world = World::new();
+    let build = "mkdir $OUT/bin; cd $OUT/bin; cp /bin/sh shell; printf '#!%s/bin/shell -e\\necho $-' $PREFIX > tool; chmod +x tool";
+    world.recipe_from("a", "", &script(build));
+    Run::of(&mut world.command(&["install", "a", "--prefix", "my rocm"])).ok();
+    assert_has(&world.shell("env -i 'my rocm/bin/tool'"), &["e"]);
+    world.run("verify").ok();
+}
+
+#[test]
+fn a_program_that_cmake_links_follows_the_prefix() {
+    let world = World::new();
+    let config = r#"get_filename_component(FILE "${CMAKE_CURRENT_LIST_FILE}" REALPATH)
+        get_filename_component(TOP "${FILE}/../../../.." ABSOLUTE)
+        set(WORD ${TOP}/lib/libword.so)"#;
+    let build = "mkdir -p $OUT/lib/cmake/word; cp word-config.cmake $OUT/lib/cmake/word
+        echo \"int word(void) { return $OPTION_N; }\" | $CC -xc -shared -Wl,-soname,libword.so -o $OUT/lib/libword.so -";
+    world.recipe(
+        "word",
+        &[("word-config.cmake", config)],
+        &(script(build) + "[options.n]\ndefault = 1"),
+    );
+    world.install("word");
+    world.write(
+        "app/main.c",
+        "int word(void); int main(void) { return word(); }",
+    );
+    world.write(
+        "app/CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.20)\nproject(app C)\nfind_package(word)
+        add_executable(app main.c)\ntarget_link_libraries(app ${WORD})",
+    );
+    world.shell("cmake -S app -B app -DCMAKE_PREFIX_PATH=$PWD/p; cmake --build app");
+    world.install("word -o word.n=2");
+    world.run("gc --keep 1").ok();
+    assert_eq!(world.shell("app/app || echo $?"), "2\n");
+    world.run("verify").ok();
+}

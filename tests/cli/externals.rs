@@ -252,3 +252,23 @@ fn a_failed_probe_stops_the_build_with_its_remedy_and_changes_no_key() {
     world.simple("a", probe);
     assert_eq!(world.plan("a"), ["a 1.0 reuse"]);
 }
+
+#[test]
+fn an_externals_headers_count_and_its_own_libraries_are_found_when_linking() {
+    let world = World::new();
+    world.write("mpi/include/deep/x.h", "#define X 1");
+    world.shell("mkdir -p mpi/lib fabric/lib64
+        echo 'int fi(void) { return 0; }' | cc -xc -shared -Wl,-soname,libfi.so -o fabric/lib64/libfi.so -
+        echo 'int fi(void); int mpi(void) { return fi(); }' | cc -xc -shared -fPIC -o mpi/lib/libmpi.so - -Lfabric/lib64 -lfi");
+    world.write("rocbuild.toml", "externals.mpi = { prefix = 'mpi', version = '1', paths = ['fabric'], libraries = ['libfi.so'] }");
+    let program = "#include <deep/x.h>\nint mpi(void); int main(void) { return mpi() + X; }";
+    world.recipe(
+        "a",
+        &[("a.c", program)],
+        &(script("cc a.c $LDFLAGS -lmpi -o $OUT/a") + "[depends]\nrun = ['mpi']"),
+    );
+    world.install("a");
+    assert!(world.install("a").is_empty());
+    world.write("mpi/include/deep/x.h", "#define X 22");
+    assert_eq!(world.install("a"), ["a"]);
+}

@@ -259,3 +259,71 @@ fn a_root_that_cannot_be_written_can_be_read() {
     under(&world, &read_only, "install a --prefix q").fails(&["Read-only"]);
     assert_eq!(world.shell("find root/store root/records ! -perm -o+r"), "");
 }
+
+#[test]
+fn where_only_network_namespaces_are_refused_the_rest_of_the_sandbox_stays() {
+    let world = World::new();
+    std::fs::remove_file(world.path("bin/bwrap")).unwrap();
+    let refusal = "case $* in *--unshare-net*) echo 'bwrap: Creating new namespace failed: No space left' >&2; exit 1;; esac";
+    world.program(
+        "bin/bwrap",
+        &format!(
+            "{refusal}\nexec {} \"$@\"",
+            which::which("bwrap").unwrap().display()
+        ),
+    );
+    let secret = world.write("secret", "");
+    world.recipe_from(
+        "a",
+        "",
+        &script(&format!("test ! -e {}; pwd > $OUT/a", secret.display())),
+    );
+    world
+        .run("install a --prefix p")
+        .ok()
+        .says(&["isolation `mounts`", "can reach the network"]);
+    assert_eq!(world.read("p/a"), "/rocbuild/source\n");
+    world
+        .run("provenance a")
+        .prints(&[r#""isolation": "mounts""#]);
+    world.run("doctor").prints(&["max_net_namespaces"]);
+}
+
+#[test]
+fn the_narrowest_remedy_is_named() {
+    let world = World::new();
+    std::fs::remove_file(world.path("bin/bwrap")).unwrap();
+    world.program(
+        "bin/bwrap",
+        "echo \"bwrap: Can't mount proc on /newroot/proc\" >&2; exit 1",
+    );
+    let said = world
+        .run("doctor")
+        .prints(&["systempaths=unconfined"])
+        .stdout;
+    assert!(!said.contains("seccomp"));
+}
+
+#[test]
+fn a_build_may_signal_other_processes_only_where_that_is_announced() {
+    let world = World::new();
+    refuse_namespaces(&world);
+    let probe = format!(
+        "(kill -0 {} && echo signal || true) > $OUT/allowed",
+        std::process::id()
+    );
+    world.recipe_from("a", "", &script(&probe));
+    let said = world.run("install a --prefix p").ok().stderr;
+    let is_announced = said.contains("signal your processes") || said.contains("all that you can");
+    assert_eq!(is_announced, landlock_version(&world) < 6);
+    assert_eq!(is_announced, !world.read("p/allowed").is_empty());
+}
+
+#[test]
+fn without_hard_links_files_are_copied() {
+    let world = World::new();
+    world.simple("a", "");
+    without_call(&world, "SYS_linkat", "install a --prefix p").ok();
+    assert_eq!(world.shell("stat -c %h p/a"), "1\n");
+    world.run("verify").ok();
+}

@@ -203,3 +203,16 @@ fn a_packs_bill_lists_what_it_holds() {
         .prints(&["libc.so.6", "copied from the host"]);
     world.run("sbom a --prefix p").exits(2);
 }
+
+#[test]
+fn the_provenance_has_a_digest_that_standard_tools_compute() {
+    let world = installed_program();
+    let tree = world.run("path lib").ok().stdout;
+    let listing =
+        "find . -type f | cut -c3- | LC_ALL=C sort | xargs sha256sum | sha256sum | cut -c-64";
+    let expected = world.shell(&format!("cd {tree}{listing}"));
+    assert_eq!(
+        world.run("provenance lib").json()["subject"][0]["digest"]["dirHash"],
+        expected.trim()
+    );
+}

@@ -117,3 +117,52 @@ fn a_job_gets_the_merged_configuration_and_no_password() {
     assert!(world.install("a --profile away/site.toml").is_empty());
     assert_eq!(world.read("p/word"), "it's $HOME\n");
 }
+
+/// A mock Slurm whose sbatch writes its arguments to `asked`, and whose one job waits for `reason`.
+fn mock_slurm(world: &World, reason: &str) {
+    let refusal = "case $* in *--mem*) test ! -e no-memory || { echo 'error: --mem is not allowed' >&2; exit 1; };; esac";
+    world.program(
+        "bin/sbatch",
+        &format!("{refusal}\necho \"$@\" > asked; echo 7"),
+    );
+    world.program(
+        "bin/squeue",
+        &format!(
+            "if test -e asked && ! test -e seen; then : > seen; echo '7|PENDING|x|{reason}'; fi"
+        ),
+    );
+    for name in ["scancel", "sinfo"] {
+        world.program(&format!("bin/{name}"), "");
+    }
+    world.simple("a", "");
+}
+
+#[test]
+fn memory_is_left_to_a_site_or_a_variable_that_sets_it() {
+    let mut world = World::new();
+    mock_slurm(&world, "MaxMemPerLimit");
+    world
+        .run("install a --slurm")
+        .fails(&["more memory than is allowed"]);
+    assert_has(&world.read("asked"), &["--mem="]);
+    world.write("no-memory", "");
+    world
+        .run("install a --slurm")
+        .fails(&["site's own amount", "submitted job 7"]);
+    world.shell("rm no-memory");
+    world.set("SBATCH_MEM_PER_NODE", "5G");
+    world.run("install a --slurm").exits(1);
+    assert!(!world.read("asked").contains("--mem"));
+}
+
+#[test]
+fn the_manuals_matrix_plans() {
+    let example = include_str!("../../docs/slurm.md")
+        .lines()
+        .find(|line| line.contains("--matrix mi300x"))
+        .unwrap();
+    for set in example.split("--matrix ").skip(1) {
+        let gpus = set.split(' ').next().unwrap();
+        World::new().plan(&format!("rccl --toolchain pinned --gpu {gpus}"));
+    }
+}

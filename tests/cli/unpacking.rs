@@ -153,3 +153,38 @@ fn a_file_named_twice_is_kept_and_a_pax_sparse_file_is_refused() {
     install(&world, &read("twice.tar"), "grep x f").ok();
     install(&world, &read("sparse.tar"), "").fails(&["holes", "sparse file"]);
 }
+
+#[test]
+fn archives_as_people_make_them() {
+    let world = World::new();
+    world.shell("mkdir -p t/top/sub t/top/other; echo x > t/top/other/first; ln t/top/other/first t/top/sub/file");
+    let content = |archive: &[u8], from: &str| {
+        world.recipe_from(
+            "a",
+            &format!("{{ {}{from} }}", world.archive(archive)),
+            &script("find . -name file > $OUT/found"),
+        );
+        world.install("a");
+        world.read("p/found")
+    };
+    let made = |command: &str| {
+        world.shell(&format!("cd t; {command} > ../made"));
+        std::fs::read(world.path("made")).unwrap()
+    };
+    let plain = made("tar c --sort=name top");
+    assert_eq!(content(&plain, ", from = 'sub'"), "./file\n");
+    let littered = made("mkdir __MACOSX; touch ._top .DS_Store __MACOSX/._x; tar c .");
+    assert_eq!(content(&littered, ""), "./sub/file\n");
+    assert_eq!(content(&littered, ", from = 'top'"), "./sub/file\n");
+
+    let skipped_frame = [0x50, 0x2a, 0x4d, 0x18, 0, 0, 0, 0];
+    let mut long = zstd::Encoder::new(skipped_frame.to_vec(), 1).unwrap();
+    long.window_log(29).unwrap();
+    std::io::Write::write_all(&mut long, &plain).unwrap();
+    let lzma = made(
+        "tar c top | python3 -c 'import lzma, sys; sys.stdout.buffer.write(lzma.compress(sys.stdin.buffer.read(), lzma.FORMAT_ALONE))'",
+    );
+    for archive in [long.finish().unwrap(), lzma] {
+        assert_eq!(content(&archive, ""), "./sub/file\n");
+    }
+}

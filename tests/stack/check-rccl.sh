@@ -18,7 +18,8 @@ plainly() { env -i PATH=/usr/bin:/bin "$@"; }
 quietly() { plainly "$@" > log 2>&1 || { cat log >&2; exit 1; }; }
 
 nm --dynamic --defined-only --format=just-symbols "$library" > exported
-expect "every API symbol is exported" "0" "$(grep -v '^#' "$here/rccl-5.4.3.symbols" | grep -cvxFf exported)"
+grep -v '^#' "$here/rccl-5.4.3.symbols" > wanted
+expect "every API symbol is exported" "$(wc -l < wanted)." "$(grep -cxFf exported wanted)."
 
 objcopy --dump-section .hip_fatbin=fatbin "$library" copy
 "$prefix/lib/llvm/bin/clang-offload-bundler" --list --type=o --input=fatbin > bundles

@@ -24,6 +24,16 @@ rocbuild --root "$root" cache push rocr-runtime rocm-smi --key team.key
 rocbuild --root from-s3 install rocr-runtime rocm-smi --no-build
 rocbuild --root from-s3 verify
 
+# An archive that is sent in parts.
+cat > s3-recipes/large.toml <<'END'
+package = { name = "large", summary = "Larger than one part", license = "MIT" }
+versions.1 = {}
+build = { system = "script", script = 'head -c 70M /dev/urandom > "$DESTDIR$PREFIX/large"' }
+END
+rocbuild --root large --toolchain host install large
+rocbuild --root large --toolchain host cache push large --key team.key
+rocbuild --root from-s3 --toolchain host install large --no-build
+
 # Each of these must fail, and say why.
 refused() { ! "${@:2}" 2> refusal && grep -F "$1" refusal; }
 AWS_SECRET_ACCESS_KEY=wrong refused "403" rocbuild --root denied install rocm-smi --no-build

@@ -28,7 +28,9 @@ echo "== A mirror builds with no network"
 rocbuild --root "$root" mirror create hipcc --out mirror
 without_network env PATH=/usr/bin:/bin "$binary" --root offline --sources debian --mirror mirror --offline install hipcc
 for package in llvm rocm-device-libs hipcc; do
-  test "$(basename "$(rocbuild --root offline path $package)")" = "$(basename "$(rocbuild --root "$root" path $package)")"
+  rebuilt=$(rocbuild --root offline path $package)
+  original=$(rocbuild --root "$root" path $package)
+  test "${rebuilt##*/}" = "${original##*/}"
 done
 
 echo "== A tarball and an image hold a librccl that loads"

@@ -8,10 +8,11 @@ use crate::{
 };
 use anyhow::Error;
 use regex::{Regex, RegexSet};
-use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
 const EXCERPT_LINES: usize = 10;
 const LONGEST_LINE: usize = 300;
+const LONGEST_PIECE: u64 = 1 << 16;
 
 /// The status that a shell gives for a command that got SIGKILL.
 const KILLED: i32 = 128 + 9;
@@ -116,7 +117,12 @@ fn describe_step(
     log: &Log,
     failed: &StepFailed,
 ) -> Option<Cause> {
-    let Findings { excerpt, cause } = read_log(log, failed).unwrap_or_default();
+    let Findings { excerpt, cause, .. } = read_log(log, failed).unwrap_or_default();
+    // Before 3.30, CMake goes on without what FetchContent could not download.
+    let lacks_content = excerpt
+        .iter()
+        .any(|line| line.contains("/_deps/") && line.contains("-src"));
+    let cause = cause.or(lacks_content.then_some(Cause::NoNetwork));
     diagnostic.message += &format!(" ({})", failed.status);
     for line in excerpt {
         diagnostic.message += &format!("\n| {line}");
@@ -157,16 +163,22 @@ struct Findings {
     /// The lines from the first error on, or else the last ones.
     excerpt: Vec<String>,
     cause: Option<Cause>,
+    has_compiler_error: bool,
 }
 
 fn read_log(log: &Log, failed: &StepFailed) -> io::Result<Findings> {
     let mut file = std::fs::File::open(&log.path)?;
     file.seek(SeekFrom::Start(failed.offset))?;
     let was_killed = failed.status.code().is_none_or(|code| code == KILLED);
-    study(BufReader::new(file), was_killed || failed.saw_memory_kill)
+    let mut findings = study(BufReader::new(file), was_killed)?;
+    // The process that was killed may have been another package's.
+    if failed.saw_memory_kill && !findings.has_compiler_error {
+        findings.cause = findings.cause.into_iter().chain([Cause::OutOfMemory]).min();
+    }
+    Ok(findings)
 }
 
-fn study(output: impl BufRead, was_killed: bool) -> io::Result<Findings> {
+fn study(mut output: impl BufRead, was_killed: bool) -> io::Result<Findings> {
     let error_line = Regex::new(ERROR_LINE).expect("valid");
     let noise_line = Regex::new(NOISE_LINE).expect("valid");
     let patterns = RegexSet::new(Cause::ALL.map(Cause::pattern)).expect("valid");
@@ -175,8 +187,16 @@ fn study(output: impl BufRead, was_killed: bool) -> io::Result<Findings> {
     let mut found_error = false;
     let mut found_compiler_error = false;
     let mut cause = was_killed.then_some(Cause::OutOfMemory);
-    for line in output.split(b'\n') {
-        let line = String::from_utf8_lossy(&line?).trim_end().to_owned();
+    let mut bytes = Vec::new();
+    // A progress meter may write one line without end, so a long one is read in pieces.
+    while output
+        .by_ref()
+        .take(LONGEST_PIECE)
+        .read_until(b'\n', &mut bytes)?
+        > 0
+    {
+        let line = String::from_utf8_lossy(&bytes).trim_end().to_owned();
+        bytes.clear();
         if !noise_line.is_match(&line) {
             let matches = patterns.matches(&line).into_iter();
             cause = matches.map(|index| Cause::ALL[index]).chain(cause).min();
@@ -199,7 +219,11 @@ fn study(output: impl BufRead, was_killed: bool) -> io::Result<Findings> {
             excerpt.push(line.chars().take(LONGEST_LINE).collect());
         }
     }
-    Ok(Findings { excerpt, cause })
+    Ok(Findings {
+        excerpt,
+        cause,
+        has_compiler_error: found_compiler_error,
+    })
 }
 
 #[cfg(test)]

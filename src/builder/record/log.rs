@@ -5,7 +5,7 @@ use crate::builder::{record::trace::Trace, sandbox::Sandbox, steps::step::Step};
 use crate::{
     event::Task,
     files,
-    host::processes,
+    host::{memory, processes},
     plan::{Node, Package},
     recipe::Version,
     root::{Area, Root},
@@ -64,7 +64,7 @@ pub struct Log {
 pub struct StepFailed {
     pub status: ExitStatus,
     pub offset: u64,
-    /// Whether the kernel killed some process for lack of memory meanwhile.
+    /// Whether the kernel killed a process of our cgroup for lack of memory meanwhile.
     pub saw_memory_kill: bool,
 }
 
@@ -156,14 +156,14 @@ impl Log {
         self.write(&format!("$ {step}"))?;
         self.commands += 1;
         let offset = self.file.metadata()?.len();
-        let kills = processes::memory_kills();
-        let command = sandbox.command(folder, &step.command).stderr_to_stdout();
+        let kills = memory::kills();
+        let command = sandbox.command(folder, &step.command)?.stderr_to_stdout();
         let handle = command.stdout_file(self.file.file().try_clone()?).start()?;
         loop {
             match handle.wait_timeout(REFRESH)? {
                 Some(output) if output.status.success() => return Ok(()),
                 Some(output) => {
-                    let saw_memory_kill = processes::memory_kills() != kills;
+                    let saw_memory_kill = memory::kills() != kills;
                     return Err(Error::new(StepFailed {
                         status: output.status,
                         offset,

@@ -8,6 +8,8 @@ use crate::{
     plan::Ingredient,
     plan::package::{Location, Steps, Substitution},
     recipe::{Value, Version},
+    root::Isolation,
+    store::manifest::{Entry, Manifest},
     text,
 };
 use anyhow::Result;
@@ -40,6 +42,11 @@ enum ResourceDigest {
     RocbuildOutput(OutputId),
     /// For an external, which has no output.
     RocbuildKey(InputKey),
+    #[serde(untagged, rename_all = "camelCase")]
+    Tree {
+        dir_hash: Digest,
+        rocbuild_output: OutputId,
+    },
 }
 
 #[derive(Serialize)]
@@ -72,6 +79,7 @@ struct ExternalParameters<'a> {
 struct InternalParameters {
     key: InputKey,
     toolchain: Option<String>,
+    isolation: Isolation,
 }
 
 #[derive(Serialize)]
@@ -86,7 +94,7 @@ struct BuilderIdentity {
 }
 
 /// A record holds it as plain JSON, since a cache may have one from another release.
-pub fn statement(unit: &Unit, output: OutputId) -> Result<serde_json::Value> {
+pub fn statement(unit: &Unit, manifest: &Manifest) -> Result<serde_json::Value> {
     let package = unit.package();
     let node = unit.node();
     let build_definition = BuildDefinition {
@@ -101,6 +109,7 @@ pub fn statement(unit: &Unit, output: OutputId) -> Result<serde_json::Value> {
         },
         internal_parameters: InternalParameters {
             key: node.key,
+            isolation: manifest.isolation,
             toolchain: node
                 .ingredients
                 .get(Ingredient::Toolchain)
@@ -115,7 +124,10 @@ pub fn statement(unit: &Unit, output: OutputId) -> Result<serde_json::Value> {
     let subject = Resource {
         name: package.to_string(),
         uri: None,
-        digest: ResourceDigest::RocbuildOutput(output),
+        digest: ResourceDigest::Tree {
+            dir_hash: dir_hash(manifest),
+            rocbuild_output: manifest.digest(),
+        },
     };
     Ok(serde_json::to_value(Statement {
         statement_type: "https://in-toto.io/Statement/v1",
@@ -126,6 +138,17 @@ pub fn statement(unit: &Unit, output: OutputId) -> Result<serde_json::Value> {
             run_details: RunDetails { builder },
         },
     })?)
+}
+
+/// in-toto's digest of a folder: that of `sha256sum`'s lines for its regular files, in order.
+fn dir_hash(manifest: &Manifest) -> Digest {
+    let mut lines = String::new();
+    for (name, entry) in &manifest.entries {
+        if let Entry::File(digest) | Entry::Program(digest) = entry {
+            lines += &format!("{digest}  {name}\n");
+        }
+    }
+    Digest::of(lines)
 }
 
 /// The sources, the patches, and the packages that were in the sandbox.

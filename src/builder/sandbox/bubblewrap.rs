@@ -1,7 +1,7 @@
 //! A sandbox of namespaces: no network, no home, and nothing of the host's that is not asked for.
 
 use super::view::Sandbox;
-use crate::{child, diagnostic::Diagnose, files, toolchain::Toolchain};
+use crate::{child, files, root::Isolation, toolchain::Toolchain};
 use anyhow::Result;
 use fs_err as fs;
 use std::{
@@ -9,7 +9,7 @@ use std::{
     path::Path,
 };
 
-const ISOLATION: &str = "--unshare-user --unshare-pid --unshare-net --unshare-ipc --unshare-uts \
+const ISOLATION: &str = "--unshare-user --unshare-pid --unshare-ipc --unshare-uts \
     --unshare-cgroup-try --uid 1000 --gid 1000 --hostname rocbuild --die-with-parent";
 
 const HOST_TOOLCHAIN: [&str; 5] = ["/usr", "/bin", "/sbin", "/lib", "/lib64"];
@@ -26,19 +26,46 @@ const ETC: [(&str, &str); 4] = [
     ("hosts", "127.0.0.1 localhost rocbuild\n"),
 ];
 
-pub fn probe(bwrap: &Path) -> Result<()> {
-    let args = ISOLATION
-        .split_whitespace()
-        .chain("--ro-bind / / --proc /proc --dev /dev".split(' '));
-    let args = args
-        .map(OsStr::new)
-        .chain([bwrap.as_os_str(), "--version".as_ref()]);
-    child::output("bwrap", &child::command(bwrap, args)).or_diagnose(|| {
-        diagnostic!("this host refuses the user namespaces that the sandbox needs")
+/// By what bubblewrap says, the least that must be allowed.
+const REMEDIES: [(&str, &str); 3] = [
+    (
+        "mount proc",
+        "in Docker, pass --security-opt systempaths=unconfined",
+    ),
+    (
+        "uid map|RTM_NEWADDR",
+        "AppArmor is the likely cause: give bwrap a profile that allows `userns`, or else set the sysctl kernel.apparmor_restrict_unprivileged_userns=0",
+    ),
+    (
+        "No space left|nesting depth",
+        "raise the sysctl user.max_user_namespaces",
+    ),
+];
+
+/// Makes the namespaces and mounts that a build would have.
+pub fn probe(bwrap: &Path, isolation: Isolation) -> Result<()> {
+    let mut args = Args::new(isolation);
+    args.add_host_toolchain(&[]);
+    args.0.extend(["/bin/sh", "-c", ":"].map(OsString::from));
+    let Err(error) = child::output("bwrap", &child::command(bwrap, args.0)) else {
+        return Ok(());
+    };
+    let said = error.to_string();
+    // The sandbox was made, and only the host's shell lies outside it.
+    if said.contains("execvp") {
+        return Ok(());
+    }
+    let refusal = diagnostic!("this host refuses the user namespaces that the sandbox needs");
+    let known = REMEDIES
+        .iter()
+        .find(|(signs, _)| signs.split('|').any(|sign| said.contains(sign)));
+    let refusal = match known {
+        Some((_, remedy)) => refusal.hint(*remedy),
+        None => refusal
             .hint("on Ubuntu, set the sysctl kernel.apparmor_restrict_unprivileged_userns=0; elsewhere, raise user.max_user_namespaces")
-            .hint("in Docker, pass --security-opt with each of seccomp=unconfined, apparmor=unconfined and systempaths=unconfined")
-    })?;
-    Ok(())
+            .hint("in Docker, pass --security-opt with each of seccomp=unconfined, apparmor=unconfined and systempaths=unconfined"),
+    };
+    Err(refusal.caused_by(error))
 }
 
 /// Fills the folder `etc`, and shows it as the sandbox's. Each mount costs time, so it is one.
@@ -67,11 +94,8 @@ pub fn add_etc(sandbox: &mut Sandbox, etc: &Path) -> Result<()> {
 
 /// bubblewrap's arguments, up to the command.
 pub fn args(sandbox: &Sandbox, folder: &Path, is_interactive: bool) -> Vec<OsString> {
-    let start = ISOLATION
-        .split_whitespace()
-        .chain(["--proc", "/proc", "--dev", "/dev"]);
-    let mut args = Args(start.map(OsString::from).collect());
     let setup = sandbox.setup;
+    let mut args = Args::new(setup.isolation);
     match (setup.toolchain, &setup.pinned_folder) {
         (Toolchain::Pinned(pinned), Some(real)) => {
             args.add("--ro-bind", real, &setup.layout.toolchain);
@@ -111,6 +135,15 @@ pub fn args(sandbox: &Sandbox, folder: &Path, is_interactive: bool) -> Vec<OsStr
 struct Args(Vec<OsString>);
 
 impl Args {
+    fn new(isolation: Isolation) -> Self {
+        let network = (isolation == Isolation::Namespaces).then_some("--unshare-net");
+        let words = ISOLATION
+            .split_whitespace()
+            .chain(network)
+            .chain(["--proc", "/proc", "--dev", "/dev"]);
+        Self(words.map(OsString::from).collect())
+    }
+
     fn add(&mut self, option: &str, first: impl AsRef<OsStr>, second: impl AsRef<OsStr>) {
         self.0
             .extend([option.into(), first.as_ref().into(), second.as_ref().into()]);

@@ -6,7 +6,7 @@ use crate::{host::processes, root::Isolation};
 use anyhow::{Context, Result};
 use landlock::{
     ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, Ruleset, RulesetAttr,
-    RulesetCreatedAttr, path_beneath_rules,
+    RulesetCreatedAttr, Scope, path_beneath_rules,
 };
 use rustix::process::{self, Pid, Signal, WaitOptions};
 use signal_hook::{consts::signal::*, iterator::Signals};
@@ -59,7 +59,38 @@ fn ruleset() -> Result<Ruleset> {
         .handle_access(AccessFs::from_all(OLDEST_LANDLOCK))?
         .set_compatibility(CompatLevel::BestEffort)
         .handle_access(AccessFs::Truncate)?
-        .handle_access(AccessNet::ConnectTcp | AccessNet::ConnectSendUdp)?)
+        .handle_access(AccessNet::ConnectTcp | AccessNet::ConnectSendUdp)?
+        .scope(Scope::AbstractUnixSocket | Scope::Signal)?)
+}
+
+/// What this kernel's version of Landlock lets a build do.
+pub fn landlock_gaps() -> Vec<&'static str> {
+    let strict = || Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+    let abilities = [
+        (
+            "empty your files",
+            strict().handle_access(AccessFs::Truncate).is_ok(),
+        ),
+        (
+            "connect by TCP",
+            strict().handle_access(AccessNet::ConnectTcp).is_ok(),
+        ),
+        (
+            "send by UDP",
+            strict().handle_access(AccessNet::ConnectSendUdp).is_ok(),
+        ),
+        (
+            "signal your processes",
+            strict().scope(Scope::Signal).is_ok(),
+        ),
+        (
+            "use abstract sockets",
+            strict().scope(Scope::AbstractUnixSocket).is_ok(),
+        ),
+        ("use sockets that have a path", false),
+    ];
+    let open = abilities.into_iter().filter(|(_, is_closed)| !is_closed);
+    open.map(|(ability, _)| ability).collect()
 }
 
 pub fn has_landlock() -> bool {

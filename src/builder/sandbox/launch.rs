@@ -1,9 +1,31 @@
 //! Makes a sandbox and runs commands in it, with bubblewrap or else under the supervisor.
 
 use super::{bubblewrap, confine, setup::SandboxSetup, variables::Variables, view::Sandbox};
-use crate::{child, plan::Package};
+use crate::{child, plan::Package, root::Isolation};
 use anyhow::Result;
-use std::{ffi::OsString, path::Path};
+use std::{
+    ffi::OsString,
+    io::{PipeReader, PipeWriter},
+    path::Path,
+    sync::OnceLock,
+};
+
+/// bubblewrap asks to die with its parent only some time after it starts. So process 1 of the sandbox
+/// also waits for the end of its input, and then kills all that is in its namespace.
+const IN_NAMESPACE: &str = r#"exec 3<&0 < /dev/null
+if [ $$ = 1 ]; then { read -r _ <&3; while :; do kill -s KILL -- -1; done; } > /dev/null 2>&1 & fi
+umask 022; "$@" 3<&-; exit $?"#;
+
+const SUPERVISED: &str = r#"umask 022; "$@" < /dev/null; exit $?"#;
+
+/// A pipe that nothing is written to, and that ends when this process does.
+fn lifeline() -> Result<PipeReader> {
+    static PIPE: OnceLock<(PipeReader, PipeWriter)> = OnceLock::new();
+    if PIPE.get().is_none() {
+        let _ = PIPE.set(std::io::pipe()?);
+    }
+    Ok(PIPE.get().expect("set above").0.try_clone()?)
+}
 
 impl<'a> Sandbox<'a> {
     /// A sandbox with the toolchain, and `tmp` as its home and for its temporary files.
@@ -21,13 +43,15 @@ impl<'a> Sandbox<'a> {
         };
         let seen_at = sandbox.share(tmp, Path::new("/tmp"));
         sandbox.variables.insert("HOME".into(), seen_at.clone());
+        if setup.isolation != Isolation::Namespaces {
+            // No server can listen on port 0, so tools that honour a proxy download nothing.
+            for name in ["http_proxy", "https_proxy", "ftp_proxy", "all_proxy"] {
+                sandbox.set_variable(name, "http://127.0.0.1:0");
+            }
+        }
         if setup.bwrap.is_some() {
             bubblewrap::add_etc(&mut sandbox, etc)?;
             return Ok(sandbox);
-        }
-        // No server can listen on port 0, so tools that honour a proxy download nothing.
-        for name in ["http_proxy", "https_proxy", "ftp_proxy", "all_proxy"] {
-            sandbox.set_variable(name, "http://127.0.0.1:0");
         }
         sandbox.set_variable("TMPDIR", seen_at);
         sandbox.set_variable(
@@ -37,10 +61,16 @@ impl<'a> Sandbox<'a> {
         Ok(sandbox)
     }
 
-    /// A command that has no terminal, and whose processes all end with it.
-    pub fn command(&self, folder: &Path, command: &[String]) -> duct::Expression {
-        self.wrapped(folder, r#"umask 022; "$@"; exit $?"#, command, false)
-            .stdin_null()
+    /// A command that has no terminal, and whose processes all end with it or with rocbuild.
+    pub fn command(&self, folder: &Path, command: &[String]) -> Result<duct::Expression> {
+        let script = if self.setup.bwrap.is_some() {
+            IN_NAMESPACE
+        } else {
+            SUPERVISED
+        };
+        Ok(self
+            .wrapped(folder, script, command, false)
+            .stdin_file(lifeline()?))
     }
 
     /// The same with the user's terminal. An empty command is a shell.

@@ -40,3 +40,23 @@ pub fn library_folders(layout: &Layout, prefixes: &[PathBuf]) -> Vec<PathBuf> {
     }
     folders
 }
+
+/// Where the linker finds what the externals' own libraries need.
+pub fn indirect_library_folders(packages: &[&Package]) -> Vec<PathBuf> {
+    let externals = packages
+        .iter()
+        .filter_map(|package| package.external.as_ref());
+    let mut folders = Vec::new();
+    for path in externals.flat_map(|external| &external.paths) {
+        for folder in LIBRARY_FOLDERS
+            .iter()
+            .map(|name| path.join(name))
+            .chain([path.clone()])
+        {
+            if folder.is_dir() && !folders.contains(&folder) {
+                folders.push(folder);
+            }
+        }
+    }
+    folders
+}

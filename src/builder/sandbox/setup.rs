@@ -1,15 +1,23 @@
 //! What all the sandboxes of one run share.
 
-use super::{isolation::Support, layout::Layout};
+use super::{
+    isolation::{self, Support},
+    layout::Layout,
+};
 use crate::{
     builder::{Builder, toolchain},
     diagnostic, event, files,
     host::{memory, rocm},
-    root::Isolation,
+    key::OutputId,
+    root::{Isolation, Root},
     toolchain::Toolchain,
 };
 use anyhow::{Context, Result, ensure};
-use std::path::{Path, PathBuf};
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex},
+};
 
 #[derive(Clone)]
 pub struct SandboxSetup<'a> {
@@ -26,6 +34,8 @@ pub struct SandboxSetup<'a> {
     pub pinned_folder: Option<PathBuf>,
     /// Parts of other ROCms that the host's `/usr` would bring in.
     pub hidden: Vec<PathBuf>,
+    /// The outputs that this run has found to be intact.
+    pub rehashed: Arc<Mutex<HashSet<OutputId>>>,
 }
 
 impl<'a> SandboxSetup<'a> {
@@ -55,8 +65,13 @@ impl<'a> SandboxSetup<'a> {
         };
         let pinned_folder = match obstacle {
             None => builder.install_toolchain()?,
+            Some(obstacle) if isolation == Isolation::Mounts => {
+                accept(builder, isolation, obstacle)?;
+                builder.install_toolchain()?
+            }
             Some(obstacle) => {
-                accept(builder, isolation, obstacle, &hidden)?;
+                accept(builder, isolation, obstacle)?;
+                check_real_paths(fetcher.root, &hidden)?;
                 pinned
                     .map(|it| toolchain::install_in_place(it, machine, fetcher))
                     .transpose()?
@@ -66,12 +81,13 @@ impl<'a> SandboxSetup<'a> {
             toolchain: builder.toolchain,
             layout,
             isolation,
-            bwrap: bwrap.filter(|_| isolation == Isolation::Namespaces),
+            bwrap: bwrap.filter(|_| isolation >= Isolation::Mounts),
             another_date: builder.another_date,
             from_scratch: builder.from_scratch,
             memory: memory::limit(machine),
             pinned_folder,
             hidden,
+            rehashed: Arc::default(),
         })
     }
 
@@ -93,13 +109,8 @@ impl<'a> SandboxSetup<'a> {
     }
 }
 
-/// Announces a weaker isolation, if the user's requirement and the root's path allow it.
-fn accept(
-    builder: &Builder,
-    isolation: Isolation,
-    obstacle: anyhow::Error,
-    hidden: &[PathBuf],
-) -> Result<()> {
+/// Announces a weaker isolation, if the user's requirement allows it.
+fn accept(builder: &Builder, isolation: Isolation, obstacle: anyhow::Error) -> Result<()> {
     let root = builder.fetcher.root;
     if isolation < root.least_isolation {
         let required = root.least_isolation;
@@ -110,8 +121,14 @@ fn accept(
     let reason = diagnostic::brief(&obstacle);
     event::warn(
         diagnostic!("building with isolation `{isolation}`, because {reason}")
-            .hint("such outputs are not reproducible and cannot be pushed; `rocbuild doctor` gives the remedy"),
+            .detail(isolation::gaps(isolation))
+            .hint("such outputs cannot be pushed; `rocbuild doctor` gives the remedy"),
     );
+    Ok(())
+}
+
+/// For builds without namespaces.
+fn check_real_paths(root: &Root, hidden: &[PathBuf]) -> Result<()> {
     if let Some(path) = hidden.first() {
         event::warn(format!(
             "another ROCm cannot be hidden: builds see {}",

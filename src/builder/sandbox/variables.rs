@@ -111,6 +111,11 @@ fn search_paths(setup: &SandboxSetup, present: &[&Package]) -> Variables {
     let libraries = prefixes::library_folders(layout, &prefixes);
     let room = layout.top.join("_".repeat(RUN_PATH_ROOM));
     let run_path = joined(libraries.iter().cloned().chain([room]));
+    let mut link_flags = format!("-Wl,-rpath,{run_path}");
+    let indirect = prefixes::indirect_library_folders(present);
+    if !indirect.is_empty() {
+        link_flags += &format!(" -Wl,-rpath-link,{}", joined(indirect));
+    }
     let pkg_config = LIBRARY_FOLDERS
         .into_iter()
         .chain(["share"])
@@ -124,7 +129,7 @@ fn search_paths(setup: &SandboxSetup, present: &[&Package]) -> Variables {
         ("C_INCLUDE_PATH", joined(under(&["include"]))),
         ("CPLUS_INCLUDE_PATH", joined(under(&["include"]))),
         ("LIBRARY_PATH", joined(libraries)),
-        ("LDFLAGS", format!("-Wl,-rpath,{run_path}")),
+        ("LDFLAGS", link_flags),
         // GNU ld uses this when a hand-written link ignores LDFLAGS.
         ("LD_RUN_PATH", run_path),
         ("CMAKE_PREFIX_PATH", joined(prefixes.iter().cloned())),

@@ -4,10 +4,10 @@ use crate::{
     cache::{Caches, Offer},
     digest::Digest,
     key::OutputId,
-    plan::{DependencyKind, Ingredient, NodeId, NodeMap, Plan},
-    store::{History, Store},
+    plan::{DependencyKind, Ingredient, NodeId, NodeMap, Package, Plan},
+    store::{History, Record, Store},
 };
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
@@ -84,7 +84,7 @@ impl Forecast {
                     Action::Recheck(record.output)
                 }
                 Some(record) => Action::Reuse(record.output),
-                None if is_needed => match caches.find(node.key, &node.package) {
+                None if is_needed => match fitting_offer(plan, id, store, caches)? {
                     Some(offer) => Action::Download(Box::new(offer)),
                     None => Action::Build(reasons(plan, id, store)?),
                 },
@@ -121,6 +121,42 @@ impl Forecast {
             _ => None,
         })
     }
+}
+
+/// The first offer that was built against the libraries that the store has.
+fn fitting_offer(plan: &Plan, id: NodeId, store: Store, caches: &Caches) -> Result<Option<Offer>> {
+    let node = &plan.nodes[id];
+    while let Some(offer) = caches.find(node.key, &node.package) {
+        let Some(other) = misfit(plan, id, offer.record(), store)? else {
+            return Ok(Some(offer));
+        };
+        caches.refuse(
+            &offer,
+            &node.package,
+            &anyhow!("it was built against other bytes of {other} than this root has"),
+        );
+    }
+    Ok(None)
+}
+
+/// A library that the node loads, and that the store has in another build than `record` saw.
+pub fn misfit<'a>(
+    plan: &'a Plan,
+    id: NodeId,
+    record: &Record,
+    store: Store,
+) -> Result<Option<&'a Package>> {
+    for other in plan.direct(id, DependencyKind::Run) {
+        let package = plan.package(other);
+        if let Some(seen) = record.built_against(&package.to_string())
+            && store
+                .find(plan.nodes[other].key)?
+                .is_some_and(|own| own.output != seen)
+        {
+            return Ok(Some(package));
+        }
+    }
+    Ok(None)
 }
 
 /// What a node must pass, and which packages are there while it does.

@@ -31,7 +31,7 @@ pub fn apply(workspace: &Workspace, patch: &Patch) -> Result<Option<String>> {
     let mut command: Vec<_> = COMMAND.split(' ').map(String::from).collect();
     command.push(sandbox.show(&file, &layout.top.join("patch")));
     let ended = sandbox
-        .command(&layout.source, &command)
+        .command(&layout.source, &command)?
         .stderr_to_stdout()
         .stdout_capture()
         .run()?;

@@ -21,7 +21,7 @@ use crate::{
     event, files,
     key::{BuildKey, OutputId},
     plan::DependencyKind,
-    store::{Output, Record, manifest::Manifest},
+    store::{Output, Record, compare::Digests, manifest::Manifest},
     text,
     toolchain::Toolchain,
 };
@@ -29,6 +29,7 @@ use anyhow::Result;
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
+    sync::PoisonError,
 };
 
 /// How a unit came by its output.
@@ -124,7 +125,10 @@ impl Unit<'_> {
         let output = self.attempt(Activity::Building, unfinished, trace, |workspace, log| {
             self.build(workspace, log, unfinished, archives, slots)
         })?;
-        Ok(self.record(output, provenance::statement(self, output)?))
+        Ok(self.record(
+            output,
+            provenance::statement(self, &self.store.output(output)?.manifest)?,
+        ))
     }
 
     fn record(&self, output: OutputId, provenance: serde_json::Value) -> Record {
@@ -226,6 +230,7 @@ impl Unit<'_> {
         let package = self.package();
         let layout = &workspace.setup.layout;
         log.phase(Phase::SetUp)?;
+        self.rehash_inputs()?;
         let mut sandbox = workspace.build_sandbox(slots.count)?;
         if self.setup.another_date {
             log.run(&sandbox, Path::new("/"), &clock::compile_library())?;
@@ -265,6 +270,28 @@ impl Unit<'_> {
         Ok(())
     }
 
+    /// What is built against an edited file would get a clean key. Each output is read once a run.
+    fn rehash_inputs(&self) -> Result<()> {
+        let mut rehashed = self
+            .setup
+            .rehashed
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        for id in self
+            .plan
+            .present_in_build(self.id)
+            .into_iter()
+            .filter_map(|id| self.outputs[id])
+        {
+            if !rehashed.contains(&id) {
+                self.store
+                    .ensure_unedited(&self.store.output(id)?, &mut Digests::default())?;
+                rehashed.insert(id);
+            }
+        }
+        Ok(())
+    }
+
     /// Fixes up, seals and checks what the steps installed.
     pub fn finish(&self, workspace: &Workspace, log: &mut Log) -> Result<Output> {
         let tree = workspace.installed();
@@ -274,6 +301,10 @@ impl Unit<'_> {
         })?;
         // What a weakly isolated build let in may have reached its dependents.
         let inputs = self.outputs_of(&self.plan.present_in_build(self.id))?;
+        for (_, input) in &inputs {
+            // An environment's hard link lets a file be edited while the build reads it.
+            self.store.ensure_unedited(input, &mut Digests::quick())?;
+        }
         let levels = inputs.iter().map(|(_, input)| input.manifest.isolation);
         let manifest = Manifest::seal(
             &tree,

@@ -6,11 +6,12 @@ use crate::{
         Builder,
         record::timings,
         sandbox::setup::SandboxSetup,
-        schedule::forecast::{Action, Forecast},
+        schedule::forecast::{self, Action, Forecast},
         unit::Unit,
         usage,
     },
     diagnostic::Kind,
+    event,
     host::memory,
     plan::{DependencyKind, NodeId, Package, Plan, package::Location},
     text::listed,
@@ -29,19 +30,37 @@ impl Builder<'_> {
         if !self.may_build {
             refuse_builds(plan, &forecast)?;
         }
-        let realized = Realized {
+        let mut realized = Realized {
             outputs: forecast.outputs(plan),
             built: Vec::new(),
             downloaded,
         };
         let sources = self.gather_sources(plan, &forecast)?;
-        if sources.is_empty() {
-            if let Some(path) = &self.timings {
-                timings::write(path, plan, &[], self.jobs);
-            }
-            return Ok(realized);
+        if !sources.is_empty() {
+            realized = run::all(self, plan, sources, realized)?;
+        } else if let Some(path) = &self.timings {
+            timings::write(path, plan, &[], self.jobs);
         }
-        run::all(self, plan, sources, realized)
+        if !realized.built.is_empty() || !realized.downloaded.is_empty() {
+            self.warn_of_mixed_builds(plan)?;
+        }
+        Ok(realized)
+    }
+
+    /// A library that is not reproducible may have been built again since its dependent was.
+    fn warn_of_mixed_builds(&self, plan: &Plan) -> Result<()> {
+        let store = self.store();
+        for id in plan.installed() {
+            if let Some(record) = store.find(plan.nodes[id].key)?
+                && let Some(other) = forecast::misfit(plan, id, &record, store)?
+            {
+                event::warn(
+                    diagnostic!("{} was built against other bytes of {other} than this root has", plan.package(id))
+                        .hint(format!("`rocbuild reproduce {}` shows what varies; an empty --root builds both anew", other.name)),
+                );
+            }
+        }
+        Ok(())
     }
 
     /// Finds the faults that need no network before anything is built. Downloads are left for

@@ -1,9 +1,15 @@
 //! Slurm's commands. sacct is not among them, since many clusters keep no accounts.
 
 use super::{jobs::BatchJob, options::SbatchOption, resources::NodeSize};
-use crate::{child, diagnostic::Diagnose, host::Machine};
+use crate::{
+    child,
+    diagnostic::{self, Diagnose},
+    event,
+    host::Machine,
+};
 use anyhow::{Context, Result};
 use std::{
+    cell::Cell,
     collections::BTreeMap,
     ffi::OsString,
     os::unix::{
@@ -18,6 +24,12 @@ const UNSET: &str = "SBATCH_ARRAY_INX SBATCH_CLUSTERS SBATCH_ERROR SBATCH_WAIT S
     SQUEUE_ACCOUNT SQUEUE_LICENSES SQUEUE_NAMES SQUEUE_PARTITION SQUEUE_QOS \
     SCANCEL_ACCOUNT SCANCEL_INTERACTIVE SCANCEL_NAME SCANCEL_PARTITION SCANCEL_QOS SCANCEL_STATE \
     SCANCEL_USER SCANCEL_WCKEY";
+
+const MEMORY_VARIABLES: [&str; 3] = [
+    "SBATCH_MEM_PER_NODE",
+    "SBATCH_MEM_PER_CPU",
+    "SBATCH_MEM_PER_GPU",
+];
 
 const FINAL_STATES: &str =
     "BOOT_FAIL CANCELLED COMPLETED DEADLINE FAILED NODE_FAIL OUT_OF_MEMORY PREEMPTED TIMEOUT";
@@ -57,6 +69,8 @@ pub struct Client<'a> {
     /// The partitions that the user chose, separated by commas.
     partitions: Option<String>,
     options: &'a [SbatchOption],
+    /// Whether the user's options or variables set the memory, or the site forbids that.
+    leaves_memory: Cell<bool>,
 }
 
 impl<'a> Client<'a> {
@@ -71,7 +85,13 @@ impl<'a> Client<'a> {
         let chosen = options.iter().rev().find_map(SbatchOption::partitions);
         let chosen = chosen.or_else(|| machine.variable("SBATCH_PARTITION")?.to_str());
         let partitions = chosen.map(String::from);
+        let has_memory_variable = MEMORY_VARIABLES
+            .iter()
+            .any(|name| machine.variable(name).is_some());
         Ok(Self {
+            leaves_memory: Cell::new(
+                has_memory_variable || options.iter().any(SbatchOption::sets_memory),
+            ),
             sbatch,
             squeue,
             scancel,
@@ -101,11 +121,33 @@ impl<'a> Client<'a> {
         Ok(answer.lines().filter_map(parse).collect())
     }
 
-    pub fn user_sets_memory(&self) -> bool {
-        self.options.iter().any(SbatchOption::sets_memory)
+    pub fn asks_for_memory(&self) -> bool {
+        !self.leaves_memory.get()
     }
 
     pub fn submit(&self, job: &BatchJob, after: &[JobId]) -> Result<JobId> {
+        let error = match self.sbatch(job, after) {
+            Err(error)
+                if self.asks_for_memory() && error.to_string().to_lowercase().contains("mem") =>
+            {
+                error
+            }
+            outcome => return outcome,
+        };
+        // Some sites hand out memory by the node or the CPU, and reject any request for it.
+        self.leaves_memory.set(true);
+        let Ok(id) = self.sbatch(job, after) else {
+            self.leaves_memory.set(false);
+            return Err(error);
+        };
+        event::warn(format!(
+            "jobs get the site's own amount of memory, since {}",
+            diagnostic::brief(&error)
+        ));
+        Ok(id)
+    }
+
+    fn sbatch(&self, job: &BatchJob, after: &[JobId]) -> Result<JobId> {
         let mut args = vec![
             "--parsable".into(),
             "--nodes=1".into(),
@@ -113,7 +155,7 @@ impl<'a> Client<'a> {
             format!("--cpus-per-task={}", job.resources.cpus),
             format!("--job-name={}", job.name),
         ];
-        if !self.user_sets_memory() {
+        if self.asks_for_memory() {
             // To sbatch, zero is all that the node has.
             args.push(format!(
                 "--mem={}M",

@@ -27,8 +27,21 @@ const LONGEST_OUTAGE: Duration = Duration::from_secs(600);
 /// Reasons to be pending that pass by themselves.
 const USUAL_REASONS: [&str; 4] = ["None", "Dependency", "Priority", "Resources"];
 
-/// Reasons to be pending that last until the partition is changed.
-const LASTING_REASONS: [&str; 2] = ["PartitionConfig", "PartitionTimeLimit"];
+/// What to do about a reason to be pending that lasts until a limit is changed.
+fn remedy(reason: &str) -> Option<&'static str> {
+    let is_limit_on_job = reason.contains("Max")
+        && ["PerJob", "PerNode", "PerLimit"]
+            .iter()
+            .any(|part| reason.contains(part));
+    if is_limit_on_job && reason.contains("Mem") {
+        return Some(
+            "the job asks for more memory than is allowed; press Ctrl-C, and lower -j or pass --sbatch=--mem=SIZE",
+        );
+    }
+    (is_limit_on_job || ["PartitionConfig", "PartitionTimeLimit"].contains(&reason)).then_some(
+        "the partition cannot meet the request; press Ctrl-C, and ask for fewer CPUs or less time",
+    )
+}
 
 const LOG_LINES: usize = 30;
 
@@ -152,9 +165,7 @@ impl Watch<'_> {
                 Progress::Waiting(None) => {}
                 Progress::Waiting(Some(reason)) => {
                     let mut message = diagnostic!("job {id} is waiting: {reason}");
-                    if LASTING_REASONS.contains(&reason.as_str()) {
-                        message = message.hint("the partition cannot meet the request; press Ctrl-C, and ask for fewer CPUs or less time");
-                    }
+                    message.hints.extend(remedy(reason).map(String::from));
                     event::status(message);
                 }
                 Progress::Running => event::status(format!("job {id} is building {job}")),

@@ -68,15 +68,14 @@ fn one(client: &Client, job: &BatchJob, after: &[JobId]) -> Result<JobId> {
             earlier.display()
         ));
     }
-    let wants = if client.user_sets_memory() {
-        String::new()
-    } else {
-        format!(", with {}", job.resources)
+    let wants = || match client.asks_for_memory() {
+        true => format!(", with {}", job.resources),
+        false => String::new(),
     };
     let id = client.submit(job, after).or_diagnose(|| {
-        diagnostic!("cannot submit the job for {job}{wants}")
+        diagnostic!("cannot submit the job for {job}{}", wants())
             .hint("-j sets each job's CPUs, and --sbatch passes on options such as --account=NAME, --partition=NAME, --time=2:00:00 or --mem=8G")
     })?;
-    event::status(format!("submitted job {id}: {job}{wants}"));
+    event::status(format!("submitted job {id}: {job}{}", wants()));
     Ok(id)
 }

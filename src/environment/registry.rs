@@ -1,0 +1,124 @@
+//! What a root knows of its environments, even of those that it cannot reach just now.
+
+use super::{Environment, generation::Generation, record_numbers};
+use crate::{
+    digest::Digest,
+    files,
+    key::OutputId,
+    root::{Area, Root, state},
+};
+use anyhow::Result;
+use fs_err as fs;
+use std::{
+    collections::BTreeSet,
+    os::unix::{ffi::OsStrExt, fs::MetadataExt},
+    path::{Path, PathBuf},
+};
+
+/// Holds the number of the device that the environment was last seen on.
+const DEVICE: &str = "device";
+
+pub(super) fn name_of(prefix: &Path) -> String {
+    Digest::of(prefix.as_os_str().as_bytes()).to_string()
+}
+
+impl Environment {
+    /// Every environment that has been made from this root.
+    pub fn all(root: &Root) -> Result<Vec<Self>> {
+        let own_folder = root.area(Area::Environments);
+        let mut prefixes = BTreeSet::from_iter(
+            files::children(&own_folder)?
+                .into_iter()
+                .filter(|path| path.is_symlink()),
+        );
+        // When a root is moved, its own environments move too, but its links to them go stale.
+        let own_ends: Vec<_> = prefixes
+            .iter()
+            .filter_map(|path| Some(path.strip_prefix(root.path()).ok()?.to_owned()))
+            .collect();
+        for link in files::children(&root.area(Area::Prefixes))? {
+            let prefix = fs::read_link(link)?;
+            let has_moved =
+                own_ends.iter().any(|end| prefix.ends_with(end)) && !prefix.is_symlink();
+            if !has_moved {
+                prefixes.insert(prefix);
+            }
+        }
+        prefixes
+            .iter()
+            .map(|prefix| Self::at(root, Some(prefix)))
+            .collect()
+    }
+
+    fn link_in(&self, root: &Root) -> PathBuf {
+        root.area(Area::Prefixes).join(name_of(&self.prefix))
+    }
+
+    /// Tells `gc` about this environment.
+    pub(super) fn register(&self, root: &Root) -> Result<()> {
+        let link = self.link_in(root);
+        if !link.is_symlink() {
+            let folder = root.area(Area::Prefixes);
+            files::create_durably(&folder)?;
+            fs::os::unix::fs::symlink(&self.prefix, link)?;
+            files::sync_folder(&folder)?;
+        }
+        if let Some(device) = self.device()
+            && self.known_device().as_ref() != Some(&device)
+        {
+            files::write_atomically(&self.copies.join(DEVICE), device)?;
+        }
+        // Older releases made no copies, and a moved root has them under another name.
+        for number in self.numbers()? {
+            if !self.copy_path(number).exists()
+                && let Ok(generation) = self.generation(number)
+            {
+                state::write(&self.copy_path(number), &generation)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn unregister(&self, root: &Root) -> Result<()> {
+        files::remove(&self.copies)?;
+        files::remove(&self.link_in(root))
+    }
+
+    fn device(&self) -> Option<String> {
+        Some(self.home.parent()?.metadata().ok()?.dev().to_string())
+    }
+
+    fn known_device(&self) -> Option<String> {
+        std::fs::read_to_string(self.copies.join(DEVICE)).ok()
+    }
+
+    /// Whether its generations may exist, though they cannot be read: its parent folder is gone or
+    /// closed, or is the empty mount point of the file system that it was on.
+    pub(super) fn is_out_of_reach(&self) -> bool {
+        match std::fs::read_dir(&self.home) {
+            Ok(_) => false,
+            Err(error) if error.kind() != std::io::ErrorKind::NotFound => true,
+            Err(_) => match (self.device(), self.known_device()) {
+                (None, _) => true,
+                (Some(now), known) => known.is_some_and(|known| known != now),
+            },
+        }
+    }
+
+    pub(super) fn copy_of(&self, number: u32) -> Result<Option<Generation>> {
+        state::read_if_sound(&self.copy_path(number))
+    }
+
+    /// What its generations used when they were last seen.
+    pub(super) fn last_known_outputs(&self) -> Result<BTreeSet<OutputId>> {
+        let mut outputs = BTreeSet::new();
+        for number in record_numbers(&self.copies)? {
+            outputs.extend(
+                self.copy_of(number)?
+                    .iter()
+                    .flat_map(Generation::output_ids),
+            );
+        }
+        Ok(outputs)
+    }
+}

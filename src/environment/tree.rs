@@ -1,0 +1,215 @@
+//! The files that a generation's tree should have.
+
+use super::{check_spelling, generation::Generation};
+use crate::{
+    digest::Digest,
+    files,
+    store::{
+        self, Output, Store,
+        compare::{self, Digests},
+        manifest::{Change, Difference, Entries, Entry},
+    },
+};
+use anyhow::Result;
+use fs_err as fs;
+use std::{
+    collections::BTreeMap,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
+
+pub struct Contents<'a> {
+    generation: &'a Generation,
+    outputs: Vec<(&'a str, Output)>,
+    /// The files that are not the store's as they are.
+    own: BTreeMap<String, OwnFile>,
+}
+
+struct OwnFile {
+    content: Vec<u8>,
+    is_program: bool,
+}
+
+impl OwnFile {
+    fn write(&self, path: &Path) -> Result<()> {
+        // What is there may be a hard link to the store.
+        files::remove(path)?;
+        files::create_parent(path)?;
+        fs::write(path, &self.content)?;
+        files::set_mode(path, if self.is_program { 0o555 } else { 0o444 })
+    }
+}
+
+fn added_files(generation: &Generation, outputs: &[(&str, Output)]) -> BTreeMap<String, OwnFile> {
+    let mut own = BTreeMap::new();
+    for (name, text) in generation.added_files(outputs) {
+        let file = OwnFile {
+            content: text.clone().into(),
+            is_program: text.starts_with("#!"),
+        };
+        own.insert(name.clone(), file);
+    }
+    own
+}
+
+/// Writes the files that the members add, into a tree of the merged outputs.
+pub fn write_added_files(
+    generation: &Generation,
+    outputs: &[(&str, Output)],
+    tree: &Path,
+) -> Result<()> {
+    for (name, file) in added_files(generation, outputs) {
+        file.write(&files::inside(tree, Path::new(&name))?)?;
+    }
+    Ok(())
+}
+
+impl<'a> Contents<'a> {
+    pub fn of(generation: &'a Generation, store: Store) -> Result<Self> {
+        let outputs = generation.outputs(store)?;
+        let prefix = &generation.prefix;
+        let mut own = added_files(generation, &outputs);
+        for (_, output) in &outputs {
+            let manifest = &output.manifest;
+            for name in manifest.files() {
+                let is_relocated = manifest.relocate.contains(name);
+                let is_cmake = generation.is_adjusted && name.ends_with(".cmake");
+                if !is_relocated && !is_cmake {
+                    continue;
+                }
+                let mut content = match is_relocated {
+                    true => output.relocated(name, prefix)?,
+                    false => fs::read(output.tree.join(name))?,
+                };
+                let adjusted = match (is_cmake, generation.is_adjusted) {
+                    (true, _) => anchor_cmake_file(&content, &prefix.join(name)),
+                    (false, true) => quote_interpreter(&content, prefix),
+                    (false, false) => None,
+                };
+                if is_relocated || adjusted.is_some() {
+                    content = adjusted.unwrap_or(content);
+                    let is_program = matches!(manifest.entries[name], Entry::Program(_));
+                    own.insert(
+                        name.to_owned(),
+                        OwnFile {
+                            content,
+                            is_program,
+                        },
+                    );
+                }
+            }
+        }
+        Ok(Self {
+            generation,
+            outputs,
+            own,
+        })
+    }
+
+    /// Makes the folder `tree`, read-only and synced.
+    pub fn fill(&self, tree: &Path, store: Store) -> Result<()> {
+        let mut relocated = self
+            .outputs
+            .iter()
+            .filter_map(|(name, output)| Some((name, output.manifest.relocate.first()?)));
+        if let Some((name, file)) = relocated.next() {
+            check_spelling(&self.generation.prefix, &format!("{name}'s {file}"))?;
+        }
+        for (_, output) in &self.outputs {
+            store.ensure_unedited(output, &mut Digests::quick())?;
+        }
+        let named: Vec<_> = self
+            .outputs
+            .iter()
+            .map(|(name, output)| (*name, output))
+            .collect();
+        store::merge(&named, tree, None)?;
+        for (name, file) in &self.own {
+            file.write(&files::inside(tree, Path::new(name))?)?;
+        }
+        for (path, kind) in files::walk(tree)? {
+            if kind.is_dir() {
+                files::set_mode(&tree.join(path), 0o555)?;
+            }
+        }
+        files::set_mode(tree, 0o555)?;
+        files::sync_tree(tree)
+    }
+
+    fn entries(&self) -> Entries {
+        let mut entries = Entries::new();
+        for (_, output) in &self.outputs {
+            entries.extend(output.manifest.entries.clone());
+        }
+        for (name, file) in &self.own {
+            let kind = if file.is_program {
+                Entry::Program
+            } else {
+                Entry::File
+            };
+            entries.insert(name.clone(), kind(Digest::of(&file.content)));
+            let folders = name
+                .match_indices('/')
+                .map(|(end, _)| name[..end].to_owned());
+            entries.extend(folders.map(|folder| (folder, Entry::Folder)));
+        }
+        entries
+    }
+
+    pub fn differences(&self, tree: &Path, digests: &mut Digests) -> Result<Vec<Difference>> {
+        fs::metadata(tree)?;
+        let entries = self.entries();
+        let mut differences = compare::expected_entries(tree, &entries, digests);
+        for path in compare::added_entries(tree, &entries)? {
+            differences.push(Difference {
+                path: path.display().to_string(),
+                change: Change::Added,
+            });
+        }
+        differences.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(differences)
+    }
+
+    /// What someone has put in the tree. Python's own caches do not count.
+    pub fn users_files(&self, tree: &Path) -> Result<Vec<PathBuf>> {
+        let mut added = compare::added_entries(tree, &self.entries())?;
+        added.retain(|path| !path.ends_with("__pycache__"));
+        Ok(added)
+    }
+}
+
+/// Package files for CMake find their prefix from their own real path, which leads into one
+/// generation. That folder would end up in the run path of programs, so they are told the prefix.
+fn anchor_cmake_file(content: &[u8], path: &Path) -> Option<Vec<u8>> {
+    let mut anchored = None;
+    for (variable, value) in [
+        ("CMAKE_CURRENT_LIST_FILE", path),
+        ("CMAKE_CURRENT_LIST_DIR", path.parent()?),
+    ] {
+        let quoted = value
+            .to_str()?
+            .replace('\\', r"\\")
+            .replace('"', "\\\"")
+            .replace('$', r"\$");
+        let find = format!("\"${{{variable}}}\" REALPATH");
+        let replacement = format!("\"{quoted}\" ABSOLUTE");
+        let current = anchored.as_deref().unwrap_or(content);
+        anchored =
+            files::replace_literal(current, find.as_bytes(), replacement.as_bytes()).or(anchored);
+    }
+    anchored
+}
+
+/// The kernel ends an interpreter's path at the first space, and `env -S` does not.
+fn quote_interpreter(content: &[u8], prefix: &Path) -> Option<Vec<u8>> {
+    let prefix = prefix.as_os_str().as_bytes();
+    if !prefix.contains(&b' ') {
+        return None;
+    }
+    let rest = content
+        .strip_prefix(b"#!")?
+        .trim_ascii_start()
+        .strip_prefix(prefix)?;
+    let (program, rest) = rest.split_at(rest.iter().position(u8::is_ascii_whitespace)?);
+    Some([b"#!/usr/bin/env -S \"", prefix, program, b"\"", rest].concat())
+}

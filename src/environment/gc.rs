@@ -176,6 +176,9 @@ impl Collector<'_> {
         }
         if !self.policy.dry_run {
             files::sweep_partials(root.path());
+            for folder in files::children(&root.area(Area::Usage))? {
+                files::sweep_partials(&folder);
+            }
             for area in [Area::Store, Area::Records, Area::History, Area::Downloads] {
                 files::sweep_partials(&root.area(area));
             }

@@ -21,7 +21,7 @@ attach() { mount -o loop,commit=600,noauto_da_alloc "$1" disk; }
 
 edition() {
   echo "$1" > top/edition
-  tar -cf "$1.tar" top
+  tar --mtime=@0 -cf "$1.tar" top
   cat > recipes/base.toml <<END
 package = { name = "base", summary = "A fixture", license = "MIT" }
 versions.1.sources = [{ url = "file://$PWD/$1.tar", sha256 = "$(sha256sum "$1.tar" | cut -c-64)" }]
@@ -56,7 +56,8 @@ prepare_gc() { command=(gc --keep 1 --caches); }
 done_gc() { [ ! -e disk/.p.rocbuild/1.json ]; }
 prepare_repair() {
   echo damage > disk/p/name
-  touch "$("${rocbuild[@]}" path app)/stray"
+  stored=$("${rocbuild[@]}" path app)
+  touch "$stored/stray"
   : > disk/.p.rocbuild/1.json
   command=(verify --repair)
 }

@@ -38,6 +38,11 @@ quietly cmake -S "$here/consumer" -B consumer -DCMAKE_PREFIX_PATH="$prefix" \
 quietly cmake --build consumer
 expect "find_package(rccl) works with hipcc" "RCCL 21304" "$(env -i consumer/consumer)"
 
+quietly cmake -S "$here/consumer" -B by-gcc -DCMAKE_PREFIX_PATH="$prefix"
+quietly cmake --build by-gcc
+expect "with g++, the run path names no generation" "[$prefix/lib]" \
+  "$(readelf --dynamic by-gcc/consumer | sed -n 's/.*Library r[a-z]*path: //p')"
+
 quietly cmake -S "$here/hip-language" -B hip -DCMAKE_PREFIX_PATH="$prefix" \
   -DCMAKE_HIP_COMPILER="$prefix/lib/llvm/bin/clang++" -DCMAKE_HIP_ARCHITECTURES="$target"
 quietly cmake --build hip

@@ -144,10 +144,11 @@ fn locked_facts(lock: &LockFile, name: &str, package: &LockedPackage) -> Facts {
             facts.insert("source folder".into(), folder.path.display().to_string());
         }
         for patch in &changes.patches {
-            facts.insert(
-                format!("patch {}", patch.name),
-                Digest::of(&patch.text).short(),
-            );
+            let digests = facts.entry(format!("patch {}", patch.name)).or_default();
+            // Two patches may have one name.
+            *digests = format!("{digests} {}", Digest::of(&patch.text).short())
+                .trim()
+                .to_owned();
         }
         if !changes.flags.is_empty() {
             facts.insert("flags".into(), changes.flags.join(" "));

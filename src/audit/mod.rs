@@ -12,6 +12,7 @@ mod object;
 mod remedies;
 mod side_files;
 mod symbols;
+mod undefined;
 
 pub use finding::{Finding, Level, Verdict};
 pub use needs::Consumer;
@@ -111,9 +112,13 @@ impl Auditor<'_> {
                 under_consumer = Some(theirs);
             }
         }
+        let providers: Vec<_> = alone
+            .objects()
+            .chain(beside.iter().map(Rc::as_ref))
+            .collect();
+        findings.extend(undefined::symbols(&alone, &providers)?);
         let closure = under_consumer.unwrap_or(alone);
         findings.extend(faults(&closure));
-        findings.extend(symbols::undefined(&root, &closure, &beside)?);
         for object in closure
             .objects()
             .filter(|object| object.identity != root.identity)

@@ -1,20 +1,15 @@
-//! The symbols that a file is left without: alone, or if a library took its old copy's place.
+//! The symbols that a consumer would be left without if a library took its old copy's place.
 
 use super::{
     closure::Closure,
-    finding::{Finding, Topic},
     object::{Object, family},
 };
 use crate::{
     elf::symbols::{self, Symbols},
     files,
-    text::listed,
 };
 use anyhow::{Context, Result};
-use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
-    rc::Rc,
-};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 #[derive(Default)]
 pub struct Lacking {
@@ -84,51 +79,6 @@ pub fn lacking(library: &Closure, consumer: &Closure) -> Result<Lacking> {
     Ok(lacking)
 }
 
-/// The symbols that `file` needs, and that neither its closure nor what is loaded `beside` it has.
-pub fn undefined(
-    file: &Object,
-    closure: &Closure,
-    beside: &[Rc<Object>],
-) -> Result<Option<Finding>> {
-    const MOST_NAMED: usize = 8;
-    // What a missing library would have had is unknown.
-    if file.machine.is_none() || !closure.failures.is_empty() {
-        return Ok(None);
-    }
-    let data = files::map(&file.path)?;
-    let needed = symbols_of(file, &data)?.needed;
-    // The interpreter supplies these to a Python module.
-    let is_pythons = |name: &[u8]| name.starts_with(b"Py") || name.starts_with(b"_Py");
-    let mut names: BTreeSet<_> = needed
-        .iter()
-        .map(|symbol| symbol.name)
-        .filter(|name| !is_pythons(name))
-        .collect();
-    for object in closure.objects().chain(beside.iter().map(Rc::as_ref)) {
-        let data = files::map(&object.path)?;
-        for symbol in symbols_of(object, &data)?.defined {
-            names.remove(symbol.name);
-        }
-    }
-    if names.is_empty() {
-        return Ok(None);
-    }
-    let mut list = listed(
-        names
-            .iter()
-            .take(MOST_NAMED)
-            .map(|name| String::from_utf8_lossy(name)),
-    );
-    if names.len() > MOST_NAMED {
-        list += &format!(" and {} more", names.len() - MOST_NAMED);
-    }
-    let detail = format!(
-        "{} needs {list}, which nothing that it loads defines",
-        file.path.display()
-    );
-    Ok(Some(Finding::problem(Topic::Symbol, detail).hint("use the libraries that it was built with; if a program supplies them, name that with --for")))
-}
-
 /// Adds the symbols that `user` may be expecting from the library of the family `wanted`.
 fn add_needs(needs: &mut Needs, user: &Object, wanted: &str) -> Result<()> {
     let data = files::map(&user.path)?;
@@ -177,7 +127,7 @@ fn name_prefixes(library: &Object) -> Result<HashSet<Vec<u8>>> {
     Ok(words.map(<[u8]>::to_vec).collect())
 }
 
-fn symbols_of<'a>(object: &Object, data: &'a [u8]) -> Result<Symbols<'a>> {
+pub fn symbols_of<'a>(object: &Object, data: &'a [u8]) -> Result<Symbols<'a>> {
     symbols::read(data)
         .with_context(|| format!("cannot read the symbols of {}", object.path.display()))
 }

@@ -17,6 +17,13 @@ pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
     if !are_named {
         each::check_plans(context, |context| args.packages.request(context))?;
     }
+    if let Some(project) = context
+        .project
+        .as_ref()
+        .filter(|_| are_named && context.flags.lock_file.is_none())
+    {
+        project.ensure_chosen()?;
+    }
     each::environment(context, output, are_named, |context| {
         let lock_use = if are_named {
             LockUse::Without
@@ -24,7 +31,11 @@ pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
             LockUse::Renewal
         };
         let context = Context::open(context.flags.clone(), lock_use)?;
-        let report = ops::lock::run(&context, &args.packages.request(&context)?, !are_named)?;
+        let report = ops::lock::run(
+            &context,
+            &args.packages.request(&context)?,
+            args.packages.are_the_projects(),
+        )?;
         Ok(Shown::new(report, ""))
     })
 }

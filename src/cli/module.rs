@@ -4,7 +4,7 @@ use super::{
     output::{Output, path_line},
 };
 use crate::{
-    config::project::Project,
+    config::project::{MODULES_FOLDER, Project},
     export::modulefile::Language,
     ops::{self, Context, module::Made},
     recipe,
@@ -39,7 +39,7 @@ pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
     let mut out = args.out;
     // Several modulefiles cannot share standard output.
     if !is_narrowed && context.project.as_ref().is_some_and(Project::needs_choice) {
-        out.get_or_insert(context.in_project("modulefiles"));
+        out.get_or_insert(context.in_project(MODULES_FOLDER));
     }
     let options = ops::module::Options {
         prefix: args.prefix.prefix,

@@ -64,15 +64,32 @@ fn text(report: &Report) -> String {
 
 fn estimate(estimate: &Estimate) -> String {
     let figures = [
-        (estimate.seconds, format!("{} min of building", estimate.seconds.div_ceil(60))),
-        (estimate.download_bytes, format!("{} to download", HumanBytes(estimate.download_bytes))),
-        (estimate.disk_bytes, format!("{} of disk", HumanBytes(estimate.disk_bytes))),
+        (
+            estimate.seconds,
+            format!("{} min of building", estimate.seconds.div_ceil(60)),
+        ),
+        (
+            estimate.download_bytes,
+            format!("{} to download", HumanBytes(estimate.download_bytes)),
+        ),
+        (
+            estimate.disk_bytes,
+            format!("{} of disk", HumanBytes(estimate.disk_bytes)),
+        ),
     ];
-    let known: Vec<_> = figures.into_iter().filter(|(amount, _)| *amount > 0).map(|(_, text)| text).collect();
+    let known: Vec<_> = figures
+        .into_iter()
+        .filter(|(amount, _)| *amount > 0)
+        .map(|(_, text)| text)
+        .collect();
     match (known.is_empty(), estimate.unknown.is_empty()) {
         (true, _) => String::new(),
         (false, true) => format!("Estimate: {}\n", listed(known)),
-        (false, false) => format!("Estimate: at least {}; not all is known of {}\n", listed(known), listed(&estimate.unknown)),
+        (false, false) => format!(
+            "Estimate: at least {}; not all is known of {}\n",
+            listed(known),
+            listed(&estimate.unknown)
+        ),
     }
 }
 

@@ -123,6 +123,11 @@ impl PackagesForConsumer {
         self.packages.are_named()
     }
 
+    /// Whether no package or choice on the command line departs from a project's.
+    pub fn are_the_projects(&self) -> bool {
+        self.packages.is_empty()
+    }
+
     pub fn request(&self, context: &Context) -> Result<Request> {
         let mut start = naming(&self.packages.packages);
         if let Some(path) = &self.consumer {

@@ -34,7 +34,7 @@ impl Layers<'_> {
     }
 
     /// From the bottom up: the default profile, the profile of the installed ROCm's release, the
-    /// lock, the project, the named profiles, and the settings. `catalog` is given for a renewal.
+    /// lock, the project, the named profiles, and the settings. `catalog` is given unless the lock's recipes count.
     pub fn merge(
         &self,
         mut settings: Settings,
@@ -50,7 +50,7 @@ impl Layers<'_> {
                 let mut choices = lock.file.as_profile();
                 if let Some(catalog) = catalog {
                     keep_possible(&mut choices, catalog);
-                    if rocm.is_none() {
+                    if rocm.is_none() && lock.taken == Taken::Choices {
                         release_defaults(&mut choices, &lock.file, &layering.profile);
                     }
                 }
@@ -97,13 +97,20 @@ impl Layers<'_> {
         choices: ProfileFile,
         document: &Arc<Document>,
     ) -> Result<()> {
-        if lock.taken == Taken::Targets {
+        if lock.taken == Taken::Gaps {
             let targets = ProfileFile {
                 gpu: choices.gpu,
                 ..ProfileFile::default()
             };
             layering.profile.apply(&lock.label, targets, document)?;
-            return self.add_project(layering);
+            self.add_project(layering)?;
+            let mut versions = choices.versions;
+            versions.retain(|name, _| !layering.profile.versions.contains_key(name));
+            let open = ProfileFile {
+                versions,
+                ..ProfileFile::default()
+            };
+            return layering.profile.apply(&lock.label, open, document);
         }
         let is_of_project = lock.file.project.is_some();
         if is_of_project {

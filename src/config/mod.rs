@@ -39,6 +39,8 @@ pub struct ActiveLock {
     pub taken: Taken,
     /// Whether a plan that differs from it is an error.
     pub is_enforced: bool,
+    /// Whether `lock` is about to replace it.
+    pub is_renewed: bool,
 }
 
 /// How much of a lock is followed.
@@ -47,15 +49,16 @@ pub enum Taken {
     Everything,
     /// It is being renewed, with today's recipes.
     Choices,
-    /// The project has changed, or is being locked again. Only the GPU targets and the origin stay.
-    Targets,
+    /// The project has changed, or is being locked again. Only what it leaves open stays: the GPU
+    /// targets, the origin, and the versions that no profile states.
+    Gaps,
 }
 
 impl Config {
     /// The lock, if its choices are followed.
     pub fn followed_lock(&self) -> Option<&LockFile> {
         let lock = self.lock.as_ref()?;
-        (lock.taken != Taken::Targets).then_some(&lock.file)
+        (lock.taken != Taken::Gaps).then_some(&lock.file)
     }
 
     /// The origin of sources, if a flag or the lock states it.

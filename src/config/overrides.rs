@@ -31,6 +31,9 @@ pub struct Override {
 pub struct Folder {
     pub path: PathBuf,
     pub sha256: Digest,
+    /// The caches, mirrors and modulefiles in it, relative to it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub excluded: Vec<PathBuf>,
 }
 
 impl Override {
@@ -48,14 +51,8 @@ impl Override {
         }
         self.flags.retain(|flag| !upper.flags.contains(flag));
         self.flags.extend(upper.flags);
-        let mut added = Vec::new();
-        for patch in upper.patches {
-            let is_same = |old: &&mut PatchFile| old.name == patch.name || old.text == patch.text;
-            match self.patches.iter_mut().find(is_same) {
-                Some(old) => *old = patch,
-                None => added.push(patch),
-            }
-        }
+        let is_new = |patch: &PatchFile| self.patches.iter().all(|old| old.text != patch.text);
+        let added: Vec<_> = upper.patches.into_iter().filter(is_new).collect();
         self.patches.extend(added);
     }
 

@@ -4,8 +4,9 @@ use super::{ENDIAN, host_header};
 use anyhow::Result;
 use object::{
     elf,
-    read::elf::{FileHeader, Sym},
+    read::elf::{FileHeader, SectionHeader, Sym},
 };
+use std::collections::HashSet;
 
 pub struct Symbol<'data> {
     pub name: &'data [u8],
@@ -42,6 +43,20 @@ pub fn read(data: &[u8]) -> Result<Symbols<'_>> {
     }
     let table = sections.symbols(ENDIAN, data, elf::SHT_DYNSYM)?;
     let versions = sections.versions(ENDIAN, data)?.unwrap_or_default();
+    // A program has room for a library's variable, which the loader copies in.
+    let mut copied = HashSet::new();
+    for section in sections.iter() {
+        for relocation in section
+            .rela(ENDIAN, data)?
+            .iter()
+            .flat_map(|(entries, _)| *entries)
+        {
+            if [elf::R_X86_64_COPY, elf::R_AARCH64_COPY].contains(&relocation.r_type(ENDIAN, false))
+            {
+                copied.insert(relocation.r_sym(ENDIAN, false) as usize);
+            }
+        }
+    }
     for (index, entry) in table.enumerate().filter(|(_, entry)| !entry.is_local()) {
         let version = versions.version(versions.version_index(ENDIAN, index).index())?;
         let symbol = Symbol {
@@ -49,7 +64,11 @@ pub fn read(data: &[u8]) -> Result<Symbols<'_>> {
             version: version.map(|version| version.name()),
             library: version.and_then(|version| version.file()),
         };
-        symbols.add(entry, symbol);
+        if copied.contains(&index.0) {
+            symbols.needed.push(symbol);
+        } else {
+            symbols.add(entry, symbol);
+        }
     }
     Ok(symbols)
 }

@@ -251,7 +251,14 @@ impl Collector<'_> {
         let (Some(keep), Ok(current)) = (self.policy.keep, environment.current()) else {
             return Ok(numbers);
         };
-        let mut count = keep.max(linked.len()).min(numbers.len());
+        let other_links = linked
+            .iter()
+            .filter(|number| current.is_some_and(|it| it != **number))
+            .count();
+        let mut count = keep
+            .saturating_add(other_links)
+            .max(linked.len())
+            .min(numbers.len());
         if linked.is_empty() && !numbers.is_empty() {
             event::note(format!(
                 "{} was removed, so none of its generations is kept",
@@ -321,10 +328,19 @@ fn linked_numbers(environment: &Environment) -> Result<BTreeSet<u32>> {
         links => links?,
     };
     links.push(environment.prefix.clone());
-    Ok(links
-        .iter()
-        .filter_map(|link| environment.number_behind(link))
-        .collect())
+    let home = files::resolve(&environment.home);
+    let behind = |link: &PathBuf| {
+        let target = files::resolve(&parent.join(link.read_link().ok()?));
+        target
+            .strip_prefix(&home)
+            .ok()?
+            .iter()
+            .next()?
+            .to_str()?
+            .parse()
+            .ok()
+    };
+    Ok(links.iter().filter_map(behind).collect())
 }
 
 fn is_refusal(error: &anyhow::Error) -> bool {

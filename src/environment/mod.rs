@@ -5,6 +5,7 @@ pub mod generation;
 pub mod origins;
 mod registry;
 pub mod tree;
+mod users_files;
 pub mod verify;
 
 use crate::{
@@ -16,7 +17,7 @@ use crate::{
     store::{Store, compare::Digests, manifest::Change},
     text::listed,
 };
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use fs_err as fs;
 use generation::{Activation, Generation};
 use std::{
@@ -95,7 +96,8 @@ impl Environment {
     /// The current generation's number; none if the prefix is free. Anything else there is refused.
     pub fn current(&self) -> Result<Option<u32>> {
         if let Some(number) = self.number_behind(&self.prefix) {
-            return Ok(self.record_path(number).exists().then_some(number));
+            let exists = self.record_path(number).exists() || self.tree(number).exists();
+            return Ok(exists.then_some(number));
         }
         if !self.prefix.is_symlink()
             && files::children(&self.prefix).is_ok_and(|entries| entries.is_empty())
@@ -123,29 +125,36 @@ impl Environment {
         })
     }
 
-    /// The numbers of all generations, in order.
+    /// The numbers of all generations, in order. One whose record is lost counts if it is in use, or
+    /// if the root has a copy.
     pub fn numbers(&self) -> Result<Vec<u32>> {
-        record_numbers(&self.home)
+        let mut others = record_numbers(&self.copies)?;
+        others.extend(self.number_behind(&self.prefix));
+        let mut numbers = record_numbers(&self.home)?;
+        numbers.extend(
+            others
+                .into_iter()
+                .filter(|number| self.tree(*number).exists()),
+        );
+        numbers.sort();
+        numbers.dedup();
+        Ok(numbers)
     }
 
     pub fn generation(&self, number: u32) -> Result<Generation> {
-        let record =
-            state::read(&self.record_path(number)).map_err(|error| {
-                match state::is_damaged(&error) {
-                    true => Diagnostic::of(&error)
-                        .hint("run `rocbuild verify --repair`")
-                        .into(),
-                    false => error,
-                }
-            });
-        record?
-            .map(Generation::migrated)
-            .with_context(|| format!("there is no generation {number}"))
+        let fault = match state::read::<Generation>(&self.record_path(number)) {
+            Ok(Some(generation)) => return Ok(generation.migrated()),
+            Ok(None) => diagnostic!("{} is missing", self.record_path(number).display()),
+            Err(error) if state::is_damaged(&error) => Diagnostic::of(&error),
+            Err(error) => return Err(error),
+        };
+        bail!(fault.hint("run `rocbuild verify --repair`"))
     }
 
+    /// The copy comes second and is deleted first, so one without its record means that this was lost.
     fn write_record(&self, number: u32, generation: &Generation) -> Result<()> {
-        state::write(&self.copy_path(number), generation)?;
-        state::write(&self.record_path(number), generation)
+        state::write(&self.record_path(number), generation)?;
+        state::write(&self.copy_path(number), generation)
     }
 
     fn copy_path(&self, number: u32) -> PathBuf {
@@ -291,59 +300,6 @@ impl Environment {
         false
     }
 
-    fn warn_of_hidden_files(&self, number: u32, generation: &Generation, store: Store) {
-        let tree = self.tree(number);
-        let added =
-            Contents::of(generation, store).and_then(|contents| contents.users_files(&tree));
-        if let Some(paths) = added.ok().filter(|paths| !paths.is_empty()) {
-            let names = listed(paths.iter().map(|path| path.display()));
-            event::warn(
-                diagnostic!("the new generation lacks what was added by hand: {names}")
-                    .hint(format!("that is still in {}", tree.display())),
-            );
-        }
-    }
-
-    /// Moves what someone added to a generation's tree into a folder beside it.
-    fn rescue_users_files(&self, number: u32, store: Store) -> Result<()> {
-        let tree = self.tree(number);
-        let generation = self.generation(number)?;
-        // Without the store's manifests there is no telling.
-        let Ok(contents) = Contents::of(&generation, store) else {
-            return Ok(());
-        };
-        let added = contents.users_files(&tree)?;
-        if added.is_empty() {
-            return Ok(());
-        }
-        let folder = self.new_folder(&format!("added-to-{number}"))?;
-        event::warn(format!(
-            "what was added by hand to generation {number} is moved to {}: {}",
-            folder.display(),
-            listed(added.iter().map(|path| path.display()))
-        ));
-        for name in added {
-            let (from, to) = (tree.join(&name), folder.join(&name));
-            files::create_parent(&to)?;
-            files::set_mode(from.parent().unwrap_or(&tree), 0o755)?;
-            fs::rename(from, to)?;
-        }
-        Ok(())
-    }
-
-    /// A folder beside the generations, with a number added to its name if that is taken.
-    fn new_folder(&self, name: &str) -> Result<PathBuf> {
-        let mut folder = self.home.join(name);
-        for number in 2.. {
-            if !folder.exists() {
-                break;
-            }
-            folder = self.home.join(format!("{name}-{number}"));
-        }
-        fs::create_dir(&folder)?;
-        Ok(folder)
-    }
-
     fn create(&self, number: u32, generation: &Generation, store: Store) -> Result<()> {
         Contents::of(generation, store)?.fill(&self.tree(number), store)?;
         self.write_record(number, generation)?;
@@ -397,14 +353,22 @@ impl Environment {
                     .hint(format!("the generations are {}", listed(numbers)))
             );
         };
+        ensure!(
+            self.tree(*number).is_dir(),
+            diagnostic!("the files of generation {number} are missing")
+                .hint("run `rocbuild verify --repair`")
+        );
         self.switch_to(*number)?;
         Ok(*number)
     }
 
     fn delete(&self, number: u32) -> Result<()> {
+        if self.copy_path(number).exists() {
+            files::remove(&self.copy_path(number))?;
+            files::sync_folder(&self.copies)?;
+        }
         files::remove(&self.record_path(number))?;
         files::sync_folder(&self.home)?;
-        files::remove(&self.copy_path(number))?;
         files::remove(&self.tree(number))
     }
 }

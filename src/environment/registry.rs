@@ -11,12 +11,9 @@ use anyhow::Result;
 use fs_err as fs;
 use std::{
     collections::BTreeSet,
-    os::unix::{ffi::OsStrExt, fs::MetadataExt},
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
-
-/// Holds the number of the device that the environment was last seen on.
-const DEVICE: &str = "device";
 
 pub(super) fn name_of(prefix: &Path) -> String {
     Digest::of(prefix.as_os_str().as_bytes()).to_string()
@@ -63,11 +60,6 @@ impl Environment {
             fs::os::unix::fs::symlink(&self.prefix, link)?;
             files::sync_folder(&folder)?;
         }
-        if let Some(device) = self.device()
-            && self.known_device().as_ref() != Some(&device)
-        {
-            files::write_atomically(&self.copies.join(DEVICE), device)?;
-        }
         // Older releases made no copies, and a moved root has them under another name.
         for number in self.numbers()? {
             if !self.copy_path(number).exists()
@@ -84,24 +76,17 @@ impl Environment {
         files::remove(&self.link_in(root))
     }
 
-    fn device(&self) -> Option<String> {
-        Some(self.home.parent()?.metadata().ok()?.dev().to_string())
-    }
-
-    fn known_device(&self) -> Option<String> {
-        std::fs::read_to_string(self.copies.join(DEVICE)).ok()
-    }
-
-    /// Whether its generations may exist, though they cannot be read: its parent folder is gone or
-    /// closed, or is the empty mount point of the file system that it was on.
+    /// Whether its generations may exist, though they cannot be read. There is no telling a folder
+    /// that was deleted from one that was moved, or is not mounted.
     pub(super) fn is_out_of_reach(&self) -> bool {
         match std::fs::read_dir(&self.home) {
             Ok(_) => false,
             Err(error) if error.kind() != std::io::ErrorKind::NotFound => true,
-            Err(_) => match (self.device(), self.known_device()) {
-                (None, _) => true,
-                (Some(now), known) => known.is_some_and(|known| known != now),
-            },
+            Err(_) => {
+                let had_generations =
+                    record_numbers(&self.copies).is_ok_and(|numbers| !numbers.is_empty());
+                had_generations || !self.home.parent().is_some_and(Path::exists)
+            }
         }
     }
 

@@ -13,7 +13,7 @@ use crate::{
 use anyhow::Result;
 use fs_err as fs;
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
@@ -116,7 +116,7 @@ impl<'a> Contents<'a> {
             check_spelling(&self.generation.prefix, &format!("{name}'s {file}"))?;
         }
         for (_, output) in &self.outputs {
-            store.ensure_unedited(output, &mut Digests::quick())?;
+            store.ensure_unedited(output, &mut Digests::default())?;
         }
         let named: Vec<_> = self
             .outputs
@@ -160,7 +160,7 @@ impl<'a> Contents<'a> {
         fs::metadata(tree)?;
         let entries = self.entries();
         let mut differences = compare::expected_entries(tree, &entries, digests);
-        for path in compare::added_entries(tree, &entries)? {
+        for path in added_entries(tree, &entries)? {
             differences.push(Difference {
                 path: path.display().to_string(),
                 change: Change::Added,
@@ -170,12 +170,26 @@ impl<'a> Contents<'a> {
         Ok(differences)
     }
 
-    /// What someone has put in the tree. Python's own caches do not count.
+    /// What someone has put in the tree, or changed there. What such a folder holds is not listed.
     pub fn users_files(&self, tree: &Path) -> Result<Vec<PathBuf>> {
-        let mut added = compare::added_entries(tree, &self.entries())?;
-        added.retain(|path| !path.ends_with("__pycache__"));
-        Ok(added)
+        let entries = self.entries();
+        let mut paths = BTreeSet::from_iter(added_entries(tree, &entries)?);
+        for difference in compare::expected_entries(tree, &entries, &mut Digests::quick()) {
+            if difference.change == Change::Changed {
+                paths.insert(difference.path.into());
+            }
+        }
+        let is_outermost =
+            |path: &&PathBuf| path.ancestors().skip(1).all(|above| !paths.contains(above));
+        Ok(paths.iter().filter(is_outermost).cloned().collect())
     }
+}
+
+/// Python writes its caches wherever it can, and the superuser can everywhere.
+fn added_entries(tree: &Path, entries: &Entries) -> Result<Vec<PathBuf>> {
+    let mut added = compare::added_entries(tree, entries)?;
+    added.retain(|path| !path.ends_with("__pycache__"));
+    Ok(added)
 }
 
 /// Package files for CMake find their prefix from their own real path, which leads into one

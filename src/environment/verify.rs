@@ -131,13 +131,7 @@ fn generations_of(environment: &Environment) -> Result<Vec<StoredGeneration>> {
     if environment.is_out_of_reach() {
         return Ok(Vec::new());
     }
-    let mut numbers = environment.numbers()?;
-    // The one in use counts even if its record is lost.
-    let linked = environment.number_behind(&environment.prefix);
-    numbers.extend(linked.filter(|number| {
-        environment.tree(*number).exists() && !environment.record_path(*number).exists()
-    }));
-    Ok(numbers.into_iter().map(stored).collect())
+    Ok(environment.numbers()?.into_iter().map(stored).collect())
 }
 
 /// A generation on disk, whose record may be unreadable. It displays as "generation N of PREFIX".

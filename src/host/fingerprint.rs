@@ -23,8 +23,8 @@ pub fn fingerprint(paths: impl IntoIterator<Item = PathBuf>) -> Digest {
     Digest::of_value(&paths.into_iter().filter_map(describe).collect::<Vec<_>>())
 }
 
-/// The same for all the files in some folders. Absent if there is none.
-pub fn fingerprint_trees(tops: impl IntoIterator<Item = PathBuf>) -> Option<Digest> {
+/// The same for the files in some folders that only compiling reads. Absent if there is none.
+pub fn fingerprint_headers(tops: impl IntoIterator<Item = PathBuf>) -> Option<Digest> {
     let mut described = Vec::new();
     for top in tops {
         for entry in walkdir::WalkDir::new(top)
@@ -33,7 +33,8 @@ pub fn fingerprint_trees(tops: impl IntoIterator<Item = PathBuf>) -> Option<Dige
             .into_iter()
             .flatten()
         {
-            if let Ok(metadata) = entry.path().metadata()
+            if is_for_compiling(entry.path())
+                && let Ok(metadata) = entry.path().metadata()
                 && metadata.is_file()
             {
                 described.push((
@@ -46,4 +47,12 @@ pub fn fingerprint_trees(tops: impl IntoIterator<Item = PathBuf>) -> Option<Dige
         }
     }
     (!described.is_empty()).then(|| Digest::of_value(&described))
+}
+
+fn is_for_compiling(path: &Path) -> bool {
+    const ENDS: [&str; 7] = ["h", "hh", "hpp", "inc", "mod", "cmake", "pc"];
+    path.iter().any(|part| part == "include")
+        || path
+            .extension()
+            .is_some_and(|end| ENDS.iter().any(|known| end == *known))
 }

@@ -10,7 +10,7 @@ pub mod processes;
 pub mod reach;
 pub mod rocm;
 
-pub use fingerprint::{fingerprint, fingerprint_trees};
+pub use fingerprint::{fingerprint, fingerprint_headers};
 pub use machine::Machine;
 pub use memory::MEMORY_PER_JOB;
 

@@ -1,6 +1,6 @@
 //! A ROCm that is already installed. Recipes say how their packages are recognised in one.
 
-use super::{LIBRARY_FOLDERS, Machine, fingerprint, fingerprint_trees, packages, reach};
+use super::{LIBRARY_FOLDERS, Machine, fingerprint, fingerprint_headers, packages, reach};
 use crate::{
     child,
     digest::Digest,
@@ -116,7 +116,7 @@ impl InstalledRocm {
             .iter()
             .flat_map(|(_, external, _)| expand(&path, &external.hide));
         let headers =
-            fingerprint_trees(of_parts.filter(|found| found.starts_with(path.join("include"))));
+            fingerprint_headers(of_parts.filter(|found| found.starts_with(path.join("include"))));
 
         let mut folders = reach::through_links(&path);
         folders.extend(found.iter().flat_map(|file| reach::through_run_path(file)));

@@ -74,21 +74,21 @@ impl Context {
         }
         let lock = active_lock(&settings, &layers, lock_use)?;
         if let Some((lock, _)) = &lock
-            && lock.taken != Taken::Targets
+            && lock.taken != Taken::Gaps
         {
             settings.rocm = settings.rocm.or(lock.file.rocm.clone());
             settings.allow_untested_gpu |= lock.file.allow_untested_gpu;
         }
         let catalog = OnceCell::new();
         let rocm = installed_rocm(&settings, &machine, &catalog)?;
-        let mut renewed_with = None;
+        let mut todays_recipes = None;
         if lock
             .as_ref()
-            .is_some_and(|(lock, _)| lock.taken == Taken::Choices)
+            .is_some_and(|(lock, _)| lock.taken != Taken::Everything)
         {
-            renewed_with = Some(open_catalog(&catalog, &settings)?);
+            todays_recipes = Some(open_catalog(&catalog, &settings)?);
         }
-        let config = layers.merge(settings, lock, rocm.as_ref(), renewed_with)?;
+        let config = layers.merge(settings, lock, rocm.as_ref(), todays_recipes)?;
         Ok(Self {
             toolchain: Toolchain::new(config.profile.toolchain, &machine),
             machine,
@@ -152,6 +152,16 @@ impl Context {
             if let Some(path) = path {
                 command += &format!(" --{flag} {}", shell_word(path));
             }
+        }
+        for (flag, folders) in [
+            ("recipes", &self.flags.recipe_folders),
+            ("profiles", &self.flags.profile_folders),
+        ] {
+            command.extend(
+                folders
+                    .iter()
+                    .map(|folder| format!(" --{flag} {}", shell_word(folder))),
+            );
         }
         if let Some(name) = self.environment_name() {
             command += &format!(" --env {name}");
@@ -293,6 +303,7 @@ fn active_lock(
     layers: &Layers,
     lock_use: LockUse,
 ) -> Result<Option<(ActiveLock, Arc<Document>)>> {
+    let is_renewed = matches!(lock_use, LockUse::Renewal);
     let active = |(file, document): (LockFile, Arc<Document>), taken, is_enforced| {
         let label = document.label.clone();
         Ok(Some((
@@ -301,6 +312,7 @@ fn active_lock(
                 file,
                 taken,
                 is_enforced,
+                is_renewed,
             },
             document,
         )))
@@ -319,17 +331,23 @@ fn active_lock(
     let path = lock_path(settings, layers.project);
     let digest = layers.project_digest()?;
     if settings.locked {
+        let flag = settings
+            .lock_file
+            .as_ref()
+            .map(|path| format!(" --lock-file {}", shell_word(path)));
         ensure!(
             path.exists(),
-            diagnostic!("--locked was given, but there is no {}", path.display())
-                .hint("`rocbuild lock` writes it")
+            diagnostic!("--locked was given, but there is no {}", path.display()).hint(format!(
+                "`rocbuild lock{}` writes it",
+                flag.unwrap_or_default()
+            ))
         );
         let read = LockFile::read(&path)?;
         let is_stale = read.0.project.is_some() && digest.is_some() && read.0.project != digest;
         return active(
             read,
             if is_stale {
-                Taken::Targets
+                Taken::Gaps
             } else {
                 Taken::Everything
             },
@@ -345,7 +363,7 @@ fn active_lock(
             Ok(read) if matches!(lock_use, LockUse::Usual) && read.0.project == digest => {
                 active(read, Taken::Everything, false)
             }
-            Ok(read) => active(read, Taken::Targets, false),
+            Ok(read) => active(read, Taken::Gaps, false),
             // A lock with a merge conflict must not stop `run`, or `lock` from writing a new one.
             Err(error) => {
                 let reason = diagnostic::brief(&error);

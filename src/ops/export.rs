@@ -2,8 +2,9 @@
 
 use super::context::Context;
 use crate::{
+    config::Taken,
     digest::Digest,
-    export,
+    event, export,
     gpu::GpuChoice,
     plan::Request,
     recipe::{Origin, packaging::Ecosystem},
@@ -27,19 +28,25 @@ pub struct Report {
 }
 
 pub fn run(context: &Context, options: Options) -> Result<Report> {
-    if context
+    if let Some(lock) = context
         .config
         .lock
         .as_ref()
-        .is_some_and(|lock| lock.is_enforced)
+        .filter(|lock| lock.is_enforced || lock.taken == Taken::Everything)
     {
         // Exports need the whole recipes, so the lock's own cannot stand in for changed ones.
         let mut config = context.config.clone();
-        config
-            .lock
-            .iter_mut()
-            .for_each(|lock| lock.file.recipes.clear());
-        Context::from_config(config)?.plan_quietly(&options.request)?;
+        config.settings.sources = config.stated_origin();
+        config.lock = None;
+        let plan = Context::from_config(config)?.plan_quietly(&options.request);
+        match plan.and_then(|plan| context.ensure_no_drift(&plan)) {
+            Err(error) if lock.is_enforced => return Err(error),
+            Err(_) => event::warn(format!(
+                "what is exported differs from {}; --locked says how",
+                lock.label
+            )),
+            Ok(()) => {}
+        }
     }
     let context = for_other_machines(context)?;
     let mut host = context.host_facts();

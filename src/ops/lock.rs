@@ -38,7 +38,7 @@ pub fn run(context: &Context, request: &Request, is_of_project: bool) -> Result<
 
 pub(super) fn write(context: &Context, plan: &Plan, is_of_project: bool) -> Result<Report> {
     let mut lock = plan.lock_file(&context.config)?;
-    if is_of_project {
+    if is_of_project && context.flags.profiles.is_empty() {
         lock.project = context.config.project_digest;
     }
     let path = context.lock_path();

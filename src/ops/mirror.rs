@@ -2,6 +2,7 @@
 
 use super::{context::Context, planning::ActivePlan};
 use crate::{
+    config::project::MIRROR_FOLDER,
     diagnostic::Kind,
     mirror,
     plan::{Plan, Request},
@@ -54,5 +55,5 @@ fn default_folder(context: &Context) -> Result<PathBuf> {
         .mirrors
         .into_iter()
         .find(|mirror| !mirror.contains("://"));
-    Ok(local.map_or(context.in_project("mirror"), PathBuf::from))
+    Ok(local.map_or(context.in_project(MIRROR_FOLDER), PathBuf::from))
 }

@@ -20,6 +20,7 @@ pub mod keygen;
 pub mod lint;
 pub mod list;
 pub mod lock;
+mod locked_plan;
 pub mod log;
 pub mod matrix;
 pub mod mirror;

@@ -8,7 +8,7 @@ use crate::{
 };
 use anyhow::Result;
 use serde::Serialize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub struct Options {
     pub prefix: Option<PathBuf>,
@@ -61,6 +61,13 @@ pub fn run(context: &Context, options: &Options) -> Result<Report> {
     files::write_atomically(&path_of(&name), &text)?;
     if let Some(versioned) = &versioned_name {
         files::write_atomically(&path_of(versioned), &text)?;
+        warn_of_outdated(
+            &path_of(versioned),
+            &text,
+            &options
+                .language
+                .escape(&environment.prefix.join("bin").to_string_lossy()),
+        )?;
         event::status(format!(
             "{name} now means {versioned}, which keeps its own name too"
         ));
@@ -70,4 +77,23 @@ pub fn run(context: &Context, options: &Options) -> Result<Report> {
         name,
         versioned_name,
     })
+}
+
+/// A prefix holds one release at a time, so an older module for it now loads this one.
+fn warn_of_outdated(written: &Path, text: &str, programs: &str) -> Result<()> {
+    for path in files::children(written.parent().unwrap_or(written))? {
+        let is_outdated = |other: String| other != text && other.contains(&format!("\"{programs}"));
+        let is_lua = |path: &Path| path.extension().is_some_and(|end| end == "lua");
+        if is_lua(&path) == is_lua(written) && std::fs::read_to_string(&path).is_ok_and(is_outdated)
+        {
+            event::warn(
+                diagnostic!(
+                    "{} leads to the same prefix, and describes what that no longer holds",
+                    path.display()
+                )
+                .hint("delete it; two releases need a --prefix each"),
+            );
+        }
+    }
+    Ok(())
 }

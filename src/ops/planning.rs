@@ -2,22 +2,19 @@
 
 use super::context::Context;
 use crate::{
-    config::{ActiveLock, Taken, profile::schema::External},
+    config::{Taken, profile::schema::External},
     diagnostic::{Diagnostic, Kind},
-    diff::{self, Description},
     digest::Digest,
-    event::{self, Event},
-    files,
+    event, files,
     gpu::GpuChoice,
     host::{self, LIBRARY_FOLDERS, gpu::Detection},
     plan::{self, Fingerprints, HostFacts, Plan, Planner, Request},
     recipe::{Catalog, Origin},
     root::Work,
     source::{Fetcher, debian},
-    text::listed,
 };
 use anyhow::{Error, Result, bail};
-use std::collections::{BTreeMap, BTreeSet};
+use std::{collections::BTreeMap, path::Path};
 
 impl Context {
     /// A plan for this machine, which agrees with the lock if that is enforced.
@@ -33,78 +30,26 @@ impl Context {
     pub fn plan_quietly(&self, request: &Request) -> Result<Plan> {
         let mut host = self.host_facts();
         host.detection = self.detect_gpus()?;
-        let plan_with = |catalog: &Catalog| {
+        self.plan_by_lock(&|catalog| {
             self.plan_for_origin(host.clone(), |planner| {
                 Planner { catalog, ..planner }.plan(request)
             })
-        };
-        let current = plan_with(self.catalog()?);
-        let Some(lock) = &self.config.lock else {
-            return current;
-        };
-        if current
-            .as_ref()
-            .is_ok_and(|plan| self.ensure_no_drift(plan).is_ok())
-        {
-            return current;
-        }
-        // The lock's recipes have its options built in, so they serve only a plan that agrees with it.
-        if lock.taken == Taken::Everything
-            && !lock.file.recipes.is_empty()
-            && let Ok(mut plan) = plan_with(&lock.file.catalog(self.catalog()?, &lock.label)?)
-        {
-            match self.ensure_no_drift(&plan) {
-                Ok(()) => {
-                    plan.notices
-                        .push(self.note_of_changed_recipes(lock, current));
-                    return Ok(plan);
-                }
-                Err(drift) if lock.is_enforced => return Err(drift),
-                Err(_) => {}
-            }
-        }
-        let plan = current?;
-        if lock.is_enforced {
-            self.ensure_no_drift(&plan)?;
-        }
-        Ok(plan)
-    }
-
-    pub fn ensure_no_drift(&self, plan: &Plan) -> Result<()> {
-        let Some(lock) = &self.config.lock else {
-            return Ok(());
-        };
-        let now = plan.lock_file(&self.config)?;
-        lock.file
-            .ensure_no_drift(&now, &lock.label, &self.renewal_command())
-    }
-
-    fn note_of_changed_recipes(&self, lock: &ActiveLock, current: Result<Plan>) -> Event {
-        let mut changed = BTreeSet::new();
-        if let Ok(now) = current.and_then(|plan| plan.lock_file(&self.config)) {
-            let changes =
-                diff::changes(Description::of_lock(&lock.file), Description::of_lock(&now));
-            changed.extend(changes.into_iter().filter_map(|change| change.package));
-        }
-        let which = match changed.is_empty() {
-            true => "the recipes".to_owned(),
-            false => format!("the recipes of {}", listed(changed)),
-        };
-        let note = diagnostic!("{which} have changed, so those in {} are used", lock.label);
-        Event::Note(note.hint(format!("`{}` takes the new ones", self.renewal_command())))
+        })
     }
 
     /// A plan to describe, which needs no GPU and ignores drift from the lock.
     pub fn plan_without_gpu_targets(&self, request: &Request) -> Result<Plan> {
-        self.plan_for_origin(self.host_facts(), |planner| {
-            planner.plan_without_gpu_targets(request)
-        })
+        self.describe(request, self.host_facts())
     }
 
     /// The same with the versions that this machine's GPUs get, to check overrides against.
     pub(super) fn draft_plan(&self, request: &Request) -> Result<Plan> {
         let mut host = self.host_facts();
         host.detection = self.detect_gpus().unwrap_or_default();
+        self.describe(request, host)
+    }
+
+    fn describe(&self, request: &Request, host: HostFacts) -> Result<Plan> {
         let plan_with = |catalog: &Catalog| {
             self.plan_for_origin(host.clone(), |planner| {
                 Planner { catalog, ..planner }.plan_without_gpu_targets(request)
@@ -199,14 +144,26 @@ fn fingerprint(external: &External) -> Fingerprints {
     for folder in ["bin"].into_iter().chain(LIBRARY_FOLDERS) {
         contents.extend(files::children(&external.prefix.join(folder)).unwrap_or_default());
     }
-    let mut for_compiling = vec![external.prefix.join("include")];
+    let mut for_compiling = vec![
+        "include".to_owned(),
+        "share/cmake".into(),
+        "share/pkgconfig".into(),
+    ];
     for folder in LIBRARY_FOLDERS {
-        for_compiling
-            .extend(["cmake", "pkgconfig"].map(|name| external.prefix.join(folder).join(name)));
+        // Some packages keep headers below these, but a whole system's are too many to look through.
+        if external.prefix == Path::new("/usr") {
+            for_compiling.extend([format!("{folder}/cmake"), format!("{folder}/pkgconfig")]);
+        } else {
+            for_compiling.push(folder.into());
+        }
     }
     Fingerprints {
         programs_and_libraries: Digest::of_value(&(&external.version, host::fingerprint(contents))),
-        headers: host::fingerprint_trees(for_compiling),
+        headers: host::fingerprint_headers(
+            for_compiling
+                .iter()
+                .map(|folder| external.prefix.join(folder)),
+        ),
     }
 }
 

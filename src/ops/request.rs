@@ -4,20 +4,22 @@
 use super::context::Context;
 use crate::{
     config::{
-        Taken,
         overrides::{Folder, Override, Overrides, PatchFile},
-        project::{FILE_NAME, schema::WrittenOverride},
+        project::{FILE_NAME, MIRROR_FOLDER, MODULES_FOLDER, schema::WrittenOverride},
     },
     diagnostic::{Diagnostic, Kind},
     document::Document,
-    files,
+    event, files,
     plan::{Package, Plan, Request, package::Location, request::Spec},
     recipe::{self, schema::System},
     source::{self, folder},
     suggest,
 };
 use anyhow::{Error, Result, bail, ensure};
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+};
 
 const MAX_PATCH_MEBIBYTES: u64 = 16;
 
@@ -58,7 +60,7 @@ impl Stated<'_> {
         }
     }
 
-    fn read(&self) -> Result<Override> {
+    fn read(&self, outputs: &[PathBuf]) -> Result<Override> {
         let written = self.written;
         let mut changes = Override {
             flags: written.flags.clone(),
@@ -77,7 +79,8 @@ impl Stated<'_> {
             reference => changes.reference = reference.map(String::from),
         }
         if let Some(path) = &written.source {
-            changes.source = Some(read_folder(path).map_err(|error| self.error("source", error))?);
+            changes.source =
+                Some(read_folder(path, outputs).map_err(|error| self.error("source", error))?);
         }
         for path in &written.patches {
             changes
@@ -107,12 +110,25 @@ impl Stated<'_> {
     }
 }
 
-fn read_folder(path: &Path) -> Result<Folder> {
+/// `outputs` are the folders that rocbuild writes to, which may lie inside it.
+fn read_folder(path: &Path, outputs: &[PathBuf]) -> Result<Folder> {
     ensure!(path.is_dir(), "there is no folder {}", path.display());
-    let path = files::normalize(&std::path::absolute(path)?);
+    let absolute = |path: &Path| std::path::absolute(path).map(|path| files::normalize(&path));
+    let path = absolute(path)?;
+    let mut excluded = BTreeSet::new();
+    for output in outputs {
+        excluded.extend(
+            absolute(output)?
+                .strip_prefix(&path)
+                .ok()
+                .map(PathBuf::from),
+        );
+    }
+    let excluded = Vec::from_iter(excluded);
     Ok(Folder {
-        sha256: folder::digest(&path)?,
+        sha256: folder::digest(&path, &excluded)?,
         path,
+        excluded,
     })
 }
 
@@ -141,6 +157,13 @@ impl Context {
             && (is_whole_project || (self.settings().locked && self.config.lock.is_none()))
         {
             project.ensure_chosen()?;
+        }
+        if let Some(project) = self.project.as_ref().filter(|it| it.needs_choice()) {
+            let note = diagnostic!(
+                "only the top level of {} applies, and none of its environments",
+                project.label
+            );
+            event::note(note.hint("choose one with --env NAME"));
         }
         if is_whole_project {
             request.packages = self.listed_packages()?;
@@ -173,10 +196,28 @@ impl Context {
                 None if entry.document.is_some()
                     && !is_whole_project
                     && self.catalog()?.has(entry.name) => {}
+                None if self.is_shared(entry) && self.catalog()?.has(entry.name) => {
+                    let environment = self.environment_name().unwrap_or_default();
+                    event::note(format!(
+                        "the override of {} has no effect in {environment}, which lacks it",
+                        entry.name
+                    ));
+                }
                 None => return Err(entry.error(entry.first_key(), not_in_plan(entry.name, &draft))),
             }
         }
         Ok(request)
+    }
+
+    /// Whether it stands at the top level of a project with several environments.
+    fn is_shared(&self, entry: &Stated) -> bool {
+        self.project
+            .as_ref()
+            .zip(entry.document)
+            .is_some_and(|(project, document)| {
+                project.environments.len() > 1
+                    && std::ptr::eq(document, &*project.layers[0].document)
+            })
     }
 
     /// The project's packages, or else the lock's.
@@ -204,7 +245,14 @@ impl Context {
                     return Err(at_entry(recipe.no_version(version)));
                 }
             }
-            return Ok(specs);
+            // Their versions are among the file's choices, which an environment or a flag may change.
+            return Ok(specs
+                .into_iter()
+                .map(|spec| Spec {
+                    version: None,
+                    ..spec
+                })
+                .collect());
         }
         let Some(lock) = self.config.followed_lock() else {
             bail!(
@@ -220,12 +268,11 @@ impl Context {
 
     /// The lock's, except for packages that the project overrides; then the flags' on top.
     fn merge_overrides(&self, stated: &[Stated]) -> Result<Overrides> {
-        let locked = self
+        let mut overrides = self
             .config
             .followed_lock()
-            .map(|lock| lock.overrides.clone());
-        let locked = locked.unwrap_or_default();
-        let mut overrides = locked.clone();
+            .map(|lock| lock.overrides.clone())
+            .unwrap_or_default();
         overrides.retain(|name, _| {
             !stated
                 .iter()
@@ -237,29 +284,55 @@ impl Context {
         {
             // Where the folder is gone, a download cache or a mirror may still have its archive.
             if folder.path.is_dir() {
-                *folder = read_folder(&folder.path)?;
+                let outputs: Vec<_> = folder
+                    .excluded
+                    .iter()
+                    .map(|path| folder.path.join(path))
+                    .collect();
+                *folder = read_folder(&folder.path, &outputs)?;
             }
         }
+        let mut from_lock = BTreeSet::from_iter(overrides.keys().cloned());
         for entry in stated {
-            let mut changes = entry.read()?;
-            // A tag or branch stays at its locked commit, until the lock is renewed.
-            if let Some(old) = locked.get(entry.name)
-                && changes.reference.is_some()
-                && old.reference == changes.reference
-                && self
-                    .config
-                    .lock
-                    .as_ref()
-                    .is_some_and(|lock| lock.taken == Taken::Everything)
-            {
-                changes.commit = old.commit.clone();
+            let mut changes = entry.read(&self.output_folders())?;
+            changes.commit = changes
+                .commit
+                .or(self.locked_commit(entry.name, &changes.reference));
+            let merged = overrides.entry(entry.name.to_owned()).or_default();
+            if from_lock.remove(entry.name) {
+                // A patch with a locked one's name is that patch, edited.
+                for old in &mut merged.patches {
+                    if let Some(new) = changes.patches.iter().find(|new| new.name == old.name) {
+                        old.text = new.text.clone();
+                    }
+                }
             }
-            overrides
-                .entry(entry.name.to_owned())
-                .or_default()
-                .overlay(changes);
+            merged.overlay(changes);
         }
         Ok(overrides)
+    }
+
+    /// A tag or branch stays at its locked commit, until `lock` is run.
+    fn locked_commit(&self, name: &str, reference: &Option<String>) -> Option<String> {
+        let lock = self.config.lock.as_ref().filter(|lock| !lock.is_renewed)?;
+        let locked = lock.file.overrides.get(name)?;
+        locked
+            .commit
+            .clone()
+            .filter(|_| reference.is_some() && locked.reference == *reference)
+    }
+
+    fn output_folders(&self) -> Vec<PathBuf> {
+        let settings = self.settings();
+        let locations = settings.caches.iter().chain(&settings.mirrors);
+        let mut folders: Vec<_> = locations
+            .filter(|it| !it.contains("://"))
+            .map(PathBuf::from)
+            .collect();
+        if self.project.is_some() {
+            folders.extend([MIRROR_FOLDER, MODULES_FOLDER].map(|name| self.in_project(name)));
+        }
+        folders
     }
 
     /// Checks that an override can take effect, and looks its commit up.

@@ -11,7 +11,7 @@ use crate::{
     event,
     plan::{Plan, Request},
 };
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 use std::collections::BTreeMap;
 
@@ -36,14 +36,26 @@ pub struct Synced {
 
 pub fn run(context: &Context, options: &Options) -> Result<Report> {
     let mut named = Vec::new();
-    for name in context.flags.environment.iter().chain(&options.names) {
-        named.push(Context::new(Settings {
-            environment: Some(name.clone()),
+    let with_environment = |environment| {
+        Context::new(Settings {
+            environment,
             ..context.flags.clone()
-        })?);
+        })
+    };
+    for name in context.flags.environment.iter().chain(&options.names) {
+        named.push(with_environment(Some(name.clone()))?);
     }
     if named.is_empty() {
         named = context.for_each_environment()?;
+    } else {
+        // One environment would empty another that has its prefix, whichever of them is named.
+        let unlocked = Settings {
+            environment: None,
+            locked: false,
+            lock_file: None,
+            ..context.flags.clone()
+        };
+        Context::new(unlocked)?.for_each_environment()?;
     }
     let contexts = match named.as_slice() {
         [] => vec![context],
@@ -93,6 +105,21 @@ fn plan(context: &Context) -> Result<(Request, Plan)> {
     // Only `lock` may replace a lock that cannot be read.
     if context.config.lock.is_none() && context.lock_path().exists() {
         LockFile::read(&context.lock_path())?;
+    }
+    if let Some(lock) = context.config.lock.as_ref().filter(|lock| lock.is_enforced) {
+        ensure!(
+            lock.file.project.is_some(),
+            diagnostic!(
+                "{} was made from flags, and not from {} alone",
+                lock.label,
+                project.label
+            )
+            .kind(Kind::LockDrift)
+            .hint(format!(
+                "run `{}`, or use `install --locked`",
+                context.renewal_command()
+            ))
+        );
     }
     context.environment(None)?.current()?;
     let request = context.complete(Request::default(), &BTreeMap::new())?;

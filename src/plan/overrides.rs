@@ -15,6 +15,7 @@ pub fn replace_source(package: &mut Package, recipe: &Recipe, changes: &Override
     let location = match (&changes.source, &changes.commit, &changes.reference) {
         (Some(folder), _, _) => Location::Folder {
             path: folder.path.clone(),
+            excluded: folder.excluded.clone(),
             sha256: folder.sha256,
         },
         (_, Some(commit), _) => Location::Commit {

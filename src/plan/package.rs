@@ -130,6 +130,8 @@ pub enum Location {
     Folder {
         #[serde(skip)]
         path: PathBuf,
+        #[serde(skip)]
+        excluded: Vec<PathBuf>,
         sha256: Digest,
     },
     /// Not pinned, so it cannot be fetched.

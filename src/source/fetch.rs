@@ -99,13 +99,17 @@ impl<'a> Fetcher<'a> {
                 commit,
                 tree_sha256,
             } => git::archive(&self.downloads, url, commit, *tree_sha256),
-            Location::Folder { path, sha256 } => {
+            Location::Folder {
+                path,
+                excluded,
+                sha256,
+            } => {
                 if let Some(held) = self.held(*sha256, &files::name_of(path))? {
                     return Ok(held);
                 }
                 let archive = |to: &Path| {
                     let mut file = BufWriter::new(fs_err::File::create(to)?);
-                    folder::write_archive(path, &mut file)?;
+                    folder::write_archive(path, excluded, &mut file)?;
                     file.flush()?;
                     ensure!(
                         Digest::of_file(to)? == *sha256,

@@ -6,36 +6,59 @@ use crate::{
     store::archive,
 };
 use anyhow::Result;
-use std::{io::Write, path::Path};
+use std::{
+    io::Write,
+    path::{Path, PathBuf},
+};
 
-pub fn digest(folder: &Path) -> Result<Digest> {
+/// `excluded` is relative to the folder.
+pub fn digest(folder: &Path, excluded: &[PathBuf]) -> Result<Digest> {
     let mut hasher = Hasher::default();
-    write_archive(folder, &mut hasher)?;
+    write_archive(folder, excluded, &mut hasher)?;
     Ok(hasher.finish())
 }
 
-pub(super) fn write_archive(folder: &Path, output: &mut dyn Write) -> Result<()> {
+/// As in git, a folder counts only through the files in it.
+pub(super) fn write_archive(
+    folder: &Path,
+    excluded: &[PathBuf],
+    output: &mut dyn Write,
+) -> Result<()> {
+    let is_wanted =
+        |path: &Path| is_source(path) && !excluded.iter().any(|other| folder.join(other) == path);
     let walk = walkdir::WalkDir::new(folder)
         .min_depth(1)
         .sort_by_file_name();
     let mut entries = Vec::new();
     for entry in walk
         .into_iter()
-        .filter_entry(|entry| is_source(entry.path()))
+        .filter_entry(|entry| is_wanted(entry.path()))
     {
         let entry = entry?;
         let kind = entry.file_type();
-        if kind.is_file() || kind.is_dir() || kind.is_symlink() {
+        if kind.is_file() || kind.is_symlink() {
             entries.push((entry.path().strip_prefix(folder)?.to_owned(), kind));
         }
     }
     archive::write_entries(folder, entries, "source".as_ref(), output)
 }
 
+/// Whether this is a key that signs caches, which must never reach a mirror.
+fn is_secret_key(path: &Path) -> bool {
+    let is_minisigns =
+        |text: String| text.starts_with("untrusted comment:") && text.contains("secret key");
+    path.extension().is_some_and(|end| end == "key")
+        && path.is_file()
+        && std::fs::read_to_string(path).is_ok_and(is_minisigns)
+}
+
 /// Git's records and CMake's build folders are not, nor is what rocbuild itself writes there.
 pub fn is_source(path: &Path) -> bool {
     let name = files::name_of(path);
-    let is_lock = name.starts_with("rocbuild.") && name.ends_with(".lock");
+    let is_projects = name.starts_with("rocbuild.")
+        && [".lock", ".toml", ".pub"]
+            .iter()
+            .any(|end| name.ends_with(end));
     let is_generations = |path: &Path| files::name_of(path).ends_with(".rocbuild");
     let is_environment = path
         .read_link()
@@ -43,5 +66,10 @@ pub fn is_source(path: &Path) -> bool {
     let is_generated = ["CMakeCache.txt", "rocbuild.json"]
         .iter()
         .any(|marker| path.join(marker).exists());
-    !(name == ".git" || is_lock || is_generations(path) || is_environment || is_generated)
+    !(name == ".git"
+        || is_projects
+        || is_generations(path)
+        || is_environment
+        || is_generated
+        || is_secret_key(path))
 }

@@ -16,11 +16,11 @@ use fs_err as fs;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
-/// The user's settings for line ends, hooks, submodules and large files must not change what is
+/// The user's settings for line ends, hooks and submodules must not change what is
 /// checked out, and git must leave nothing running.
 const PLAIN: &str = "core.autocrlf=false core.eol=lf core.hooksPath=/dev/null \
     core.attributesFile=/dev/null core.symlinks=true core.sparseCheckout=false core.fsmonitor=false \
-    filter.lfs.smudge= filter.lfs.process= filter.lfs.required=false submodule.recurse=false \
+    submodule.recurse=false \
     fetch.recurseSubmodules=no fetch.fsckObjects=false gc.auto=0 maintenance.auto=false \
     pack.packSizeLimit=0";
 
@@ -174,7 +174,13 @@ impl Repository<'_> {
         files::remove(&self.folder.join("git"))?;
         files::remove(&self.tree())?;
         fs::create_dir(self.tree())?;
-        init(&self.folder.join("git"), self.commit)
+        init(&self.folder.join("git"), self.commit)?;
+        // A filter is a program that the user's settings name.
+        files::create_parent(&self.folder.join("git/info/attributes"))?;
+        Ok(fs::write(
+            self.folder.join("git/info/attributes"),
+            "* -filter\n",
+        )?)
     }
 
     fn check_out(&self) -> Result<()> {

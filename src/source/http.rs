@@ -166,7 +166,7 @@ impl Http {
             Ok(request)
         };
         let read = |response: Response| {
-            let start = start_of(&response);
+            let (start, whole) = range_of(&response);
             if response.status() == StatusCode::RANGE_NOT_SATISFIABLE
                 || ![0, done.get()].contains(&start)
             {
@@ -182,7 +182,17 @@ impl Http {
                     .cloned(),
             );
             let length = response.content_length();
-            match transfer.save(response, start, length, &done) {
+            let saved = transfer
+                .save(response, start, length, &done)
+                .and_then(|()| {
+                    let is_short = whole.is_some_and(|whole| done.get() < whole.min(transfer.most));
+                    ensure!(
+                        !is_short,
+                        Unreachable(anyhow!("the server sent only a part"))
+                    );
+                    Ok(())
+                });
+            match saved {
                 Err(error)
                     if find_cause::<Unreachable>(&error).is_some()
                         && done.get() > furthest.get() =>
@@ -210,7 +220,7 @@ impl Http {
             let response = request(self.client()?)?
                 .send()
                 .map_err(|error| Unreachable(error.without_url().into()))?;
-            if Refusal::is_temporary(response.status()) {
+            if Refusal::is_temporary(&response) {
                 bail!(Unreachable(Refusal::of(response).into()));
             }
             read(response)
@@ -271,17 +281,25 @@ impl Http {
     }
 }
 
-/// The byte that an answer starts at. A range that cannot be read matches no request.
-fn start_of(response: &Response) -> u64 {
+/// The byte that an answer starts at, and the whole file's length if it is a part. A range that cannot
+/// be read matches no request.
+fn range_of(response: &Response) -> (u64, Option<u64>) {
     if response.status() != StatusCode::PARTIAL_CONTENT {
-        return 0;
+        return (0, None);
     }
     let range = response
         .headers()
         .get(header::CONTENT_RANGE)
         .and_then(|value| value.to_str().ok());
-    let start = range.and_then(|text| text.strip_prefix("bytes ")?.split_once('-')?.0.parse().ok());
-    start.unwrap_or(u64::MAX)
+    let mut numbers = range
+        .unwrap_or_default()
+        .split([' ', '-', '/'])
+        .skip(1)
+        .map(|text| text.parse().ok());
+    (
+        numbers.next().flatten().unwrap_or(u64::MAX),
+        numbers.nth(1).flatten(),
+    )
 }
 
 fn copy_local(url: &str, to: &Path) -> Result<()> {

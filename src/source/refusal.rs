@@ -47,8 +47,11 @@ impl Refusal {
     }
 
     /// A forge answers 202 while it is still making an archive.
-    pub fn is_temporary(status: StatusCode) -> bool {
-        matches!(status.as_u16(), 202 | 408 | 429 | 500 | 502..=599)
+    pub fn is_temporary(response: &Response) -> bool {
+        let status = response.status();
+        let asks_to_retry =
+            status.is_client_error() && response.headers().contains_key(header::RETRY_AFTER);
+        asks_to_retry || matches!(status.as_u16(), 202 | 408 | 429 | 500 | 502..=599)
     }
 
     /// Whether the server is there, and is likely to serve in a while.

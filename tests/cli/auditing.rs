@@ -720,3 +720,49 @@ fn a_static_librarys_code_is_seen_in_bundles_and_in_offload_binaries() {
     world.shell("echo later > packaged; cc -c new.s; ar rc libb.a new.o");
     assert_eq!(findings(&audit(&world, "libb.a")), ["warning gpu"]);
 }
+
+#[test]
+fn a_program_that_the_loader_would_stop_for_a_symbol_fails() {
+    let world = World::new();
+    let link = "libdep.so -Wl,-rpath,$PWD";
+    let versioned = "-Wl,--version-script,versions";
+    for (main, at_run_time, versions, missing) in [
+        (
+            "f()",
+            "int gone(void); int f(void) { return gone(); }",
+            "V2 { global: f; };",
+            "gone",
+        ),
+        (
+            "f()",
+            "int f(void) { return 0; }",
+            "V1 { global: f; }; V2 { };",
+            "f@V2",
+        ),
+        (
+            "d",
+            "int f(void) { return 0; }",
+            "V2 { global: f; };",
+            "needs d",
+        ),
+    ] {
+        world.write("versions", "V2 { global: f; };");
+        library(
+            &world,
+            "libdep.so",
+            "int d; int f(void) { return 0; }",
+            versioned,
+        );
+        program(
+            &world,
+            "app",
+            &format!("extern int d; int f(void); int main(void) {{ return {main}; }}"),
+            link,
+        );
+        assert_eq!(audit(&world, "app")["verdict"], "passes");
+        world.write("versions", versions);
+        library(&world, "libdep.so", at_run_time, versioned);
+        world.shell("! ./app");
+        assert_has(&world.run("audit app").exits(1).stdout, &[missing]);
+    }
+}

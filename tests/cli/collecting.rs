@@ -27,12 +27,12 @@ fn an_environment_out_of_reach_is_kept_until_it_is_forgotten() {
     let world = stack();
     world.run("install a --prefix disk/p").ok();
     world.run("gc --forget disk/p").fails(&["not out of reach"]);
-    world.shell("mv disk away");
+    world.shell("mv disk away; mkdir disk");
     world
         .run("gc --keep 1")
         .prints(&["0 outputs"])
         .says(&["out of reach", "--forget"]);
-    world.shell("mv away disk");
+    world.shell("rmdir disk; mv away disk");
     world.run("verify").ok();
     world.shell("mv disk away");
     world
@@ -52,7 +52,7 @@ fn files_that_were_added_by_hand_are_named_and_never_deleted() {
     world
         .run("install b --prefix p")
         .ok()
-        .says(&["added by hand: site"]);
+        .says(&["changed by hand: site"]);
     world
         .run("gc --keep 1")
         .prints(&["1 generations"])
@@ -86,7 +86,7 @@ fn what_a_killed_run_left_is_deleted() {
     // No process has an id above the kernel's limit.
     let partial = ".rocbuild-partial-$(uname -n | tr -c 'A-Za-z0-9.\\n' _)-4999999-x";
     world.shell(&format!(
-        "rm .p.rocbuild/1.json; mkdir -p .p.rocbuild/fresh root/store/x.discarded/y root/logs.discarded
+        "rm .p.rocbuild/1.json root/generations/*/1.json; mkdir -p .p.rocbuild/fresh root/store/x.discarded/y root/logs.discarded
          touch root/records/{partial} out/{partial} out/.rocbuild-partial-elsewhere-1-x"
     ));
     world.run("gc").ok();
@@ -166,4 +166,36 @@ fn a_generations_record_holds_its_lock_once() {
             .count(),
         1
     );
+}
+
+#[test]
+fn an_edit_is_saved_even_if_the_store_cannot_say_what_was_there() {
+    for damage in [
+        "true",
+        "for manifest in root/store/*.json; do : > $manifest; done",
+    ] {
+        let world = stack();
+        world.install("a");
+        world.shell("chmod u+w p/; sed -i s/a/mine/ p/a");
+        world
+            .run("install b --prefix p")
+            .ok()
+            .says(&["changed by hand: a"]);
+        world.shell(damage);
+        world.run("gc --keep 1").prints(&["1 generations"]);
+        assert_eq!(world.read(".p.rocbuild/added-to-1/a"), "mine\n");
+    }
+}
+
+#[test]
+fn any_link_beside_the_prefix_keeps_its_generation_and_counts_for_no_other() {
+    let world = stack();
+    world.install("a");
+    world.shell("ln -s \"$(realpath p)\" stable");
+    world.install("b");
+    world.install("c");
+    world.run("gc --keep 2").prints(&["0 generations"]);
+    world.shell("rm p");
+    world.run("gc --keep 1").ok();
+    assert!(world.has("stable/a"));
 }

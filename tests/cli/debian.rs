@@ -117,8 +117,8 @@ fn a_lock_warns_of_expiry_and_its_remedy_works() {
     world
         .run("lock a")
         .ok()
-        .says(&["expire", "mirror create --locked"]);
-    let relock = "lock --sources upstream";
+        .says(&["expire", "mirror create --locked --recipes recipes"]);
+    let relock = "lock --recipes recipes --sources upstream";
     world
         .run("install a --locked")
         .fails(&[&format!("`rocbuild {relock}`")]);

@@ -269,6 +269,8 @@ fn an_externals_headers_count_and_its_own_libraries_are_found_when_linking() {
     );
     world.install("a");
     assert!(world.install("a").is_empty());
-    world.write("mpi/include/deep/x.h", "#define X 22");
-    assert_eq!(world.install("a"), ["a"]);
+    for header in ["mpi/include/deep/x.h", "mpi/lib/openmpi/include/y.h"] {
+        world.write(header, "#define X 22");
+        assert_eq!(world.install("a"), ["a"]);
+    }
 }

@@ -67,4 +67,9 @@ fn two_releases_each_keep_a_name() {
     ] {
         assert_has(&world.read(&format!("modules/rocm/{name}.lua")), &[prefix]);
     }
+    world.run("install a@2 --prefix one").ok();
+    world
+        .run("module --prefix one --out modules")
+        .ok()
+        .says(&["any-a-1.0.lua leads to the same prefix"]);
 }

@@ -119,6 +119,19 @@ fn a_download_goes_on_where_it_was_cut_off() {
     });
     served_from(&url).run("fetch a").ok();
 
+    let in_parts = serve(|request| {
+        let start = request
+            .header("range: bytes=")
+            .map_or(0, |text| text.trim_end_matches('-').parse().unwrap());
+        let range = format!(
+            "Content-Range: bytes {start}-{}/{}\r\n",
+            start + 511,
+            source().len()
+        );
+        reply(206, &range, &source()[start..start + 512])
+    });
+    served_from(&in_parts).run("fetch a").ok();
+
     let mut cut = 600;
     let without_ranges = serve(move |_| {
         let answer = reply(200, "", source());
@@ -152,17 +165,19 @@ fn a_socks_proxy_is_used() {
 #[test]
 fn git_works_whatever_the_users_settings() {
     let mut world = World::new();
+    world.write("repo/.gitattributes", "file filter=loud");
     let commit = world.repository();
     let keys = format!(
         "{{ git = 'file://{}', commit = '{commit}' }}",
         world.path("repo").display()
     );
     world.recipe_from("a", &keys, &script("cp file $OUT"));
-    world.write("home/.gitconfig", "[submodule]\nrecurse = true\n[init]\ndefaultObjectFormat = sha256\n[safe]\nbareRepository = explicit");
+    world.write("home/.gitconfig", "[submodule]\nrecurse = true\n[init]\ndefaultObjectFormat = sha256\n[safe]\nbareRepository = explicit\n[filter \"loud\"]\nsmudge = /usr/bin/tr o O");
     world.set("GIT_DEFAULT_HASH", "sha256");
     world.set("GIT_INDEX_FILE", world.path("index"));
     world.install("a");
     world.install(&format!("a --root second --with-commit a={}", &commit[..8]));
+    assert_eq!(world.read("p/file"), "old\n");
     assert!(!world.has("index"));
 }
 
@@ -278,7 +293,7 @@ fn credentials_and_the_region_come_from_a_profile() {
             request.query.contains("Credential=TEAMKEY") && request.query.contains("eu-north-1");
         (!is_signed).then(|| s3_error(403, "InvalidAccessKeyId"))
     });
-    world.write("home/.aws/config", "[default]\nregion = us-west-2\n[profile team]\nregion = eu-north-1\ns3 =\n  max_queue_size = 1\n");
+    world.write("home/.aws/config", "[default]\nregion = us-west-2\n[profile  team]\n  # ours\nregion = eu-north-1\ns3 =\n  region = other\n");
     world.write("home/.aws/credentials", "\u{feff}# ours\r\n[team]\r\naws_access_key_id = TEAMKEY\r\naws_secret_access_key=a/b+c=\r\n");
     world.run(PUSH).fails(&["InvalidAccessKeyId"]);
     world.set("AWS_PROFILE", "team");

@@ -108,3 +108,15 @@ diff --git a/src/deep/b.c b/src/deep/b.c\ndeleted file mode 100755\n--- a/src/de
         "p/src/c.c\n"
     );
 }
+
+#[test]
+fn a_change_that_a_patch_only_mentions_is_a_warning() {
+    let world = World::new();
+    world.write(
+        "patches/p.patch",
+        format!("{DIFF}Binary files a/logo and b/logo differ\n"),
+    );
+    edited(&world, "one\ntwo\n", "[[patch]]\nfile = 'p.patch'")
+        .ok()
+        .says(&["lacks one of its changes", "a/logo"]);
+}

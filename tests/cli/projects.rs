@@ -105,9 +105,11 @@ fn sync_removes_what_the_file_no_longer_says() {
         "rocbuild.toml",
         SITE.replace("options.lib.text = 'new'", ""),
     );
-    world
-        .run("sync --locked")
-        .fails(&["drifted", "lib.options.text", "`rocbuild lock --env new`"]);
+    world.run("sync --locked").fails(&[
+        "drifted",
+        "lib.options.text",
+        "`rocbuild lock --recipes recipes --env new`",
+    ]);
     assert!(world.has("env-new/tool"));
     world
         .run("sync")
@@ -288,4 +290,103 @@ fn a_recipe_that_inherits_its_own_name_extends_the_built_in_one() {
     world
         .run("show a")
         .fails(&["no other recipe has its name", "a.toml:1"]);
+}
+
+/// `lib` comes from the branch `work` of `repo`, and `app` needs nothing.
+fn team(file: &str) -> World {
+    let world = World::new();
+    let source = format!(
+        "{{ git = 'file://{}', commit = '{}' }}",
+        world.path("repo").display(),
+        world.repository()
+    );
+    world.shell("git -C repo branch work");
+    world.recipe_from("lib", &source, &script("cat * > $OUT/lib"));
+    world.simple("app", "");
+    for (folder, name) in [("site", "one"), ("trial", "two")] {
+        world.write(
+            &format!("{folder}/fix.patch"),
+            format!("--- /dev/null\n+++ b/{name}\n@@ -0,0 +1 @@\n+{name}\n"),
+        );
+    }
+    world.write("rocbuild.toml", file);
+    world
+}
+
+#[test]
+fn layers_add_their_patches_even_under_one_name() {
+    let world = team("packages = ['lib']\noverride.lib.patches = ['site/fix.patch']
+        environments.a.override.lib.patches = ['trial/fix.patch']\nenvironments.b.packages = ['app']");
+    world.run("sync").ok().says(&["no effect in b"]);
+    assert_eq!(world.read("env-a/lib"), "old\none\ntwo\n");
+    world.run("lock lib").exits(2).says(&["--env"]);
+    world.run("plan lib").ok().says(&["only the top level"]);
+}
+
+#[test]
+fn a_flag_for_one_package_leaves_the_others_locked() {
+    let world = team("packages = ['lib', 'app']");
+    world.run("sync").ok();
+    world.recipe_from("app", "", &script("false"));
+    let built = world
+        .run("install --with-patch lib=site/fix.patch --json")
+        .says(&["recipes of app have changed"])
+        .json();
+    assert_eq!(built["built"].to_string(), r#"["lib"]"#);
+}
+
+#[test]
+fn a_change_to_the_file_moves_no_other_version_or_commit() {
+    let file = "override.lib.commit = 'work'\npackages = ['lib', 'app'";
+    let world = team(&format!("{file}]"));
+    world.run("sync").ok();
+    world.shell("git -C repo branch -f work HEAD~");
+    world.simple("app", "[versions.2]");
+    world.simple("more", "");
+    world.write("rocbuild.toml", format!("{file}, 'more']"));
+    assert_eq!(built(world.run("sync --json")), r#"["more"]"#);
+    let changes = world.run("lock --json").json()["changes"].to_string();
+    assert!(
+        changes.contains("sources") && !changes.contains("app"),
+        "{changes}"
+    );
+}
+
+#[test]
+fn flags_in_a_lock_do_not_pass_for_the_files() {
+    let world = team("packages = ['lib']");
+    world.run("lock --with-patch lib=site/fix.patch").ok();
+    world.run("install --locked").ok();
+    assert_eq!(world.read("env/lib"), "old\none\n");
+    world.run("sync --locked").fails(&["made from flags"]);
+    world.run("sync").ok().says(&["patch fix.patch removed"]);
+    assert_eq!(world.read("env/lib"), "old\n");
+}
+
+#[test]
+fn a_project_that_is_its_own_source_leaves_out_what_rocbuild_writes() {
+    let world = team("");
+    let file = "packages = ['lib']\noverride.lib.source = '.'\ncaches = ['out/cache']\ntrust = ['rocbuild.pub']";
+    world.write("repo/rocbuild.toml", file);
+    world.run("cache keygen repo/rocbuild").ok();
+    for verb in [
+        "sync",
+        "cache push",
+        "mirror create",
+        "module --out repo/modulefiles",
+        "sync --locked",
+    ] {
+        world.run(&format!("{verb} --project repo")).ok();
+    }
+    assert_eq!(world.shell("tar tf repo/mirror/*"), "source\nsource/file\n");
+}
+
+#[test]
+fn an_environments_version_wins_and_its_prefix_is_its_own() {
+    let world = team(
+        "packages = ['app@1.0']\nprefix = 'p'\nenvironments.a.versions.app = '2'\nenvironments.b.prefix = 'p-a'",
+    );
+    world.simple("app", "[versions.2]");
+    assert_eq!(world.plan("--env a"), ["app 2 build"]);
+    world.run("sync b").fails(&["same prefix"]);
 }

@@ -28,9 +28,11 @@ fn an_edited_file_never_reaches_a_dependent() {
     let world = stack();
     world.install("a");
     world.shell("chmod u+w p/a; cp -p p/a time; echo x > p/a; touch -r time p/a");
-    world
-        .run("install user --prefix q")
-        .fails(&["a differs", "verify --repair"]);
+    for package in ["user", "a"] {
+        world
+            .run(&format!("install {package} --prefix q"))
+            .fails(&["a differs", "verify --repair"]);
+    }
     world.run("verify --repair").ok();
     world.install("user");
     assert_eq!(world.read("p/user"), "a\n");
@@ -162,4 +164,26 @@ fn a_step_ends_with_rocbuild_even_if_bubblewrap_does_not() {
     install.kill().unwrap();
     install.wait().unwrap();
     wait_until("the step has ended", || !is_running());
+}
+
+#[test]
+fn a_missing_record_or_tree_stops_what_would_lose_it() {
+    let world = stack();
+    world.install("a");
+    world.install("b");
+    for (lost, verb) in [
+        ("1.json", "gc"),
+        ("2.json", "install user --prefix p"),
+        ("1", "rollback --prefix p"),
+    ] {
+        world.shell(&format!(
+            "chmod -R u+w .p.rocbuild; rm -r .p.rocbuild/{lost}"
+        ));
+        world.run(verb).fails(&["missing", "verify --repair"]);
+        world.run("verify").exits(1);
+        world.run("verify --repair").ok();
+        assert!(world.has(&format!(".p.rocbuild/{lost}")));
+    }
+    world.shell("chmod u+w p/; mkdir p/__pycache__");
+    world.run("verify").ok();
 }

@@ -3,6 +3,7 @@
 use crate::{
     builder::workspace::Workspace,
     diagnostic::{Diagnostic, Kind},
+    event,
     plan::package::Patch,
 };
 use anyhow::{Error, Result, ensure};
@@ -41,6 +42,7 @@ pub fn apply(workspace: &Workspace, patch: &Patch) -> Result<Option<String>> {
             .hint("install the `patch` package, or use the pinned toolchain")
     );
     if ended.status.success() {
+        warn_of_omissions(patch);
         return Ok(None);
     }
     let said = String::from_utf8_lossy(&ended.stdout);
@@ -48,6 +50,21 @@ pub fn apply(workspace: &Workspace, patch: &Patch) -> Result<Option<String>> {
     Ok(Some(
         lines[lines.len().saturating_sub(QUOTED_LINES)..].join("\n"),
     ))
+}
+
+/// GNU patch passes over these without a word.
+fn warn_of_omissions(patch: &Patch) {
+    if patch.text.is_empty() {
+        event::warn(format!("patch {} is empty", patch.name));
+    }
+    for line in String::from_utf8_lossy(&patch.text).lines() {
+        if line.starts_with("Binary files ") && line.ends_with(" differ") {
+            event::warn(format!(
+                "patch {} lacks one of its changes, and says only: {line}",
+                patch.name
+            ));
+        }
+    }
 }
 
 pub fn refusal(patch: &Patch, said: &str) -> Error {

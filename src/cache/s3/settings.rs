@@ -1,8 +1,7 @@
 //! The region, endpoint and keys for S3, from the variables and files that AWS's own tools read.
 
 use crate::{event, host::Machine};
-use anyhow::{Context, Result, ensure};
-use ini::{Ini, ParseOption};
+use anyhow::{Result, ensure};
 use rusty_s3::Credentials;
 use std::{collections::BTreeMap, path::PathBuf};
 
@@ -75,39 +74,59 @@ fn credentials_from(get: impl Fn(&str) -> Option<String>) -> Option<Credentials>
 
 /// The profile's keys in the configuration file, and over them those in the credentials file.
 fn read_profile(machine: &Machine, name: &str) -> Result<BTreeMap<String, String>> {
-    let in_config = if name == "default" {
-        name.to_owned()
-    } else {
-        format!("profile {name}")
-    };
+    let in_config = format!("profile {name}");
     let mut profile = BTreeMap::new();
-    for (variable, usual, section) in [
-        ("AWS_CONFIG_FILE", ".aws/config", in_config.as_str()),
-        ("AWS_SHARED_CREDENTIALS_FILE", ".aws/credentials", name),
+    for (variable, usual, sections) in [
+        (
+            "AWS_CONFIG_FILE",
+            ".aws/config",
+            [
+                in_config.as_str(),
+                if name == "default" { name } else { &in_config },
+            ],
+        ),
+        (
+            "AWS_SHARED_CREDENTIALS_FILE",
+            ".aws/credentials",
+            [name, name],
+        ),
     ] {
         let at_home = || Some(PathBuf::from(machine.variable("HOME")?).join(usual));
-        let Some(path) = machine
+        let path = machine
             .variable(variable)
             .map(PathBuf::from)
-            .or_else(at_home)
-            .filter(|path| path.exists())
-        else {
-            continue;
-        };
-        let plain = ParseOption {
-            enabled_quote: false,
-            enabled_escape: false,
-            ..ParseOption::default()
-        };
-        let file = Ini::load_from_file_opt(&path, plain)
-            .with_context(|| format!("cannot read {}", path.display()))?;
-        for (key, value) in file
-            .section(Some(section))
-            .into_iter()
-            .flat_map(|section| section.iter())
-        {
-            profile.insert(key.to_lowercase(), value.to_owned());
+            .or_else(at_home);
+        if let Some(path) = path.filter(|path| path.exists()) {
+            profile.extend(keys_in(&fs_err::read_to_string(path)?, &sections));
         }
     }
     Ok(profile)
+}
+
+/// The format is INI, except that what is indented below a key belongs to that key.
+fn keys_in(text: &str, sections: &[&str]) -> Vec<(String, String)> {
+    let mut keys = Vec::new();
+    let mut is_wanted = false;
+    let mut key_indent = usize::MAX;
+    for line in text.trim_start_matches('\u{feff}').lines() {
+        let content = line.trim();
+        let indent = line.len() - line.trim_start().len();
+        if let Some((name, _)) = content
+            .strip_prefix('[')
+            .and_then(|rest| rest.split_once(']'))
+        {
+            is_wanted = sections
+                .iter()
+                .any(|section| section.split_whitespace().eq(name.split_whitespace()));
+            key_indent = usize::MAX;
+        } else if is_wanted
+            && indent <= key_indent
+            && !content.starts_with(['#', ';'])
+            && let Some((key, value)) = content.split_once('=')
+        {
+            key_indent = indent;
+            keys.push((key.trim().to_lowercase(), value.trim().to_owned()));
+        }
+    }
+    keys
 }

@@ -48,6 +48,11 @@ impl Layer {
         // A version that `packages` names holds for every command, as one in `versions` does.
         for Spec { name, version } in packages.iter().flatten() {
             if let Some(version) = version {
+                if file.versions.contains_key(name) {
+                    let error =
+                        diagnostic!("`packages` gives {name} a version too").hint("remove one");
+                    return Err(document.error_at(&["versions", name], error));
+                }
                 let choice = VersionChoice {
                     debian: version.clone(),
                     upstream: version.clone(),
@@ -61,6 +66,13 @@ impl Layer {
                 .chain(&mut external.paths)
             {
                 *path = paths.path(&*path);
+            }
+        }
+        for (key, folders) in [("recipes", &file.recipes), ("profiles", &file.profiles)] {
+            if let Some(missing) = folders.iter().find(|folder| !paths.path(folder).is_dir()) {
+                let error = diagnostic!("there is no folder `{missing}`")
+                    .hint("make it, or remove it here");
+                return Err(document.error_at(&[key], error));
             }
         }
         let mut overrides = file.overrides.clone();

@@ -19,6 +19,10 @@ use std::{
 
 pub const FILE_NAME: &str = "rocbuild.toml";
 
+/// Where `mirror create` and `module` write when they are told no folder.
+pub const MIRROR_FOLDER: &str = "mirror";
+pub const MODULES_FOLDER: &str = "modulefiles";
+
 /// The prefix of a project that names none.
 const DEFAULT_PREFIX: &str = "env";
 

@@ -46,7 +46,7 @@ def generations(rocbuild: Command, work: Path, scale: int) -> dict[str, Cost]:
 
 
 def log(rocbuild: Command, work: Path, scale: int) -> dict[str, Cost]:
-    recipe(work, "a", f"yes progress | tr -d \"\\n\" | head -c {20 * scale}M; touch $DESTDIR$PREFIX/a")
+    recipe(work, "a", f'yes progress | tr -d "\\n" | head -c {20 * scale}M; touch $DESTDIR$PREFIX/a')
     quietly: Command = ["sh", "-c", 'exec "$@" > /dev/null', "sh", *rocbuild]
     steps: dict[str, Command] = {"install": ["install", "a"], "log": ["log", "a"], "log --json": ["log", "a", "--json"]}
     return {name: run([*quietly, *words]) for name, words in steps.items()}
@@ -55,7 +55,9 @@ def log(rocbuild: Command, work: Path, scale: int) -> dict[str, Cost]:
 def measure(binary: Path, scenario: Callable[[Command, Path, int], dict[str, Cost]], scale: int) -> dict[str, Cost]:
     work = Path(tempfile.mkdtemp())
     try:
-        return scenario([binary, "--root", work / "root", "--recipes", work / "recipes", "--toolchain", "host"], work, scale)
+        return scenario(
+            [binary, "--root", work / "root", "--recipes", work / "recipes", "--toolchain", "host"], work, scale
+        )
     finally:
         remove(work)
 

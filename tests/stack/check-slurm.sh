@@ -113,7 +113,9 @@ rocbuild=("${as_user[@]}" "$work/bin/rocbuild" --recipes recipes --toolchain hos
 start() {
   run=$1
   : > "$run.err"
-  setsid "${rocbuild[@]}" --root "$root" --json install --slurm --prefix "$run" "${@:2}" > "$run.json" 2> "$run.err" &
+  # Under nohup, the install would inherit a hangup that is ignored.
+  setsid env --default-signal=HUP "${rocbuild[@]}" --root "$root" --json install --slurm --prefix "$run" "${@:2}" \
+    > "$run.json" 2> "$run.err" &
   pid=$!
 }
 has_ended() { ! kill -0 "$1" 2> /dev/null; }

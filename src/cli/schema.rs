@@ -1,7 +1,7 @@
 use super::output;
 use crate::{
     config::{profile::schema::ProfileFile, project::schema::ProjectFile},
-    recipe::schema::RecipeFile,
+    recipe::{releases::ReleaseFile, schema::RecipeFile},
 };
 use anyhow::Result;
 use schemars::generate::SchemaSettings;
@@ -18,6 +18,7 @@ enum Kind {
     Recipe,
     Profile,
     Project,
+    Release,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -27,6 +28,7 @@ pub fn run(args: Args) -> Result<()> {
         Kind::Recipe => generator.into_root_schema_for::<RecipeFile>(),
         Kind::Profile => generator.into_root_schema_for::<ProfileFile>(),
         Kind::Project => generator.into_root_schema_for::<ProjectFile>(),
+        Kind::Release => generator.into_root_schema_for::<ReleaseFile>(),
     };
     output::json(&schema)
 }

@@ -120,6 +120,13 @@ impl Layers<'_> {
         for package in choices.options.keys() {
             layering.profile.options.remove(package);
         }
+        if lock.taken == Taken::Everything {
+            // Nor does a child recipe follow what they say of its parent.
+            layering
+                .profile
+                .options
+                .retain(|_, options| options.values().any(|it| !it.is_built_in));
+        }
         layering.profile.apply(&lock.label, choices, document)?;
         if !is_of_project {
             return self.add_project(layering);

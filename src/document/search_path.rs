@@ -15,7 +15,7 @@ enum Item {
 
 #[derive(Clone)]
 pub struct SearchPath {
-    /// "recipes" or "profiles": the name of the flag, and of the built-in folder.
+    /// The built-in folder. "recipes" and "profiles" are also the names of their flags.
     kind: &'static str,
     /// For each name, the item that wins is the last.
     items: BTreeMap<String, Vec<Item>>,
@@ -61,6 +61,15 @@ impl SearchPath {
 
     pub fn read(&self, name: &str) -> Result<Option<Arc<Document>>> {
         self.read_beneath(name, 0)
+    }
+
+    /// Every file of this name, from the bottom up.
+    pub fn read_all(&self, name: &str) -> Result<Vec<Arc<Document>>> {
+        let mut documents = Vec::new();
+        while let Some(document) = self.read_beneath(name, documents.len())? {
+            documents.insert(0, document);
+        }
+        Ok(documents)
     }
 
     /// The file of this name that `depth` others lie over.

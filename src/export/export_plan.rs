@@ -87,7 +87,7 @@ impl ExportPlan {
                 package
                     .options
                     .iter()
-                    .any(|(name, value)| recipe.options[name].default != *value)
+                    .any(|(name, value)| recipe.default_of(name, &package.version) != Some(value))
             });
             let packaging = &mut package.packaging;
             node.dependencies

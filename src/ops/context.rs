@@ -62,7 +62,7 @@ impl Context {
         let project = Project::find(&flags, &machine)?;
         let of_project = project.as_ref().map(Project::settings).unwrap_or_default();
         let mut settings = of_project.overlay(flags.clone());
-        let profiles = Profiles::new(&settings.profile_folders)?;
+        let profiles = Profiles::new(&settings.profile_folders, &settings.recipe_folders)?;
         let mut layers = Layers {
             profiles: &profiles,
             project: project.as_ref(),
@@ -183,7 +183,10 @@ impl Context {
         let catalog = OnceCell::new();
         Ok(Self {
             rocm: installed_rocm(&config.settings, &machine, &catalog)?,
-            profiles: Profiles::new(&config.settings.profile_folders)?,
+            profiles: Profiles::new(
+                &config.settings.profile_folders,
+                &config.settings.recipe_folders,
+            )?,
             toolchain: Toolchain::new(config.profile.toolchain, &machine),
             machine,
             project: None,

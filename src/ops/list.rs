@@ -148,7 +148,7 @@ fn members(context: &Context, generation: &Generation) -> Result<Vec<ListedMembe
         let mut overrides = Vec::new();
         if let Some((lock, locked)) = origins.get(name) {
             let recipe = context.catalog()?.get(name).ok();
-            let default = |option: &str| Some(&recipe.as_ref()?.options.get(option)?.default);
+            let default = |option: &str| recipe.as_ref()?.default_of(option, &locked.version);
             options = locked.options.clone();
             options.retain(|option, value| default(option) != Some(value));
             overrides = lock

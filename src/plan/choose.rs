@@ -2,7 +2,7 @@
 
 use super::{inputs::Planner, package::External, request::Request};
 use crate::{
-    config::profile::Profile,
+    config::profile::{Chosen, Profile},
     host::rocm::Part,
     recipe::{Origin, Recipe, Requirement, Value, Version},
     suggest,
@@ -44,6 +44,12 @@ pub struct OptionValue {
     pub set_by: Option<String>,
     /// A built-in profile set it, and means it only for the versions that offer the option.
     pub yields: bool,
+}
+
+struct ProfileOption<'a> {
+    package: &'a str,
+    key: &'a str,
+    chosen: &'a Chosen<Value>,
 }
 
 /// The preferred origin of sources, and whether anything has depended on it.
@@ -230,8 +236,35 @@ impl<'a> Chooser<'a> {
         Ok(())
     }
 
+    /// What profiles set, later ones to win. A child follows its parent where it keeps the default.
+    fn profile_options(&self, recipe: &Recipe) -> Result<Vec<ProfileOption<'a>>> {
+        let mut options = Vec::new();
+        for name in recipe.ancestors.iter().rev().chain([&recipe.package.name]) {
+            let Some((package, values)) = self.profile().options.get_key_value(name) else {
+                continue;
+            };
+            let named = self.planner.catalog.get(name)?;
+            for (key, chosen) in values {
+                let default =
+                    |recipe: &Recipe| recipe.options.get(key).map(|it| it.default.clone());
+                if default(&named) == default(recipe) {
+                    options.push(ProfileOption {
+                        package,
+                        key,
+                        chosen,
+                    });
+                }
+            }
+        }
+        Ok(options)
+    }
+
     /// The defaults, then the profiles' values, the request's, and what dependents demand.
-    pub fn options(&self, recipe: &Recipe) -> Result<BTreeMap<String, OptionValue>> {
+    pub fn options(
+        &self,
+        recipe: &Recipe,
+        version: &Version,
+    ) -> Result<BTreeMap<String, OptionValue>> {
         let name = recipe.name();
         let mut options = BTreeMap::new();
         let mut set = |key: &str, value, set_by, yields| {
@@ -242,15 +275,23 @@ impl<'a> Chooser<'a> {
             };
             options.insert(key.to_owned(), option)
         };
-        for (key, spec) in &recipe.options {
-            set(key, spec.default.clone(), None, false);
+        for key in recipe.options.keys() {
+            let default = recipe
+                .default_of(key, version)
+                .expect("the recipe's own option");
+            set(key, default.clone(), None, false);
         }
-        for (key, chosen) in self.profile().options.get(name).into_iter().flatten() {
+        for ProfileOption {
+            package,
+            key,
+            chosen,
+        } in self.profile_options(recipe)?
+        {
             let value = match checked_value(recipe, key, &chosen.value) {
                 Ok(value) => value,
                 // It was written for the built-in recipe of that name.
                 Err(_) if chosen.is_built_in && recipe.document().path.is_some() => continue,
-                Err(error) => return Err(chosen.error_at(&["options", name, key], error)),
+                Err(error) => return Err(chosen.error_at(&["options", package, key], error)),
             };
             let by = format!("profile {}", chosen.profile);
             set(key, value, Some(by), chosen.is_built_in);

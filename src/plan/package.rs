@@ -202,6 +202,9 @@ pub struct Steps {
     pub env: BTreeMap<String, Template>,
     pub before: Vec<Template>,
     pub script: Vec<Template>,
+    /// Left out when empty, as in the keys of older releases.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub test: Vec<Template>,
     pub after: Vec<Template>,
 }
 
@@ -215,6 +218,7 @@ impl Default for Steps {
             env: BTreeMap::new(),
             before: Vec::new(),
             script: Vec::new(),
+            test: Vec::new(),
             after: Vec::new(),
         }
     }

@@ -15,7 +15,7 @@ use crate::{
     document::shorthand::Entry,
     gpu::Targets,
     recipe::{
-        self, Origin, Template, Version,
+        self, Origin, Template, Value, Version,
         packaging::{Ecosystem, Names},
         schema,
     },
@@ -30,7 +30,7 @@ pub fn resolve(chooser: &Chooser, name: &str, demands: &mut Demands) -> Result<P
     let Some(recipe) = &choice.recipe else {
         return Ok(package);
     };
-    let options = chooser.options(recipe)?;
+    let options = chooser.options(recipe, &choice.version)?;
     let mut scope = Scope {
         chooser,
         choice: &choice,
@@ -143,7 +143,10 @@ fn keep_offered(
             _ => continue,
         };
         let option = &options[key];
-        if option.value != spec.default && !option.yields {
+        let default = recipe
+            .default_of(key, &package.version)
+            .unwrap_or(&spec.default);
+        if option.value != *default && !option.yields {
             let by = option.set_by.as_deref().unwrap_or_default();
             let name = &package.name;
             bail!(
@@ -151,7 +154,7 @@ fn keep_offered(
                     .hint(format!("the option needs `{unmet}`"))
             );
         }
-        scope.options.insert(key.clone(), spec.default.clone());
+        scope.options.insert(key.clone(), default.clone());
     }
     Ok(())
 }
@@ -306,9 +309,10 @@ fn substitutions(scope: &Scope) -> Result<Vec<Substitution>> {
 
 fn steps(scope: &Scope) -> Result<Steps> {
     let build = &scope.recipe.build;
+    let subdirs = scope.active(&build.subdir, |folder| &folder.when)?;
     let mut steps = Steps {
         system: build.system.expect("validated"),
-        subdir: build.subdir.clone(),
+        subdir: subdirs.last().map(|folder| folder.path.clone()),
         flags: scope.flags(&build.flags)?,
         compiler: build
             .compiler
@@ -318,11 +322,21 @@ fn steps(scope: &Scope) -> Result<Steps> {
         env: scope.variables(&build.env)?,
         before: scope.scripts(&build.before)?,
         script: scope.scripts(&build.script)?,
+        test: scope.scripts(&build.test)?,
         after: scope.scripts(&build.after)?,
     };
+    if scope.options.get(schema::RUN_TESTS) != Some(&Value::Boolean(true)) {
+        steps.test.clear();
+    }
     // Only the options that a script names become variables, so that a new option rebuilds nothing.
     let commands = scope.scripts(&scope.recipe.check.commands)?;
-    let scripts = [&steps.before, &steps.script, &steps.after, &commands];
+    let scripts = [
+        &steps.before,
+        &steps.script,
+        &steps.test,
+        &steps.after,
+        &commands,
+    ];
     let text: String = scripts
         .into_iter()
         .flatten()

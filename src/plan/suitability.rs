@@ -40,9 +40,8 @@ impl Purpose<'_> {
             ways.push(format!("`{name}@{version}`"));
         }
         for profile in planner.profiles.names() {
-            if let Ok(file) = planner.profiles.file(profile)
-                && let Some(choice) = file.versions.get(name)
-                && suits(&choice.upstream)
+            if let Some(version) = planner.profiles.version_in(profile, name)
+                && suits(&version)
             {
                 ways.push(format!("`--profile {profile}`"));
             }

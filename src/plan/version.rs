@@ -79,7 +79,10 @@ impl Chooser<'_> {
 
     fn newest_accepted(&self, recipe: &Recipe) -> Result<Version> {
         let name = recipe.name();
-        for version in recipe.versions.keys().rev() {
+        // A branch is newer than every release, but is taken only where none will do.
+        let newest_first = recipe.versions.keys().rev();
+        let (branches, releases): (Vec<_>, Vec<_>) = newest_first.partition(|it| it.is_branch());
+        for version in releases.into_iter().chain(branches) {
             if self
                 .requirements(name)
                 .all(|(_, requirement)| requirement.accepts(version))
@@ -121,9 +124,24 @@ impl Chooser<'_> {
         Ok(chosen.cloned())
     }
 
+    /// A child recipe that no profile names follows its parent, unless it has versions of its own.
     fn profile_version(&self, recipe: &Recipe) -> Result<Option<Stated>> {
-        let name = recipe.name();
-        let Some(chosen) = self.profile().versions.get(name) else {
+        let versions = &self.profile().versions;
+        let mut names = vec![&recipe.package.name];
+        for ancestor in &recipe.ancestors {
+            let inherited = &self.planner.catalog.get(ancestor)?.versions;
+            if recipe
+                .versions
+                .keys()
+                .all(|version| inherited.contains_key(version))
+            {
+                names.push(ancestor);
+            }
+        }
+        let Some((name, chosen)) = names
+            .into_iter()
+            .find_map(|name| versions.get_key_value(name))
+        else {
             return Ok(None);
         };
         let wanted = if chosen.value.debian == chosen.value.upstream {

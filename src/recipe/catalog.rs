@@ -1,6 +1,13 @@
 //! All the recipes that a command can see. Each is read when first asked for.
 
-use super::{inherit, merged::Recipe, schema::RecipeFile, validate};
+use super::{
+    inherit,
+    merged::Recipe,
+    releases::Releases,
+    schema::{OptionSpec, RUN_TESTS, RecipeFile},
+    validate,
+    value::Value,
+};
 use crate::{
     diagnostic::Diagnostic,
     document::{Document, Place, SearchPath},
@@ -8,7 +15,12 @@ use crate::{
 };
 use anyhow::{Result, bail};
 use include_dir::{Dir, include_dir};
-use std::{cell::RefCell, collections::HashMap, path::PathBuf, sync::Arc};
+use std::{
+    cell::{OnceCell, RefCell},
+    collections::HashMap,
+    path::PathBuf,
+    sync::Arc,
+};
 
 static RECIPES: Dir = include_dir!("$CARGO_MANIFEST_DIR/recipes");
 
@@ -17,15 +29,35 @@ const MAX_ANCESTORS: usize = 16;
 #[derive(Clone)]
 pub struct Catalog {
     search_path: SearchPath,
+    /// Parts of recipes, which exist only to be inherited.
+    bases: SearchPath,
+    release_files: SearchPath,
+    releases: OnceCell<Releases>,
     loaded: RefCell<HashMap<String, Arc<Recipe>>>,
 }
 
 impl Catalog {
     pub fn new(folders: &[PathBuf]) -> Result<Self> {
+        let subfolder = |label, name| {
+            let mut own: Vec<_> = folders.iter().map(|folder| folder.join(name)).collect();
+            own.retain(|folder| folder.is_dir());
+            SearchPath::new(label, RECIPES.get_dir(name).expect("built in"), &own)
+        };
         Ok(Self {
             search_path: SearchPath::new("recipes", &RECIPES, folders)?,
+            bases: subfolder("recipes/bases", "bases")?,
+            release_files: subfolder("recipes/releases", "releases")?,
+            releases: OnceCell::new(),
             loaded: RefCell::default(),
         })
+    }
+
+    pub fn releases(&self) -> Result<&Releases> {
+        if let Some(releases) = self.releases.get() {
+            return Ok(releases);
+        }
+        let releases = Releases::read(&self.release_files)?;
+        Ok(self.releases.get_or_init(|| releases))
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -65,9 +97,16 @@ impl Catalog {
         Ok(recipe)
     }
 
-    /// Reads a text that is not on the search path, such as an edit that is about to be saved.
+    /// Reads a text in place of the recipe's top file, such as an edit that is about to be saved.
     pub fn read(&self, name: &str, document: Arc<Document>) -> Result<Recipe> {
         self.assemble(name, document, 0, &mut Vec::new())
+    }
+
+    /// Reads a text as if it lay over the recipe's files.
+    pub fn read_overlay(&self, name: &str, document: Arc<Document>) -> Result<Recipe> {
+        let mut catalog = self.clone();
+        catalog.search_path.push(name, document.clone());
+        catalog.read(name, document)
     }
 
     /// Puts a lock's recipe in place of the one with its name. `patches` are the texts of its patches.
@@ -98,36 +137,73 @@ impl Catalog {
         depth: usize,
         children: &mut Vec<String>,
     ) -> Result<Recipe> {
-        let mut file = parse(name, &document)?;
-        let mut documents = vec![document];
-        if file.package.inherits.as_deref() == Some(name) {
-            let Some(beneath) = self.search_path.read_beneath(name, depth + 1)? else {
-                let error =
-                    diagnostic!("{name} inherits in a circle: no other recipe has its name")
-                        .hint("to extend a recipe, put this file in a later --recipes folder");
-                return Err(documents[0].error_at(&["package", "inherits"], error));
-            };
-            let original = self.assemble(name, beneath, depth + 1, children)?;
-            file = inherit::extend(original.file, file);
-            documents.extend(original.documents);
-        } else if let Some(parent) = file.package.inherits.clone() {
-            let refuse = |message| Err(documents[0].error_at(&["package", "inherits"], message));
-            children.push(name.to_owned());
-            if children.contains(&parent) || children.len() > MAX_ANCESTORS {
-                let chain = children.join(" -> ");
-                return refuse(diagnostic!("recipes inherit in a circle, or more than {MAX_ANCESTORS} deep: {chain} -> {parent}").hint("remove one `inherits`"));
+        let mut recipe = self.read_alone(name, document)?;
+        let parent = recipe.package.inherits.clone();
+        let refuse = |message| {
+            Err(recipe
+                .document()
+                .error_at(&["package", "inherits"], message))
+        };
+        match parent.as_deref() {
+            None => validate::dropped_dependencies(&recipe, None)?,
+            Some(parent) if parent == name => {
+                let Some(beneath) = self.search_path.read_beneath(name, depth + 1)? else {
+                    return refuse(
+                        diagnostic!("{name} inherits in a circle: no other recipe has its name")
+                            .hint("to extend a recipe, put this file in a later --recipes folder"),
+                    );
+                };
+                let original = self.assemble(name, beneath, depth + 1, children)?;
+                recipe = inherit::extend(original, recipe)?;
             }
-            if !self.has(&parent) {
-                return refuse(self.unknown(&parent));
+            Some(parent) if self.has(parent) => {
+                children.push(name.to_owned());
+                if children.iter().any(|child| child == parent) || children.len() > MAX_ANCESTORS {
+                    let chain = children.join(" -> ");
+                    return refuse(diagnostic!("recipes inherit in a circle, or more than {MAX_ANCESTORS} deep: {chain} -> {parent}").hint("remove one `inherits`"));
+                }
+                recipe = inherit::child_of(self.load(parent, children)?.as_ref().clone(), recipe)?;
             }
-            let parent = self.load(&parent, children)?;
-            file = inherit::merge(parent.file.clone(), file);
-            documents.extend(parent.documents.iter().cloned());
+            Some(parent) => {
+                let Some(document) = self.bases.read(parent)? else {
+                    let known = self.names().chain(self.bases.names());
+                    let hint =
+                        suggest::did_you_mean(parent, known, "name a recipe, or a file in bases/");
+                    return refuse(diagnostic!("there is no recipe `{parent}`").hint(hint));
+                };
+                recipe = inherit::on_base(self.read_alone(parent, document)?, recipe)?;
+            }
         }
-        let recipe = Recipe { file, documents };
+        offer_tests(&mut recipe.file);
         validate::whole(&recipe)?;
         Ok(recipe)
     }
+
+    /// One file, without what it inherits.
+    fn read_alone(&self, name: &str, document: Arc<Document>) -> Result<Recipe> {
+        let mut file = parse(name, &document)?;
+        if !file.release_source.is_empty() {
+            self.releases()?.add_versions(&mut file, &document)?;
+        }
+        Ok(Recipe {
+            file,
+            documents: vec![document],
+            ancestors: Vec::new(),
+        })
+    }
+}
+
+fn offer_tests(file: &mut RecipeFile) {
+    if file.build.test.is_empty() {
+        return;
+    }
+    file.options.entry(RUN_TESTS.into()).or_insert(OptionSpec {
+        help: Some("Run upstream's tests during the build".into()),
+        default: Value::Boolean(false),
+        values: None,
+        when: None,
+        since: None,
+    });
 }
 
 fn parse(name: &str, document: &Arc<Document>) -> Result<RecipeFile> {

@@ -33,3 +33,4 @@ conditional!(Flags, flags: List<Template>, |text| List(vec![Template::parse(text
 conditional!(Variable, value: Template, Template::parse);
 conditional!(Script, run: Template, Template::parse);
 conditional!(Files, files: List<String>, |text| List(vec![String::from(text)]));
+conditional!(Folder, path: String, String::from);

@@ -1,19 +1,88 @@
 //! Merges a child recipe into the one that it inherits from.
 
-use super::schema::{OptionSpec, RecipeFile, Status};
+use super::{
+    merged::Recipe,
+    schema::{OptionSpec, RecipeFile, Status},
+    validate,
+};
+use crate::document::Document;
+use anyhow::Result;
+use toml::{Table, Value};
 
-/// For a child with its parent's name, which is still the same package.
-pub fn extend(base: RecipeFile, mut child: RecipeFile) -> RecipeFile {
-    child.package.inherits = base.package.inherits.clone();
-    child.external = child.external.or(base.external.clone());
-    let packaging = base.packaging.clone().extended_by(child.packaging.clone());
-    RecipeFile {
-        packaging,
-        ..merge(base, child)
+/// For an overlay: a child with its parent's name, which is still the same package.
+pub fn extend(mut original: Recipe, mut overlay: Recipe) -> Result<Recipe> {
+    let written: Table = overlay.document().parse()?;
+    let mut tables = written.keys().map(String::as_str);
+    if !tables.all(|table| matches!(table, "package" | "versions" | "release_source")) {
+        mark_untested(&mut original.file);
+    }
+    let file = &mut overlay.file;
+    file.package.inherits = original.package.inherits.clone();
+    file.external = file.external.take().or(original.external.clone());
+    let packaging = original
+        .packaging
+        .clone()
+        .extended_by(file.packaging.clone());
+    let mut recipe = join(original, overlay)?;
+    recipe.file.packaging = packaging;
+    Ok(recipe)
+}
+
+/// For a child with a name of its own.
+pub fn child_of(mut parent: Recipe, child: Recipe) -> Result<Recipe> {
+    mark_untested(&mut parent.file);
+    parent.ancestors.insert(0, parent.name().to_owned());
+    join(parent, child)
+}
+
+/// A base is no package, so nothing records it as a parent. Its packaging gives defaults, key by key.
+pub fn on_base(base: Recipe, child: Recipe) -> Result<Recipe> {
+    if base.package.inherits.is_some() {
+        let error = diagnostic!("a base cannot inherit").hint("remove `inherits`");
+        return Err(base.document().error_at(&["package", "inherits"], error));
+    }
+    let mut packaging = packaging_table(base.document())?;
+    lay_over(&mut packaging, packaging_table(child.document())?);
+    let mut recipe = join(base, child)?;
+    recipe.file.package.inherits = None;
+    recipe.file.packaging = packaging.try_into()?;
+    Ok(recipe)
+}
+
+fn packaging_table(document: &Document) -> Result<Table> {
+    match document.parse::<Table>()?.remove("packaging") {
+        Some(Value::Table(table)) => Ok(table),
+        _ => Ok(Table::new()),
     }
 }
 
-pub fn merge(mut base: RecipeFile, child: RecipeFile) -> RecipeFile {
+fn lay_over(lower: &mut Table, upper: Table) {
+    for (key, value) in upper {
+        match (lower.get_mut(&key), value) {
+            (Some(Value::Table(lower)), Value::Table(upper)) => lay_over(lower, upper),
+            (_, value) => drop(lower.insert(key, value)),
+        }
+    }
+}
+
+/// That a recipe was built says nothing about a changed one.
+fn mark_untested(file: &mut RecipeFile) {
+    for release in file.versions.values_mut() {
+        release.status = release.status.map(|_| Status::Written);
+    }
+}
+
+fn join(parent: Recipe, mut child: Recipe) -> Result<Recipe> {
+    validate::dropped_dependencies(&child, Some(&parent))?;
+    child.documents.extend(parent.documents);
+    Ok(Recipe {
+        file: merge(parent.file, child.file),
+        documents: child.documents,
+        ancestors: parent.ancestors,
+    })
+}
+
+fn merge(mut base: RecipeFile, child: RecipeFile) -> RecipeFile {
     let about = &mut base.package;
     about.name = child.package.name;
     about.inherits = child.package.inherits;
@@ -23,11 +92,14 @@ pub fn merge(mut base: RecipeFile, child: RecipeFile) -> RecipeFile {
     replace(&mut about.description, child.package.description);
     replace(&mut about.homepage, child.package.homepage);
 
-    // That the parent was built says nothing about its child.
     for release in base.versions.values_mut() {
-        release.status = release.status.map(|_| Status::Written);
+        // The child's default holds for every version that it inherits.
+        release
+            .defaults
+            .retain(|name, _| !child.options.contains_key(name));
     }
     base.versions.extend(child.versions);
+    base.release_source.extend(child.release_source);
     for (name, option) in child.options {
         let merged = match base.options.remove(&name) {
             Some(old) => OptionSpec {
@@ -42,6 +114,10 @@ pub fn merge(mut base: RecipeFile, child: RecipeFile) -> RecipeFile {
         base.options.insert(name, merged);
     }
 
+    let depends = &mut base.depends;
+    for entries in [&mut depends.build, &mut depends.run, &mut depends.dev] {
+        entries.retain(|entry| !child.depends.without.contains(&entry.name));
+    }
     base.depends.build.extend(child.depends.build);
     base.depends.run.extend(child.depends.run);
     base.depends.dev.extend(child.depends.dev);
@@ -51,11 +127,12 @@ pub fn merge(mut base: RecipeFile, child: RecipeFile) -> RecipeFile {
 
     let build = &mut base.build;
     replace(&mut build.system, child.build.system);
-    replace(&mut build.subdir, child.build.subdir);
+    build.subdir.0.extend(child.build.subdir.0);
     replace(&mut build.compiler, child.build.compiler);
     build.flags.extend(child.build.flags);
     build.env.extend(child.build.env);
     build.before.0.extend(child.build.before.0);
+    build.test.0.extend(child.build.test.0);
     build.after.0.extend(child.build.after.0);
     if !child.build.script.is_empty() {
         build.script = child.build.script;

@@ -3,6 +3,7 @@
 use super::{
     schema::{RecipeFile, Script, Source},
     template::Template,
+    value::Value,
     version::Version,
 };
 use crate::{diagnostic::Diagnostic, document::Document, gpu::Target, text::listed};
@@ -10,11 +11,13 @@ use anyhow::Error;
 use std::{ops::Deref, sync::Arc};
 
 /// A valid recipe, with what it inherits merged in.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Recipe {
     pub(super) file: RecipeFile,
     /// Its own file, then its ancestors'.
     pub(super) documents: Vec<Arc<Document>>,
+    /// The other packages that it inherits from, its parent first.
+    pub ancestors: Vec<String>,
 }
 
 impl Deref for Recipe {
@@ -45,6 +48,15 @@ impl Recipe {
         self.document().error_at(&["package", "name"], message)
     }
 
+    /// The value that an option has in a version, unless something sets it.
+    pub fn default_of(&self, option: &str, version: &Version) -> Option<&Value> {
+        let own = self
+            .versions
+            .get(version)
+            .and_then(|release| release.defaults.get(option));
+        own.or(self.options.get(option).map(|spec| &spec.default))
+    }
+
     /// The sources of every version.
     pub fn all_sources(&self) -> impl Iterator<Item = &Source> {
         self.versions.values().flat_map(|release| &release.sources)
@@ -56,6 +68,7 @@ impl Recipe {
         let lists = [
             &build.before,
             &build.script,
+            &build.test,
             &build.after,
             &self.check.commands,
         ];

@@ -9,6 +9,7 @@ mod name;
 mod origin;
 pub mod packaging;
 mod patches;
+pub mod releases;
 mod requirement;
 pub mod schema;
 mod spec;

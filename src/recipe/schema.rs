@@ -1,6 +1,6 @@
 //! A recipe as it is written. The doc comments here become the JSON Schema's descriptions.
 
-pub use super::conditional::{Files, Flags, Script, Variable};
+pub use super::conditional::{Files, Flags, Folder, Script, Variable};
 use super::{
     condition::Condition, origin::Origin, packaging::Packaging, requirement::Requirement,
     template::Template, value::Value, version::Version,
@@ -18,6 +18,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, path::PathBuf};
 
+/// The option that every recipe with `[build] test` has.
+pub const RUN_TESTS: &str = "run-tests";
+
 /// A rocbuild recipe: how to build one package, for all its versions.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -25,6 +28,9 @@ pub struct RecipeFile {
     pub package: About,
     #[serde(default)]
     pub versions: BTreeMap<Version, Release>,
+    /// Sources in ROCm's releases. Each release that has the first gives a version.
+    #[serde(default)]
+    pub release_source: Vec<ReleaseSource>,
     #[serde(default)]
     pub options: BTreeMap<String, OptionSpec>,
     #[serde(default)]
@@ -71,7 +77,7 @@ pub struct About {
     pub license: Option<String>,
     pub description: Option<String>,
     pub homepage: Option<String>,
-    /// Another recipe to start from. Its own name means the one that this file lies over.
+    /// Another recipe, or a base, to start from. Its own name means the one that this file lies over.
     pub inherits: Option<String>,
     /// Its versions are ROCm's releases, and `--rocm` takes the one that is installed.
     #[serde(default)]
@@ -79,6 +85,18 @@ pub struct About {
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ReleaseSource {
+    /// `ARCHIVE` or `ARCHIVE/FOLDER`. Of several, the first that a release has is taken.
+    pub folder: List<String>,
+    /// Put it in this subfolder of the source folder.
+    pub into: Option<String>,
+    /// Only these releases.
+    pub versions: Option<Requirement>,
+    pub when: Option<Condition>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Release {
     #[serde(default)]
@@ -91,6 +109,9 @@ pub struct Release {
     pub fallback: bool,
     /// The processors that this version supports.
     pub gpu_targets: Option<Vec<Target>>,
+    /// This version's own defaults for options.
+    #[serde(default)]
+    pub defaults: BTreeMap<String, Value>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -156,6 +177,8 @@ pub struct Depends {
     pub run: Vec<Entry<Dependency>>,
     /// Present while building, and installed for those who compile against the package.
     pub dev: Vec<Entry<Dependency>>,
+    /// Inherited dependencies to drop.
+    pub without: Vec<String>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -261,8 +284,8 @@ pub enum System {
 #[serde(default, deny_unknown_fields)]
 pub struct Build {
     pub system: Option<System>,
-    /// The folder of the source that holds the build files.
-    pub subdir: Option<String>,
+    /// The folder of the source that holds the build files. Of several whose conditions hold, the last.
+    pub subdir: List<Entry<Folder>>,
     /// Arguments to the configure step.
     pub flags: Vec<Entry<Flags>>,
     /// The C++ compiler, in place of the toolchain's.
@@ -270,6 +293,8 @@ pub struct Build {
     pub env: BTreeMap<String, Entry<Variable>>,
     pub before: List<Entry<Script>>,
     pub script: List<Entry<Script>>,
+    /// Upstream's own tests. They run before installing, if the option `run-tests` is on.
+    pub test: List<Entry<Script>>,
     pub after: List<Entry<Script>>,
 }
 

@@ -3,10 +3,11 @@
 use super::{
     merged::Recipe,
     name::is_name,
-    schema::{OptionSpec, RecipeFile, Source, Substitute, System},
+    schema::{OptionSpec, RUN_TESTS, RecipeFile, Source, Substitute, System},
     template::Part,
+    value::Value,
 };
-use crate::{diagnostic::Diagnostic, document::Document};
+use crate::{diagnostic::Diagnostic, document::Document, suggest};
 use anyhow::Result;
 use globset::{GlobBuilder, GlobMatcher};
 use std::path::{Component, Path};
@@ -80,6 +81,38 @@ pub fn file(name: &str, file: &RecipeFile, document: &Document) -> Result<()> {
         if let Some(name) = variables.keys().find(|name| !is_variable_name(name)) {
             let section = Section::new(document, &path);
             return section.fail_at(name, "bad variable name", "use letters, digits and _");
+        }
+    }
+    Ok(())
+}
+
+/// Checks an entry of a release's file.
+pub fn archive(name: &str, entry: &Source, document: &Document) -> Result<()> {
+    let path = ["archives", name];
+    let section = Section::new(document, &path);
+    if !is_name(name) {
+        return section.fail("bad archive name", NAME_HINT);
+    }
+    if entry.from.is_some() || entry.into.is_some() || entry.when.is_some() {
+        return section.fail(
+            "an archive has no `from`, `into` or `when`",
+            "state those in the recipe's `[[release_source]]`",
+        );
+    }
+    source(entry, &section)
+}
+
+/// Each name in `without` must be inherited.
+pub fn dropped_dependencies(child: &Recipe, parent: Option<&Recipe>) -> Result<()> {
+    let inherited: Vec<_> = parent.iter().flat_map(|it| it.dependency_names()).collect();
+    for (index, name) in child.depends.without.iter().enumerate() {
+        if !inherited.contains(&name.as_str()) {
+            let hint = suggest::did_you_mean(name, &inherited, "remove it from `without`");
+            return Section::new(child.document(), &["depends", "without"]).fail_at(
+                &index.to_string(),
+                &format!("no dependency `{name}` is inherited"),
+                &hint,
+            );
         }
     }
     Ok(())
@@ -251,8 +284,39 @@ pub fn whole(recipe: &Recipe) -> Result<()> {
             "add one; it may be empty",
         );
     }
+    version_defaults(recipe)?;
     paths(recipe)?;
     placeholders(recipe)
+}
+
+fn version_defaults(recipe: &Recipe) -> Result<()> {
+    for (version, release) in &recipe.versions {
+        let path = ["versions", version.as_str(), "defaults"];
+        let section = Section::new(recipe.document(), &path);
+        for (name, value) in &release.defaults {
+            let Some(spec) = recipe.options.get(name) else {
+                let hint = suggest::did_you_mean(
+                    name,
+                    recipe.options.keys(),
+                    "declare it under [options]",
+                );
+                return section.fail_at(
+                    name,
+                    &format!("this recipe has no option `{name}`"),
+                    &hint,
+                );
+            };
+            let is_listed = spec
+                .values
+                .as_ref()
+                .is_none_or(|values| values.contains(value));
+            if value.kind() != spec.default.kind() || !is_listed {
+                let message = format!("option `{name}` can never be `{value}`");
+                return section.fail_at(name, &message, "give one of its values");
+            }
+        }
+    }
+    Ok(())
 }
 
 fn build(recipe: &Recipe) -> Result<()> {
@@ -279,7 +343,11 @@ fn build(recipe: &Recipe) -> Result<()> {
     if matches!(system, System::Script | System::Bundle) && !build.flags.is_empty() {
         return section.fail_at("flags", "this build system takes no flags", "remove them");
     }
-    let has_steps = !build.before.is_empty() || !build.after.is_empty();
+    if !build.test.is_empty() && !matches!(recipe.options[RUN_TESTS].default, Value::Boolean(_)) {
+        let message = format!("`test` needs the option `{RUN_TESTS}` to be true or false");
+        return section.fail_at("test", &message, "rename the option");
+    }
+    let has_steps = !build.before.is_empty() || !build.test.is_empty() || !build.after.is_empty();
     let has_sources = recipe.all_sources().next().is_some();
     if system == System::Bundle && (has_steps || has_sources) {
         return section.fail_at(
@@ -319,7 +387,7 @@ fn all_paths(recipe: &Recipe) -> Vec<&String> {
             paths.extend(&debian.from);
         }
     }
-    paths.extend(&recipe.build.subdir);
+    paths.extend(recipe.build.subdir.iter().map(|folder| &folder.path));
     paths.extend(recipe.patch.iter().map(|patch| &patch.file));
     paths.extend(&recipe.export.prefixes);
     for entry in &recipe.check.files {

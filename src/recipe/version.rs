@@ -8,7 +8,7 @@ use std::{cmp::Ordering, fmt, str::FromStr};
 #[serde(try_from = "String", into = "String")]
 pub struct Version(String);
 
-/// In sorting order: `1.0rc1` comes before `1.0`, and that before `1.0.1`.
+/// In sorting order: `1.0rc1` comes before `1.0`, that before `1.0.1`, and `develop` after all.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Part<'a> {
     Word(&'a [u8]),
@@ -18,7 +18,10 @@ enum Part<'a> {
         length: usize,
         digits: &'a [u8],
     },
+    Branch(&'a [u8]),
 }
+
+const BRANCH_WORDS: [&str; 4] = ["develop", "main", "master", "trunk"];
 
 impl Version {
     /// Its first two parts.
@@ -31,13 +34,24 @@ impl Version {
         &self.0
     }
 
+    /// Whether it names a line of development, such as `develop` or `main-2025`, and not a release.
+    pub fn is_branch(&self) -> bool {
+        let first_word = self.0.split(|c: char| !c.is_ascii_alphabetic()).next();
+        !self.0.contains(|c: char| c.is_ascii_digit())
+            || first_word.is_some_and(|word| BRANCH_WORDS.contains(&word))
+    }
+
     fn parts(&self) -> impl Iterator<Item = Part<'_>> {
+        let is_branch = self.is_branch();
         let fields = self
             .0
             .as_bytes()
             .split(|byte| !byte.is_ascii_alphanumeric());
         let runs = fields.flat_map(|f| f.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()));
-        runs.map(|run| {
+        runs.enumerate().map(move |(index, run)| {
+            if is_branch && index == 0 {
+                return Part::Branch(run);
+            }
             if !run[0].is_ascii_digit() {
                 return Part::Word(run);
             }
@@ -107,7 +121,18 @@ mod tests {
 
     #[test]
     fn versions_sort_by_number() {
-        let sorted = ["git-30d", "1.0rc1", "1.0", "1.0.1", "1.9", "1.10", "10"];
+        let sorted = [
+            "git-30d",
+            "1.0rc1",
+            "1.0",
+            "1.0.1",
+            "1.9",
+            "1.10",
+            "10",
+            "amd-staging",
+            "develop",
+            "develop-2",
+        ];
         let mut versions: Vec<Version> = sorted.iter().rev().map(|v| v.parse().unwrap()).collect();
         versions.sort();
         assert_eq!(

@@ -44,11 +44,19 @@ fn the_released_lock_is_accepted_and_gives_the_same_keys() {
 }
 
 #[test]
-fn locking_the_baseline_again_only_adds_its_recipes() {
+fn locking_the_baseline_again_only_adds_its_recipes_and_newer_options() {
     let world = World::new();
     world.run(&format!("lock rccl --offline {BASELINE}")).ok();
     let lock = world
         .read("rocbuild.lock")
-        .replace("format = 2", "format = 1");
+        .replace("format = 2", "format = 1")
+        .replace(
+            "[packages.hip.options]\nrocm-core = false\nrocprofiler-register = false\n\n",
+            "",
+        )
+        .replace(
+            "[packages.rocr-runtime.options]\nrocprofiler-register = false\n\n",
+            "",
+        );
     assert_eq!(lock.split_once("\n[recipes.").unwrap().0, LOCK);
 }

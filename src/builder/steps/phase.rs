@@ -17,6 +17,8 @@ pub enum Phase {
     Prepare,
     Configure,
     Build,
+    /// Upstream's tests.
+    Test,
     Install,
     /// The recipe's `after` scripts.
     Finish,
@@ -37,6 +39,7 @@ impl Phase {
             Self::Prepare => "prepare",
             Self::Configure => "configure",
             Self::Build => "build",
+            Self::Test => "test",
             Self::Install => "install",
             Self::Finish => "finish",
             Self::FixUp => "fix-up",

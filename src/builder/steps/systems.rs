@@ -2,7 +2,7 @@
 
 use super::{phase::Phase, step::Step};
 use crate::{
-    build_system::{self, Invocation, Runner},
+    build_system::{self, Invocation, Runner, shell_command},
     builder::sandbox::setup::SandboxSetup,
     plan::Package,
     recipe::Template,
@@ -50,6 +50,7 @@ pub fn steps(setup: &SandboxSetup, package: &Package, jobs: Option<usize>) -> Ve
     };
     let commands = build_system::describe(package.steps.system).commands(&invocation);
 
+    let tests = render(&package.steps.test);
     let mut steps = Vec::new();
     for script in render(&package.steps.before) {
         steps.push(Step::shell(Phase::Prepare, script));
@@ -57,6 +58,10 @@ pub fn steps(setup: &SandboxSetup, package: &Package, jobs: Option<usize>) -> Ve
     for (phase, commands) in [
         (Phase::Configure, commands.configure),
         (Phase::Build, commands.build),
+        (
+            Phase::Test,
+            tests.iter().map(|script| shell_command(script)).collect(),
+        ),
         (Phase::Install, commands.install),
     ] {
         for command in commands {

@@ -1,9 +1,10 @@
 //! Profiles: layers of choices about versions, options, the toolchain, GPUs and externals.
 
 mod merged;
+mod release;
 pub mod schema;
 
-pub use merged::Profile;
+pub use merged::{Chosen, Profile};
 
 use crate::{
     document::{Document, SearchPath},
@@ -12,6 +13,7 @@ use crate::{
 };
 use anyhow::{Result, bail};
 use include_dir::{Dir, include_dir};
+use release::ReleaseVersions;
 use schema::ProfileFile;
 use std::{
     path::{Path, PathBuf},
@@ -25,12 +27,15 @@ const MAX_LAYERS: usize = 256;
 /// The built-in profiles, and those in the user's folders.
 pub struct Profiles {
     files: SearchPath,
+    releases: ReleaseVersions,
 }
 
 impl Profiles {
-    pub fn new(folders: &[PathBuf]) -> Result<Self> {
-        let files = SearchPath::new("profiles", &BUILT_IN, folders)?;
-        Ok(Self { files })
+    pub fn new(folders: &[PathBuf], recipe_folders: &[PathBuf]) -> Result<Self> {
+        Ok(Self {
+            files: SearchPath::new("profiles", &BUILT_IN, folders)?,
+            releases: ReleaseVersions::new(recipe_folders),
+        })
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -40,6 +45,14 @@ impl Profiles {
     /// One profile by itself, without what it inherits.
     pub fn file(&self, name: &str) -> Result<ProfileFile> {
         self.find(name, Path::new(""))?.parse()
+    }
+
+    /// The version that a profile itself gives a package, from upstream's sources.
+    pub fn version_in(&self, name: &str, package: &str) -> Option<Version> {
+        let document = self.find(name, Path::new("")).ok()?;
+        let mut file = document.parse().ok()?;
+        self.releases.add_to(&mut file, &document).ok()?;
+        Some(file.versions.remove(package)?.0.upstream)
     }
 
     /// The profile for the newest release that is not newer than an installed ROCm.
@@ -72,6 +85,13 @@ impl Profiles {
         Ok(layering)
     }
 
+    /// `rocm-X.Y.Z` needs no file: it is that release, over the profile of its series or an earlier one.
+    fn of_release(&self, release: &Version) -> Arc<Document> {
+        let parents = toml::Value::from(Vec::from_iter(self.for_rocm(release)));
+        let text = format!("inherits = {parents}\nrelease = \"{release}\"\n");
+        Document::new(format!("<built-in>/profiles/rocm-{release}"), None, &text)
+    }
+
     /// A profile by its name, or else by its path from `folder`.
     fn find(&self, name: &str, folder: &Path) -> Result<Arc<Document>> {
         if let Some(document) = self.files.read(name)? {
@@ -80,6 +100,11 @@ impl Profiles {
         let path = folder.join(name);
         if name.contains('/') || name.ends_with(".toml") || path.is_file() {
             return Document::read(&path);
+        }
+        if let Some(release) = name.strip_prefix("rocm-").and_then(|it| it.parse().ok())
+            && self.releases.has(&release)?
+        {
+            return Ok(self.of_release(&release));
         }
         let otherwise = "`rocbuild list --kind profiles` shows them; a file's path works too";
         let hint = suggest::did_you_mean(name, self.names(), otherwise);
@@ -106,7 +131,12 @@ impl Layering<'_> {
     }
 
     /// Lays down what `file` inherits, and then the file.
-    pub fn add(&mut self, name: &str, file: ProfileFile, document: &Arc<Document>) -> Result<()> {
+    pub fn add(
+        &mut self,
+        name: &str,
+        mut file: ProfileFile,
+        document: &Arc<Document>,
+    ) -> Result<()> {
         self.layers += 1;
         if self.children.contains(&document.label) || self.layers > MAX_LAYERS {
             let error =
@@ -125,6 +155,7 @@ impl Layering<'_> {
             self.add(parent, found.parse()?, &found)?;
         }
         self.children.pop();
+        self.profiles.releases.add_to(&mut file, document)?;
         self.profile.apply(name, file, document)
     }
 }

@@ -23,6 +23,8 @@ macro_rules! with_profile_keys {
             pub inherits: List<String>,
             /// `--rocm` lays this profile down for an installed ROCm of this version, or a later one that has none of its own.
             pub for_rocm: Option<Version>,
+            /// A release of ROCm. Each package that it has takes its version, unless `versions` gives one.
+            pub release: Option<Version>,
             pub toolchain: Option<ToolchainKind>,
             /// Target ids or product names, or `auto`.
             pub gpu: Option<List<String>>,

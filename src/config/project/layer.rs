@@ -143,6 +143,7 @@ fn digest(file: &ProjectFile) -> Digest {
         &file.rocm,
     );
     let choices = (
+        &file.release,
         versions,
         &file.options,
         &file.replace,

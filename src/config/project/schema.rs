@@ -68,6 +68,7 @@ impl ProjectFile {
             summary: file.summary,
             inherits: file.inherits,
             for_rocm: file.for_rocm,
+            release: file.release,
             toolchain: file.toolchain,
             gpu: file.gpu,
             fallback_gpu: file.fallback_gpu,

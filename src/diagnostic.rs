@@ -36,6 +36,9 @@ pub struct Diagnostic {
     /// One sentence, perhaps followed by lines of detail.
     pub message: String,
     pub hints: Vec<String>,
+    /// If not empty, the only packages that the commands in its hints plan.
+    #[serde(skip)]
+    pub packages: Vec<String>,
 }
 
 /// A `Diagnostic` whose message is formatted as by `format!`.
@@ -96,6 +99,10 @@ impl Diagnostic {
                 .iter()
                 .flat_map(|layer| layer.hints.clone())
                 .collect(),
+            packages: layers
+                .iter()
+                .flat_map(|layer| layer.packages.clone())
+                .collect(),
         }
     }
 
@@ -119,9 +126,9 @@ impl Diagnostic {
             }
         }
         Self {
-            kind: Kind::Other,
             message: lines.join("\n"),
             hints,
+            ..Self::default()
         }
     }
 }

@@ -1,8 +1,16 @@
 //! Adds a version to a recipe's text, leaving all else as it was written.
 
+use super::{
+    origins,
+    tables::{debian_table, release_table},
+};
 use crate::{
-    diagnostic::Diagnose,
-    recipe::{Recipe, Version},
+    diagnostic::{self, Diagnose},
+    event,
+    recipe::{
+        Origin, Recipe, Version,
+        schema::{DebianFile, Source},
+    },
     source::Fetcher,
 };
 use anyhow::{Context, Result, bail, ensure};
@@ -15,49 +23,58 @@ pub struct Bump<'a> {
     pub new: &'a Version,
     /// For a git source.
     pub commit: Option<&'a str>,
+    /// The only origin to look in.
+    pub only: Option<Origin>,
     pub fetcher: &'a Fetcher<'a>,
 }
 
 impl Bump<'_> {
-    /// The recipe's new text.
-    pub fn apply(&self) -> Result<String> {
+    /// `text`, which is the recipe's own or that of an overlay, with the new version.
+    pub fn apply(&self, text: &str) -> Result<String> {
         let Self { old, new, .. } = *self;
         let name = self.recipe.name();
         ensure!(
             !self.recipe.versions.contains_key(new),
             "{name} already has version {new}"
         );
-        let mut document: DocumentMut = self.recipe.document().text.parse()?;
-        let inherited = || {
-            diagnostic!("{name} inherits version {old}")
-                .hint("bump the recipe that it inherits from")
+        let copied = &self.recipe.versions[old];
+        ensure!(
+            self.commit.is_none() || copied.sources.iter().any(|source| source.git.is_some()),
+            diagnostic!("{name} {old} has no git source for --commit")
+                .hint("copy another version with --from")
+        );
+        let mut document: DocumentMut = text.parse()?;
+        let mut heading = Table::new();
+        heading.set_implicit(true);
+        let versions = document.entry("versions").or_insert(heading.into());
+        let last = last_position(versions);
+        let versions = versions
+            .as_table_like_mut()
+            .context("`versions` is a table")?;
+        // A version that is inherited or comes from a release has no text here to copy.
+        let mut copy = match versions.get(old.as_str()) {
+            Some(written) if written.get("sources").is_some() => written.clone(),
+            _ => Item::Table(release_table(copied)),
         };
-        let versions = document
-            .get_mut("versions")
-            .and_then(Item::as_table_like_mut)
-            .or_diagnose(inherited)?;
-        let mut copy = versions.get(old.as_str()).or_diagnose(inherited)?.clone();
-        let last = versions
-            .iter()
-            .filter_map(|(_, release)| last_position(release))
-            .max();
 
         let release = copy.as_table_like_mut().context("a version is a table")?;
         set(release, "status", "written");
+        release.remove("built_from");
+        release.remove("fallback");
         let mut changed = false;
         let mut seen_repository = false;
-        for source in sources(release) {
-            if source.contains_key("git") {
+        for (index, source) in sources(release).into_iter().enumerate() {
+            if !source.contains_key("git") {
+                changed |= self.update_archive(source, &copied.sources[index], index)?;
+            } else if !seen_repository {
                 // Repositories after the first are submodules, which --commit does not describe.
-                if seen_repository {
-                    continue;
-                }
                 seen_repository = true;
+                self.update_repository(source)?;
+                changed = true;
             }
-            changed |= self.update(source)?;
         }
         ensure!(
-            changed || self.recipe.versions[old].sources.is_empty(),
+            changed || copied.sources.is_empty(),
             diagnostic!("no URL of {name} {old} has {old} in it, so the new ones are unknown")
                 .hint("add the version by hand, or copy another with --from")
         );
@@ -68,38 +85,90 @@ impl Bump<'_> {
         Ok(document.to_string())
     }
 
-    /// Returns whether the source now names something else.
-    fn update(&self, source: &mut dyn TableLike) -> Result<bool> {
-        if source.contains_key("git") {
-            let commit = self.commit.or_diagnose(|| {
-                diagnostic!("a git source needs the new commit").hint("pass --commit")
-            })?;
-            source.remove("branch");
-            source.remove("tree_sha256");
-            source.entry("commit").or_insert(toml_edit::value(commit));
-            set(source, "commit", commit);
-            return Ok(true);
+    fn update_repository(&self, source: &mut dyn TableLike) -> Result<()> {
+        let commit = self.commit.or_diagnose(|| {
+            diagnostic!("a git source needs the new commit").hint("pass --commit")
+        })?;
+        for stale in ["branch", "tree_sha256", "debian"] {
+            source.remove(stale);
         }
-        let Some(url) = source.get("url").and_then(Item::as_str) else {
-            bail!(
-                diagnostic!("a source of version {} comes only from Debian", self.old)
-                    .hint("copy another version with --from")
-            );
-        };
-        let moved = replace_version(url, self.old.as_str(), self.new.as_str());
-        if moved == url {
+        source.entry("commit").or_insert(toml_edit::value(commit));
+        set(source, "commit", commit);
+        Ok(())
+    }
+
+    /// Returns whether the source now names something else.
+    fn update_archive(
+        &self,
+        source: &mut dyn TableLike,
+        old: &Source,
+        index: usize,
+    ) -> Result<bool> {
+        let (name, new) = (self.recipe.name(), self.new);
+        let moved = old
+            .url
+            .as_ref()
+            .map(|url| replace_version(url, self.old.as_str(), new.as_str()));
+        if moved.is_some() && moved == old.url {
             return Ok(false);
         }
-        let (_, digest) = self
-            .fetcher
-            .unverified(self.recipe.name(), self.new, &moved)?;
-        set(source, "url", &moved);
-        set(source, "sha256", &digest.to_string());
-        // Debian's file is of the old version.
-        if source.remove("debian").is_some() {
+        let debian = self.debian_file(old, index);
+        let mut upstream = None;
+        if let Some(url) = moved.filter(|_| self.only != Some(Origin::Debian) || debian.is_none()) {
+            match self.fetcher.unverified(name, new, &url) {
+                Ok((_, digest)) => upstream = Some((url, digest)),
+                Err(error) if debian.is_some() => event::warn(format!(
+                    "{name} {new} will come only from Debian: {}",
+                    diagnostic::brief(&error)
+                )),
+                Err(error) => return Err(error),
+            }
+        }
+        match (&upstream, &debian) {
+            (None, None) => bail!(
+                diagnostic!(
+                    "a source of version {} comes only from Debian, where {new} was not found",
+                    self.old
+                )
+                .hint("copy another version with --from")
+            ),
+            (Some(_), None) if old.debian.is_some() => {
+                event::warn(format!(
+                    "{name} {new} will come only from upstream: no copy was found in Debian"
+                ));
+            }
+            _ => {}
+        }
+        if let Some((url, digest)) = upstream {
+            set(source, "url", &url);
+            set(source, "sha256", &digest.to_string());
+        } else {
+            source.remove("url");
+            source.remove("sha256");
+        }
+        if old.debian.is_some() || debian.is_some() {
+            source.remove("debian");
+            if let Some(file) = &debian {
+                source.insert("debian", toml_edit::value(debian_table(file)));
+            }
             source.fmt();
         }
         Ok(true)
+    }
+
+    /// Upstream's archive may do without it, so a failure is only a warning.
+    fn debian_file(&self, old: &Source, index: usize) -> Option<DebianFile> {
+        let fetcher = self.fetcher;
+        if self.only == Some(Origin::Upstream) || fetcher.offline || !fetcher.apt.is_set_up() {
+            return None;
+        }
+        origins::in_debian(fetcher, self.recipe, old, index, self.new).unwrap_or_else(|error| {
+            event::warn(format!(
+                "cannot search Debian: {}",
+                diagnostic::brief(&error)
+            ));
+            None
+        })
     }
 }
 

@@ -4,6 +4,7 @@ use crate::{
     config::profile::Profiles,
     plan::{HostFacts, Planner, Request, request::Spec},
     recipe::{self, Catalog, Origin, Recipe, Template, template::Part},
+    source,
 };
 use anyhow::{Error, Result};
 use std::collections::{HashMap, HashSet};
@@ -18,6 +19,12 @@ pub fn recipe(planner: Planner, name: &str) -> Vec<Error> {
     faults.extend(reused_digests(&recipe));
     faults.extend(unknown_dependencies(planner, &recipe));
     faults.extend(placeholders(planner.catalog, &recipe));
+    faults.extend(super::compilers::unsupplied(planner.catalog, &recipe));
+    let scripts = recipe.doctor.iter().map(|entry| ("doctor", &entry.script));
+    let test_files = recipe.test.iter().flat_map(|test| &test.files);
+    for (folder, name) in scripts.chain(test_files.map(|name| ("tests", name))) {
+        faults.extend(recipe.read_side_file(folder, name).err());
+    }
     // Resolving stops at its first fault, which may be one of those above.
     if faults.is_empty() {
         faults.extend(resolves(planner, &recipe).err());
@@ -89,7 +96,7 @@ fn reused_digests(recipe: &Recipe) -> Vec<Error> {
                     "sha256",
                 ];
                 let message = diagnostic!("version {version} has the same sha256 as {other}")
-                    .hint("`rocbuild bump` computes a new version's own");
+                    .hint(source::bump_hint(recipe.name(), version));
                 faults.push(recipe.document().error_at(&path, message));
                 break;
             }

@@ -1,5 +1,10 @@
 //! Tools for those who write recipes.
 
 pub mod bump;
+mod compilers;
+mod file_name;
 pub mod lint;
 pub mod new;
+mod origins;
+pub mod start;
+pub mod tables;

@@ -1,15 +1,14 @@
-//! Starts a recipe from the URL of an archive.
+//! Writes the first text of a recipe.
 
+use super::start::Start;
 use crate::{
     diagnostic::Diagnose,
-    digest::Digest,
     event,
     recipe::{self, Version},
-    source::{self, Fetcher},
-    text,
+    source::Fetcher,
+    text::listed,
 };
 use anyhow::Result;
-use regex::Regex;
 use std::path::Path;
 use toml_edit::Value;
 
@@ -29,16 +28,19 @@ const MARKER_FILES: [(&str, &str); 6] = [
 const MAKE: &str =
     "script = '''\nmake -j\"$JOBS\"\nmake install PREFIX=\"$PREFIX\" DESTDIR=\"$DESTDIR\"\n'''\n";
 
+/// How far down a CMake project is looked for, as in a monorepo's `projects/NAME`.
+const DEEPEST_PROJECT: usize = 3;
+
 pub struct Draft {
     pub name: String,
-    pub version: Version,
-    pub url: String,
+    version: Version,
+    start: Start,
 }
 
 impl Draft {
-    /// What is not given is guessed from the URL.
-    pub fn new(url: &str, name: Option<String>, version: Option<Version>) -> Result<Self> {
-        let (guessed_name, guessed_version) = guess(url).unzip();
+    /// What is not given is guessed.
+    pub fn new(start: Start, name: Option<String>, version: Option<Version>) -> Result<Self> {
+        let (guessed_name, guessed_version) = start.guess();
         let name = name
             .or(guessed_name)
             .filter(|name| recipe::is_name(name))
@@ -48,95 +50,92 @@ impl Draft {
             })?;
         let version = version
             .or_else(|| guessed_version?.parse().ok())
-            .or_diagnose(|| diagnostic!("the URL shows no version").hint("pass --version"))?;
+            .or_diagnose(|| {
+                diagnostic!("the source's name shows no version").hint("pass --version")
+            })?;
         Ok(Self {
             name,
             version,
-            url: url.to_owned(),
+            start,
         })
     }
 
-    /// Downloads the archive, and returns a recipe for the build system that it uses.
+    /// Fetches the source, and returns a recipe for the build system that it uses.
     pub fn text(
         &self,
         fetcher: &Fetcher,
         summary: Option<&str>,
         license: Option<&str>,
     ) -> Result<String> {
-        let (archive, digest) = fetcher.unverified(&self.name, &self.version, &self.url)?;
         let scratch = fetcher.root.scratch()?;
         let folder = scratch.path().join("source");
-        source::unpack(&archive, None, &folder, None)?;
-        Ok(self.render(
-            digest,
-            &folder,
-            summary.unwrap_or(&self.name),
-            license.unwrap_or(UNKNOWN_LICENSE),
-        ))
-    }
-
-    fn render(&self, digest: Digest, folder: &Path, summary: &str, license: &str) -> String {
-        let system = MARKER_FILES
-            .iter()
-            .find(|(file, _)| folder.join(file).exists())
-            .map(|(_, system)| *system);
+        let source = self
+            .start
+            .unpack(&self.name, &self.version, fetcher, &folder)?;
         // As TOML values, these are quoted and escaped.
         let name = Value::from(&self.name);
-        let summary = Value::from(summary);
-        let license = Value::from(license);
+        let summary = Value::from(summary.unwrap_or(&self.name));
+        let license = Value::from(license.unwrap_or(UNKNOWN_LICENSE));
         let version = Value::from(self.version.as_str());
-        let url = Value::from(&self.url);
-        if self.url.as_str() != text::without_passwords(&self.url) {
-            event::warn("the URL's credentials are now in the recipe");
+        let mut text =
+            format!("[package]\nname = {name}\nsummary = {summary}\nlicense = {license}\n");
+        if let Some(homepage) = self.start.homepage() {
+            text += &format!("homepage = {}\n", Value::from(homepage));
         }
-        format!(
-            "[package]\nname = {name}\nsummary = {summary}\nlicense = {license}\n\n\
-             [versions.{version}]\nsources = [{{ url = {url}, sha256 = \"{digest}\" }}]\n\n\
-             [build]\nsystem = \"{}\"\n{}",
-            system.unwrap_or("script"),
-            if system.is_some() { "" } else { MAKE }
-        )
+        text += &format!("\n[versions.{version}]\nsources = [{source}]\n\n[build]\n");
+        Ok(text + &self.build_keys(&folder))
+    }
+
+    fn build_keys(&self, folder: &Path) -> String {
+        if let Some((_, system)) = MARKER_FILES
+            .iter()
+            .find(|(file, _)| folder.join(file).exists())
+        {
+            return format!("system = \"{system}\"\n");
+        }
+        let has_makefile = ["Makefile", "makefile", "GNUmakefile"]
+            .iter()
+            .any(|file| folder.join(file).exists());
+        let projects = cmake_projects(folder);
+        let is_ours = |project: &&String| {
+            let last = project.rsplit('/').next().unwrap_or(project).to_lowercase();
+            self.name.ends_with(&last)
+        };
+        let Some(subdir) = projects
+            .iter()
+            .find(is_ours)
+            .or(projects.first())
+            .filter(|_| !has_makefile)
+        else {
+            if !has_makefile {
+                event::warn("no build system was recognised, so `script` is only a guess");
+            }
+            return format!("system = \"script\"\n{MAKE}");
+        };
+        if projects.len() > 1 {
+            event::note(format!(
+                "`subdir` is {subdir}, one of the CMake projects {}",
+                listed(&projects)
+            ));
+        }
+        format!("system = \"cmake\"\nsubdir = {}\n", Value::from(subdir))
     }
 }
 
-/// The name and version in a URL.
-///
-/// A forge names its archives after the tag alone, so there the name is the repository's.
-fn guess(url: &str) -> Option<(String, String)> {
-    let file = r"^(?:(.*?)[-_])?v?(\d+(?:\.\d+)*(?:[a-z]+\d*)?)(?:\.orig)?\.(?:tar(?:\.\w+)?|t[gbx]z2?|zip)$";
-    let path = url.split(['?', '#']).next()?;
-    let found = Regex::new(file)
-        .expect("valid")
-        .captures(path.rsplit('/').next()?)?;
-    let repository = path
-        .split_once("/archive/")
-        .and_then(|(before, _)| before.trim_end_matches("/-").rsplit('/').next());
-    let name_in_file = found.get(1).map_or("", |name| name.as_str());
-    let name = repository.unwrap_or(name_in_file).to_lowercase();
-    Some((name, found[2].to_owned()))
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn names_and_versions_are_read_from_urls() {
-        for (path, name, version) in [
-            (
-                "dl/osu-micro-benchmarks-7.5.1.tar.gz",
-                "osu-micro-benchmarks",
-                "7.5.1",
-            ),
-            (
-                "ROCm/rocPRIM/archive/refs/tags/rocm-6.4.1.tar.gz",
-                "rocprim",
-                "6.4.1",
-            ),
-            ("google/glog/archive/v0.7.1.zip?raw=1", "glog", "0.7.1"),
-            ("group/tool/-/archive/2.0/tool-2.0.tar.bz2", "tool", "2.0"),
-            ("hdf5_1.14rc2.tgz", "hdf5", "1.14rc2"),
-        ] {
-            let url = format!("https://example.org/{path}");
-            assert_eq!(super::guess(&url), Some((name.into(), version.into())));
+/// The outermost subfolders that have a `CMakeLists.txt`, the shallowest first.
+fn cmake_projects(top: &Path) -> Vec<String> {
+    let mut projects = Vec::new();
+    let walk = walkdir::WalkDir::new(top)
+        .min_depth(1)
+        .max_depth(DEEPEST_PROJECT);
+    let mut entries = walk.sort_by_file_name().into_iter();
+    while let Some(Ok(entry)) = entries.next() {
+        if entry.file_type().is_dir() && entry.path().join("CMakeLists.txt").exists() {
+            let relative = entry.path().strip_prefix(top).expect("below the top");
+            projects.push(relative.display().to_string());
+            entries.skip_current_dir();
         }
     }
+    projects.sort_by_key(|project| project.matches('/').count());
+    projects
 }

@@ -119,7 +119,7 @@ impl Pusher<'_> {
             ensure!(
                 package.external.is_some() || self.store.find(plan.nodes[id].key)?.is_some(),
                 diagnostic!("{package} has not been built with these options")
-                    .hint("run `rocbuild install` with them first")
+                    .hint("run `rocbuild install` first")
             );
         }
         Ok(())

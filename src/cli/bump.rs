@@ -10,7 +10,7 @@ use anyhow::Result;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The recipe; a built-in one is copied to --out first
+    /// The recipe; a built-in one gets an overlay in --out
     #[arg(value_name = "PKG")]
     name: String,
     /// The version to add

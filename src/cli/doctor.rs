@@ -1,9 +1,26 @@
-use super::output::{Output, table};
+use super::{
+    hints,
+    options::Prefix,
+    output::{Output, table},
+};
 use crate::ops::{self, Context, doctor::Level};
 use anyhow::Result;
 
-pub fn run(context: &Context, output: Output) -> Result<()> {
-    let report = ops::doctor::run(context)?;
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    prefix: Prefix,
+}
+
+pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+    let mut report = ops::doctor::run(context, args.prefix.path())?;
+    for remedy in report
+        .findings
+        .iter_mut()
+        .flat_map(|finding| &mut finding.remedies)
+    {
+        *remedy = hints::completed_text(remedy, &[]);
+    }
     let mut rows = Vec::new();
     for finding in &report.findings {
         let level = match finding.level {
@@ -11,7 +28,11 @@ pub fn run(context: &Context, output: Output) -> Result<()> {
             Level::Warning => "warning",
             Level::Problem => "problem",
         };
-        rows.push([level.into(), finding.subject.into(), finding.detail.clone()]);
+        rows.push([
+            level.into(),
+            finding.subject.clone(),
+            finding.detail.clone(),
+        ]);
         for remedy in &finding.remedies {
             rows.push([String::new(), String::new(), format!("hint: {remedy}")]);
         }

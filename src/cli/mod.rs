@@ -16,6 +16,7 @@ mod export;
 mod fetch;
 mod gc;
 mod graph;
+mod hints;
 mod install;
 mod lint;
 mod list;
@@ -96,8 +97,8 @@ enum Verb {
     Graph(graph::Args),
     /// Print a package's latest build log
     Log(log::Args),
-    /// Check this machine's GPUs, memory, sandbox and tools
-    Doctor,
+    /// Check this machine's GPUs, memory, sandbox, tools and network
+    Doctor(doctor::Args),
     /// Run the installed packages' tests on this machine's GPUs
     Test(test::Args),
     /// Write the plan's versions, options and recipes to rocbuild.lock, or renew it
@@ -122,7 +123,7 @@ enum Verb {
     Audit(audit::Args),
     /// Look for mistakes in recipes and profiles
     Lint(lint::Args),
-    /// Start a recipe from the URL of a source archive
+    /// Start a recipe from an archive, a checkout or a Debian source package
     New(new::Args),
     /// Add a version to a recipe, with its digests
     Bump(bump::Args),
@@ -130,7 +131,7 @@ enum Verb {
     Shell(shell::Args),
     /// Build a local checkout incrementally, and put it in an environment
     Develop(develop::Args),
-    /// Print the JSON Schema of recipes, profiles or projects, for editors
+    /// Print the JSON Schema of recipes, profiles, projects or releases, for editors
     Schema(schema::Args),
     /// Print a shell's completion script
     Completions(completions::Args),
@@ -186,7 +187,7 @@ impl Verb {
             Self::Shell(args) => shell::run(&context()?, args),
             Self::Develop(args) => develop::run(&context()?, output, args),
             Self::Test(args) => test::run(&context()?, output, args),
-            Self::Doctor => doctor::run(&context()?, output),
+            Self::Doctor(args) => doctor::run(&context()?, output, args),
             Self::Schema(args) => schema::run(args),
             Self::Completions(args) => completions::run(args, command()),
             Self::Man(args) => man::run(args, command()),
@@ -221,6 +222,7 @@ struct CommandLine {
 
 fn parse() -> Result<CommandLine, clap::Error> {
     let matches = command().try_get_matches()?;
+    hints::remember(command, &matches);
     let verb = Verb::from_arg_matches(&matches)?;
     let mut settings = Settings::default();
     let mut output = Output::default();

@@ -10,12 +10,12 @@ use anyhow::Result;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The source archive
-    url: url::Url,
-    /// The package's name [default: from the URL]
+    /// An archive's URL or path, a git checkout, or debian:PACKAGE[/SUITE]
+    source: String,
+    /// The package's name [default: from the source]
     #[arg(long)]
     name: Option<String>,
-    /// Its version [default: from the URL]
+    /// Its version [default: from the source]
     #[arg(long)]
     version: Option<Version>,
     /// One line about it
@@ -30,7 +30,7 @@ pub struct Args {
 
 pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
     let options = ops::new::Options {
-        url: args.url,
+        source: args.source,
         name: args.name,
         version: args.version,
         summary: args.summary,

@@ -85,11 +85,9 @@ impl Output {
             return;
         }
         let hide = |text: &String| text::without_passwords(text).into_owned();
-        let error = Diagnostic {
-            kind: error.kind,
-            message: hide(&error.message),
-            hints: error.hints.iter().map(hide).collect(),
-        };
+        let mut error = super::hints::completed(error.clone());
+        error.message = hide(&error.message);
+        error.hints = error.hints.iter().map(hide).collect();
         // The exit status and standard error tell of the failure even if this cannot be printed.
         let _ = json(&Failed { report, error });
     }

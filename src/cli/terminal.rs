@@ -1,5 +1,6 @@
 //! All that goes to standard error: bars on a terminal, plain lines elsewhere.
 
+use super::hints::completed;
 use crate::{
     diagnostic::Diagnostic,
     event::{Event, Reporter, Steps, TaskId},
@@ -27,16 +28,18 @@ pub struct Terminal {
 impl Reporter for Terminal {
     fn report(&self, event: Event) {
         match event {
-            Event::Status(status) => self.print(&status.to_text()),
+            Event::Status(status) => self.print(&completed(status).to_text()),
             Event::Note(note) => {
-                let text = format!("note: {}", note.to_text());
+                let text = format!("note: {}", completed(note).to_text());
                 let mut notes = self.notes.lock().unwrap_or_else(PoisonError::into_inner);
                 if notes.insert(text.clone()) {
                     self.print(&text);
                 }
             }
-            Event::Warning(warning) => self.print(&format!("warning: {}", warning.to_text())),
-            Event::Error(error) => self.print(&error_text(error)),
+            Event::Warning(warning) => {
+                self.print(&format!("warning: {}", completed(warning).to_text()))
+            }
+            Event::Error(error) => self.print(&error_text(completed(error))),
             Event::TaskStarted {
                 task,
                 label,

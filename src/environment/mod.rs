@@ -117,7 +117,7 @@ impl Environment {
     pub fn open(&self) -> Result<Current> {
         let number = self.current()?.or_diagnose(|| {
             diagnostic!("nothing is installed at {}", self.prefix.display())
-                .hint("run `rocbuild install`, or name another --prefix")
+                .hint("run `rocbuild install PKG`, or name another --prefix")
         })?;
         Ok(Current {
             number,

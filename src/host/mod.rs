@@ -5,6 +5,7 @@ pub mod gpu;
 pub mod loader;
 mod machine;
 pub mod memory;
+pub mod network;
 mod packages;
 pub mod processes;
 pub mod reach;

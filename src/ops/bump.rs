@@ -2,7 +2,7 @@
 
 use super::{context::Context, new};
 use crate::{
-    author::bump::Bump,
+    author::{bump::Bump, tables::empty_overlay},
     document::Document,
     files,
     recipe::{Recipe, Version},
@@ -18,7 +18,7 @@ pub struct Options {
     pub from: Option<Version>,
     /// The new commit of a git source.
     pub commit: Option<String>,
-    /// The folder to write a copy of the recipe to.
+    /// The folder to write to: an overlay for a built-in recipe, and a copy of any other.
     pub out: Option<PathBuf>,
 }
 
@@ -50,14 +50,22 @@ pub fn run(context: &Context, options: &Options) -> Result<Report> {
         old,
         new: &options.version,
         commit: options.commit.as_deref(),
+        only: context.settings().sources,
         fetcher: &context.fetcher()?,
     };
-    let text = bump.apply()?;
+    let is_built_in = recipe.document().path.is_none();
+    let text = if is_built_in {
+        bump.apply(&empty_overlay(&options.name))?
+    } else {
+        bump.apply(&recipe.document().text)?
+    };
     // An edit that breaks the recipe must not be saved.
-    catalog.read(
-        &options.name,
-        Document::new(path.display().to_string(), None, &text),
-    )?;
+    let document = Document::new(path.display().to_string(), None, &text);
+    if is_built_in {
+        catalog.read_overlay(&options.name, document)?;
+    } else {
+        catalog.read(&options.name, document)?;
+    }
     // If the path is a link, the file behind it is the one to replace.
     let real = path.canonicalize().unwrap_or(path.clone());
     files::write_atomically(&real, saved_like(&original, text))?;

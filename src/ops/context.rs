@@ -341,7 +341,8 @@ fn active_lock(
         ensure!(
             path.exists(),
             diagnostic!("--locked was given, but there is no {}", path.display()).hint(format!(
-                "`rocbuild lock{}` writes it",
+                "`rocbuild lock{}{}` writes it",
+                if digest.is_some() { "" } else { " PKG" },
                 flag.unwrap_or_default()
             ))
         );

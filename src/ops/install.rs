@@ -274,10 +274,11 @@ fn add_to_environment(
         package.external.is_none() && package.recipe.as_ref().is_some_and(|it| it.test.is_some())
     };
     if plan.installed().into_iter().any(has_test) {
-        event::status(format!(
-            "next, on a machine with the GPUs: rocbuild test{}",
-            place_flags(context, environment)
-        ));
+        let mut command = format!("rocbuild test{}", place_flags(context, environment));
+        for folder in &context.flags.recipe_folders {
+            command += &format!(" --recipes {}", shell_word(folder));
+        }
+        event::status(format!("next, on a machine with the GPUs: {command}"));
     }
     let names = |ids: &[NodeId]| {
         ids.iter()

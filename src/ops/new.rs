@@ -1,13 +1,18 @@
-//! Starts a recipe from the URL of a source archive.
+//! Starts a recipe from a source.
 
 use super::context::Context;
-use crate::{author::new::Draft, event, files, recipe::Version};
+use crate::{
+    author::{new::Draft, start::Start},
+    event, files,
+    recipe::{Catalog, Version},
+};
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use std::path::{Path, PathBuf};
 
 pub struct Options {
-    pub url: url::Url,
+    /// A URL, a path, or `debian:PACKAGE[/SUITE]`.
+    pub source: String,
     pub name: Option<String>,
     pub version: Option<Version>,
     pub summary: Option<String>,
@@ -22,17 +27,31 @@ pub struct Report {
 }
 
 pub fn run(context: &Context, options: Options) -> Result<Report> {
-    let draft = Draft::new(options.url.as_str(), options.name, options.version)?;
-    let path = recipe_path(context, options.out.as_deref(), &draft.name);
+    let _root_lock = context.root()?.begin_work()?;
+    let fetcher = context.fetcher()?;
+    let start = Start::find(&options.source, options.version.as_ref(), &fetcher)?;
+    let draft = Draft::new(start, options.name, options.version)?;
+    let name = &draft.name;
+    let path = recipe_path(context, options.out.as_deref(), name);
+    let bump = format!("`rocbuild bump {name} VERSION` adds a version to it");
     ensure!(
         !path.exists(),
-        diagnostic!("{} already exists", path.display())
-            .hint("`rocbuild bump` adds a version to it")
+        diagnostic!("{} already exists", path.display()).hint(&bump)
     );
-    let _root_lock = context.root()?.begin_work()?;
+    if Catalog::new(&[])?.has(name) {
+        event::warn(
+            diagnostic!(
+                "{} takes the place of the built-in recipe {name}, for its dependents too",
+                path.display()
+            )
+            .hint(format!(
+                "to keep the built-in one, pass --name; or remove the file, and {bump}"
+            )),
+        );
+    }
     let summary = options.summary.as_deref();
     let license = options.license.as_deref();
-    files::write_atomically(&path, draft.text(&context.fetcher()?, summary, license)?)?;
+    files::write_atomically(&path, draft.text(&fetcher, summary, license)?)?;
     if summary.is_none() || license.is_none() {
         event::note("fill in `summary` and `license`");
     }

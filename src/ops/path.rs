@@ -38,5 +38,5 @@ pub fn run(context: &Context, request: &Request) -> Result<Report> {
 
 pub(super) fn not_built(package: &Package) -> Diagnostic {
     diagnostic!("{package} has not been built with these options")
-        .hint(format!("run `rocbuild install {}` with them", package.name))
+        .hint(format!("run `rocbuild install {}`", package.spec()))
 }

@@ -72,7 +72,7 @@ fn run_one(
     let folder = tempfile::tempdir()?;
     for name in &test.files {
         let path = files::inside(folder.path(), Path::new(name))?;
-        files::write_atomically(&path, recipe.read_test_file(name)?)?;
+        files::write_atomically(&path, recipe.read_side_file("tests", name)?)?;
     }
     let mut command = activated(context, environment, "bash".as_ref())?;
     command

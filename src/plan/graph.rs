@@ -114,6 +114,15 @@ impl Plan {
         reached
     }
 
+    /// The packages of a plan for this node alone.
+    pub fn names_needed_by(&self, id: NodeId) -> Vec<String> {
+        let needed = self.closure([id].into_iter(), DependencyKind::Build);
+        needed
+            .iter()
+            .map(|id| self.package(*id).name.clone())
+            .collect()
+    }
+
     pub fn present_in_build(&self, id: NodeId) -> BTreeSet<NodeId> {
         self.closure(self.direct(id, DependencyKind::Build), DependencyKind::Dev)
     }

@@ -65,6 +65,14 @@ impl Package {
         self.overrides.replaces_source() || !self.overrides.patches.is_empty()
     }
 
+    /// How a command line asks for it.
+    pub fn spec(&self) -> String {
+        match &self.recipe {
+            Some(recipe) if recipe.versions.len() > 1 => format!("{}@{}", self.name, self.version),
+            _ => self.name.clone(),
+        }
+    }
+
     /// Its name and version, and the GPU targets of a device package.
     pub fn label(&self) -> String {
         match &self.gpu_targets {

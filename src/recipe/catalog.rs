@@ -22,7 +22,7 @@ use std::{
     sync::Arc,
 };
 
-static RECIPES: Dir = include_dir!("$CARGO_MANIFEST_DIR/recipes");
+pub(super) static RECIPES: Dir = include_dir!("$CARGO_MANIFEST_DIR/recipes");
 
 const MAX_ANCESTORS: usize = 16;
 

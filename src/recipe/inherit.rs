@@ -31,6 +31,8 @@ pub fn extend(mut original: Recipe, mut overlay: Recipe) -> Result<Recipe> {
 /// For a child with a name of its own.
 pub fn child_of(mut parent: Recipe, child: Recipe) -> Result<Recipe> {
     mark_untested(&mut parent.file);
+    // The parent's own recipe speaks for it.
+    parent.file.doctor.clear();
     parent.ancestors.insert(0, parent.name().to_owned());
     join(parent, child)
 }
@@ -140,6 +142,7 @@ fn merge(mut base: RecipeFile, child: RecipeFile) -> RecipeFile {
 
     base.resources.extend(child.resources);
     replace(&mut base.test, child.test);
+    base.doctor.extend(child.doctor);
     base.probe.extend(child.probe);
     base.export.files.extend(child.export.files);
     base.patch.extend(child.patch);

@@ -55,6 +55,9 @@ pub struct RecipeFile {
     pub export: Export,
     #[serde(default)]
     pub check: Check,
+    /// What `rocbuild doctor` says about the package on this machine.
+    #[serde(default)]
+    pub doctor: Vec<DoctorScript>,
     /// What `rocbuild test` runs. It changes no output.
     pub test: Option<Test>,
     /// What the build takes, until it has been measured. It changes no output.
@@ -407,4 +410,12 @@ pub struct Test {
     pub files: Vec<String>,
     /// A shell script. It gets the environment's variables, $PREFIX and each $OPTION_NAME.
     pub run: String,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DoctorScript {
+    pub subject: String,
+    /// A shell script in `doctor/` beside the recipe. It prints the finding; if it fails, the remedies too.
+    pub script: String,
 }

@@ -389,6 +389,7 @@ fn all_paths(recipe: &Recipe) -> Vec<&String> {
     }
     paths.extend(recipe.build.subdir.iter().map(|folder| &folder.path));
     paths.extend(recipe.patch.iter().map(|patch| &patch.file));
+    paths.extend(recipe.doctor.iter().map(|entry| &entry.script));
     paths.extend(&recipe.export.prefixes);
     for entry in &recipe.check.files {
         paths.extend(entry.files.iter());

@@ -1,5 +1,6 @@
 //! Files of Debian packages, through apt with a private source list. It needs no privileges.
 
+use super::debian_index::{self, IndexedFile};
 use crate::{
     child,
     digest::Digest,
@@ -40,6 +41,9 @@ const ROLLING_SUITES: [&str; 6] = [
     "unstable",
     "experimental",
 ];
+
+/// Where to look for a package whose suite is not named. A released suite keeps its files longest.
+pub const SEARCHED_SUITES: [&str; 4] = ["trixie", "forky", "sid", "bookworm"];
 
 /// How apt says that an archive answered, and lacks an index.
 const NOT_THERE: [&str; 3] = [" 404 ", "File not found", "does not have a Release file"];
@@ -138,15 +142,22 @@ impl<'a> Apt<'a> {
         let _lock = self.root.lock_item("apt", "another process's apt")?;
         let _task = Task::start(format!("downloading {package} from Debian {suite}"));
         let state = self.update(kind, suite)?;
-        let withdrawn = Withdrawn(format!(
-            "Debian no longer serves {package} with sha256 {digest} in {suite}"
-        ));
-        let Some(version) = version_with_digest(&state, package, kind, digest)? else {
-            return Err(withdrawn.into());
+        let files = indexed_files(&state, package, kind)?;
+        let mut message =
+            format!("Debian no longer serves {package} with sha256 {digest} in {suite}");
+        let Some(file) = files.iter().find(|file| file.sha256 == digest) else {
+            if files.is_empty() {
+                message += &format!("\n{suite} has no package of that name");
+            }
+            for file in &files {
+                message += &format!("\n{suite} has {file}");
+            }
+            return Err(Withdrawn(message).into());
         };
+        let withdrawn = Withdrawn(message);
 
         let scratch = self.root.scratch()?;
-        let wanted = format!("{package}={version}");
+        let wanted = format!("{package}={}", file.package_version);
         let args: &[&str] = match kind {
             PackageKind::Binary => &["download", &wanted],
             PackageKind::Source => &[
@@ -170,6 +181,21 @@ impl<'a> Apt<'a> {
             Err(error) if !error.to_string().contains(" 404 ") => Err(error),
             _ => Err(withdrawn.into()),
         }
+    }
+
+    /// The files that a suite lists for a package; none if the archive lacks the suite.
+    pub fn files(&self, package: &str, kind: PackageKind, suite: &str) -> Result<Vec<IndexedFile>> {
+        let _lock = self.root.lock_item("apt", "another process's apt")?;
+        let _task = Task::start(format!("looking for {package} in Debian {suite}"));
+        match self.update(kind, suite) {
+            Ok(state) => indexed_files(&state, package, kind),
+            Err(error) if error.is::<Withdrawn>() => Ok(Vec::new()),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub fn is_set_up(&self) -> bool {
+        archive_url(self.machine).is_some()
     }
 
     /// Fetches one index, once in each run, and returns the folder of its state.
@@ -227,31 +253,21 @@ impl<'a> Apt<'a> {
     }
 }
 
-/// The version of `package` in the fetched index that has a file with this digest.
-fn version_with_digest(
-    state: &Path,
-    package: &str,
-    kind: PackageKind,
-    digest: Digest,
-) -> Result<Option<String>> {
-    let verb = match kind {
-        PackageKind::Binary => "show",
-        PackageKind::Source => "showsrc",
+fn indexed_files(state: &Path, package: &str, kind: PackageKind) -> Result<Vec<IndexedFile>> {
+    let args: &[&str] = match kind {
+        PackageKind::Binary => &["show", package],
+        PackageKind::Source => &["showsrc", "--only-source", package],
     };
     // apt-cache fails on a name that it does not know, which means the same as no match.
-    let query = apt("apt-cache", state, &[verb, package]);
-    let records = query.stderr_null().unchecked().read()?;
-    let digest = digest.to_string();
-    let Some(record) = records
-        .split("\n\n")
-        .find(|record| record.contains(&digest))
-    else {
-        return Ok(None);
-    };
-    let version = record
-        .lines()
-        .find_map(|line| line.strip_prefix("Version: "));
-    Ok(version.map(str::to_owned))
+    let records = apt("apt-cache", state, args)
+        .stderr_null()
+        .unchecked()
+        .read()?;
+    let mut files = debian_index::parse(&records);
+    // Several revisions of a package share one archive.
+    let mut seen = HashSet::new();
+    files.retain(|file| seen.insert(file.sha256));
+    Ok(files)
 }
 
 /// An apt command that keeps its lists and caches in `state`.

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     diagnostic::{Diagnose, Kind, find_cause},
     digest::Digest,
-    files,
+    event, files,
     host::Machine,
     plan::{Package, package::Location},
     recipe::{Version, schema::Source},
@@ -28,7 +28,7 @@ pub struct Fetcher<'a> {
     pub root: &'a Root,
     pub offline: bool,
     pub downloads: Downloads<'a>,
-    apt: Apt<'a>,
+    pub apt: Apt<'a>,
 }
 
 /// Each package, version and URL that a cached archive has been fetched for.
@@ -82,17 +82,12 @@ impl<'a> Fetcher<'a> {
                 suite,
                 sha256,
             } => {
-                if let Some(path) = self.held(*sha256, package)? {
-                    return Ok(path);
-                }
-                self.require_online(*sha256)?;
                 let kind = if *binary {
                     PackageKind::Binary
                 } else {
                     PackageKind::Source
                 };
-                let download = |to: &Path| self.apt.download(package, kind, suite, *sha256, to);
-                self.downloads.add_with(*sha256, download)
+                self.debian(package, kind, suite, *sha256)
             }
             Location::Commit {
                 url,
@@ -129,7 +124,24 @@ impl<'a> Fetcher<'a> {
         }
     }
 
-    /// Whatever is at `url`, and its digest, for a recipe that is being written.
+    /// The file of a Debian package that has this digest.
+    pub fn debian(
+        &self,
+        package: &str,
+        kind: PackageKind,
+        suite: &str,
+        digest: Digest,
+    ) -> Result<PathBuf> {
+        if let Some(path) = self.held(digest, package)? {
+            return Ok(path);
+        }
+        self.require_online(digest)?;
+        let download = |to: &Path| self.apt.download(package, kind, suite, digest, to);
+        self.downloads.add_with(digest, download)
+    }
+
+    /// Whatever is at `url`, or a mirror's file of that name, and its digest, for a recipe that is
+    /// being written.
     pub fn unverified(
         &self,
         name: &str,
@@ -138,12 +150,21 @@ impl<'a> Fetcher<'a> {
     ) -> Result<(PathBuf, Digest)> {
         let scratch = self.root.scratch()?;
         let file = scratch.path().join("download");
-        self.downloads
-            .download(url, &file)
-            .or_diagnose(|| diagnostic!("cannot fetch {url}").kind(Kind::Fetch))?;
         // Read it through, so that an error page is not taken for the source.
-        archive::read(&file, &mut |_, _| Ok(()))
-            .or_diagnose(|| diagnostic!("cannot read {url}").kind(Kind::Fetch))?;
+        let check = || archive::read(&file, &mut |_, _| Ok(()));
+        let mirrored = name_in_mirrors(url);
+        if !url.starts_with("file:") && self.downloads.try_mirrors(&mirrored, &file, check) {
+            event::note(format!(
+                "the digest of {url} is that of {mirrored} in a mirror"
+            ));
+        } else {
+            self.downloads.download(url, &file).or_diagnose(|| {
+                diagnostic!("cannot fetch {url}")
+                    .hint(format!("a `--mirror` may hold it as {mirrored}"))
+                    .kind(Kind::Fetch)
+            })?;
+            check().or_diagnose(|| diagnostic!("cannot read {url}").kind(Kind::Fetch))?;
+        }
         let digest = Digest::of_file(&file)?;
         let path = self.downloads.add(&file, digest)?;
         self.record_use(digest, name, version, url)?;
@@ -193,7 +214,7 @@ impl<'a> Fetcher<'a> {
         if let Some(other) = self.other_version_with(digest, package, url)? {
             self.download(url, digest).or_diagnose(|| {
                 diagnostic!("its sha256 is that of {name} {other}")
-                    .hint("a new version needs its own digest; `rocbuild bump` computes it")
+                    .hint(bump_hint(name, &package.version))
             })?;
         }
         let path = self.url(url, digest)?;
@@ -249,5 +270,26 @@ impl<'a> Fetcher<'a> {
             state::write(&self.uses_path(digest), &known)?;
         }
         Ok(())
+    }
+}
+
+/// For a version whose digest was copied from another.
+pub fn bump_hint(name: &str, version: &Version) -> String {
+    format!("remove this version, and `rocbuild bump {name} {version}` adds it with its own digest")
+}
+
+/// A forge names an archive after its tag alone, so the name could be any project's. This is the
+/// name that a browser saves it under.
+fn name_in_mirrors(url: &str) -> String {
+    let file = http::file_name(url);
+    match http::forge_repository(url) {
+        Some(repository) if !file.starts_with(&format!("{repository}-")) => {
+            let is_v_tag = |rest: &&str| rest.starts_with(|c: char| c.is_ascii_digit());
+            format!(
+                "{repository}-{}",
+                file.strip_prefix('v').filter(is_v_tag).unwrap_or(file)
+            )
+        }
+        _ => file.to_owned(),
     }
 }

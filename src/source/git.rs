@@ -83,7 +83,7 @@ pub fn tree_hash(root: &Root, commit: &str) -> Result<Option<Digest>> {
 }
 
 /// An archive of the commit's tree, whose NAR hash must be `expected` if that is given.
-pub(super) fn archive(
+pub fn archive(
     downloads: &Downloads,
     url: &str,
     commit: &str,

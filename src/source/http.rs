@@ -66,6 +66,12 @@ pub fn file_name(url: &str) -> &str {
         .unwrap_or(url)
 }
 
+/// The repository's name, in the URL of an archive that GitHub or GitLab makes of a tag.
+pub fn forge_repository(url: &str) -> Option<&str> {
+    let (before, _) = url.split_once("/archive/")?;
+    before.trim_end_matches("/-").rsplit('/').next()
+}
+
 /// A file in the folder at `base`. The query is kept, since it may hold an access token.
 pub fn below(base: &url::Url, relative: &str) -> url::Url {
     let mut url = base.clone();

@@ -2,6 +2,7 @@
 
 pub mod archive;
 pub mod debian;
+pub mod debian_index;
 mod downloads;
 mod fetch;
 pub mod folder;
@@ -16,7 +17,7 @@ pub mod refusal;
 mod substitute;
 mod unpack;
 
-pub use fetch::Fetcher;
+pub use fetch::{Fetcher, bump_hint};
 pub use prepare::{level_times, unpack_all};
 pub use reference::resolve_commit;
 pub use substitute::substitute;

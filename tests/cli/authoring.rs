@@ -230,3 +230,105 @@ fn develop_remakes_what_is_stale_in_the_checkout() {
         .run("develop a --source checkout --prefix p --root checkout/root")
         .fails(&["inside the checkout"]);
 }
+
+const PROJECT: &str = "cmake_minimum_required(VERSION 3.16)\nproject(a NONE)\ninstall(FILES CMakeLists.txt DESTINATION .)";
+
+#[test]
+fn new_takes_a_local_archive_and_finds_its_project() {
+    let world = World::new();
+    let files = [
+        ("examples/CMakeLists.txt", "broken("),
+        ("projects/tiny/CMakeLists.txt", PROJECT),
+        ("projects/tiny/src/CMakeLists.txt", "broken("),
+    ];
+    world.write("tiny_1.2+dfsg.orig.tar.xz", tar(&files));
+    world
+        .run("new tiny_1.2+dfsg.orig.tar.xz")
+        .ok()
+        .says(&["CMake projects examples, projects/tiny\n"]);
+    assert_eq!(world.plan("tiny"), ["tiny 1.2 build"]);
+    world.install("tiny");
+    assert_eq!(world.read("p/CMakeLists.txt"), PROJECT);
+    world
+        .run("new tiny_1.2+dfsg.orig.tar.xz --name fmt")
+        .ok()
+        .says(&["takes the place of the built-in recipe fmt"]);
+    world
+        .run("new nothing")
+        .exits(2)
+        .says(&["no file `nothing`", "debian:PACKAGE"]);
+}
+
+#[test]
+fn new_takes_a_checkout_at_its_commit() {
+    let world = World::new();
+    world.repository();
+    world.run("new repo").fails(&["--version"]);
+    world.run("new repo --version 1").ok();
+    let head = world.shell("git -C repo rev-parse HEAD");
+    assert_has(&world.read("recipes/repo.toml"), &[head.trim()]);
+    world.write("repo/inner/file", "");
+    world
+        .run("new repo/inner --version 1")
+        .fails(&["not the top of a git checkout"]);
+}
+
+#[test]
+fn bump_writes_a_short_overlay_from_a_mirror() {
+    let world = World::new();
+    let archive = tar(&[("file", "")]);
+    world.write("mirror/rocm-6.4.4.tar.gz", tar(&[("another project", "")]));
+    let bump = |version| {
+        world.run(&format!(
+            "bump rocr-runtime {version} --offline --mirror mirror"
+        ))
+    };
+    bump("6.4.4").fails(&["may hold it as ROCR-Runtime-rocm-6.4.4.tar.gz"]);
+    world.write("mirror/ROCR-Runtime-rocm-6.4.4.tar.gz", &archive);
+    bump("6.4.4").ok().says(&["only from upstream"]);
+    let overlay = world.read("recipes/rocr-runtime.toml");
+    assert!(overlay.lines().count() < 15, "{overlay}");
+    assert_has(
+        &overlay,
+        &["inherits = \"rocr-runtime\"", &sha256(&archive)],
+    );
+    assert_eq!(
+        world.plan("rocr-runtime@6.4.4").last().unwrap(),
+        "rocr-runtime 6.4.4 build"
+    );
+
+    world.write(
+        "mirror/rocm-systems-rocm-7.2.9.tar.gz",
+        tar(&[("other", "")]),
+    );
+    bump("7.2.9").ok();
+    let longer = world.read("recipes/rocr-runtime.toml");
+    assert!(longer.starts_with(&overlay), "{longer}");
+    assert_has(&longer, &["from = \"projects/rocr-runtime\""]);
+    world.run("lint rocr-runtime --toolchain pinned").ok();
+    bump("7.3.0 --commit abc").fails(&["no git source"]);
+}
+
+#[test]
+fn lint_finds_a_compiler_that_nothing_supplies() {
+    let world = World::new();
+    for naming in [
+        "compiler = 'hipcc'",
+        "env.CXX = 'hipcc'",
+        "flags = ['-DCMAKE_CXX_COMPILER=hipcc']",
+    ] {
+        let build = format!("[build]\nsystem = 'cmake'\n{naming}\n");
+        world.recipe_from("a", "", &build);
+        world.run("lint a").fails(&[
+            "no dependency supplies the compiler hipcc",
+            "add `hipcc`",
+            "a.toml:9",
+        ]);
+        world.recipe_from("a", "", &(build + "[depends]\nrun = ['hip']"));
+        world.run("lint a").ok();
+    }
+    world.recipe_from("a", "", "[build]\nsystem = 'cmake'\ncompiler = 'hipc'");
+    world.run("lint a").fails(&["the compiler hipc"]);
+    world.recipe_from("a", "", "[build]\nsystem = 'cmake'\ncompiler = 'g++'");
+    world.run("lint a").ok();
+}

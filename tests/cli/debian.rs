@@ -59,9 +59,10 @@ fn a_debian_machine_prefers_debian_and_decides_without_the_network() {
 fn a_withdrawn_file_moves_the_root_to_upstream_unless_debian_was_demanded() {
     let server = archive();
     let world = debian_machine(&server, &sha256(b"an older archive"));
-    world
-        .run("install a --sources debian")
-        .fails(&["Debian no longer serves a"]);
+    world.run("install a --sources debian").fails(&[
+        "Debian no longer serves a",
+        &format!("forky has a_1.0.orig.tar.gz, sha256 {}", sha256(&orig())),
+    ]);
     world
         .run("install a --prefix p")
         .ok()
@@ -124,4 +125,59 @@ fn a_lock_warns_of_expiry_and_its_remedy_works() {
         .fails(&[&format!("`rocbuild {relock}`")]);
     world.run(relock).ok();
     assert_eq!(world.install("a --locked"), ["a"]);
+}
+
+#[test]
+fn new_takes_a_source_package() {
+    let server = archive();
+    let world = debian_machine(&server, &sha256(&orig()));
+    world.run("new debian:a --name b").ok();
+    let origin = format!(
+        "source = \"a\", suite = \"forky\", sha256 = \"{}\"",
+        sha256(&orig())
+    );
+    assert_has(
+        &world.read("recipes/b.toml"),
+        &[&origin, "[versions.\"1.0\"]"],
+    );
+    world.run("fetch b --offline").ok();
+    world
+        .run("new debian:a/sid")
+        .fails(&["no source package a in sid"]);
+    world
+        .run("new debian:a --version 2")
+        .fails(&["only other versions of a", "forky has 1.0"]);
+    world.run("new debian:-o").exits(2);
+}
+
+#[test]
+fn bump_keeps_or_finds_a_debian_origin() {
+    let server = archive();
+    let world = debian_machine(&server, &sha256(b""));
+    let upstream = tar(&[("origin", "upstream")]);
+    let url = format!("file://{}", world.path("a-0.9.tar").display());
+    let keys = format!("url = '{url}', sha256 = '{}'", sha256(b"0.9"));
+    let debian = format!(
+        "debian = {{ source = 'a', suite = 'sid', sha256 = '{}' }}",
+        sha256(b"")
+    );
+    for (old, has_upstream) in [
+        (&debian, false),
+        (&keys, false),
+        (&format!("{keys}, {debian}"), true),
+    ] {
+        if has_upstream {
+            world.write("a-1.0.tar", &upstream);
+        }
+        let version = format!("[versions.'0.9']\nsources = [{{ {old} }}]\n");
+        world.write(
+            "recipes/a.toml",
+            header("a") + &version + &script("cp origin $OUT"),
+        );
+        world.run("bump a 1.0").ok();
+        world.install("a --sources debian");
+        assert_eq!(world.read("p/origin"), "debian");
+        world.install("a --sources upstream");
+        assert_eq!(world.read("p/origin") == "upstream", has_upstream);
+    }
 }

@@ -3,7 +3,7 @@
 use super::log::{Activity, Log, StepFailed};
 use crate::{
     diagnostic::{Diagnostic, Kind, find_cause},
-    plan::Package,
+    plan::{NodeId, Package, Plan},
     source::Fetcher,
 };
 use anyhow::Error;
@@ -18,7 +18,7 @@ const LONGEST_PIECE: u64 = 1 << 16;
 const KILLED: i32 = 128 + 9;
 
 /// How compilers, CMake, Make, Meson, Python and the shell start an error.
-const ERROR_LINE: &str = r"(^|[: ])(fatal error|[Ee]rror|ERROR):|^CMake Error|^Traceback|\*\*\* |undefined reference|: (command )?not found$|Killed";
+const ERROR_LINE: &str = r"(^|[: ])(fatal error|[Ee]rror|ERROR):|^CMake Error|^Traceback|\*\*\* |undefined reference|cannot find -l|: (command )?not found$|Killed";
 
 /// CMake quotes a failed test compile at length, with the compiler's own words near the end.
 const COMPILER_ERROR_LINE: &str = r"(^|[: ])(fatal )?error: ";
@@ -90,13 +90,15 @@ pub struct Diagnosis {
     pub cause: Option<Cause>,
 }
 
-pub fn explain(package: &Package, log: &Log, error: Error) -> Diagnosis {
+pub fn explain(plan: &Plan, id: NodeId, log: &Log, error: Error) -> Diagnosis {
+    let package = plan.package(id);
     // The caller must be able to recognise this one, to try another origin.
     if Fetcher::is_withdrawn(&error) {
         return Diagnosis { error, cause: None };
     }
     let mut diagnostic =
         diagnostic!("{package} failed in the {} phase", log.current_phase).kind(Kind::BuildFailed);
+    diagnostic.packages = plan.names_needed_by(id);
     let cause = match find_cause::<StepFailed>(&error) {
         Some(failed) => {
             diagnostic.hints = Diagnostic::of(&error).hints;
@@ -134,7 +136,7 @@ fn describe_step(
     let mut hint = format!("`rocbuild log {name}` prints the whole log");
     // `shell` enters neither a checkout's build nor one that waits to be resumed.
     if log.activity != Activity::Developing && cause != Some(Cause::OutOfMemory) {
-        hint += &format!(", and `rocbuild shell {name}` enters the build");
+        hint += &format!(", and `rocbuild shell {}` enters the build", package.spec());
     }
     diagnostic.hints.push(hint);
     cause

@@ -2,6 +2,7 @@
 
 pub mod diagnosis;
 pub mod log;
+pub mod missing;
 pub mod provenance;
 pub mod timings;
 pub mod trace;

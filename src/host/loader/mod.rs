@@ -5,6 +5,6 @@ mod search;
 mod setup;
 mod trace;
 
-pub use search::{RunPaths, Search, Via, find};
+pub use search::{RunPaths, Search, Via, find, folders};
 pub use setup::Loader;
 pub use trace::trace;

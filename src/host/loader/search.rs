@@ -22,6 +22,21 @@ pub fn find(machine: &Machine, soname: &str) -> Option<PathBuf> {
         .find(|path| path.is_file())
 }
 
+/// The folders of all that `find` can find, the first to be searched first.
+pub fn folders(machine: &Machine) -> Vec<PathBuf> {
+    let loader = Loader::of_host();
+    let search = Search::new(machine, loader);
+    let mut folders = search.folders(&search.library_path, &[':', ';'], Path::new("."));
+    let cached = super::ld_cache::read();
+    let cached = cached.iter().filter_map(|library| library.path.parent());
+    for folder in cached.chain(loader.default_folders.iter().map(PathBuf::as_path)) {
+        if !folders.iter().any(|known| known == folder) {
+            folders.push(folder.to_owned());
+        }
+    }
+    folders
+}
+
 /// The rule by which a library was found.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Via {

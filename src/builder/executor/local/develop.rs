@@ -6,8 +6,8 @@ use super::incremental;
 use crate::builder::steps::phase::Phase;
 use crate::builder::{
     Builder,
-    record::diagnosis,
     record::log::{Activity, Log},
+    record::{diagnosis, missing},
     schedule::jobserver::{Jobserver, Slots, TokenPool},
     steps::device_links,
     steps::systems,
@@ -58,8 +58,10 @@ impl Builder<'_> {
             let mut log = Log::start(root, node, Activity::Developing, false)?;
             let output = self.build_checkout(unit, &folder, checkout, &mut log);
             let mut outputs = unit.outputs.clone();
-            outputs[id] =
-                Some(output.map_err(|error| diagnosis::explain(&node.package, &log, error).error)?);
+            outputs[id] = Some(output.map_err(|error| {
+                let error = diagnosis::explain(unit.plan, id, &log, error).error;
+                missing::name_suppliers(error, self.catalog, unit.plan, id)
+            })?);
             Ok(outputs)
         })
     }

@@ -162,7 +162,8 @@ impl Unit<'_> {
         let (outcome, cause) = match work(&Workspace::new(self, folder), &mut log) {
             Ok(value) => (Ok(value), None),
             Err(error) => {
-                let Diagnosis { error, cause } = diagnosis::explain(package, &log, error);
+                let Diagnosis { error, cause } =
+                    diagnosis::explain(self.plan, self.id, &log, error);
                 (Err(error), cause)
             }
         };

@@ -5,6 +5,7 @@ use crate::{
     builder::{
         Builder,
         record::{
+            missing,
             timings::{self, Attempt},
             trace::Trace,
         },
@@ -23,6 +24,7 @@ use crate::{
     event::{self, Task},
     key::OutputId,
     plan::{NodeId, NodeMap, Plan},
+    recipe::Catalog,
     store::Store,
     text::listed,
 };
@@ -106,6 +108,7 @@ pub fn all(
     let stop_fetching = AtomicBool::new(false);
     let mut run = Run {
         plan,
+        catalog: builder.catalog.clone(),
         store,
         setup: &setup,
         caches: &builder.caches,
@@ -166,6 +169,7 @@ fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 
 struct Run<'a> {
     plan: &'a Plan,
+    catalog: Catalog,
     store: Store<'a>,
     setup: &'a SandboxSetup<'a>,
     caches: &'a Caches,
@@ -321,6 +325,7 @@ impl<'a> Run<'a> {
             ));
             return;
         }
+        let error = missing::name_suppliers(error, &self.catalog, self.plan, id);
         self.stop_fetching.store(true, Ordering::Relaxed);
         if self.running.is_empty() && self.failed.is_empty() && !scheduler.awaits_sources() {
             self.unreported = Some(error);

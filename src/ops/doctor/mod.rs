@@ -1,5 +1,7 @@
 //! Whether this machine can build and run ROCm, and what to do where it cannot.
 
+mod network;
+
 use super::context::Context;
 use crate::{
     builder::isolation::Support,
@@ -51,7 +53,7 @@ pub enum Level {
 
 #[derive(Serialize)]
 pub struct Finding {
-    pub subject: &'static str,
+    pub subject: String,
     pub level: Level,
     pub detail: String,
     pub remedies: Vec<String>,
@@ -59,7 +61,8 @@ pub struct Finding {
 
 impl Finding {
     /// A check describes what is well, or fails with what is not. A failure has this `level`.
-    fn new(subject: &'static str, level: Level, check: Result<String>) -> Self {
+    fn new(subject: &str, level: Level, check: Result<String>) -> Self {
+        let subject = subject.to_owned();
         match check {
             Ok(detail) => Self {
                 subject,
@@ -77,7 +80,8 @@ impl Finding {
     }
 }
 
-pub fn run(context: &Context) -> Result<Report> {
+/// `prefix` is the environment whose network libraries count.
+pub fn run(context: &Context, prefix: Option<&Path>) -> Result<Report> {
     let root = context.root()?;
     context.catalog()?;
     let may_do_without_namespaces = root.least_isolation <= Support::probe(None).isolation;
@@ -86,7 +90,7 @@ pub fn run(context: &Context) -> Result<Report> {
     } else {
         Level::Problem
     };
-    let findings = vec![
+    let mut findings = vec![
         Finding::new("GPUs", Level::Warning, gpus(context)),
         Finding::new("memory", Level::Warning, memory(context)),
         Finding::new("root", Level::Problem, writable_root(root)),
@@ -97,6 +101,7 @@ pub fn run(context: &Context) -> Result<Report> {
         Finding::new("installed ROCm", Level::Ok, installed_rocm(context)),
         Finding::new("host libraries", Level::Warning, opened_libraries(context)),
     ];
+    findings.extend(network::findings(context, prefix)?);
     Ok(Report { findings })
 }
 

@@ -1,0 +1,132 @@
+//! The findings about the network: adapters, externals, and what recipes' scripts make of them.
+
+use super::{Finding, Level};
+use crate::{
+    diagnostic::Diagnostic,
+    environment::Environment,
+    host::{
+        LIBRARY_FOLDERS, loader,
+        network::{self, Adapter, AdapterKind},
+    },
+    ops::{context::Context, run::activated},
+    text::listed,
+};
+use anyhow::{Context as _, Result, bail, ensure};
+use std::{
+    env::join_paths,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+pub fn findings(context: &Context, prefix: Option<&Path>) -> Result<Vec<Finding>> {
+    let environment = environment(context, prefix)?;
+    let adapters = network::adapters(&context.machine);
+    let mut findings = vec![
+        Finding::new("adapters", Level::Warning, describe(&adapters)),
+        Finding::new("externals", Level::Warning, externals(context)),
+    ];
+    let catalog = context.catalog()?;
+    // `host libraries` reports a recipe that cannot be read.
+    for recipe in catalog.names().filter_map(|name| catalog.get(name).ok()) {
+        for entry in &recipe.doctor {
+            let script = recipe.read_side_file("doctor", &entry.script);
+            let outcome =
+                script.and_then(|script| run(context, environment.as_ref(), &adapters, &script));
+            findings.push(Finding::new(&entry.subject, Level::Warning, outcome));
+        }
+    }
+    Ok(findings)
+}
+
+/// The one that was named, or else the usual one if it exists.
+fn environment(context: &Context, prefix: Option<&Path>) -> Result<Option<Environment>> {
+    let opened = context.environment(prefix).and_then(|environment| {
+        environment.open()?;
+        Ok(environment)
+    });
+    match prefix {
+        Some(_) => opened.map(Some),
+        None => Ok(opened.ok()),
+    }
+}
+
+fn describe(adapters: &[Adapter]) -> Result<String> {
+    let mut fast = adapters
+        .iter()
+        .filter(|adapter| adapter.kind != AdapterKind::Ip)
+        .peekable();
+    ensure!(
+        fast.peek().is_none() || fast.any(|adapter| adapter.is_up),
+        Diagnostic::new(listed(adapters))
+            .hint("no fast port is active; check the cables and the subnet manager")
+    );
+    Ok(listed(adapters))
+}
+
+fn externals(context: &Context) -> Result<String> {
+    let mut described = Vec::new();
+    let mut are_all_there = true;
+    for (name, external) in &context.config.profile.externals {
+        let is_there = external.prefix.is_dir();
+        are_all_there &= is_there;
+        let place = if is_there { "in" } else { "is not in" };
+        described.push(format!(
+            "{name} {} {place} {}",
+            external.version,
+            external.prefix.display()
+        ));
+    }
+    ensure!(
+        are_all_there,
+        Diagnostic::new(listed(described)).hint("correct its `prefix` in the profile")
+    );
+    Ok(listed(described))
+}
+
+fn run(
+    context: &Context,
+    environment: Option<&Environment>,
+    adapters: &[Adapter],
+    script: &[u8],
+) -> Result<String> {
+    let mut prefixes: Vec<&Path> = Vec::from_iter(environment.map(|it| it.prefix.as_path()));
+    let externals = context.config.profile.externals.values();
+    prefixes.extend(externals.map(|external| external.prefix.as_path()));
+    let mut libraries: Vec<PathBuf> = Vec::new();
+    for prefix in &prefixes {
+        libraries.extend(LIBRARY_FOLDERS.map(|folder| prefix.join(folder)));
+    }
+    libraries.extend(loader::folders(&context.machine));
+    let mut programs: Vec<PathBuf> = prefixes.iter().map(|prefix| prefix.join("bin")).collect();
+    programs.extend(
+        context
+            .machine
+            .variable("PATH")
+            .into_iter()
+            .flat_map(std::env::split_paths),
+    );
+    let active = adapters.iter().filter(|adapter| adapter.is_up);
+    let kinds: Vec<_> = active.map(|adapter| adapter.kind.name()).collect();
+
+    let mut command = match environment {
+        Some(environment) => activated(context, environment, "/bin/sh".as_ref())?,
+        None => Command::new("/bin/sh"),
+    };
+    let ended = command
+        .args(["-c", &String::from_utf8_lossy(script).replace("\r\n", "\n")])
+        .env("PATH", join_paths(programs)?)
+        .env("LIBRARY_FOLDERS", join_paths(libraries)?)
+        .env("ADAPTERS", kinds.join(" "))
+        .stdin(Stdio::null())
+        .output()
+        .context("cannot run /bin/sh")?;
+    let output = String::from_utf8_lossy(&ended.stdout);
+    if ended.status.success() {
+        return Ok(output.lines().collect::<Vec<_>>().join("; "));
+    }
+    let errors = String::from_utf8_lossy(&ended.stderr);
+    let mut lines = output.lines();
+    let mut finding = Diagnostic::new(lines.next().unwrap_or(errors.trim()));
+    finding.hints.extend(lines.map(String::from));
+    bail!(finding)
+}

@@ -1,0 +1,112 @@
+//! What Debian's indexes and file names say about a package's files.
+
+use crate::digest::Digest;
+use regex::Regex;
+use std::{fmt, sync::LazyLock};
+
+/// An `.orig` archive or a `.deb`.
+#[derive(Clone)]
+pub struct IndexedFile {
+    pub name: String,
+    pub sha256: Digest,
+    /// Debian's version of the package, such as `1:7.0.2+dfsg-1`.
+    pub package_version: String,
+    pub homepage: Option<String>,
+}
+
+impl IndexedFile {
+    pub fn upstream_version(&self) -> &str {
+        let version = &self.package_version;
+        let version = version
+            .split_once(':')
+            .map_or(&**version, |(_epoch, rest)| rest);
+        let version = version
+            .rsplit_once('-')
+            .map_or(version, |(rest, _revision)| rest);
+        without_repack_suffix(version)
+    }
+
+    /// Whether it is a further archive of a source package, as in `a_1.0.orig-docs.tar.gz`.
+    pub fn is_component(&self) -> bool {
+        self.name.contains(".orig-")
+    }
+}
+
+impl fmt::Display for IndexedFile {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}, sha256 {}", self.name, self.sha256)
+    }
+}
+
+/// Debian marks an archive that it has changed with `+dfsg`, `+ds1` and the like.
+pub fn without_repack_suffix(version: &str) -> &str {
+    static SUFFIX: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"[+~.](dfsg|ds|repack).*$").expect("valid"));
+    SUFFIX
+        .find(version)
+        .map_or(version, |suffix| &version[..suffix.start()])
+}
+
+/// The files in what `apt-cache show` or `showsrc` printed, without Debian's own additions.
+pub fn parse(records: &str) -> Vec<IndexedFile> {
+    let mut files = Vec::new();
+    for record in records.split("\n\n") {
+        let field = |name: &str| {
+            let mut lines = record.lines();
+            lines.find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+        };
+        let mut entries = Vec::new();
+        if let (Some(digest), Some(path)) = (field("SHA256"), field("Filename")) {
+            entries.push((digest, path.rsplit('/').next().unwrap_or(path)));
+        }
+        // Of the lists of `DIGEST SIZE NAME`, only that of SHA-256 has digests that parse.
+        for line in record.lines().filter(|line| line.starts_with(' ')) {
+            if let [digest, _size, name] = line.split_whitespace().collect::<Vec<_>>()[..]
+                && name.contains(".tar")
+                && !name.contains(".debian.tar")
+                && !name.ends_with(".asc")
+            {
+                entries.push((digest, name));
+            }
+        }
+        for (digest, name) in entries {
+            if let (Ok(sha256), Some(version)) = (digest.parse(), field("Version")) {
+                files.push(IndexedFile {
+                    name: name.to_owned(),
+                    sha256,
+                    package_version: version.to_owned(),
+                    homepage: field("Homepage").map(String::from),
+                });
+            }
+        }
+    }
+    files
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_upstreams_archives_are_listed_with_upstreams_version() {
+        let [a, b] = ["a", "b"].map(|digit| digit.repeat(64));
+        let records = format!(
+            "Package: x\nVersion: 1:7.0-rc1+dfsg-2\nFiles:\n {} 1 x_7.orig.tar.xz\nChecksums-Sha256:\n \
+             {a} 1 x_7.orig.tar.xz\n {b} 1 x_7.orig.tar.xz.asc\n {b} 1 x_7-2.debian.tar.xz\n {b} 1 x_7-2.dsc\n\n\
+             Package: y\nVersion: 2.0\nFilename: pool/y_2.0_all.deb\nSHA256: {b}\n",
+            "c".repeat(32)
+        );
+        let files = parse(&records);
+        let listed: Vec<_> = files
+            .iter()
+            .map(|file| (file.to_string(), file.upstream_version()))
+            .collect();
+        assert_eq!(
+            listed,
+            [
+                (format!("x_7.orig.tar.xz, sha256 {a}"), "7.0-rc1"),
+                (format!("y_2.0_all.deb, sha256 {b}"), "2.0")
+            ]
+        );
+    }
+}

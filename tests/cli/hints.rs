@@ -1,0 +1,121 @@
+//! Hints: their commands work as printed, and they name the recipe that has what is missing.
+
+use crate::support::*;
+
+/// Runs the command for `verb` in the hints of `failed`, with no other flag and no variable of rocbuild's.
+fn follow(world: &World, failed: &Run, verb: &str, more: &str) -> String {
+    let start = format!("rocbuild {verb}");
+    let command = failed
+        .stderr
+        .split('`')
+        .find(|part| part.starts_with(&start));
+    let command = command.unwrap_or_else(|| panic!("no {start} in:\n{}", failed.stderr));
+    let program = env!("CARGO_BIN_EXE_rocbuild");
+    let variables = "HOME=$PWD/home PATH=$PWD/bin ROCBUILD_SYSFS=$PWD/sys";
+    world.shell(&format!(
+        "rocbuild() {{ {variables} '{program}' \"$@\"; }}; {command} {more}"
+    ))
+}
+
+#[test]
+fn a_failed_builds_commands_reach_that_build() {
+    let world = World::new();
+    let option = "[options.word]\ndefault = 'usual'\n";
+    let build = script("echo $OPTION_WORD > left; echo it broke; false");
+    world.recipe_from("a", "", &format!("{option}[versions.'2.0']\n{build}"));
+    world.simple(
+        "b",
+        &format!("{option}[depends]\nrun = [{{ name = 'a', version = '1' }}]"),
+    );
+    let args = [
+        "install",
+        "b",
+        "--root",
+        "my root",
+        "-o",
+        "a.word=it's odd",
+        "-o",
+        "b.word=x",
+    ];
+    let failed = Run::of(&mut world.command(&args)).exits(1);
+    assert_has(&follow(&world, &failed, "log", ""), &["it broke"]);
+    assert_eq!(
+        follow(&world, &failed, "shell", "-- cat left"),
+        "it's odd\n"
+    );
+}
+
+#[test]
+fn commands_get_the_packages_and_choices_of_the_run() {
+    let world = World::new();
+    let server = Server::new(|_, _| (200, tar(&[("file", "")])));
+    let source = format!(
+        "{{ url = '{}/a.tar', sha256 = '{}' }}",
+        server.url,
+        sha256(&tar(&[("file", "")]))
+    );
+    world.recipe_from(
+        "a",
+        &source,
+        &("[options.word]\ndefault = ''\n".to_owned() + &script("echo $OPTION_WORD > $OUT/a")),
+    );
+    let failed = world.run("install a --offline --root r").exits(1);
+    follow(&world, &failed, "fetch", "");
+    let failed = world.run("path a --root r -o a.word=x").exits(1);
+    follow(&world, &failed, "install", "--offline");
+    world.run("path a --root r -o a.word=x").ok();
+    let failed = world.run("plan a -o a.nonsense=1").exits(1);
+    assert_has(&follow(&world, &failed, "show", ""), &["word"]);
+    let failed = world.run("plan a -o rccl.tests=true").exits(1);
+    assert_has(&follow(&world, &failed, "graph", ""), &["a 1.0"]);
+    let failed = world.run("plan a -o a.word=y --locked").exits(1);
+    follow(&world, &failed, "lock", "");
+    world.run("plan a -o a.word=y --locked").ok();
+    let failed = world.run("plan nothing-like-it").exits(1);
+    assert_has(&follow(&world, &failed, "list", ""), &["A fixture"]);
+}
+
+#[test]
+fn what_is_missing_is_traced_to_its_recipe() {
+    let world = World::new();
+    world.simple(
+        "zed",
+        "[check]\nfiles = ['include/zed/all.h', 'lib/libzed.so.1', 'bin/zedc']",
+    );
+    let cmake = |line| format!("printf 'project(a NONE)\\n{line}' > CMakeLists.txt; cmake .");
+    for (command, hint) in [
+        (
+            "echo '#include <zed/other.h>' | cc -E -",
+            "zed/other.h comes with `zed`; add that to `[depends] run`",
+        ),
+        (
+            "echo 'int main() {}' | cc -x c - -lzed",
+            "zed comes with `zed`",
+        ),
+        (
+            "zedc",
+            "zedc comes with `zed`; add that to `[depends] build`",
+        ),
+        (&cmake("find_package(Zed REQUIRED)"), "Zed comes with `zed`"),
+        (
+            "echo \"a.c:1:10: fatal error: 'gelf.h' file not found\"; false",
+            "gelf.h comes with `runtime-libs`",
+        ),
+        (
+            "echo 'ld.lld: error: unable to find library -lnuma'; false",
+            "`numactl` or `runtime-libs`",
+        ),
+    ] {
+        world.recipe_from("a", "", &script(command));
+        world.run("install a").fails(&[hint]);
+    }
+    world.simple("zed", "[external]\nfiles = ['x']\nhide = ['bin/zedc']");
+    world.recipe_from("a", "", &(script("zedc") + "[depends]\nbuild = ['zed']"));
+    assert!(
+        !world
+            .run("install a")
+            .exits(1)
+            .stderr
+            .contains("comes with")
+    );
+}

@@ -29,6 +29,11 @@ fn every_recipe_plans_under_every_release_from_both_origins() {
             let args = format!(
                 "{name} --offline --toolchain pinned --profile {profile} --sources {origin}"
             );
+            if (name, *profile) == ("aws-ofi-rccl", "rocm-7.2") {
+                let refused = world.run(&format!("plan {args}"));
+                refused.fails(&["use aws-ofi-nccl"]);
+                continue;
+            }
             assert!(
                 world
                     .plan(&args)

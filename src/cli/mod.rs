@@ -16,6 +16,7 @@ mod export;
 mod fetch;
 mod gc;
 mod graph;
+mod help;
 mod hints;
 mod install;
 mod lint;
@@ -189,7 +190,7 @@ impl Verb {
             Self::Test(args) => test::run(&context()?, output, args),
             Self::Doctor(args) => doctor::run(&context()?, output, args),
             Self::Schema(args) => schema::run(args),
-            Self::Completions(args) => completions::run(args, command()),
+            Self::Completions(args) => completions::run(&settings, args, command()),
             Self::Man(args) => man::run(args, command()),
             Self::SlurmJob(args) => slurm_job::run(settings, args),
             Self::SecondBuild(args) => second_build::run(args),
@@ -205,13 +206,14 @@ fn command() -> clap::Command {
     fn with_globals(command: clap::Command) -> clap::Command {
         Globals::augment_args(command).mut_subcommands(with_globals)
     }
-    with_globals(Verb::augment_subcommands(clap::Command::new("rocbuild")))
+    let top = with_globals(Verb::augment_subcommands(clap::Command::new("rocbuild")))
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .version(env!("CARGO_PKG_VERSION"))
         .after_help("Exit status: 0 done, 1 failed, 2 bad usage. Data goes to stdout, progress and errors to stderr.")
         .args_override_self(true)
         .subcommand_required(true)
-        .arg_required_else_help(true)
+        .arg_required_else_help(true);
+    help::arranged(top)
 }
 
 struct CommandLine {

@@ -7,4 +7,5 @@ mod spelling;
 mod target;
 
 pub use list::{GpuChoice, Targets};
+pub use processors::names;
 pub use target::{Target, canonical};

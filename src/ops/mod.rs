@@ -3,6 +3,7 @@
 
 pub mod audit;
 pub mod bump;
+pub mod completions;
 pub mod consumer;
 mod context;
 pub mod develop;

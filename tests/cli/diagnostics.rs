@@ -201,3 +201,36 @@ fn help_comes_in_every_form() {
         "hint: name the target",
     ]);
 }
+
+#[test]
+fn shells_complete_packages_profiles_and_gpus() {
+    let world = World::new();
+    world.simple("rocmine", "");
+    for shell in ["bash", "fish"] {
+        world.write(
+            shell,
+            world.run(&format!("completions {shell}")).ok().stdout,
+        );
+    }
+    for (line, expected) in [
+        ("install rocmi", "rocmine rocminfo"),
+        ("cache push rocr-", "rocr-runtime"),
+        ("plan --profile rocm-7", "rocm-7.2"),
+        ("plan --gpu mi300", "mi300 mi300a mi300x"),
+    ] {
+        let words: Vec<_> = line.split(' ').collect();
+        let [.., previous, last] = words[..] else {
+            panic!("{line}")
+        };
+        let bash = format!(
+            "bash -c '. ./bash; COMP_WORDS=(rocbuild {line}); COMP_CWORD={}; _rocbuild rocbuild {last} {previous}; echo ${{COMPREPLY[*]}}'",
+            words.len()
+        );
+        let fish = format!(
+            "HOME=$PWD/home fish -c 'source fish; complete -C \"rocbuild {line}\"' | cut -f1 | xargs"
+        );
+        for command in [bash, fish] {
+            assert_eq!(world.shell(&command).trim(), expected, "{command}");
+        }
+    }
+}

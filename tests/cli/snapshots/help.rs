@@ -30,8 +30,13 @@ fn every_verb() {
     let mut snapshots = Snapshots::default();
     let top = world.run("--help").ok().stdout;
     snapshots.compare("help/rocbuild.txt", &top);
-    let globals = section(&top, "Global options:");
-    let mut verbs = subcommands(&top);
+    let globals = section(&world.run("gc --help").ok().stdout, "Global options:");
+    let listed = top.split("Global options:").next().unwrap().lines();
+    let listed = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+    let mut verbs: Vec<_> = listed
+        .filter(|name| !name.is_empty())
+        .map(String::from)
+        .collect();
     assert!(
         verbs.contains(&"install".to_owned()) && globals.contains("--root"),
         "{top}"

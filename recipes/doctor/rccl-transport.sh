@@ -20,7 +20,10 @@ case ${NCCL_NET_PLUGIN:-} in
   none) plugin= ;;
   '') plugin=$(find_library librccl-net.so) ;;
   # Older releases take only a suffix, and newer ones a file's name too.
-  *) plugin=$(find_library "librccl-net-$NCCL_NET_PLUGIN.so" "$NCCL_NET_PLUGIN") ;;
+  *)
+    plugin=$(find_library "librccl-net-$NCCL_NET_PLUGIN.so" "$NCCL_NET_PLUGIN")
+    [ -n "$plugin" ] || warn "not the plugin $NCCL_NET_PLUGIN, which is not found" "correct or unset NCCL_NET_PLUGIN"
+    ;;
 esac
 get_plugin="install aws-ofi-nccl, or aws-ofi-rccl for an older RCCL"
 

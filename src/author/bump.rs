@@ -5,7 +5,7 @@ use super::{
     tables::{debian_table, release_table},
 };
 use crate::{
-    diagnostic::{self, Diagnose},
+    diagnostic::{self, Diagnose, Diagnostic},
     event,
     recipe::{
         Origin, Recipe, Version,
@@ -114,7 +114,7 @@ impl Bump<'_> {
         }
         let debian = self.debian_file(old, index);
         let mut upstream = None;
-        if let Some(url) = moved.filter(|_| self.only != Some(Origin::Debian) || debian.is_none()) {
+        if let Some(url) = moved.filter(|_| self.only != Some(Origin::Debian)) {
             match self.fetcher.unverified(name, new, &url) {
                 Ok((_, digest)) => upstream = Some((url, digest)),
                 Err(error) if debian.is_some() => event::warn(format!(
@@ -125,13 +125,7 @@ impl Bump<'_> {
             }
         }
         match (&upstream, &debian) {
-            (None, None) => bail!(
-                diagnostic!(
-                    "a source of version {} comes only from Debian, where {new} was not found",
-                    self.old
-                )
-                .hint("copy another version with --from")
-            ),
+            (None, None) => bail!(self.not_in_debian(old)),
             (Some(_), None) if old.debian.is_some() => {
                 event::warn(format!(
                     "{name} {new} will come only from upstream: no copy was found in Debian"
@@ -156,19 +150,41 @@ impl Bump<'_> {
         Ok(true)
     }
 
+    fn not_in_debian(&self, old: &Source) -> Diagnostic {
+        let (name, new) = (self.recipe.name(), self.new);
+        let error = if self.searches_debian() {
+            diagnostic!("{name} {new} was not found in Debian")
+        } else {
+            diagnostic!("Debian was not searched for {name} {new}")
+                .hint("that needs apt for Debian, and neither --offline nor `--sources upstream`")
+        };
+        if old.url.is_some() {
+            return error.hint("without --sources, upstream's archive is taken");
+        }
+        error.hint(format!(
+            "a source of {} comes only from there; copy another version with --from",
+            self.old
+        ))
+    }
+
+    fn searches_debian(&self) -> bool {
+        self.only != Some(Origin::Upstream) && !self.fetcher.offline && self.fetcher.apt.is_set_up()
+    }
+
     /// Upstream's archive may do without it, so a failure is only a warning.
     fn debian_file(&self, old: &Source, index: usize) -> Option<DebianFile> {
-        let fetcher = self.fetcher;
-        if self.only == Some(Origin::Upstream) || fetcher.offline || !fetcher.apt.is_set_up() {
+        if !self.searches_debian() {
             return None;
         }
-        origins::in_debian(fetcher, self.recipe, old, index, self.new).unwrap_or_else(|error| {
-            event::warn(format!(
-                "cannot search Debian: {}",
-                diagnostic::brief(&error)
-            ));
-            None
-        })
+        origins::in_debian(self.fetcher, self.recipe, old, index, self.new).unwrap_or_else(
+            |error| {
+                event::warn(format!(
+                    "cannot search Debian: {}",
+                    diagnostic::brief(&error)
+                ));
+                None
+            },
+        )
     }
 }
 

@@ -81,6 +81,9 @@ fn reused_digests(recipe: &Recipe) -> Vec<Error> {
     let mut faults = Vec::new();
     for (version, release) in &recipe.versions {
         for (index, source) in release.sources.iter().enumerate() {
+            if source.listed_in.is_some() {
+                continue;
+            }
             let debian_digest = source.debian.as_ref().map(|debian| debian.sha256);
             for digest in [source.sha256, debian_digest].into_iter().flatten() {
                 let (other, url) = *first_uses.entry(digest).or_insert((version, &source.url));

@@ -4,6 +4,7 @@ pub mod bump;
 mod compilers;
 mod file_name;
 pub mod lint;
+pub mod lint_releases;
 pub mod new;
 mod origins;
 pub mod start;

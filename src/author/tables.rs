@@ -1,9 +1,6 @@
 //! Parts of a recipe, as TOML to write.
 
-use crate::recipe::{
-    self,
-    schema::{DebianFile, Release, Source},
-};
+use crate::recipe::schema::{DebianFile, Release, Source};
 use toml_edit::{ArrayOfTables, InlineTable, Table, Value};
 
 /// The text of a recipe that extends the one of its name, and changes nothing yet.
@@ -18,17 +15,6 @@ pub(super) fn release_table(release: &Release) -> Table {
     }
     if let Some(targets) = &release.gpu_targets {
         table["gpu_targets"] = Value::from_iter(targets.iter().map(ToString::to_string)).into();
-    }
-    if !release.defaults.is_empty() {
-        let entries = release.defaults.iter().map(|(name, value)| {
-            let value = match value {
-                recipe::Value::Boolean(is_on) => Value::from(*is_on),
-                recipe::Value::Integer(number) => Value::from(*number),
-                recipe::Value::Text(text) => Value::from(text),
-            };
-            (name, value)
-        });
-        table["defaults"] = InlineTable::from_iter(entries).into();
     }
     table["sources"] = ArrayOfTables::from_iter(release.sources.iter().map(source_table)).into();
     table

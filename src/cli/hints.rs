@@ -74,11 +74,14 @@ pub fn completed_text(hint: &str, planned: &[String]) -> String {
         let words: Vec<&str> = found[1].split(' ').collect();
         let more = given.missing_from(&words, planned);
         let packages = given.packages();
-        let mut command = found[1].to_owned();
-        if !packages.is_empty() {
-            command = command.replace(PLACEHOLDER, &packages.join(" "));
+        let mut command: Vec<String> = Vec::new();
+        for word in words {
+            match word {
+                PLACEHOLDER if !packages.is_empty() => command.extend(packages.clone()),
+                _ => command.push(word.to_owned()),
+            }
         }
-        format!("`rocbuild {}`", [vec![command], more].concat().join(" "))
+        format!("`rocbuild {}`", [command, more].concat().join(" "))
     };
     commands.replace_all(hint, complete).into_owned()
 }
@@ -102,15 +105,24 @@ impl Given {
             (verb, rest) = (inner, &rest[1..]);
         }
         let argument = |id: &str| verb.get_arguments().find(|it| it.get_id() == id);
-        // A lock has its own request, which `lock` with no package renews.
-        let is_renewal = words[0] == "lock" && !words.contains(&PLACEHOLDER);
-        let follows_lock = is_renewal || words.contains(&"--locked");
-        let plans = argument("option").is_some() && !follows_lock;
+        let plans = argument("option").is_some() && !words.contains(&"--locked");
 
         let mut more = Vec::new();
-        let names_packages = rest.first().is_some_and(|word| !word.starts_with('-'));
-        if plans && !names_packages {
-            more.extend(self.packages());
+        let named = rest.first().filter(|word| !word.starts_with('-'));
+        match (words[0], named) {
+            // A dependency's version is part of the build that is to be entered.
+            ("shell", Some(own)) => {
+                let is_dependency = |spec: &&str| {
+                    let name = spec.split_once('@').map(|(name, _)| name);
+                    name != own.split('@').next()
+                        && planned.iter().any(|it| Some(it.as_str()) == name)
+                };
+                more.extend(self.values("packages").filter(is_dependency).map(quoted));
+            }
+            // With no package, it renews the lock's own request.
+            ("lock", _) => {}
+            (_, None) if plans => more.extend(self.packages()),
+            _ => {}
         }
         for id in needed_by(words[0], plans) {
             let Some(flag) = argument(id) else { continue };

@@ -147,7 +147,12 @@ pub struct OnePackage {
 
 impl OnePackage {
     pub fn request(&self, context: &Context) -> Result<Request> {
-        self.choices
-            .request(context, naming(std::slice::from_ref(&self.package)))
+        self.request_with(context, &[])
+    }
+
+    /// The package comes first, and then `others`.
+    pub fn request_with(&self, context: &Context, others: &[Spec]) -> Result<Request> {
+        let packages = [std::slice::from_ref(&self.package), others].concat();
+        self.choices.request(context, naming(&packages))
     }
 }

@@ -1,11 +1,17 @@
 use super::{output::Exit, request::OnePackage};
-use crate::ops::{self, Context};
+use crate::{
+    ops::{self, Context},
+    recipe::Spec,
+};
 use anyhow::Result;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     package: OnePackage,
+    /// Versions for its dependencies
+    #[arg(value_name = "PKG@VERSION")]
+    dependencies: Vec<Spec>,
     /// Start from clean sources, even if a failed build was kept
     #[arg(long)]
     fresh: bool,
@@ -16,7 +22,7 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result<()> {
     let options = ops::shell::Options {
-        request: args.package.request(context)?,
+        request: args.package.request_with(context, &args.dependencies)?,
         fresh: args.fresh,
         command: args.command,
     };

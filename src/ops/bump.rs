@@ -18,7 +18,7 @@ pub struct Options {
     pub from: Option<Version>,
     /// The new commit of a git source.
     pub commit: Option<String>,
-    /// The folder to write to: an overlay for a built-in recipe, and a copy of any other.
+    /// The folder to write to: an overlay for a built-in recipe or an overlay, and a copy of any other.
     pub out: Option<PathBuf>,
 }
 
@@ -53,15 +53,16 @@ pub fn run(context: &Context, options: &Options) -> Result<Report> {
         only: context.settings().sources,
         fetcher: &context.fetcher()?,
     };
-    let is_built_in = recipe.document().path.is_none();
-    let text = if is_built_in {
+    let extends =
+        recipe.document().path.is_none() || (options.out.is_some() && recipe.is_overlay());
+    let text = if extends {
         bump.apply(&empty_overlay(&options.name))?
     } else {
         bump.apply(&recipe.document().text)?
     };
     // An edit that breaks the recipe must not be saved.
     let document = Document::new(path.display().to_string(), None, &text);
-    if is_built_in {
+    if extends {
         catalog.read_overlay(&options.name, document)?;
     } else {
         catalog.read(&options.name, document)?;

@@ -2,7 +2,7 @@
 
 use super::context::Context;
 use crate::{
-    author::lint,
+    author::{lint, lint_releases},
     diagnostic::{Diagnostic, Kind},
     event::{self, Event},
 };
@@ -29,7 +29,7 @@ pub fn run(context: &Context, names: &[String]) -> Result<Report> {
     let mut host = context.host_facts();
     host.origin = context.origin();
     let planner = context.planner(&host)?;
-    let mut errors = Vec::new();
+    let mut errors = lint_releases::faults(planner.catalog)?;
     if names.is_empty() {
         for name in planner.catalog.names() {
             errors.extend(lint::recipe(planner, name));

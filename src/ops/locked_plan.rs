@@ -5,7 +5,7 @@ use crate::{
     config::{ActiveLock, Taken, lock::LockFile, overrides::Override},
     diff::{self, Description},
     event::Event,
-    plan::Plan,
+    plan::{Package, Plan},
     recipe::Catalog,
     text::listed,
 };
@@ -57,8 +57,22 @@ impl Context {
             return Ok(());
         };
         let now = plan.lock_file(&self.config)?;
-        lock.file
-            .ensure_no_drift(&now, &lock.label, &self.renewal_command())
+        let mut command = self.renewal_command();
+        // Renewal keeps the lock's request, so another package or version must be named.
+        let requested = || plan.requested.iter().map(|id| plan.package(*id));
+        let is_locked = |package: &Package| {
+            lock.file
+                .packages
+                .get(&package.name)
+                .is_some_and(|locked| locked.version == package.version)
+        };
+        if self.project.is_none() && !requested().all(is_locked) {
+            let mut specs = lock.file.requested.clone();
+            specs.retain(|name| !now.requested.contains(name));
+            specs.extend(requested().map(Package::spec));
+            command = command.replacen(" lock", &format!(" lock {}", specs.join(" ")), 1);
+        }
+        lock.file.ensure_no_drift(&now, &lock.label, &command)
     }
 
     /// A flag for one package leaves the others on their locked recipes.

@@ -5,6 +5,7 @@ use crate::{
     author::{new::Draft, start::Start},
     event, files,
     recipe::{Catalog, Version},
+    text::shell_word,
 };
 use anyhow::{Result, ensure};
 use serde::Serialize;
@@ -33,7 +34,8 @@ pub fn run(context: &Context, options: Options) -> Result<Report> {
     let draft = Draft::new(start, options.name, options.version)?;
     let name = &draft.name;
     let path = recipe_path(context, options.out.as_deref(), name);
-    let bump = format!("`rocbuild bump {name} VERSION` adds a version to it");
+    let folder = shell_word(path.parent().expect("it is in a folder"));
+    let bump = format!("`rocbuild bump {name} VERSION --recipes {folder}` adds a version to it");
     ensure!(
         !path.exists(),
         diagnostic!("{} already exists", path.display()).hint(&bump)

@@ -211,7 +211,9 @@ impl<'a> ActivePlan<'a> {
         if self.context.config.lock.is_some() {
             // Other sources would be drift, so the usual hint leads nowhere.
             let mut error = Diagnostic::of(&error);
-            error.hints.retain(|hint| hint != debian::ALTERNATIVES_HINT);
+            error.hints.retain(|hint| {
+                hint != debian::ALTERNATIVES_HINT && hint != debian::ONLY_ORIGIN_HINT
+            });
             let command = self.context.renewal_command();
             bail!(error
                 .hint("to keep the lock, pass a `--mirror` that has the file, or a `--cache` with the build")

@@ -15,9 +15,12 @@ pub struct Options {
 
 pub fn run(context: &Context, options: &Options) -> Result<ExitStatus> {
     let enter = |plan: &Plan| {
+        let id = plan
+            .find(&options.request.packages[0].name)
+            .unwrap_or(plan.requested[0]);
         context
             .builder()?
-            .shell(plan, plan.requested[0], options.fresh, &options.command)
+            .shell(plan, id, options.fresh, &options.command)
     };
     let active = ActivePlan::begin(context, &options.request)?;
     enter(&active.plan).or_else(|error| enter(&active.fall_back_to_upstream(error)?))

@@ -14,7 +14,11 @@ use super::{
     suitability::Purpose,
 };
 use crate::{
-    config::lock::LockedToolchain, event::Event, recipe::schema::Status, suggest, text::listed,
+    config::lock::LockedToolchain,
+    event::Event,
+    recipe::{Recipe, schema::Status},
+    suggest,
+    text::listed,
 };
 use anyhow::{Error, Result, bail, ensure};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -33,7 +37,35 @@ impl Planner<'_> {
         self.ensure_needs_met(request, &packages)?;
         let notes = packages.iter().filter_map(fallback_note);
         assignment.notices.extend(notes);
+        assignment.notices.extend(self.release_note(&packages));
         self.link(request, packages, assignment, &origin)
+    }
+
+    /// Names the packages that the profile's release has no archive of.
+    fn release_note(&self, packages: &[Package]) -> Option<Event> {
+        let release = self
+            .config
+            .profile
+            .release
+            .as_ref()
+            .filter(|_| self.host.rocm.is_none())?;
+        let lacks_it = |recipe: &Recipe| {
+            !recipe.release_source.is_empty() && !recipe.versions.contains_key(release)
+        };
+        let built = packages.iter().filter(|package| package.external.is_none());
+        let others: Vec<_> = built
+            .filter(|package| package.recipe.as_deref().is_some_and(lacks_it))
+            .collect();
+        if others.is_empty() {
+            return None;
+        }
+        let note = diagnostic!(
+            "release {release} does not list every package, so the plan has {}",
+            listed(others)
+        );
+        Some(Event::Note(note.hint(format!(
+            "add their archives to releases/{release}.toml in a --recipes folder"
+        ))))
     }
 
     fn ensure_needs_met(&self, request: &Request, packages: &[Package]) -> Result<()> {

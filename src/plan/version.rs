@@ -124,7 +124,7 @@ impl Chooser<'_> {
         Ok(chosen.cloned())
     }
 
-    /// A child recipe that no profile names follows its parent, unless it has versions of its own.
+    /// A child recipe that no profile names follows its parent, unless it has releases of its own.
     fn profile_version(&self, recipe: &Recipe) -> Result<Option<Stated>> {
         let versions = &self.profile().versions;
         let mut names = vec![&recipe.package.name];
@@ -133,7 +133,7 @@ impl Chooser<'_> {
             if recipe
                 .versions
                 .keys()
-                .all(|version| inherited.contains_key(version))
+                .all(|version| version.is_branch() || inherited.contains_key(version))
             {
                 names.push(ancestor);
             }

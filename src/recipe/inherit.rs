@@ -2,7 +2,7 @@
 
 use super::{
     merged::Recipe,
-    schema::{OptionSpec, RecipeFile, Status},
+    schema::{OptionSpec, RecipeFile, Release, Status},
     validate,
 };
 use crate::document::Document;
@@ -76,12 +76,34 @@ fn mark_untested(file: &mut RecipeFile) {
 
 fn join(parent: Recipe, mut child: Recipe) -> Result<Recipe> {
     validate::dropped_dependencies(&child, Some(&parent))?;
+    let written: Table = child.document().parse()?;
+    for (version, release) in &mut child.file.versions {
+        let entry = written
+            .get("versions")
+            .and_then(|versions| versions.get(version.as_str()));
+        if let Some(inherited) = parent.versions.get(version)
+            && release.sources.is_empty()
+            && entry.is_some_and(|entry| entry.get("sources").is_none())
+        {
+            annotate(release, inherited.clone());
+        }
+    }
     child.documents.extend(parent.documents);
     Ok(Recipe {
         file: merge(parent.file, child.file),
         documents: child.documents,
         ancestors: parent.ancestors,
     })
+}
+
+/// A version with no `sources` of its own only adds to the inherited one.
+fn annotate(own: &mut Release, mut inherited: Release) {
+    replace(&mut inherited.status, own.status);
+    replace(&mut inherited.built_from, own.built_from);
+    replace(&mut inherited.gpu_targets, own.gpu_targets.take());
+    inherited.fallback |= own.fallback;
+    inherited.defaults.append(&mut own.defaults);
+    *own = inherited;
 }
 
 fn merge(mut base: RecipeFile, child: RecipeFile) -> RecipeFile {

@@ -37,6 +37,12 @@ impl Recipe {
         &self.documents[0]
     }
 
+    /// Whether its file extends another of the same name.
+    pub fn is_overlay(&self) -> bool {
+        let own = self.document().parse::<RecipeFile>();
+        own.is_ok_and(|own| own.package.inherits.as_deref() == Some(self.name()))
+    }
+
     /// An error that points at the string `text`, in whichever file has it.
     pub fn error_on(&self, text: &str, message: impl Into<Diagnostic>) -> Error {
         let message = message.into();

@@ -35,10 +35,17 @@ impl Releases {
             for document in files.read_all(name)? {
                 let version = name
                     .parse()
-                    .map_err(|error| document.error_at(&[], error))?;
-                let file: ReleaseFile = document.parse()?;
-                for (archive, source) in &file.archives {
+                    .ok()
+                    .filter(|_| name.starts_with(|c: char| c.is_ascii_digit()));
+                let Some(version) = version else {
+                    let error = diagnostic!("a release's file is named after its version")
+                        .hint("rename it, as in 7.2.3.toml");
+                    return Err(document.error_at(&[], error));
+                };
+                let mut file: ReleaseFile = document.parse()?;
+                for (archive, source) in &mut file.archives {
                     validate::archive(archive, source, &document)?;
+                    source.listed_in = Some(document.clone());
                 }
                 releases.entry(version).or_default().extend(file.archives);
             }
@@ -50,12 +57,28 @@ impl Releases {
         self.0.contains_key(version)
     }
 
+    /// Each archive with its release and its name, the oldest first.
+    pub fn archives(&self) -> impl Iterator<Item = (&Version, &String, &Source)> {
+        self.0.iter().flat_map(|(version, archives)| {
+            archives
+                .iter()
+                .map(move |(name, source)| (version, name, source))
+        })
+    }
+
     /// Gives `file` a version for each release that has its first `release_source`.
     pub fn add_versions(&self, file: &mut RecipeFile, document: &Document) -> Result<()> {
         self.check_names(&file.release_source, document)?;
         let Some(first) = file.release_source.first() else {
             return Ok(());
         };
+        if first.into.is_some() && file.package.inherits.is_some() {
+            let error = diagnostic!(
+                "these sources replace the inherited ones, and the first is not the main one"
+            )
+            .hint("list the main source first");
+            return Err(document.error_at(&["release_source", "0", "into"], error));
+        }
         for (version, archives) in &self.0 {
             let has_own_sources = |own: &Release| !own.sources.is_empty();
             if find(first, version, archives).is_none()
@@ -64,14 +87,16 @@ impl Releases {
                 continue;
             }
             let release = file.versions.entry(version.clone()).or_default();
-            if document.path.is_none() {
-                release.status.get_or_insert(Status::Written);
-            }
             for wanted in &file.release_source {
                 match find(wanted, version, archives) {
                     Some(source) => release.sources.push(source),
                     None => file.conflict.push(missing(wanted, version)?),
                 }
+            }
+            let mut files = release.sources.iter().flat_map(|source| &source.listed_in);
+            let has_users_archive = files.any(|file| file.path.is_some());
+            if document.path.is_none() && (release.status.is_none() || has_users_archive) {
+                release.status = Some(Status::Written);
             }
         }
         let mut versions = file.versions.iter();
@@ -111,7 +136,7 @@ impl Releases {
 }
 
 /// The archive's name, and the folder in it.
-fn split(folder: &str) -> (&str, Option<&str>) {
+pub fn split(folder: &str) -> (&str, Option<&str>) {
     match folder.split_once('/') {
         Some((name, inside)) => (name, Some(inside)),
         None => (folder, None),

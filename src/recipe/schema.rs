@@ -9,14 +9,14 @@ use crate::{
     diagnostic::Diagnostic,
     digest::Digest,
     document::{
-        Place,
+        Document, Place,
         shorthand::{Entry, List, Shorthand},
     },
     gpu::Target,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 /// The option that every recipe with `[build] test` has.
 pub const RUN_TESTS: &str = "run-tests";
@@ -144,6 +144,9 @@ pub struct Source {
     pub into: Option<String>,
     pub debian: Option<DebianFile>,
     pub when: Option<Condition>,
+    /// The release's file, for a source that comes from one.
+    #[serde(skip)]
+    pub listed_in: Option<Arc<Document>>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -53,6 +53,8 @@ pub fn is_rolling(suite: &str) -> bool {
 }
 
 pub const ALTERNATIVES_HINT: &str = "use `--sources upstream`, or a `--mirror`";
+pub const ONLY_ORIGIN_HINT: &str =
+    "it has no other origin: correct the recipe's `debian`, or use a `--mirror`";
 
 /// This machine's Debian archives lack the file that a recipe names, and will not get it.
 #[derive(Debug)]

@@ -66,8 +66,10 @@ impl<'a> Fetcher<'a> {
         self.fetch(package, location).map_err(|error| {
             let mut failure =
                 diagnostic!("cannot fetch {package} from {location}").kind(Kind::Fetch);
-            if Self::is_withdrawn(&error) {
+            if Self::is_withdrawn(&error) && has_upstream_origin(package) {
                 failure = failure.hint(debian::ALTERNATIVES_HINT);
+            } else if Self::is_withdrawn(&error) {
+                failure = failure.hint(debian::ONLY_ORIGIN_HINT);
             }
             failure.caused_by(error)
         })
@@ -271,6 +273,15 @@ impl<'a> Fetcher<'a> {
         }
         Ok(())
     }
+}
+
+/// Any version counts, since a profile may give upstream another.
+fn has_upstream_origin(package: &Package) -> bool {
+    let mut sources = package
+        .recipe
+        .iter()
+        .flat_map(|recipe| recipe.all_sources());
+    sources.any(|source| source.url.is_some() || source.git.is_some())
 }
 
 /// For a version whose digest was copied from another.

@@ -119,7 +119,7 @@ fn a_lock_warns_of_expiry_and_its_remedy_works() {
         .run("lock a")
         .ok()
         .says(&["expire", "mirror create --locked --recipes recipes"]);
-    let relock = "lock --recipes recipes --sources upstream";
+    let relock = "lock --recipes recipes --sources upstream --toolchain host";
     world
         .run("install a --locked")
         .fails(&[&format!("`rocbuild {relock}`")]);
@@ -174,6 +174,10 @@ fn bump_keeps_or_finds_a_debian_origin() {
             "recipes/a.toml",
             header("a") + &version + &script("cp origin $OUT"),
         );
+        world.write("a-1.1.tar", &upstream);
+        world
+            .run("bump a 1.1 --sources debian")
+            .fails(&["a 1.1 was not found in Debian"]);
         world.run("bump a 1.0").ok();
         world.install("a --sources debian");
         assert_eq!(world.read("p/origin"), "debian");

@@ -55,6 +55,12 @@ fn adapters_and_variables_decide_the_transport() {
         &finding(&world, "", TRANSPORT),
         &["warning: TCP sockets, since NCCL_IB_DISABLE"],
     );
+    world.set("NCCL_NET_PLUGIN", "ofi");
+    assert_has(
+        &finding(&world, "", TRANSPORT),
+        &["warning: not the plugin ofi"],
+    );
+    world.set("NCCL_NET_PLUGIN", "none");
     world.set("NCCL_NET", "OFI");
     assert_has(
         &finding(&world, "", TRANSPORT),

@@ -59,7 +59,12 @@ fn an_overlay_drops_a_dependency() {
 #[test]
 fn a_child_follows_its_parents_version_and_options() {
     let world = World::new();
-    inheriting(&world, "patched", "rccl", "[build]\nflags = ['-DX=1']");
+    inheriting(
+        &world,
+        "patched",
+        "rccl",
+        "[versions.develop]\nsources = []\n[build]\nflags = ['-DX=1']",
+    );
     inheriting(&world, "grandchild", "patched", "");
     world.write("site.toml", "versions.patched = '7.0.2'");
     for (args, expected) in [
@@ -138,4 +143,29 @@ fn upstreams_tests_run_only_on_request() {
         .run("install --locked")
         .fails(&["failed in the test phase"]);
     assert_eq!(world.install("a -o a.run-tests=true"), ["a"]);
+}
+
+#[test]
+fn a_version_without_sources_keeps_the_inherited_ones() {
+    let world = World::new();
+    let before = world.run("show rccl@7.2.0").ok().stdout;
+    inheriting(
+        &world,
+        "rccl",
+        "rccl",
+        "[versions.'7.2.0']\nfallback = true",
+    );
+    assert_eq!(
+        world.run("show rccl@7.2.0").ok().stdout,
+        before.replace("<built-in>/", "")
+    );
+    inheriting(
+        &world,
+        "rccl",
+        "rccl",
+        "[[release_source]]\nfolder = 'Tensile'\ninto = 't'",
+    );
+    world
+        .run("plan rccl")
+        .fails(&["list the main source first"]);
 }

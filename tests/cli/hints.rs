@@ -119,3 +119,34 @@ fn what_is_missing_is_traced_to_its_recipe() {
             .contains("comes with")
     );
 }
+
+#[test]
+fn the_shell_has_the_dependencies_versions_that_were_named() {
+    let world = World::new();
+    world.recipe_from(
+        "a",
+        "",
+        &("[versions.'2.0']\n".to_owned() + &script("echo {version} > $OUT/a")),
+    );
+    world.recipe_from(
+        "b",
+        "",
+        &(script("cp $PREFIX/a left; false") + "[depends]\nrun = ['a']"),
+    );
+    let failed = world.run("install a@1.0 b --root r").exits(1);
+    assert_eq!(follow(&world, &failed, "shell", "-- cat left"), "1.0\n");
+}
+
+#[test]
+fn the_hint_about_drift_accepts_it() {
+    let world = World::new();
+    world.simple("a", "[options.x]\ndefault = false\n[versions.'2.0']");
+    world.simple("b", "");
+    for change in ["-o a.x=true", "b", "a@1.0"] {
+        let plan = format!("plan {change} --root r --lock-file PKG.lock");
+        world.run("lock a --lock-file PKG.lock").ok();
+        follow(&world, &world.run(&plan).fails(&["drifted"]), "lock", "");
+        world.run(&plan).ok();
+        world.run("plan a --lock-file PKG.lock").ok();
+    }
+}

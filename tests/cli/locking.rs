@@ -166,6 +166,9 @@ fn the_lock_of_every_built_in_recipe_gives_its_keys_with_no_recipe() {
         .map(|name| format!("--pin {name}={}", "a".repeat(40)))
         .join(" ");
     for settings in ["--sources debian", "--sources upstream --profile rocm-7.2"] {
+        let mut names = names.clone();
+        // That plugin refuses RCCL 7.
+        names.retain(|name| *name != "aws-ofi-rccl" || !settings.contains("rocm-7.2"));
         let request = format!(
             "{} {pins} {settings} --toolchain pinned --gpu gfx90a",
             names.join(" ")

@@ -108,7 +108,7 @@ fn sync_removes_what_the_file_no_longer_says() {
     world.run("sync --locked").fails(&[
         "drifted",
         "lib.options.text",
-        "`rocbuild lock --recipes recipes --env new`",
+        "`rocbuild lock --recipes recipes --env new --toolchain host`",
     ]);
     assert!(world.has("env-new/tool"));
     world

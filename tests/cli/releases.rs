@@ -121,3 +121,35 @@ fn a_base_is_no_package_and_its_packaging_gives_defaults() {
     world.write("recipes/a.toml", header("a") + "inherits = 'rocm-libary'");
     world.run("plan a").fails(&["did you mean `rocm-library`"]);
 }
+
+#[test]
+fn a_users_release_file_is_checked_where_it_is_written() {
+    let world = World::new();
+    release(&world, "7.8.0", &[("rccl", &[("same", "")])]);
+    release(
+        &world,
+        "7.9.0",
+        &[("rccl", &[("same", "")]), ("rocm-sytems", &[])],
+    );
+    let faults = [
+        "same sha256 as in release 7.8.0",
+        "did you mean `rocm-systems`",
+        "7.9.0.toml:3",
+        "found 2",
+    ];
+    world.run("lint --toolchain pinned").fails(&faults);
+    world
+        .run("plan hip --profile rocm-7.9.0")
+        .ok()
+        .says(&["release 7.9.0 does not list every package", "hip 7.2.3"]);
+    release(&world, "6.4.3", &[("rocPRIM", &[])]);
+    let plan = world.run("plan rocprim --json").json();
+    assert_eq!(
+        plan["packages"].as_array().unwrap().last().unwrap()["status"],
+        "written"
+    );
+    release(&world, "rocm-8.0.0", &[]);
+    world
+        .run("lint")
+        .fails(&["named after its version", "rocm-8.0.0.toml"]);
+}

@@ -17,6 +17,7 @@ pub const DEFAULT: &str = "baseline";
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Profile {
+    pub release: Option<Version>,
     pub toolchain: ToolchainKind,
     pub gpu: GpuChoice,
     pub fallback_gpu: Targets,
@@ -84,6 +85,9 @@ impl Profile {
         }
         if file.easybuild_gcccore.is_some() {
             self.easybuild_gcccore = file.easybuild_gcccore;
+        }
+        if file.release.is_some() {
+            self.release = file.release;
         }
         if file.max_glibcxx.is_some() {
             self.max_glibcxx = file.max_glibcxx;

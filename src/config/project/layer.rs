@@ -143,14 +143,17 @@ fn digest(file: &ProjectFile) -> Digest {
         &file.rocm,
     );
     let choices = (
-        &file.release,
         versions,
         &file.options,
         &file.replace,
         &file.pins,
         &file.externals,
     );
-    Digest::of_value(&(request, host, choices))
+    let digest = Digest::of_value(&(request, host, choices));
+    match &file.release {
+        Some(release) => Digest::of_value(&(digest, release)),
+        None => digest,
+    }
 }
 
 struct Paths<'a> {

@@ -11,7 +11,7 @@ use crate::{
     ops::{context::Context, run::activated},
     text::listed,
 };
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use std::{
     env::join_paths,
     path::{Path, PathBuf},
@@ -29,7 +29,13 @@ pub fn findings(context: &Context, prefix: Option<&Path>) -> Result<Vec<Finding>
     // `host libraries` reports a recipe that cannot be read.
     for recipe in catalog.names().filter_map(|name| catalog.get(name).ok()) {
         for entry in &recipe.doctor {
-            let script = recipe.read_side_file("doctor", &entry.script);
+            let script = recipe.read_side_file("doctor", &entry.script).map_err(|_| {
+                anyhow!(
+                    "{} names doctor/{}, which cannot be read",
+                    recipe.name(),
+                    entry.script
+                )
+            });
             let outcome =
                 script.and_then(|script| run(context, environment.as_ref(), &adapters, &script));
             findings.push(Finding::new(&entry.subject, Level::Warning, outcome));
@@ -126,7 +132,8 @@ fn run(
     }
     let errors = String::from_utf8_lossy(&ended.stderr);
     let mut lines = output.lines();
-    let mut finding = Diagnostic::new(lines.next().unwrap_or(errors.trim()));
+    let failure = format!("its script failed ({}) {}", ended.status, errors.trim());
+    let mut finding = Diagnostic::new(lines.next().unwrap_or(failure.trim()));
     finding.hints.extend(lines.map(String::from));
     bail!(finding)
 }

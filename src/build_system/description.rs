@@ -1,12 +1,11 @@
 //! What the description of a build system holds.
 
-use super::tools::Tool;
-
 /// A program and its arguments.
 pub type Argv = Vec<String>;
 
 pub struct BuildSystem {
-    pub tools: &'static [Tool],
+    /// The programs that it needs, by their names in the `[tools]` of each ecosystem's file.
+    pub tools: &'static [&'static str],
     /// What can run its compilers, best first.
     pub runners: &'static [Runner],
     /// Its name for an optimised build.

@@ -5,7 +5,6 @@
 
 mod description;
 mod systems;
-mod tools;
 
 pub use description::{BuildSystem, Invocation, Runner, shell_command};
 pub use systems::{PYTHON_FOLDER, describe};

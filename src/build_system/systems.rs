@@ -1,9 +1,6 @@
 //! The build systems that a recipe can name.
 
-use super::{
-    description::{Argv, BuildSystem, Commands, Invocation, Runner, argv, shell_command},
-    tools,
-};
+use super::description::{Argv, BuildSystem, Commands, Invocation, Runner, argv, shell_command};
 use crate::recipe::schema::System;
 
 /// Where Python packages go in the prefix, whatever the interpreter's version.
@@ -38,7 +35,7 @@ const DEFAULTS: BuildSystem = BuildSystem {
 const CMAKE_BUILD_TYPE: &str = "Release";
 
 const CMAKE: BuildSystem = BuildSystem {
-    tools: &[tools::COMPILER, tools::CMAKE],
+    tools: &["c++", "cmake"],
     runners: &[Runner::Ninja, Runner::Make],
     build_type: Some(CMAKE_BUILD_TYPE),
     default_flags: &["-DFETCHCONTENT_FULLY_DISCONNECTED=ON"],
@@ -84,7 +81,7 @@ fn cmake(system: &BuildSystem, invocation: &Invocation) -> Commands {
 }
 
 const AUTOTOOLS: BuildSystem = BuildSystem {
-    tools: &[tools::COMPILER, tools::AUTOTOOLS, tools::MAKE],
+    tools: &["c++", "autotools", "make"],
     runners: &[Runner::Make],
     bootstrap: Some("test -f configure || autoreconf -fi"),
     // Libtool's archives name the build's paths, and the linker does not need them.
@@ -112,7 +109,7 @@ fn autotools(system: &BuildSystem, invocation: &Invocation) -> Commands {
 const MESON_BUILD_TYPE: &str = "release";
 
 const MESON: BuildSystem = BuildSystem {
-    tools: &[tools::COMPILER, tools::MESON],
+    tools: &["c++", "meson"],
     runners: &[Runner::Ninja],
     build_type: Some(MESON_BUILD_TYPE),
     builds_out_of_tree: true,
@@ -146,7 +143,7 @@ fn meson(system: &BuildSystem, invocation: &Invocation) -> Commands {
 }
 
 const PYTHON: BuildSystem = BuildSystem {
-    tools: &[tools::PIP],
+    tools: &["pip"],
     makes_machine_code: false,
     own_commands: python,
     ..DEFAULTS
@@ -184,7 +181,7 @@ fn python(system: &BuildSystem, invocation: &Invocation) -> Commands {
 }
 
 const SCRIPT: BuildSystem = BuildSystem {
-    tools: &[tools::COMPILER, tools::MAKE],
+    tools: &["c++", "make"],
     own_commands: script,
     ..DEFAULTS
 };

@@ -1,6 +1,6 @@
 use super::{
     output::{Output, path_line},
-    request::OnePackage,
+    request::Packages,
 };
 use crate::{
     diagnostic::Diagnostic,
@@ -16,10 +16,16 @@ pub struct Args {
     /// What to write
     format: Ecosystem,
     #[command(flatten)]
-    package: OnePackage,
+    packages: Packages,
     /// The folder to write into
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
+    /// Write only the named packages, and take the rest from the ecosystem's own ROCm
+    #[arg(long)]
+    only: bool,
+    /// Put the verified source archives beside the files, to build without a network
+    #[arg(long, conflicts_with = "checksum")]
+    with_sources: bool,
     /// Give the digest of a git commit's archive, which EasyBuild needs; repeatable
     #[arg(long, value_name = "COMMIT=SHA256", value_parser = checksum)]
     checksum: Vec<(String, Digest)>,
@@ -36,9 +42,11 @@ fn checksum(text: &str) -> Result<(String, Digest), Diagnostic> {
 
 pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
     let options = ops::export::Options {
-        request: args.package.request(context)?,
+        request: args.packages.request(context)?,
         ecosystem: args.format,
         out: args.out,
+        only: args.only,
+        with_sources: args.with_sources,
         checksums: args.checksum.into_iter().collect(),
     };
     let report = ops::export::run(context, options)?;

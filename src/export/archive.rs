@@ -1,10 +1,10 @@
 //! A source as a named file that another tool can download and unpack.
 
-use super::shell::Shell;
+use super::{export_plan::ExportPlan, shell::Shell};
 use crate::{
     digest::Digest,
     plan::{
-        Package,
+        NodeId, Package,
         package::{Location, Source},
     },
 };
@@ -15,7 +15,7 @@ pub struct Archive<'a> {
     pub source: &'a Source,
     pub name: String,
     pub supply: Supply,
-    /// Unknown for a commit.
+    /// Unknown for a commit that was not fetched.
     pub sha256: Option<Digest>,
     /// Its single top folder, where the way it is made tells that.
     pub top: Option<String>,
@@ -28,15 +28,19 @@ pub enum Supply {
 }
 
 impl<'a> Archive<'a> {
-    pub fn all(package: &'a Package) -> Result<Vec<Self>> {
-        package
-            .sources
-            .iter()
-            .map(|source| Self::new(package, source))
-            .collect()
+    pub fn all(export: &'a ExportPlan, id: NodeId) -> Result<Vec<Self>> {
+        let package = export.package(id);
+        let mut archives = Vec::new();
+        for source in &package.sources {
+            let mut archive = Self::new(package, source)?;
+            export.source_files.adjust(&mut archive);
+            archives.push(archive);
+        }
+        Ok(archives)
     }
 
-    fn new(package: &Package, source: &'a Source) -> Result<Self> {
+    /// The archive as its source alone gives it, whatever else is exported.
+    pub fn new(package: &Package, source: &'a Source) -> Result<Self> {
         let quoted = |text: &str| Shell::Plain.literal(text);
         let (name, supply, sha256, top) = match &source.location {
             Location::Url { url, sha256 } => {
@@ -238,23 +242,38 @@ pub fn file_name(path: &str) -> String {
     )
 }
 
+/// The repository, the tag and the file's extension, if GitHub makes this archive from a tag.
+pub fn github_tag(url: &url::Url) -> Option<(String, String, &'static str)> {
+    let segments: Vec<_> = url.path().split('/').skip(1).collect();
+    let ([owner, repository, "archive", last]
+    | [owner, repository, "archive", "refs", "tags", last]) = segments[..]
+    else {
+        return None;
+    };
+    if url.host_str() != Some("github.com") {
+        return None;
+    }
+    ["tar.gz", "zip"].into_iter().find_map(|extension| {
+        let tag = last.strip_suffix(extension)?.strip_suffix('.')?;
+        let repository = format!("https://github.com/{owner}/{repository}");
+        Some((repository, tag.to_owned(), extension))
+    })
+}
+
 /// A name for the file that no other project's shares, and its top folder if GitHub made it.
 fn names_at(package: &Package, url: &url::Url) -> (String, Option<String>) {
-    let last = file_name(url.path());
-    let segments: Vec<_> = url.path().split('/').skip(1).collect();
-    let tagged = last.strip_suffix(".tar.gz").map(|tag| (tag, "tar.gz"));
-    let tagged = tagged.or(last.strip_suffix(".zip").map(|tag| (tag, "zip")));
-    if let (Some("github.com"), Some((tag, extension))) = (url.host_str(), tagged)
-        && let [_, repository, "archive", _] | [_, repository, "archive", "refs", "tags", _] =
-            segments[..]
-    {
+    if let Some((repository, tag, extension)) = github_tag(url) {
         let number = tag
             .strip_prefix('v')
             .filter(|n| n.starts_with(|c: char| c.is_ascii_digit()));
-        let top = format!("{}-{}", file_name(repository), number.unwrap_or(tag));
+        let top = format!(
+            "{}-{}",
+            file_name(&repository),
+            file_name(number.unwrap_or(&tag))
+        );
         return (format!("{top}.{extension}"), Some(top));
     }
-    let mut name = last;
+    let mut name = file_name(url.path());
     if !name
         .trim_start_matches('v')
         .starts_with(|c: char| c.is_ascii_alphabetic())

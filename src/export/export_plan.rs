@@ -1,135 +1,128 @@
 //! A plan as one ecosystem sees it: which packages to write, and which it supplies itself.
 
-use super::inputs::ExportInputs;
+use super::{inputs::ExportInputs, source_files::SourceFiles, supply};
 use crate::{
+    build_system,
     diagnostic::Diagnose,
     event,
     plan::{
         DependencyKind, NodeId, Package, Plan, Request,
-        package::{Checks, Exports, Steps},
+        package::Source,
         request::{Pin, Spec},
     },
     recipe::{
-        Recipe, Template,
+        Recipe,
+        ecosystem::{EcosystemData, KnownPackage},
         packaging::{EasyBuild, Ecosystem, Rpm},
     },
 };
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::{BTreeMap, BTreeSet};
 
+/// Ends the name of a whole stack's package, where the ecosystem has one of that name.
+pub const STACK_SUFFIX: &str = "-rocbuild";
+
 pub struct ExportPlan {
     pub plan: Plan,
     pub ecosystem: Ecosystem,
-    /// The package that was asked for.
-    pub root: NodeId,
-    /// The package that it inherits from, if that is written too.
+    /// The packages that were asked for.
+    pub roots: Vec<NodeId>,
+    /// The package that a single root inherits from, if that is written too.
     pub parent: Option<NodeId>,
+    /// The ecosystem supplies all but the roots.
+    pub only: bool,
+    /// It builds on no ROCm of the ecosystem's or of the host's.
+    pub is_whole_stack: bool,
+    /// The GPU targets are the ecosystem's usual ones, and not the plan's.
+    pub leaves_targets: bool,
     /// The package whose Bundle holds each part.
-    owners: BTreeMap<NodeId, NodeId>,
-}
-
-/// A variable, and the package whose `{prefix}` its value means.
-pub struct Variable<'a> {
-    pub name: &'a str,
-    pub value: &'a Template,
-    pub of: NodeId,
-    /// It goes in front of a colon-separated list.
-    pub is_path: bool,
+    pub owners: BTreeMap<NodeId, NodeId>,
+    /// The packages that are written, though the ecosystem has them at that version.
+    pub duplicates: BTreeSet<NodeId>,
+    pub source_files: SourceFiles,
 }
 
 impl ExportPlan {
     pub fn new(inputs: &ExportInputs, mut request: Request) -> Result<Self> {
         request.ecosystem = Some(inputs.ecosystem);
-        let name = request.packages[0].name.clone();
+        let only = request.only.is_some();
+        let names: Vec<_> = request.packages.iter().map(|it| it.name.clone()).collect();
         let mut plan = inputs.planner.plan(&request)?;
         for notice in plan.notices.drain(..) {
             event::send(notice);
         }
         let mut parent = None;
         match inputs.ecosystem {
-            Ecosystem::Rpm => {}
             Ecosystem::Easybuild => plan = with_parts(inputs, request, plan)?,
-            Ecosystem::Guix => {
+            Ecosystem::Guix if !only && names.len() == 1 => {
                 if let Some((parent_name, wider)) = with_parent(inputs, request, &plan) {
                     parent = Some(find(&wider, &parent_name)?);
                     plan = wider;
                 }
             }
+            _ => {}
+        }
+        let mut roots = Vec::new();
+        for name in names {
+            let root = find(&plan, &name)?;
+            ensure!(
+                plan.package(root).external.is_none(),
+                diagnostic!("{name} is an external, so there is no build to export")
+                    .hint("remove it from the profile's [externals]")
+            );
+            roots.push(root);
         }
         let mut export = Self {
-            root: find(&plan, &name)?,
             plan,
             ecosystem: inputs.ecosystem,
+            roots,
             parent,
+            only,
+            is_whole_stack: !only && inputs.planner.host.rocm.is_none(),
+            leaves_targets: only && !inputs.names_targets,
             owners: BTreeMap::new(),
+            duplicates: BTreeSet::new(),
+            source_files: SourceFiles::default(),
         };
-        ensure!(
-            export.package(export.root).external.is_none(),
-            diagnostic!("{name} is an external, so there is no build to export")
-                .hint("remove it from the profile's [externals]")
-        );
-        export.apply_packaging();
-        if inputs.ecosystem == Ecosystem::Easybuild {
-            export.assign_parts()?;
-        }
+        supply::decide(&mut export)?;
+        export.source_files = SourceFiles::new(inputs, &export)?;
         Ok(export)
     }
 
-    fn apply_packaging(&mut self) {
-        let names = self.plan.map_nodes(|id| self.package(id).name.clone());
-        for id in self.plan.ids() {
-            let node = &mut self.plan.nodes[id];
-            let package = &mut node.package;
-            let is_wanted = id == self.root || Some(id) == self.parent;
-            // The ecosystem's own package was built with the default options, so it cannot
-            // replace one that has others.
-            let is_tuned = package.recipe.as_ref().is_some_and(|recipe| {
-                package
-                    .options
-                    .iter()
-                    .any(|(name, value)| recipe.default_of(name, &package.version) != Some(value))
-            });
-            let packaging = &mut package.packaging;
-            node.dependencies
-                .retain(|(other, _)| !packaging.without.contains(&names[*other]));
-            package.steps.flags.append(&mut packaging.flags);
-            if is_wanted && package.sources.is_empty() && !packaging.provided.is_empty() {
-                // It only repackages the toolchain, so here it only groups its replacements.
-                packaging.run.append(&mut packaging.provided);
-                package.steps = Steps::default();
-                package.checks = Checks::default();
-                package.exports = Exports::default();
-            } else if is_wanted || is_tuned {
-                packaging.provided.clear();
-            }
-            if packaging.provided.is_empty() {
-                packaging.folders.clear();
-            }
-        }
+    pub fn data(&self) -> &'static EcosystemData {
+        self.ecosystem.data()
     }
 
-    fn assign_parts(&mut self) -> Result<()> {
-        for owner in self.plan.ids() {
-            let provided = self.package(owner).packaging.provided.clone();
-            for name in parts(self.package(owner)).to_vec() {
-                let part = self.find(&name)?;
-                if provided.is_empty() {
-                    self.plan.nodes[part].package.packaging.provided.clear();
-                    self.owners.insert(part, owner);
-                } else if part != self.root {
-                    self.plan.nodes[part].package.packaging.provided = provided.clone();
-                }
-            }
+    /// What the ecosystem's file says of a package.
+    pub fn known(&self, id: NodeId) -> Option<&'static KnownPackage> {
+        self.data().packages.get(&self.package(id).name)
+    }
+
+    /// The ecosystem's packages for the build system and the compiler, and for unpacking.
+    pub fn tools(&self, id: NodeId) -> Vec<&'static str> {
+        let package = self.package(id);
+        let data = self.data();
+        let mut names = build_system::describe(package.steps.system).tools.to_vec();
+        let compiler = package.steps.compiler.as_ref().map(ToString::to_string);
+        names.extend(compiler.as_deref());
+        let is_zip = |source: &Source| source.location.to_string().ends_with(".zip");
+        if package.sources.iter().any(is_zip) {
+            names.push("unzip");
         }
-        for owner in self.owners.values() {
-            let name = &self.package(*owner).name;
-            ensure!(
-                !self.owners.contains_key(owner),
-                diagnostic!("{name} both has parts and is one")
-                    .hint("list all the parts in one package")
-            );
+        // A compiler that is no known tool comes from a dependency, as hipcc does.
+        let known = names.iter().filter_map(|name| data.tool(name).ok());
+        let mut packages: Vec<_> = known.flatten().collect();
+        if self.only && self.compiles_for_gpus(id) {
+            packages.extend(&data.rocm.build);
         }
-        Ok(())
+        packages.into_iter().map(String::as_str).collect()
+    }
+
+    pub fn compiles_for_gpus(&self, id: NodeId) -> bool {
+        let package = self.package(id);
+        let compiler = package.steps.compiler.as_ref().map(ToString::to_string);
+        package.gpu_targets.is_some()
+            || compiler.is_some_and(|name| name.contains("hipcc") || name.contains("amdclang"))
     }
 
     pub fn package(&self, id: NodeId) -> &Package {
@@ -170,6 +163,17 @@ impl ExportPlan {
         package.packaging.name.as_deref().unwrap_or(&package.name)
     }
 
+    /// Whether its name needs `STACK_SUFFIX`.
+    pub fn collides(&self, id: NodeId) -> bool {
+        self.is_whole_stack && !self.is_supplied(id) && self.package(id).packaging.is_name_taken
+    }
+
+    /// The name under which it is installed.
+    pub fn distinct_name(&self, id: NodeId) -> String {
+        let suffix = if self.collides(id) { STACK_SUFFIX } else { "" };
+        format!("{}{suffix}", self.name(id))
+    }
+
     /// Whether the ecosystem or the host has it already, so that it is not written.
     pub fn is_supplied(&self, id: NodeId) -> bool {
         let package = self.package(id);
@@ -208,16 +212,22 @@ impl ExportPlan {
         self.reach(self.plan.direct(id, weakest).collect(), installed)
     }
 
-    /// Calls `write` for each package that gets a definition of its own, in build order.
-    pub fn for_each_written(&self, mut write: impl FnMut(NodeId) -> Result<()>) -> Result<()> {
+    /// The packages that are written, and those that they take from elsewhere.
+    pub fn involved(&self) -> BTreeSet<NodeId> {
         let next = |id| {
             let direct = self.plan.direct(id, DependencyKind::Build);
             direct.chain(self.members(self.owner(id))).collect()
         };
+        self.reach(
+            self.roots.iter().copied().chain(self.parent).collect(),
+            next,
+        )
+    }
+
+    /// Calls `write` for each package that gets a definition of its own, in build order.
+    pub fn for_each_written(&self, mut write: impl FnMut(NodeId) -> Result<()>) -> Result<()> {
         let format = self.ecosystem.name();
-        let mut wanted = vec![self.root];
-        wanted.extend(self.parent);
-        for id in self.reach(wanted, next) {
+        for id in self.involved() {
             let package = self.package(id);
             if package.external.is_some() && self.ecosystem != Ecosystem::Rpm {
                 bail!(
@@ -229,52 +239,6 @@ impl ExportPlan {
             }
         }
         Ok(())
-    }
-
-    /// What a package sets for its dependents. A replacement is set up by its own ecosystem.
-    pub fn exported<'s>(&'s self, of: NodeId) -> Vec<Variable<'s>> {
-        let package = self.package(of);
-        let mut variables = Vec::new();
-        let mut add = |table: &'s BTreeMap<String, Template>, is_path| {
-            for (name, value) in table {
-                variables.push(Variable {
-                    name,
-                    value,
-                    of,
-                    is_path,
-                });
-            }
-        };
-        if package.packaging.provided.is_empty() || self.ecosystem != Ecosystem::Easybuild {
-            add(&package.exports.vars, false);
-            add(&package.exports.paths, true);
-        }
-        if !self.is_supplied(of) {
-            add(&package.packaging.vars, false);
-        }
-        variables
-    }
-
-    /// The variables of a package's steps: those of the packages `from`, and then its own.
-    pub fn variables(
-        &self,
-        of: NodeId,
-        from: impl IntoIterator<Item = NodeId>,
-    ) -> Vec<Variable<'_>> {
-        let steps = &self.package(of).steps;
-        let compiler = steps.compiler.iter().map(|value| ("CXX", value));
-        let own = compiler.chain(steps.env.iter().map(|(name, value)| (name.as_str(), value)));
-        let mut variables: Vec<_> = from.into_iter().flat_map(|at| self.exported(at)).collect();
-        for (name, value) in own {
-            variables.retain(|variable| variable.name != name);
-            variables.push(Variable {
-                name,
-                value,
-                of,
-                is_path: false,
-            });
-        }
-        variables
     }
 
     pub fn summary(&self, id: NodeId) -> &str {
@@ -305,7 +269,7 @@ fn find(plan: &Plan, name: &str) -> Result<NodeId> {
 }
 
 /// The packages that EasyBuild builds in one Bundle with this one.
-fn parts(package: &Package) -> &[String] {
+pub fn parts(package: &Package) -> &[String] {
     if package.external.is_none()
         && let Some(recipe) = &package.recipe
         && let Some(table) = &recipe.packaging.easybuild

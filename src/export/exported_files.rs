@@ -9,11 +9,25 @@ use std::{
 
 /// Held in memory, so that a refused export writes nothing.
 #[derive(Default)]
-pub struct ExportedFiles(BTreeMap<String, Vec<u8>>);
+pub struct ExportedFiles(BTreeMap<String, Content>);
+
+#[derive(PartialEq)]
+enum Content {
+    Bytes(Vec<u8>),
+    /// A file of the download cache, which may be too large to hold.
+    CopyOf(PathBuf),
+}
 
 impl ExportedFiles {
     pub(super) fn add(&mut self, name: String, content: impl Into<Vec<u8>>) -> Result<()> {
-        let content = content.into();
+        self.insert(name, Content::Bytes(content.into()))
+    }
+
+    pub(super) fn add_copy(&mut self, name: String, of: &Path) -> Result<()> {
+        self.insert(name, Content::CopyOf(of.to_owned()))
+    }
+
+    fn insert(&mut self, name: String, content: Content) -> Result<()> {
         ensure!(
             self.0.get(&name).is_none_or(|other| *other == content),
             diagnostic!("two different files would be called {name}")
@@ -27,7 +41,10 @@ impl ExportedFiles {
         let mut paths = Vec::new();
         for (name, content) in self.0 {
             let path = folder.join(name);
-            files::write_atomically(&path, content)?;
+            match content {
+                Content::Bytes(bytes) => files::write_atomically(&path, bytes)?,
+                Content::CopyOf(file) => files::write_atomically(&path, &*files::map(&file)?)?,
+            }
             paths.push(path);
         }
         Ok(paths)

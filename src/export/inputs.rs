@@ -1,6 +1,8 @@
 //! What an export is made from.
 
-use crate::{digest::Digest, plan::Planner, recipe::packaging::Ecosystem, root::Root};
+use crate::{
+    digest::Digest, plan::Planner, recipe::packaging::Ecosystem, root::Root, source::Fetcher,
+};
 use std::collections::BTreeMap;
 
 /// All that an export depends on, apart from the request.
@@ -11,4 +13,8 @@ pub struct ExportInputs<'a> {
     pub checksums: BTreeMap<String, Digest>,
     /// It holds the tree hashes of fetched commits. An export that needs none works without it.
     pub root: Option<&'a Root>,
+    /// Present if the archives are to lie beside the files.
+    pub fetcher: Option<Fetcher<'a>>,
+    /// Whether the user chose the GPU targets. If not, `--only` leaves them to the ecosystem.
+    pub names_targets: bool,
 }

@@ -8,12 +8,16 @@ mod exported_files;
 mod guix;
 mod inputs;
 mod license;
+pub mod lint;
 pub mod modulefile;
 mod places;
 mod rpm;
 mod shell;
+mod source_files;
 mod substitute;
+mod supply;
 mod text;
+mod variables;
 mod wrap;
 
 pub use exported_files::ExportedFiles;
@@ -25,9 +29,11 @@ use export_plan::ExportPlan;
 
 pub fn generate(inputs: &ExportInputs, request: Request) -> Result<ExportedFiles> {
     let export = ExportPlan::new(inputs, request)?;
-    match inputs.ecosystem {
-        Ecosystem::Rpm => rpm::generate(&export),
-        Ecosystem::Easybuild => easybuild::generate(inputs, &export),
-        Ecosystem::Guix => guix::generate(inputs, &export),
-    }
+    let mut files = match inputs.ecosystem {
+        Ecosystem::Rpm => rpm::generate(&export)?,
+        Ecosystem::Easybuild => easybuild::generate(inputs, &export)?,
+        Ecosystem::Guix => guix::generate(inputs, &export)?,
+    };
+    source_files::add_fetched(&export, &mut files)?;
+    Ok(files)
 }

@@ -5,7 +5,7 @@ use crate::{
     build_system,
     diagnostic::Diagnostic,
     plan::{NodeId, Package},
-    recipe::{Template, template::Part},
+    recipe::{Template, schema::System, template::Part},
 };
 use anyhow::{Result, bail, ensure};
 
@@ -25,6 +25,11 @@ pub trait Places {
     fn source(&self) -> Text;
     fn build(&self) -> Text;
     fn targets(&self, commas: bool) -> Text;
+
+    /// The targets as the end of a build system's own flag.
+    fn targets_in_flag(&self) -> Text {
+        self.targets(false)
+    }
 
     /// A template from the recipe of the package `of`.
     fn render(&self, template: &Template, of: NodeId) -> Result<Text> {
@@ -70,8 +75,12 @@ pub trait Places {
         let mut flags: Vec<_> = system.default_flags.iter().map(Text::literal).collect();
         if pass_targets && package.gpu_targets.is_some() {
             for flag in system.gpu_target_flags {
-                flags.push(Text::literal(flag).then(self.targets(false)));
+                flags.push(Text::literal(flag).then(self.targets_in_flag()));
             }
+        }
+        let export = self.export();
+        if export.only && export.compiles_for_gpus(of) && package.steps.system == System::Cmake {
+            flags.extend(export.data().rocm.cmake_flags.iter().map(Text::literal));
         }
         for flag in &package.steps.flags {
             flags.push(self.render(flag, of)?);
@@ -89,7 +98,11 @@ fn no_toolchain(what: &str) -> Diagnostic {
 fn moved(export: &ExportPlan, package: NodeId, rest: &str) -> String {
     // In reverse order, a folder comes before the folders that hold it.
     for (from, to) in export.package(package).packaging.folders.iter().rev() {
-        if let Some(inside) = after_folder(rest, from) {
+        let inside = match from.as_str() {
+            "" => Some(rest),
+            _ => after_folder(rest, from),
+        };
+        if let Some(inside) = inside {
             let slash = if to.is_empty() { "" } else { "/" };
             return format!("{slash}{to}{inside}");
         }
@@ -104,6 +117,7 @@ pub fn uses(package: &Package, placeholder: &Part) -> bool {
         &steps.flags,
         &steps.before,
         &steps.script,
+        &steps.test,
         &steps.after,
         &package.checks.commands,
     ];

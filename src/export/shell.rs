@@ -1,9 +1,9 @@
 //! Shell words and commands, for a file whose own tool expands `%` before the shell sees them.
 
 use super::{
-    export_plan::Variable,
     places::Places,
     text::{Piece, Text},
+    variables::Variable,
 };
 use anyhow::Result;
 
@@ -69,9 +69,9 @@ impl Shell {
         }
     }
 
-    /// Runs a script in a shell of its own, as rocbuild does.
+    /// Runs a script in a shell of its own, as rocbuild does. The pinned toolchain's `sh` is bash.
     pub fn script(self, script: &Text) -> String {
-        format!("sh -ec {}", self.word(script))
+        format!("bash -ec {}", self.word(script))
     }
 
     pub fn export(self, name: &str, value: &Text, is_path: bool) -> String {

@@ -25,13 +25,13 @@ pub struct Edit {
 }
 
 /// The files that one entry of `files` names.
-pub enum Selection<'a> {
+enum Selection<'a> {
     Name(&'a str),
     /// A regex for paths that start with `./`.
     Matching(String),
 }
 
-pub fn selections(entry: &Substitution) -> Result<Vec<Selection<'_>>> {
+fn selections(entry: &Substitution) -> Result<Vec<Selection<'_>>> {
     let mut selections = Vec::new();
     for (at, glob) in entry.files.iter().enumerate() {
         if glob.contains(['*', '?', '[', '{', '\\']) {
@@ -41,6 +41,15 @@ pub fn selections(entry: &Substitution) -> Result<Vec<Selection<'_>>> {
         }
     }
     Ok(selections)
+}
+
+/// The files of a substitution, unless a glob is among them.
+pub fn names(entry: &Substitution) -> Result<Option<Vec<&str>>> {
+    let name = |selection| match selection {
+        Selection::Name(name) => Some(name),
+        Selection::Matching(_) => None,
+    };
+    Ok(selections(entry)?.into_iter().map(name).collect())
 }
 
 /// A regex for all the files of a substitution, so that none is edited twice.
@@ -136,7 +145,7 @@ fn split_at_groups(replacement: &Text) -> Vec<Insert> {
     inserts
 }
 
-/// Commands for the source folder. sed reports each changed line, and grep fails if there is none.
+/// Commands for the source folder, which fail if nothing matches.
 pub fn with_sed(entry: &Substitution, replacement: &Text, shell: Shell) -> Result<Vec<String>> {
     let edit = Edit::new(entry, replacement, Dialect::Sed)?;
     let escape = |text: &str| {
@@ -146,7 +155,42 @@ pub fn with_sed(entry: &Substitution, replacement: &Text, shell: Shell) -> Resul
             .replace('\r', r"\r")
     };
     let replacement = edit.replacement(escape, |group| format!("\\{group}"));
-    let has_bar = edit.pattern.contains('|') || replacement.literals().any(|s| s.contains('|'));
+    let script = |pattern: &str, flags| shell.word(&sed_script(pattern, &replacement, flags));
+    let operand = |text: &str| {
+        let end_of_options = if text.starts_with('-') { "-- " } else { "" };
+        format!("{end_of_options}{}", shell.literal(text))
+    };
+    if let Some(names) = names(entry)? {
+        let files: Vec<_> = names.iter().map(|name| shell.operand(name)).collect();
+        let files = files.join(" ");
+        match &entry.pattern {
+            Pattern::Literal(text) if !edit.spans_lines => {
+                return Ok(vec![
+                    format!("grep -qF {} {files}", operand(text)),
+                    format!("sed -i {} {files}", script(&basic_regex(text), "g")),
+                ]);
+            }
+            Pattern::Regex(_) if suits_grep(&edit.pattern) => {
+                return Ok(vec![
+                    format!("grep -qE {} {files}", operand(&edit.pattern)),
+                    format!("sed -i -E {} {files}", script(&edit.pattern, "g")),
+                ]);
+            }
+            _ => {}
+        }
+    }
+    // Here sed reports each changed line, and grep fails if there is none.
+    let program = match entry.pattern {
+        Pattern::Regex(_) => "env LC_ALL=C.UTF-8 sed -i -E",
+        Pattern::Literal(_) if edit.spans_lines => "sed -i -z -E",
+        Pattern::Literal(_) => "sed -i -E",
+    };
+    let script = script(&edit.pattern, "gw /dev/stdout");
+    on_files(entry, shell, &format!("{program} {script}"))
+}
+
+fn sed_script(pattern: &str, replacement: &Text, flags: &str) -> Text {
+    let has_bar = pattern.contains('|') || replacement.literals().any(|s| s.contains('|'));
     let mark = if has_bar { "@" } else { "|" };
     let hide = |text: &str| {
         if has_bar {
@@ -155,24 +199,25 @@ pub fn with_sed(entry: &Substitution, replacement: &Text, shell: Shell) -> Resul
             text.to_owned()
         }
     };
-    let script = Text::literal(format!("s{mark}{}{mark}", hide(&edit.pattern)))
+    Text::literal(format!("s{mark}{}{mark}", hide(pattern)))
         .then(replacement.map_literals(hide))
-        .and(format!("{mark}gw /dev/stdout"));
-    let options = if edit.spans_lines {
-        "-i -z -E"
-    } else {
-        "-i -E"
+        .and(format!("{mark}{flags}"))
+}
+
+/// sed's basic syntax, in which parentheses and braces need no escape.
+fn basic_regex(text: &str) -> String {
+    let escaped = |c: char| match c {
+        '\\' | '.' | '*' | '[' | '^' | '$' => format!("\\{c}"),
+        '\r' => r"\r".into(),
+        _ => c.into(),
     };
-    let locale = if matches!(entry.pattern, Pattern::Regex(_)) {
-        "env LC_ALL=C.UTF-8 "
-    } else {
-        ""
-    };
-    on_files(
-        entry,
-        shell,
-        &format!("{locale}sed {options} {}", shell.word(&script)),
-    )
+    text.chars().map(escaped).collect()
+}
+
+/// grep lacks sed's escapes for control characters, and the rest must not depend on the locale.
+fn suits_grep(pattern: &str) -> bool {
+    let unsuitable = regex::Regex::new(r"\\[a-zA-Z<>]|\[[:^]|[^ -~]").expect("valid");
+    !unsuitable.is_match(pattern)
 }
 
 /// The same, for a regex that sed cannot express.

@@ -26,6 +26,26 @@ impl Text {
         Self(vec![Piece::List(code.into())])
     }
 
+    /// `text`, with the expression `code` wherever it holds the whole of `version`.
+    pub fn versioned(text: &str, version: &str, code: &str) -> Self {
+        let continues = |mut next: std::str::Chars| match next.next() {
+            Some('.') => next.next().is_some_and(|c| c.is_ascii_digit()),
+            other => other.is_some_and(|c| c.is_ascii_alphanumeric()),
+        };
+        let mut result = Self::default();
+        let mut done = 0;
+        for (at, _) in text.match_indices(version) {
+            let end = at + version.len();
+            let is_start = text[..at].ends_with(['-', '_', '/', 'v']);
+            // A version of one number would be found in too many places.
+            if version.contains('.') && is_start && !continues(text[end..].chars()) {
+                result = result.and(&text[done..at]).then(Self::path(code));
+                done = end;
+            }
+        }
+        result.and(&text[done..])
+    }
+
     /// This, followed by literal text.
     pub fn and(mut self, text: impl AsRef<str>) -> Self {
         match (self.0.last_mut(), text.as_ref()) {
@@ -87,5 +107,16 @@ impl Text {
 impl From<Piece> for Text {
     fn from(piece: Piece) -> Self {
         Self(vec![piece])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_whole_version_is_replaced() {
+        let text = Text::versioned("/1.2/a-1.2.3/b-11.2/v1.2.tar", "1.2", "V");
+        assert_eq!(text.joined(str::to_owned), "/V/a-1.2.3/b-11.2/vV.tar");
     }
 }

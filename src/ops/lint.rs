@@ -5,6 +5,7 @@ use crate::{
     author::{lint, lint_releases},
     diagnostic::{Diagnostic, Kind},
     event::{self, Event},
+    export,
 };
 use anyhow::Result;
 use serde::Serialize;
@@ -28,11 +29,14 @@ impl Report {
 pub fn run(context: &Context, names: &[String]) -> Result<Report> {
     let mut host = context.host_facts();
     host.origin = context.origin();
+    host.detection = context.detect_gpus().unwrap_or_default();
+    let store = context.store().ok();
     let planner = context.planner(&host)?;
     let mut errors = lint_releases::faults(planner.catalog)?;
     if names.is_empty() {
         for name in planner.catalog.names() {
             errors.extend(lint::recipe(planner, name));
+            errors.extend(export::lint::recipe(planner, store, name));
         }
         for name in context.profiles.names() {
             errors.extend(lint::profile(&context.profiles, planner.catalog, name));
@@ -40,6 +44,7 @@ pub fn run(context: &Context, names: &[String]) -> Result<Report> {
     }
     for name in names {
         errors.extend(lint::recipe(planner, name));
+        errors.extend(export::lint::recipe(planner, store, name));
     }
 
     let mut faults = Vec::new();

@@ -1,13 +1,28 @@
-//! A package's `[packaging]` table, resolved for one ecosystem. It is part of no key.
+//! A package's `[packaging]` table and its ecosystem's data, resolved. It is part of no key.
 
-use crate::recipe::Template;
+use super::{choose::OptionValue, scope::Scope};
+use crate::{
+    document::shorthand::Entry,
+    recipe::{
+        self, Template, Version,
+        ecosystem::KnownPackage,
+        packaging::{Common, Ecosystem, Names},
+    },
+};
+use anyhow::Result;
 use std::collections::BTreeMap;
 
-/// The keys that take conditions or placeholders. Exporters read the others from the recipe.
+/// The keys that take conditions, placeholders or defaults. Exporters read the others from the recipe.
 #[derive(Default)]
 pub struct Packaging {
     pub name: Option<String>,
+    /// The ecosystem has a package of its own under that name.
+    pub is_name_taken: bool,
     pub provided: Vec<String>,
+    /// `provided` is part of the ROCm that `--only` builds on, which needs no setting up.
+    pub is_own_rocm: bool,
+    /// An option that was set to other than its default, with who set it.
+    pub changed_option: Option<String>,
     pub folders: BTreeMap<String, String>,
     pub build: Vec<String>,
     pub run: Vec<String>,
@@ -17,5 +32,146 @@ pub struct Packaging {
     pub license_files: Vec<String>,
     pub files: Vec<String>,
     pub devel_files: Vec<String>,
+    /// EasyBuild's version, if that is not the package's.
+    pub version: Option<String>,
     pub versionsuffix: String,
+}
+
+/// What `--only` adds to a request.
+#[derive(Clone, Default)]
+pub struct Only {
+    /// The version of each part of ROCm that the ecosystem supplies, which its recipe may lack.
+    pub versions: BTreeMap<String, Version>,
+}
+
+pub(super) fn resolve(scope: &Scope, options: &BTreeMap<String, OptionValue>) -> Result<Packaging> {
+    let mut packaging = Packaging::default();
+    let Some(ecosystem) = scope.chooser.request.ecosystem else {
+        return Ok(packaging);
+    };
+    let table = &scope.recipe.packaging;
+    packaging.vars = scope.variables(&table.vars)?;
+    packaging.build = tools(scope, ecosystem, &table.build)?;
+    packaging.run = tools(scope, ecosystem, &table.run)?;
+    packaging.changed_option = changed_option(scope, options);
+    if let Some(common) = table.common(ecosystem) {
+        packaging.add_common(scope, &common)?;
+    }
+    match (ecosystem, &table.rpm, &table.easybuild) {
+        (Ecosystem::Rpm, Some(rpm), _) => {
+            packaging.license_files = scope.files(&rpm.license_files)?;
+            packaging.files = scope.files(&rpm.files)?;
+            packaging.devel_files = scope.files(&rpm.devel_files)?;
+        }
+        (Ecosystem::Easybuild, _, Some(easybuild)) => {
+            packaging.version = mapped_version(scope, &easybuild.versions);
+            packaging.versionsuffix = suffix(scope, &easybuild.versionsuffix)?;
+        }
+        _ => {}
+    }
+    if let Some(known) = ecosystem.data().packages.get(scope.recipe.name()) {
+        packaging.add_known(scope, ecosystem, known)?;
+    }
+    Ok(packaging)
+}
+
+impl Packaging {
+    fn add_common(&mut self, scope: &Scope, common: &Common) -> Result<()> {
+        if let Some(name) = common.name
+            && !recipe::is_name(name)
+        {
+            let error = diagnostic!("bad package name").hint("use letters, digits and - _ . +");
+            return Err(scope.recipe.error_on(name, error));
+        }
+        self.name = common.name.clone();
+        self.provided = names(scope, common.provided)?;
+        self.folders = common.folders.clone();
+        self.build.extend(names(scope, common.build)?);
+        self.run.extend(names(scope, common.run)?);
+        self.without = names(scope, common.without)?;
+        self.flags = scope.flags(common.flags)?;
+        Ok(())
+    }
+
+    /// Fills in what the recipe leaves open.
+    fn add_known(
+        &mut self,
+        scope: &Scope,
+        ecosystem: Ecosystem,
+        known: &KnownPackage,
+    ) -> Result<()> {
+        let own_name = known.name.as_deref().unwrap_or(scope.recipe.name());
+        let name = self.name.get_or_insert(own_name.to_owned());
+        self.is_name_taken =
+            name == own_name && !(known.own.is_empty() && known.provided.is_empty());
+        let own_version = mapped_version(scope, &known.versions);
+        let own_suffix = suffix(scope, &known.versionsuffix)?;
+        self.version = self.version.take().or(own_version.clone());
+        if self.versionsuffix.is_empty() {
+            self.versionsuffix = own_suffix.clone();
+        }
+        if self.folders.is_empty() {
+            self.folders = known.folders.clone();
+        }
+        if !self.provided.is_empty() {
+            return Ok(());
+        }
+
+        self.is_own_rocm = scope.chooser.request.only.is_some() && !known.own.is_empty();
+        // A recipe that says when it is provided has the last word on that.
+        let common = scope.recipe.packaging.common(ecosystem);
+        if !self.is_own_rocm && common.is_some_and(|common| !common.provided.is_empty()) {
+            return Ok(());
+        }
+        if !self.is_own_rocm && (known.shipped.is_none() || !scope.holds(&known.shipped)?) {
+            self.provided = names(scope, &known.provided)?;
+            return Ok(());
+        }
+        self.provided = known.own.to_vec();
+        if ecosystem == Ecosystem::Easybuild && self.provided == [own_name] {
+            let version = own_version.unwrap_or(scope.choice.version.to_string());
+            self.provided = vec![format!("{own_name} {version} {own_suffix}")];
+        }
+        Ok(())
+    }
+}
+
+/// A built-in profile sets options as ecosystems build them, so those do not count.
+fn changed_option(scope: &Scope, options: &BTreeMap<String, OptionValue>) -> Option<String> {
+    options.iter().find_map(|(name, option)| {
+        let by = option.set_by.as_ref().filter(|_| !option.yields)?;
+        let default = scope.recipe.default_of(name, &scope.choice.version)?;
+        (option.value != *default).then(|| format!("{by} sets its option {name}"))
+    })
+}
+
+fn mapped_version(scope: &Scope, versions: &BTreeMap<Version, String>) -> Option<String> {
+    let version = &scope.choice.version;
+    let mut entries = versions.iter();
+    let (_, mapped) = entries.rfind(|(of, _)| version.compare_to_pattern(of).is_eq())?;
+    Some(mapped.clone())
+}
+
+fn suffix(scope: &Scope, template: &Option<Template>) -> Result<String> {
+    match template {
+        Some(template) => Ok(scope.bind(template)?.to_string()),
+        None => Ok(String::new()),
+    }
+}
+
+fn tools(scope: &Scope, ecosystem: Ecosystem, entries: &[Entry<Names>]) -> Result<Vec<String>> {
+    let mut packages = Vec::new();
+    for name in names(scope, entries)? {
+        let tool = ecosystem.data().tool(&name);
+        packages.extend_from_slice(tool.map_err(|error| scope.recipe.error_on(&name, error))?);
+    }
+    Ok(packages)
+}
+
+fn names(scope: &Scope, entries: &[Entry<Names>]) -> Result<Vec<String>> {
+    let entries = scope.active(entries, |entry| &entry.when)?;
+    Ok(entries
+        .iter()
+        .flat_map(|entry| entry.names.to_vec())
+        .collect())
 }

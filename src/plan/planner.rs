@@ -37,12 +37,14 @@ impl Planner<'_> {
         self.ensure_needs_met(request, &packages)?;
         let notes = packages.iter().filter_map(fallback_note);
         assignment.notices.extend(notes);
-        assignment.notices.extend(self.release_note(&packages));
+        assignment
+            .notices
+            .extend(self.release_note(request, &packages));
         self.link(request, packages, assignment, &origin)
     }
 
     /// Names the packages that the profile's release has no archive of.
-    fn release_note(&self, packages: &[Package]) -> Option<Event> {
+    fn release_note(&self, request: &Request, packages: &[Package]) -> Option<Event> {
         let release = self
             .config
             .profile
@@ -52,7 +54,11 @@ impl Planner<'_> {
         let lacks_it = |recipe: &Recipe| {
             !recipe.release_source.is_empty() && !recipe.versions.contains_key(release)
         };
-        let built = packages.iter().filter(|package| package.external.is_none());
+        let only = request.only.as_ref();
+        let is_supplied = |name| only.is_some_and(|only| only.versions.contains_key(name));
+        let built = packages
+            .iter()
+            .filter(|package| package.external.is_none() && !is_supplied(&package.name));
         let others: Vec<_> = built
             .filter(|package| package.recipe.as_deref().is_some_and(lacks_it))
             .collect();

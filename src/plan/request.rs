@@ -1,6 +1,6 @@
 //! What a user asks of a plan.
 
-use super::needs::Needs;
+use super::{needs::Needs, packaging::Only};
 use crate::{
     config::overrides::Overrides,
     diagnostic::Diagnostic,
@@ -22,6 +22,9 @@ pub struct Request {
     pub needs: Option<Needs>,
     /// Whose `[packaging]` tables to resolve. Only exports need any.
     pub ecosystem: Option<Ecosystem>,
+    /// Present for an export that builds on the ecosystem's own ROCm.
+    #[serde(skip)]
+    pub only: Option<Only>,
 }
 
 impl Request {

@@ -7,18 +7,13 @@ use super::{
         Checks, DependencyKind, Exports, Hints, Location, Package, Patch, Pattern, Probe, Source,
         Steps, Substitution,
     },
-    packaging::Packaging,
+    packaging::{self, Packaging},
     scope::Scope,
 };
 use crate::{
     config::overrides::Override,
-    document::shorthand::Entry,
     gpu::Targets,
-    recipe::{
-        self, Origin, Template, Value, Version,
-        packaging::{Ecosystem, Names},
-        schema,
-    },
+    recipe::{self, Origin, Template, Value, Version, schema},
 };
 use anyhow::{Result, bail};
 use std::collections::BTreeMap;
@@ -51,7 +46,7 @@ pub fn resolve(chooser: &Chooser, name: &str, demands: &mut Demands) -> Result<P
             package.exports.vars.extend(part.vars.iter().map(literal));
             package.exports.paths.extend(part.paths.iter().map(literal));
         }
-        package.packaging = packaging(&scope)?;
+        package.packaging = packaging::resolve(&scope, &options)?;
         return Ok(package);
     }
 
@@ -88,7 +83,7 @@ pub fn resolve(chooser: &Chooser, name: &str, demands: &mut Demands) -> Result<P
     package.checks = checks(&scope)?;
     package.hints = hints(&scope)?;
     package.probes = probes(&scope)?;
-    package.packaging = packaging(&scope)?;
+    package.packaging = packaging::resolve(&scope, &options)?;
     overrides::add_edits(&mut package, changes);
     package.options = scope.options;
     package
@@ -402,50 +397,4 @@ fn probes(scope: &Scope) -> Result<Vec<Probe>> {
         });
     }
     Ok(probes)
-}
-
-fn packaging(scope: &Scope) -> Result<Packaging> {
-    let mut packaging = Packaging::default();
-    let Some(ecosystem) = scope.chooser.request.ecosystem else {
-        return Ok(packaging);
-    };
-    let table = &scope.recipe.packaging;
-    packaging.vars = scope.variables(&table.vars)?;
-    let Some(common) = table.common(ecosystem) else {
-        return Ok(packaging);
-    };
-    if let Some(name) = common.name
-        && !recipe::is_name(name)
-    {
-        let error = diagnostic!("bad package name").hint("use letters, digits and - _ . +");
-        return Err(scope.recipe.error_on(name, error));
-    }
-    packaging.name = common.name.clone();
-    packaging.provided = names(scope, common.provided)?;
-    packaging.folders = common.folders.clone();
-    packaging.build = names(scope, common.build)?;
-    packaging.run = names(scope, common.run)?;
-    packaging.without = names(scope, common.without)?;
-    packaging.flags = scope.flags(common.flags)?;
-    if let (Ecosystem::Rpm, Some(rpm)) = (ecosystem, &table.rpm) {
-        packaging.license_files = scope.files(&rpm.license_files)?;
-        packaging.files = scope.files(&rpm.files)?;
-        packaging.devel_files = scope.files(&rpm.devel_files)?;
-    }
-    if let Some(suffix) = table
-        .easybuild
-        .as_ref()
-        .and_then(|table| table.versionsuffix.as_ref())
-    {
-        packaging.versionsuffix = scope.bind(suffix)?.to_string();
-    }
-    Ok(packaging)
-}
-
-fn names(scope: &Scope, entries: &[Entry<Names>]) -> Result<Vec<String>> {
-    let entries = scope.active(entries, |entry| &entry.when)?;
-    Ok(entries
-        .iter()
-        .flat_map(|entry| entry.names.to_vec())
-        .collect())
 }

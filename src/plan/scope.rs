@@ -6,6 +6,7 @@ use crate::{
     recipe::{
         Condition, Origin, Recipe, Template, Value, Version,
         condition::{Operator, Test},
+        packaging::Ecosystem,
         schema,
         template::Part,
     },
@@ -89,14 +90,33 @@ impl Scope<'_> {
             return self.test_option(test, value);
         }
         match test.subject.as_str() {
-            "origin" => test_word(test, self.origin().name(), ["debian", "upstream"]),
+            "origin" => test_word(test, self.origin().name(), &["debian", "upstream"]),
             "toolchain" => {
                 let toolchain = self.chooser.planner.toolchain.kind();
-                test_word(test, toolchain.name(), ["pinned", "host"])
+                test_word(test, toolchain.name(), &["pinned", "host"])
             }
             "version" => test_version(test, &self.choice.version),
-            package => test_version(test, &self.other(package)?.version),
+            "export" => self.test_export(test),
+            "only" if test.comparison.is_none() => Ok(self.chooser.request.only.is_some()),
+            package => test_version(test, &self.version_of(package)?),
         }
+    }
+
+    /// `export` alone holds in every format.
+    fn test_export(&self, test: &Test) -> Result<bool> {
+        let format = self.chooser.request.ecosystem.map(Ecosystem::name);
+        if test.comparison.is_none() {
+            return Ok(format.is_some());
+        }
+        let formats = Ecosystem::ALL.map(Ecosystem::name);
+        test_word(test, format.unwrap_or_default(), &formats)
+    }
+
+    fn version_of(&self, name: &str) -> Result<Version> {
+        let other = self.other(name)?;
+        let only = self.chooser.request.only.as_ref();
+        let supplied = only.and_then(|only| only.versions.get(&other.name));
+        Ok(supplied.unwrap_or(&other.version).clone())
     }
 
     fn test_option(&self, test: &Test, value: &Value) -> Result<bool> {
@@ -133,6 +153,7 @@ impl Scope<'_> {
                 "version",
                 "origin",
                 "toolchain",
+                "export",
             ]);
             let hint =
                 suggest::did_you_mean(name, known, "name a package, or an option of this recipe");
@@ -157,7 +178,7 @@ impl Scope<'_> {
                 external_prefix(&other).unwrap_or_else(|| Part::Dep(other.name.clone()))
             }
             Part::Version(None) => Part::Text(self.choice.version.to_string()),
-            Part::Version(Some(name)) => Part::Text(self.other(name)?.version.to_string()),
+            Part::Version(Some(name)) => Part::Text(self.version_of(name)?.to_string()),
             Part::Option(name) => match self.options.get(name) {
                 Some(value) => Part::Text(value.for_build()),
                 None => {
@@ -205,7 +226,7 @@ fn test_version(test: &Test, version: &Version) -> Result<bool> {
     Ok(operator.accepts(version.compare_to_pattern(&pattern.parse()?)))
 }
 
-fn test_word(test: &Test, actual: &str, possible: [&str; 2]) -> Result<bool> {
+fn test_word(test: &Test, actual: &str, possible: &[&str]) -> Result<bool> {
     let (operator, word) = comparison(test)?;
     ensure!(
         is_equality(operator) && possible.contains(&word.as_str()),

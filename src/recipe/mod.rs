@@ -3,6 +3,7 @@
 mod catalog;
 pub mod condition;
 mod conditional;
+pub mod ecosystem;
 mod inherit;
 mod merged;
 mod name;

@@ -27,6 +27,8 @@ pub enum Ecosystem {
 }
 
 impl Ecosystem {
+    pub const ALL: [Self; 3] = [Self::Rpm, Self::Easybuild, Self::Guix];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Rpm => "rpm",
@@ -45,6 +47,10 @@ pub struct Packaging {
     pub why_no_tests: Option<String>,
     /// Like `[export] vars`, for variables that a single merged prefix does not need.
     pub vars: BTreeMap<String, Entry<Variable>>,
+    /// The tools that the build takes from rocbuild's toolchain, such as `perl` and `pkg-config`.
+    pub build: List<Entry<Names>>,
+    /// Those that it needs at run time too.
+    pub run: List<Entry<Names>>,
     pub rpm: Option<Rpm>,
     pub easybuild: Option<EasyBuild>,
     pub guix: Option<Guix>,
@@ -148,7 +154,7 @@ table!(EasyBuild {
 table!(Guix {
     /// For an SPDX id: a variable of `(guix licenses)`, or the URL of a free licence.
     pub licenses: BTreeMap<String, String>,
-    /// Guix's base32 hash of each git commit's tree.
+    /// Guix's base32 hash of a tree, by its commit or by the sha256 of GitHub's archive of it.
     pub hashes: BTreeMap<String, String>,
 });
 
@@ -163,10 +169,14 @@ impl Packaging {
 
     pub fn inherited_by(mut self, child: Self) -> Self {
         self.vars.extend(child.vars);
+        self.build.0.extend(child.build.0);
+        self.run.0.extend(child.run.0);
         Self {
             description: child.description.or(self.description),
             why_no_tests: child.why_no_tests.or(self.why_no_tests),
             vars: self.vars,
+            build: self.build,
+            run: self.run,
             rpm: child.rpm.or(self.rpm.map(Rpm::for_child)),
             easybuild: child.easybuild.or(self.easybuild.map(EasyBuild::for_child)),
             guix: child.guix.or(self.guix.map(Guix::for_child)),

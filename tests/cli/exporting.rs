@@ -1,6 +1,6 @@
 //! What `export` writes and what it refuses. `.ci/exports` gives its files to the real tools.
 
-use crate::support::{World, assert_has, script};
+use crate::support::{World, assert_has, script, sha256, tar};
 
 const CMAKE: &str = "[build]\nsystem = \"cmake\"\n";
 const FORMATS: [&str; 3] = ["rpm", "easybuild", "guix"];
@@ -230,4 +230,209 @@ fn guix_shares_a_monorepo_and_inherits_variants() {
         variant.contains("-DHI=1") && !variant.contains("(source"),
         "{variant}"
     );
+}
+
+#[test]
+fn only_writes_the_named_packages_on_the_ecosystems_own_rocm() {
+    let world = World::new();
+    assert_eq!(
+        export(&world, "rpm rccl --only"),
+        ["rccl.sources", "rccl.spec"]
+    );
+    assert_eq!(
+        export(&world, "easybuild rccl rocprim --only"),
+        [
+            "RCCL-2.22.3-rocm-compilers-19.0.0-ROCm-6.4.1.eb",
+            "rocPRIM-3.4.0-rocm-compilers-19.0.0-ROCm-6.4.1.eb"
+        ]
+    );
+    export(&world, "guix rccl --only");
+    let module = world.read("out/rocbuild/rccl.scm");
+    assert_eq!(module.matches("define-public").count(), 1);
+    assert_has(&module, &["\"7.1.1\"", "-DEXPLICIT_ROCM_VERSION=7.1.1"]);
+
+    // No recipe has HIP 7.1.1, but Fedora does.
+    export(&world, "rpm rccl --only --profile rocm-7.1.1");
+    assert_has(
+        &world.read("out/rccl.spec"),
+        &["-DEXPLICIT_ROCM_VERSION=7.1.1"],
+    );
+
+    world
+        .run("export guix rccl --only --profile rocm-7.2 --gpu gfx942 --out out")
+        .ok()
+        .says(&["Guix's packages of ROCm 7.2.3", "7.1.1"]);
+    let parts = [
+        "(\"gfx942\")",
+        "git-fetch",
+        "(string-append \"rocm-\" version)",
+    ];
+    assert_has(&world.read("out/rocbuild/rccl.scm"), &parts);
+}
+
+#[test]
+fn only_refuses_what_the_ecosystem_cannot_supply() {
+    let world = stack("[options.fast]\ndefault = false\n[packaging.rpm]\nprovided = 'greet-devel'");
+    let run = |args: &str| world.run(&format!("export {args} --only --out out"));
+    run("guix hello").fails(&["Guix is not known to have libgreet", "name libgreet too"]);
+    run("rpm hello -o libgreet.fast=true").fails(&["the command line sets its option fast"]);
+    run("rpm hello --with-flag libgreet=-DX=1").fails(&["flag -DX=1"]);
+    assert!(!world.has("out"));
+    run("rpm hello").ok();
+    assert_has(
+        &world.read("out/hello.spec"),
+        &["BuildRequires:  greet-devel"],
+    );
+    run("guix hello libgreet").ok();
+    assert_has(
+        &world.read("out/rocbuild/hello.scm"),
+        &["(define-public libgreet"],
+    );
+}
+
+#[test]
+fn a_whole_stack_takes_no_name_of_the_ecosystems() {
+    let world = World::new();
+    export(&world, "rpm rccl");
+    let parts = ["Conflicts:      rccl\n", "rocm-hip-rocbuild-devel >= 6.4.3"];
+    assert_has(&world.read("out/rccl-rocbuild.spec"), &parts);
+    assert!(!world.read("out/rocm-hip-rocbuild.spec").contains(".info"));
+    export(&world, "guix rccl");
+    let parts = [
+        "(name \"rccl-rocbuild\")",
+        "(this-package-input \"rocm-hip-runtime-rocbuild\")",
+    ];
+    assert_has(&world.read("out/rocbuild/rccl.scm"), &parts);
+    assert_eq!(
+        export(&world, "easybuild rccl --profile rocm-6.4"),
+        ["RCCL-2.22.3-rocm-compilers-19.0.0-ROCm-6.4.1-rocbuild.eb"]
+    );
+}
+
+#[test]
+fn a_built_in_profiles_option_leaves_a_package_to_the_ecosystem() {
+    let world = World::new();
+    world.recipe(
+        "hello",
+        &[("a", "")],
+        &format!("{CMAKE}[depends]\nrun = ['rocblas']"),
+    );
+    let has_rocblas = |args: &str| {
+        let files = export(
+            &world,
+            &format!("easybuild hello --profile rocm-6.4 {args}"),
+        );
+        files.iter().any(|name| name.starts_with("rocBLAS-"))
+    };
+    assert!(!has_rocblas(""));
+    assert!(has_rocblas("-o rocblas.tensile=true"));
+    // EasyBuild's rocBLAS would load EasyBuild's HIP.
+    assert!(has_rocblas("--with-flag hip=-DX=1"));
+}
+
+#[test]
+fn sources_with_one_name_stay_apart_and_can_lie_beside_the_files() {
+    let world = World::new();
+    let mut sources = Vec::new();
+    let mut names = Vec::new();
+    for folder in ["a", "b"] {
+        let bytes = tar(&[(folder, "")]);
+        let (path, digest) = (
+            world.write(&format!("{folder}/data.tar"), &bytes),
+            sha256(&bytes),
+        );
+        sources.push(format!(
+            "{{ url = 'file://{}', sha256 = '{digest}' }}",
+            path.display()
+        ));
+        names.push((format!("data-{}.tar", &digest[..12]), digest));
+    }
+    world.recipe_from("hello", &sources.join(", "), CMAKE);
+    for (format, file) in [("rpm", "hello.spec"), ("easybuild", "hello-1.0.eb")] {
+        assert!(!export(&world, &format!("{format} hello")).contains(&names[0].0));
+        let files = export(&world, &format!("{format} hello --with-sources"));
+        for (name, digest) in &names {
+            assert!(files.contains(name));
+            assert_has(&world.read(&format!("out/{file}")), &[name]);
+            assert_has(&world.shell(&format!("sha256sum out/{name}")), &[digest]);
+        }
+    }
+
+    // The downloads have made the root a proper one.
+    world.run("fetch hello").ok();
+    world.shell("rm -r out root; echo damaged > a/data.tar");
+    world
+        .run("export rpm hello --with-sources --out out")
+        .fails(&[&names[0].1]);
+    assert!(!world.has("out"));
+}
+
+#[test]
+fn a_fetched_commit_needs_no_checksum() {
+    let world = World::new();
+    let commit = world.repository();
+    let source = format!(
+        "{{ git = 'file://{}', commit = '{commit}' }}",
+        world.path("repo").display()
+    );
+    world.recipe_from("hello", &source, CMAKE);
+    export(&world, "easybuild hello --with-sources");
+    let archive = format!("out/repo-{commit}-tree.tar");
+    let digest = world.shell(&format!("tar -xf {archive} tree && sha256sum {archive}"));
+    assert_has(
+        &world.read("out/hello-1.0.eb"),
+        &[&digest[..64], "%(builddir)s/tree"],
+    );
+}
+
+/// The files are mocks, with the statements that RCCL 7 is known to have.
+#[test]
+fn rccl_needs_no_os_release_and_takes_fedoras_library_folder() {
+    let world = World::new();
+    world.write(
+        "src/include/hip_rocm_version_info.h",
+        "#include <rocm-core/rocm_version.h>\n",
+    );
+    world.write(
+        "cmake/Dependencies.cmake",
+        "set(CMAKE_INSTALL_LIBDIR lib CACHE STRING \"\" FORCE)\n",
+    );
+    let project = "include(cmake/Dependencies.cmake)\nset(HOST_OS_ID \"\")\n\
+        if(NOT(${HOST_OS_ID} STREQUAL \"a\" OR ${HOST_OS_ID} STREQUAL \"b\"))\n\
+        message(STATUS ${CMAKE_INSTALL_LIBDIR})\nendif()\n";
+    world.write("CMakeLists.txt", project);
+    let configure =
+        "cmake -DCMAKE_INSTALL_LIBDIR=lib64 -P CMakeLists.txt 2>/dev/null || echo failed";
+    assert_eq!(world.shell(configure), "failed\n");
+
+    export(&world, "rpm rccl --only");
+    let spec = world.read("out/rccl.spec");
+    let edits = spec
+        .lines()
+        .filter(|line| line.starts_with("grep ") || line.starts_with("sed "));
+    world.shell(&Vec::from_iter(edits).join("\n"));
+    assert_eq!(world.shell(configure), "-- lib64\n");
+}
+
+#[test]
+fn upstreams_tests_run_where_they_are_asked_for() {
+    let world = World::new();
+    world.recipe(
+        "hello",
+        &[("a", "")],
+        &format!("{CMAKE}test = 'run-the-suite'"),
+    );
+    let files = ["hello.spec", "hello-1.0.eb", "rocbuild/hello.scm"];
+    for (format, file) in FORMATS.iter().zip(files) {
+        for asked in [false, true] {
+            export(
+                &world,
+                &format!("{format} hello -o hello.run-tests={asked}"),
+            );
+            assert_eq!(
+                world.read(&format!("out/{file}")).contains("run-the-suite"),
+                asked
+            );
+        }
+    }
 }

@@ -13,6 +13,7 @@ mod debian;
 mod diagnostics;
 mod doctor;
 mod environments;
+mod export_lint;
 mod export_substitutions;
 mod exporting;
 mod extending;

@@ -43,6 +43,7 @@ def quoted(text: str) -> str:
 
 
 def source(path: Path, files: dict[str, str]) -> str:
+    path.parent.mkdir(exist_ok=True)
     with tarfile.open(path, "w") as archive:
         for name, text in files.items():
             entry = tarfile.TarInfo(f"top/{name}")
@@ -91,7 +92,7 @@ replace = "_"
 vars = {{ AWKWARD = {quoted(LINE + " {prefix}")} }}
 [check]
 files = ["share/awkward/flag"]
-commands = 'test -s "$PREFIX/share/awkward/script"'
+commands = 'test -s "$PREFIX/share/awkward/script" && test -s share/awkward/script'
 """
     holder = f"""
 [package]
@@ -110,9 +111,23 @@ files = ["share/held"]
 [packaging.easybuild]
 parts = ["awkward"]
 """
+    first = source(top / "first/data.tar", {"one": "first"})
+    second = source(top / "second/data.tar", {"two": "second"})
+    twins = f"""
+[package]
+name = "twins"
+summary = "Two sources with one file name"
+license = "MIT"
+[versions."1.0"]
+sources = [{first}, {second}]
+[build]
+system = "script"
+script = 'mkdir -p "$DESTDIR$PREFIX/share" && cat one two > "$DESTDIR$PREFIX/share/twins"'
+"""
     variant = '[package]\nname = "variant"\ninherits = "awkward"\n[build]\nflags = ["-DVARIANT=ON"]\n'
     files = {f"expected/{name}": text for name, text in EXPECTED.items()}
     files |= {"recipes/awkward.toml": recipe, "recipes/holder.toml": holder, "recipes/variant.toml": variant}
+    files |= {"recipes/twins.toml": twins}
     for name, text in (files | {"patches/awkward.patch": PATCH}).items():
         (top / name).parent.mkdir(exist_ok=True)
         (top / name).write_bytes(text.encode())

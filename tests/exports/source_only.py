@@ -21,13 +21,14 @@ def main() -> None:
     recipe = tomllib.loads(Path(sys.argv[1]).read_text(encoding="utf-8"))
     for release in recipe["versions"].values():
         release.pop("gpu_targets", None)
+    recipe["package"].pop("inherits", None)
     before = recipe["build"].get("before", [])
     recipe["build"] = {
         "system": "script",
         "before": ['tar -cf "$DESTDIR$PREFIX/substituted.tar" .', *([before] if isinstance(before, str) else before)],
         "script": 'tar -cf "$DESTDIR$PREFIX/prepared.tar" .',
     }
-    for key in ["package", "versions", "options", "build", "patch", "substitute"]:
+    for key in ["package", "release_source", "versions", "options", "build", "patch", "substitute"]:
         if key in recipe:
             print(key, "=", inline(recipe[key]))
 

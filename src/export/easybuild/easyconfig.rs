@@ -36,11 +36,14 @@ impl Easyconfig<'_> {
     }
 
     pub fn render(&self) -> Result<String> {
-        let class = self
-            .export()
-            .easybuild_table(self.id)
-            .moduleclass
-            .unwrap_or("tools".into());
+        let export = self.export();
+        let known_class = export.known(self.id).and_then(|it| it.moduleclass.clone());
+        let class = export.easybuild_table(self.id).moduleclass.or(known_class);
+        let class = class.unwrap_or("tools".into());
+        let mut locals = Parameters::default();
+        for component in &self.components {
+            locals.extend(component.shared_variables()?);
+        }
         let (easyblock, sources, build) = match &self.components[..] {
             [only] => (only.easyblock(), only.sources()?, only.build_options()?),
             several => {
@@ -64,6 +67,7 @@ impl Easyconfig<'_> {
             sources,
             self.dependencies()?,
             self.targets()?,
+            locals,
             build,
             self.sanity_checks()?,
             variables::for_module(&self.components)?,
@@ -121,7 +125,7 @@ impl Easyconfig<'_> {
         let shipped = |entry: &str| toolchains.shipped(entry, self.toolchain);
         for Component { id, .. } in &self.components {
             let package = export.package(*id);
-            for entry in toolchains.tools(*id) {
+            for entry in export.tools(*id) {
                 build.insert(shipped(entry)?);
             }
             if self.toolchain == EbToolchain::Core && package.steps.system != System::Bundle {
@@ -171,7 +175,7 @@ impl Easyconfig<'_> {
             .map(|part| self.export().package(part.id));
         let mut all = packages.filter_map(|package| package.gpu_targets.as_ref());
         let mut parameters = Parameters::default();
-        if let Some(targets) = all.next() {
+        if let Some(targets) = all.next().filter(|_| !self.export().leaves_targets) {
             ensure!(
                 all.all(|other| other.joined(";") == targets.joined(";")),
                 diagnostic!("the parts of its Bundle have different GPU targets")
@@ -230,11 +234,13 @@ impl Easyconfig<'_> {
     }
 }
 
-/// A check runs with only the module loaded, so the command sets the variables that it may use.
+/// A check runs with only the module loaded, in a folder of EasyBuild's, so the command enters
+/// the prefix and sets the variables that it may use.
 fn check_command(component: &Component, command: &Template) -> Result<String> {
     let package = component.package();
     // A temporary home keeps scratch files out of the user's.
-    let mut words = vec![r#"HOME="$(mktemp -d)" PREFIX=%(installdir)s"#.to_owned()];
+    let mut words =
+        vec![r#"cd %(installdir)s && HOME="$(mktemp -d)" PREFIX=%(installdir)s"#.to_owned()];
     if package.gpu_targets.is_some() {
         words.push(format!(
             "GPU_TARGETS={}",

@@ -18,6 +18,7 @@ use super::{
 use anyhow::{Result, ensure};
 use component::Component;
 use easyconfig::Easyconfig;
+pub use toolchain::ensure_known;
 use toolchain::{EbToolchains, Module};
 
 pub fn generate(inputs: &ExportInputs, export: &ExportPlan) -> Result<ExportedFiles> {
@@ -32,7 +33,7 @@ pub fn generate(inputs: &ExportInputs, export: &ExportPlan) -> Result<ExportedFi
                 checksums: &inputs.checksums,
                 toolchains: &toolchains,
                 id: *member,
-                archives: Archive::all(export.package(*member))?,
+                archives: Archive::all(export, *member)?,
                 in_bundle: members.len() > 1,
             });
         }

@@ -12,6 +12,8 @@ pub enum Value {
     Text(String),
     /// One string, written as a literal for each of these parts.
     Parts(Vec<String>),
+    /// A variable that holds a string, followed by these parts.
+    After(String, Vec<String>),
     List(Vec<Value>),
     Tuple(Vec<Value>),
     Dict(Parameters),
@@ -101,7 +103,7 @@ impl Value {
 
     fn is_empty(&self) -> bool {
         match self {
-            Self::Name(_) => false,
+            Self::Name(_) | Self::After(..) => false,
             Self::Text(text) => text.is_empty(),
             Self::Parts(parts) => parts.is_empty(),
             Self::List(items) | Self::Tuple(items) => items.is_empty(),
@@ -124,6 +126,11 @@ impl Value {
             Self::Name(name) => Some(name.to_string()),
             Self::Text(text) => Some(quote(text)),
             Self::Parts(parts) => (parts.len() == 1).then(|| quote(&parts[0])),
+            Self::After(variable, parts) => match &parts[..] {
+                [] => Some(variable.clone()),
+                [only] => Some(format!("{variable} + {}", quote(only))),
+                _ => None,
+            },
             Self::List(items) if matches!(items[..], [Self::Tuple(_), ..]) => None,
             Self::List(items) => Some(format!("[{}]", each(items)?)),
             Self::Tuple(items) => Some(format!("({})", each(items)?)),
@@ -170,6 +177,10 @@ impl Value {
             Self::Name(name) => return name.to_string(),
             Self::Text(text) => ('(', literals(text), ')'),
             Self::Parts(parts) => ('(', parts.iter().map(literals).collect(), ')'),
+            Self::After(variable, parts) => {
+                let rest = Self::Parts(parts.clone()).render(indent, WIDTH);
+                return format!("{variable} + {rest}");
+            }
             Self::Tuple(items) => match &items[..] {
                 [
                     name @ Self::Text(_),
@@ -185,6 +196,10 @@ impl Value {
                 }
                 _ => ('(', items.iter().map(item).collect(), ')'),
             },
+            // A single table needs no level of indentation of its own.
+            Self::List(items) if matches!(items[..], [Self::Dict(_)]) => {
+                return format!("[{}]", items[0].render(indent, WIDTH));
+            }
             Self::List(items) => ('[', items.iter().map(item).collect(), ']'),
             Self::Dict(entries) => ('{', entries.0.iter().map(entry).collect(), '}'),
         };

@@ -43,8 +43,24 @@ impl Component<'_> {
     pub fn sources(&self) -> Result<Parameters> {
         let mut sources = Vec::new();
         let mut checksums = Vec::new();
-        for archive in &self.archives {
-            sources.push(self.source_entry(archive));
+        let mut urls = Parameters::default();
+        // Several folders of one monorepo make one source.
+        let groups = Vec::from_iter(self.archives.chunk_by(|a, b| a.name == b.name));
+        for group in &groups {
+            let archive = &group[0];
+            let mut source = Parameters::default();
+            // A single source's URL goes beside the list, as is usual.
+            let with_url = if groups.len() == 1 {
+                &mut urls
+            } else {
+                &mut source
+            };
+            if let Supply::Url(url) = &archive.supply {
+                let (folder, _) = url.rsplit_once('/').unwrap_or_default();
+                with_url.set("source_urls", Value::list([escape(folder) + "/"]));
+            }
+            source.extend(self.source_entry(group));
+            sources.push(Value::Dict(source));
             checksums.push(checksum_entry(&archive.name, self.checksum(archive)?));
         }
         let mut patches = Vec::new();
@@ -65,22 +81,28 @@ impl Component<'_> {
             .iter()
             .filter_map(Archive::instructions)
             .collect();
-        for note in &instructions {
-            event::note(note);
+        for archive in &self.archives {
+            if let Some(note) = archive.instructions()
+                && !self.export().source_files.is_fetched(archive)
+            {
+                event::note(note);
+            }
         }
         let mut parameters = Parameters::default();
         parameters.set("download_instructions", escape(&instructions.join("\n")));
+        parameters.extend(urls);
         parameters.set("sources", Value::List(sources));
         parameters.explain("patches", Value::List(patches), &whys.join("\n"));
         parameters.set("checksums", Value::List(checksums));
         Ok(parameters)
     }
 
-    fn source_entry(&self, archive: &Archive) -> Value {
+    /// `parts` all come from one file.
+    fn source_entry(&self, parts: &[Archive]) -> Parameters {
+        let archive = &parts[0];
         let mut source = Parameters::default();
         if let Supply::Url(url) = &archive.supply {
-            let (folder, file) = url.rsplit_once('/').unwrap_or_default();
-            source.set("source_urls", Value::list([escape(folder) + "/"]));
+            let (_, file) = url.rsplit_once('/').unwrap_or_default();
             if file != archive.name {
                 source.set("download_filename", escape(file));
             }
@@ -91,11 +113,16 @@ impl Component<'_> {
             let mut commands = vec![format!("mkdir -p {name}"), format!("cd {name}")];
             // EasyBuild formats this command once more, to put the file's name at `%s`. A NUL holds
             // that place while every other `%` is doubled.
-            commands.extend(archive.unpack(SHELL, "\0"));
+            let mut file = "\0";
+            if parts.len() > 1 {
+                commands.push(format!("file={file}"));
+                file = "\"$file\"";
+            }
+            commands.extend(parts.iter().flat_map(|part| part.unpack(SHELL, file)));
             let command = commands.join(" && ").replace('%', "%%").replace('\0', "%s");
             source.set("extract_cmd", command);
         }
-        Value::Dict(source)
+        source
     }
 
     /// Where patches apply, if that is not where EasyBuild would apply them.

@@ -13,6 +13,7 @@ use crate::{
         shell::DEFAULT_COMPILERS,
         substitute,
         text::Text,
+        variables::COMPILER,
     },
     plan::DependencyKind,
     recipe::{Template, schema::System, template::Part},
@@ -20,13 +21,9 @@ use crate::{
 use anyhow::{Result, ensure};
 
 /// Commands for EasyBuild to put in front of one of its own.
-fn leading(commands: &[String]) -> Value {
-    Value::Parts(
-        commands
-            .iter()
-            .map(|command| format!("{command} && "))
-            .collect(),
-    )
+fn leading(commands: &[String]) -> Vec<String> {
+    let each = commands.iter().map(|command| format!("{command} && "));
+    each.collect()
 }
 
 /// Commands for EasyBuild to put after one of its own.
@@ -40,14 +37,13 @@ fn trailing(commands: &[String]) -> Value {
 }
 
 /// Commands that make up a whole step.
-fn in_sequence(commands: &[String]) -> Value {
-    let mut parts = commands.to_vec();
-    if let Some((_last, earlier)) = parts.split_last_mut() {
-        for command in earlier {
-            command.push_str(" && ");
-        }
-    }
-    Value::Parts(parts)
+fn in_sequence(commands: &[String]) -> Vec<String> {
+    let Some((last, earlier)) = commands.split_last() else {
+        return Vec::new();
+    };
+    let mut parts = leading(earlier);
+    parts.push(last.clone());
+    parts
 }
 
 impl Component<'_> {
@@ -65,6 +61,62 @@ impl Component<'_> {
         }
     }
 
+    /// The `compiler_toolchain` with which the easyblock chooses and wraps the recipe's compiler.
+    fn wrapped_compiler(&self) -> Option<&'static str> {
+        let compiler = self.package().steps.compiler.as_ref()?.to_string();
+        let known = self.export().data().rocm.compilers.get(&compiler)?;
+        (self.easyblock() == ROCM_COMPONENT).then_some(known)
+    }
+
+    /// The commands that set the build's variables.
+    fn exports(&self) -> Result<Vec<String>> {
+        // Its dependencies' modules set their variables, but an earlier component has none yet.
+        let export = self.export();
+        let needed = export.needs(self.id, DependencyKind::Build).into_iter();
+        let siblings = needed.filter(|at| export.owner(*at) == export.owner(self.id));
+        let mut variables = export.variables(self.id, siblings);
+        if self.wrapped_compiler().is_some() && !export.script_reads(self.id, COMPILER) {
+            variables.retain(|variable| variable.name != COMPILER);
+        }
+        SHELL.exports(self, &variables)
+    }
+
+    /// The Python variable that holds `exports`, if more than one step needs them.
+    fn shared_name(&self) -> Result<Option<String>> {
+        let steps = &self.package().steps;
+        let exports = self.exports()?;
+        let compiler = format!("export {COMPILER}=");
+        let has_later_scripts = !steps.test.is_empty() || !steps.after.is_empty();
+        let is_needed_once = match steps.system {
+            System::Bundle | System::Script => true,
+            System::Python => !has_later_scripts,
+            // CMake keeps the compiler in its cache.
+            System::Cmake => {
+                !has_later_scripts && exports.iter().all(|it| it.starts_with(&compiler))
+            }
+            System::Autotools | System::Meson => false,
+        };
+        if exports.is_empty() || is_needed_once {
+            return Ok(None);
+        }
+        if !self.in_bundle {
+            return Ok(Some("local_env".into()));
+        }
+        let name = self
+            .package()
+            .name
+            .replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        Ok(Some(format!("local_{name}_env")))
+    }
+
+    pub fn shared_variables(&self) -> Result<Parameters> {
+        let mut parameters = Parameters::default();
+        if let Some(name) = self.shared_name()? {
+            parameters.set(&name, Value::Parts(leading(&self.exports()?)));
+        }
+        Ok(parameters)
+    }
+
     pub fn build_options(&self) -> Result<Parameters> {
         let steps = &self.package().steps;
         let mut parameters = Parameters::default();
@@ -74,20 +126,16 @@ impl Component<'_> {
         if !self.archives.is_empty() {
             parameters.set("start_dir", self.start_dir());
         }
-        // Its dependencies' modules set their variables, but an earlier component has none yet.
-        let export = self.export();
-        let owner = self.export().owner(self.id);
-        let siblings = export
-            .needs(self.id, DependencyKind::Build)
-            .into_iter()
-            .filter(|at| export.owner(*at) == owner);
-        let exports = SHELL.exports(self, &export.variables(self.id, siblings))?;
-        let mut preparing = [
-            self.substitutions()?,
-            exports.clone(),
-            self.scripts(&steps.before)?,
-        ]
-        .concat();
+        let shared = self.shared_name()?;
+        let with_variables = |parts: Vec<String>| match &shared {
+            Some(name) => Value::After(name.clone(), parts),
+            None => Value::Parts(parts),
+        };
+        let mut preparing = self.substitutions()?;
+        if shared.is_none() {
+            preparing.extend(self.exports()?);
+        }
+        preparing.extend(self.scripts(&steps.before)?);
         let whys: Vec<_> = self
             .package()
             .substitutions
@@ -97,14 +145,21 @@ impl Component<'_> {
         let whys = whys.join("\n");
         let flags = self.flags(self.id, self.easyblock() != ROCM_COMPONENT)?;
         let flags = Value::Parts(flags.iter().map(|flag| SHELL.word(flag) + " ").collect());
-        let (staging, finishing) = self.installation()?;
+        let (staging, mut finishing) = self.installation()?;
+        let testing = self.scripts(&steps.test)?;
         match steps.system {
             System::Script => {
-                let commands =
-                    [preparing, staging, self.scripts(&steps.script)?, finishing].concat();
+                let commands = [
+                    preparing,
+                    staging,
+                    self.scripts(&steps.script)?,
+                    testing,
+                    finishing,
+                ]
+                .concat();
                 parameters.set("extract_sources", Value::Name("True"));
                 parameters.set("prepend_to_path", Value::Name("[]"));
-                parameters.explain("install_cmd", in_sequence(&commands), &whys);
+                parameters.explain("install_cmd", Value::Parts(in_sequence(&commands)), &whys);
                 return Ok(parameters);
             }
             System::Python => {
@@ -113,8 +168,10 @@ impl Component<'_> {
                     diagnostic!("a Python package cannot be a component")
                         .hint("remove it from `parts`")
                 );
-                parameters.explain("preinstallopts", leading(&preparing), &whys);
+                parameters.explain("preinstallopts", with_variables(leading(&preparing)), &whys);
                 parameters.set("installopts", flags);
+                // pip builds and installs in one step.
+                finishing.splice(..0, testing);
                 parameters.set("options", self.python_module());
             }
             _ => {
@@ -122,13 +179,14 @@ impl Component<'_> {
                 if let Some(script) = self.build_system().bootstrap {
                     preparing.push(format!("{{ {script}; }}"));
                 }
-                parameters.explain("preconfigopts", leading(&preparing), &whys);
+                parameters.explain("preconfigopts", with_variables(leading(&preparing)), &whys);
                 parameters.set("configopts", flags);
-                parameters.set("prebuildopts", leading(&exports));
-                parameters.set(
-                    "preinstallopts",
-                    leading(&[exports.clone(), staging].concat()),
-                );
+                parameters.set("prebuildopts", with_variables(Vec::new()));
+                // CMake installs without compiling, but tests and a component's `after` run in that shell.
+                let staging = [testing, staging].concat();
+                if steps.system != System::Cmake || !staging.is_empty() {
+                    parameters.set("preinstallopts", with_variables(leading(&staging)));
+                }
             }
         }
         if self.in_bundle {
@@ -136,7 +194,7 @@ impl Component<'_> {
         } else if !finishing.is_empty() {
             parameters.set(
                 "postinstallcmds",
-                Value::list([[exports, finishing].concat().join(" && ")]),
+                Value::List(vec![with_variables(in_sequence(&finishing))]),
             );
         }
         Ok(parameters)
@@ -159,10 +217,12 @@ impl Component<'_> {
             ),
             _ => {}
         }
-        // It wraps hipcc, so that outputs get the run paths that the sanity check asks for.
-        if self.easyblock() == ROCM_COMPONENT && steps.compiler == Some(Template::literal("hipcc"))
-        {
-            parameters.set("compiler_toolchain", "hipcc");
+        // The wrappers give outputs the run paths that the sanity check asks for.
+        match self.wrapped_compiler() {
+            // CMake finds the toolchain's own wrapper only by its full path.
+            Some("default") => parameters.set("abs_path_compilers", Value::Name("True")),
+            Some(toolchain) => parameters.set("compiler_toolchain", toolchain),
+            None => {}
         }
         parameters
     }
@@ -183,7 +243,8 @@ impl Component<'_> {
     /// What comes before the install command, and after it. A component's `after` must see only
     /// its own files, so it installs into a folder of its own first.
     fn installation(&self) -> Result<(Vec<String>, Vec<String>)> {
-        let mut finishing = self.scripts(&self.package().steps.after)?;
+        let steps = &self.package().steps;
+        let mut finishing = self.scripts(&steps.after)?;
         if !self.in_bundle || finishing.is_empty() {
             return Ok((Vec::new(), finishing));
         }

@@ -2,25 +2,17 @@
 
 use super::python::{Parameters, Value};
 use crate::{
-    build_system,
     diagnostic::Diagnose,
-    export::export_plan::ExportPlan,
+    export::export_plan::{ExportPlan, STACK_SUFFIX},
     plan::{DependencyKind, NodeId},
-    recipe::{Version, schema::System},
+    recipe::{Version, packaging::Ecosystem, schema::System},
     suggest,
     text::listed,
 };
 use anyhow::{Result, bail};
-use serde::Deserialize;
 use std::collections::{BTreeMap, BTreeSet};
 
 type Versions = BTreeMap<String, String>;
-
-#[derive(Deserialize)]
-struct Generations {
-    system: Versions,
-    gcccore: BTreeMap<Version, Versions>,
-}
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum EbToolchain {
@@ -55,13 +47,13 @@ impl Module {
 pub struct EbToolchains<'a> {
     pub export: &'a ExportPlan,
     pub gcccore: String,
-    core: Versions,
-    system: Versions,
+    core: &'static Versions,
+    system: &'static Versions,
 }
 
 impl<'a> EbToolchains<'a> {
     pub fn new(export: &'a ExportPlan, wanted: Option<&Version>) -> Result<Self> {
-        let Generations { system, gcccore } = toml::from_str(include_str!("generations.toml"))?;
+        let (system, gcccore) = (&export.data().system, &export.data().gcccore);
         let chosen = gcccore
             .iter()
             .rfind(|(version, _)| wanted.is_none_or(|w| w == *version));
@@ -72,26 +64,9 @@ impl<'a> EbToolchains<'a> {
         Ok(Self {
             export,
             gcccore: version.to_string(),
-            core: core.clone(),
+            core,
             system,
         })
-    }
-
-    /// EasyBuild's packages that a package's build system needs.
-    pub fn tools(&self, id: NodeId) -> Vec<&'static str> {
-        let package = self.export.package(id);
-        let mut tools = Vec::new();
-        for tool in build_system::describe(package.steps.system).tools {
-            tools.extend(tool.easybuild);
-        }
-        let is_zip = package
-            .sources
-            .iter()
-            .any(|s| s.location.to_string().ends_with(".zip"));
-        if is_zip {
-            tools.push("UnZip");
-        }
-        tools
     }
 
     /// The toolchain of the easyconfig that builds a package.
@@ -134,12 +109,16 @@ impl<'a> EbToolchains<'a> {
     fn builds_on_system(&self, id: NodeId) -> bool {
         let package = self.export.package(id);
         let recipe = package.recipe.as_ref();
+        let named = package.packaging.build.iter().chain(&package.packaging.run);
+        let mut tools = self
+            .export
+            .tools(id)
+            .into_iter()
+            .chain(named.map(String::as_str));
         recipe.is_none_or(|recipe| recipe.packaging.easybuild.is_none())
+            && self.export.known(id).is_none()
             && package.steps.system != System::Python
-            && self
-                .tools(id)
-                .iter()
-                .all(|tool| self.system.contains_key(*tool))
+            && tools.all(|tool| self.system.contains_key(tool))
     }
 
     /// Its name and version.
@@ -171,47 +150,40 @@ impl<'a> EbToolchains<'a> {
 
     pub fn module(&self, id: NodeId) -> Module {
         let package = self.export.package(id);
-        let versions = self.export.easybuild_table(id).versions;
-        let mapped = versions
-            .iter()
-            .rfind(|(of, _)| package.version.compare_to_pattern(of).is_eq());
+        let packaging = &package.packaging;
+        let toolchain = self.of(id);
+        let mut suffix = packaging.versionsuffix.clone();
+        // Releases of ROCm share a component's own version, so the toolchain or this tells them apart.
+        let has_known_versions = self
+            .export
+            .known(id)
+            .is_some_and(|it| !it.versions.is_empty());
+        let names_release = !suffix.is_empty() || matches!(toolchain, EbToolchain::Of(_));
+        if has_known_versions && packaging.version.is_some() && !names_release && !self.export.only
+        {
+            suffix = format!("-ROCm-{}", package.version);
+        }
+        if self.export.is_whole_stack && self.export.duplicates.contains(&id) {
+            suffix += STACK_SUFFIX;
+        }
         Module {
             name: self.export.name(id).into(),
-            version: mapped.map_or(package.version.to_string(), |(_, version)| version.clone()),
-            suffix: package.packaging.versionsuffix.clone(),
-            is_system: self.of(id) == EbToolchain::System,
+            version: packaging
+                .version
+                .clone()
+                .unwrap_or(package.version.to_string()),
+            suffix,
+            is_system: toolchain == EbToolchain::System,
         }
     }
 
     /// One of EasyBuild's own, given as `NAME [VERSION [SUFFIX]]`.
     pub fn shipped(&self, entry: &str, toolchain: EbToolchain) -> Result<Module> {
-        let known = if toolchain == EbToolchain::System {
-            &self.system
-        } else {
-            &self.core
+        let known = match toolchain {
+            EbToolchain::System => self.system,
+            _ => self.core,
         };
-        let (name, version, suffix) = match entry.split_whitespace().collect::<Vec<_>>()[..] {
-            [name] => {
-                let version = known.get(name).or_diagnose(|| {
-                    let otherwise = format!("write \"{name} VERSION\"");
-                    diagnostic!("no version of {name} is known for GCCcore {}", self.gcccore)
-                        .hint(suggest::did_you_mean(name, known.keys(), &otherwise))
-                })?;
-                (name, version.as_str(), "")
-            }
-            [name, version] => (name, version, ""),
-            [name, version, suffix] => (name, version, suffix),
-            _ => bail!(
-                diagnostic!("`{entry}` names no easyconfig")
-                    .hint("write \"NAME\", \"NAME VERSION\" or \"NAME VERSION SUFFIX\"")
-            ),
-        };
-        Ok(Module {
-            name: name.into(),
-            version: version.into(),
-            suffix: suffix.into(),
-            is_system: false,
-        })
+        parse_entry(entry, known, &self.gcccore)
     }
 
     /// The modules to load for a dependency.
@@ -224,4 +196,41 @@ impl<'a> EbToolchains<'a> {
                 .collect(),
         }
     }
+}
+
+/// Fails unless `entry` names an easyconfig under some GCCcore.
+pub fn ensure_known(entry: &str) -> Result<()> {
+    let mut outcome = Ok(());
+    for (gcccore, known) in &Ecosystem::Easybuild.data().gcccore {
+        outcome = parse_entry(entry, known, gcccore.as_str()).map(drop);
+        if outcome.is_ok() {
+            break;
+        }
+    }
+    outcome
+}
+
+fn parse_entry(entry: &str, known: &Versions, gcccore: &str) -> Result<Module> {
+    let (name, version, suffix) = match entry.split_whitespace().collect::<Vec<_>>()[..] {
+        [name] => {
+            let version = known.get(name).or_diagnose(|| {
+                let otherwise = format!("write \"{name} VERSION\"");
+                diagnostic!("no version of {name} is known for GCCcore {gcccore}")
+                    .hint(suggest::did_you_mean(name, known.keys(), &otherwise))
+            })?;
+            (name, version.as_str(), "")
+        }
+        [name, version] => (name, version, ""),
+        [name, version, suffix] => (name, version, suffix),
+        _ => bail!(
+            diagnostic!("`{entry}` names no easyconfig")
+                .hint("write \"NAME\", \"NAME VERSION\" or \"NAME VERSION SUFFIX\"")
+        ),
+    };
+    Ok(Module {
+        name: name.into(),
+        version: version.into(),
+        suffix: suffix.into(),
+        is_system: false,
+    })
 }

@@ -1,7 +1,7 @@
 //! One package's definition: its inputs, and its paths as G-expressions.
 
 use super::{
-    names::{Input, variable},
+    names::{Input, package_name, variable},
     origins::Origins,
 };
 use crate::{
@@ -15,7 +15,7 @@ use crate::{
     plan::{DependencyKind, NodeId, Package, package::Patch},
 };
 use anyhow::Result;
-use std::collections::BTreeSet;
+use std::{cell::RefCell, collections::BTreeSet};
 
 /// Flags are computed before anything is unpacked, so they reach the source through this link.
 const SOURCE_LINK: &str = "/source-folder";
@@ -26,6 +26,8 @@ pub struct Definition<'a> {
     pub id: NodeId,
     pub origins: &'a Origins,
     pub archives: Vec<Archive<'a>>,
+    /// The packages whose paths were written, which need not be direct inputs.
+    pub named: RefCell<BTreeSet<Input>>,
 }
 
 /// A package's inputs. Each is in one list only.
@@ -43,7 +45,7 @@ impl Definition<'_> {
     /// Relative to the module's folder. Guix wants the name to start with the package's.
     pub fn patch_path(&self, patch: &Patch) -> String {
         let name = archive::file_name(&patch.name);
-        let package = variable(self.export, self.id);
+        let package = package_name(self.export, self.id);
         if name.starts_with(&package) {
             format!("patches/{name}")
         } else {
@@ -81,13 +83,7 @@ impl Definition<'_> {
 
     /// Guix's own packages that the build needs: its tools, and those that the recipe names.
     fn tools(&self) -> Vec<&str> {
-        let mut tools = Vec::new();
-        for tool in self.build_system().tools {
-            tools.extend(tool.guix);
-        }
-        if self.archives.iter().any(Archive::is_zip) {
-            tools.push("compression unzip");
-        }
+        let mut tools = self.export.tools(self.id);
         tools.extend(self.package().packaging.build.iter().map(String::as_str));
         tools
     }
@@ -102,17 +98,18 @@ impl Definition<'_> {
         for entry in &self.package().packaging.run {
             plain.insert(Input::shipped(entry)?);
         }
-        let direct = &self.export.plan.nodes[self.id].dependencies;
-        let installed = self.export.needs(self.id, DependencyKind::Dev);
-        for other in self.export.needs(self.id, DependencyKind::Build) {
-            let inputs = self.inputs_for(other)?;
-            if direct.contains(&(other, DependencyKind::Dev)) {
-                propagated.extend(inputs);
-            } else if installed.contains(&other) {
-                plain.extend(inputs);
-            } else {
-                native.extend(inputs);
-            }
+        // Its dependents name only it, so it must bring what compiling against it needs.
+        let is_built_on = self.export.involved().into_iter().any(|other| {
+            let mut direct = self.export.plan.direct(other, DependencyKind::Build);
+            !self.export.is_supplied(other) && direct.any(|id| id == self.id)
+        });
+        for (other, kind) in &self.export.plan.nodes[self.id].dependencies {
+            let list = match kind {
+                DependencyKind::Build => &mut native,
+                DependencyKind::Run if !is_built_on => &mut plain,
+                DependencyKind::Run | DependencyKind::Dev => &mut propagated,
+            };
+            list.extend(self.inputs_for(*other)?);
         }
         // Without machine code there are no run paths through which to find the inputs.
         if !self.build_system().makes_machine_code {
@@ -145,16 +142,20 @@ impl Places for Definition<'_> {
             propagated,
         } = self.inputs()?;
         let name = &input.variable;
-        let code = match (&input.module, &input.output) {
-            (None, _) if native.contains(&input) => {
-                format!("#$(this-package-native-input \"{name}\")")
+        let label = package_name(self.export, of);
+        // The label of one of Guix's own is known only where its variable has the package's name.
+        let has_label = input.module.is_none() || (self.export.only && *name == label);
+        let code = match &input.output {
+            Some(output) => format!("#${name}:{output}"),
+            None if has_label && native.contains(&input) => {
+                format!("#$(this-package-native-input \"{label}\")")
             }
-            (None, _) if plain.contains(&input) || propagated.contains(&input) => {
-                format!("#$(this-package-input \"{name}\")")
+            None if has_label && (plain.contains(&input) || propagated.contains(&input)) => {
+                format!("#$(this-package-input \"{label}\")")
             }
-            (_, Some(output)) => format!("#${name}:{output}"),
-            (_, None) => format!("#${name}"),
+            None => format!("#${name}"),
         };
+        self.named.borrow_mut().insert(input);
         Ok(Text::path(code).and(rest))
     }
 
@@ -169,9 +170,11 @@ impl Places for Definition<'_> {
     }
 
     fn targets(&self, commas: bool) -> Text {
-        Text::list(format!(
-            "#$(gpu-targets this-package \"{}\")",
-            if commas { "," } else { ";" }
-        ))
+        Text::list(match (self.export.only, commas) {
+            (true, false) => "#$(current-amd-gpu-targets-string)",
+            (true, true) => r#"#$(string-join (current-amd-gpu-targets) ",")"#,
+            (false, false) => r#"#$(gpu-targets this-package ";")"#,
+            (false, true) => r#"#$(gpu-targets this-package ",")"#,
+        })
     }
 }

@@ -4,7 +4,7 @@ use super::{
     build_systems,
     definition::Definition,
     imports::Imports,
-    names::{self, CHANNEL, Input, variable},
+    names::{self, CHANNEL, Input, package_name},
     scheme::{Code, form, marked, string},
 };
 use anyhow::Result;
@@ -29,6 +29,17 @@ impl Field {
     }
 }
 
+/// The fields that a variant must state. Its source sees only those, so it may need the version.
+pub fn changed<'a>(own: &'a [Field], inherited: &[Field]) -> Vec<&'a Field> {
+    let differs = |field: &Field| !inherited.contains(field);
+    let names_version = own
+        .iter()
+        .any(|field| differs(field) && field.1.uses("version"));
+    own.iter()
+        .filter(|field| differs(field) || (field.0 == "version" && names_version))
+        .collect()
+}
+
 fn texinfo(text: &str) -> String {
     text.replace('@', "@@")
         .replace('{', "@{")
@@ -43,12 +54,15 @@ impl Definition<'_> {
         let system = build_systems::name(package.steps.system);
         imports.build_systems.insert(system);
         let mut fields = vec![
-            Field("name", string(variable(export, self.id))),
+            Field("name", string(package_name(export, self.id))),
             Field("version", string(package.version.as_str())),
             Field("source", self.source_field()),
             Field("build-system", Code::Atom(format!("{system}-build-system"))),
             Field("arguments", self.arguments()?),
         ];
+        for input in self.named.borrow().iter() {
+            imports.add(input);
+        }
         let all = self.inputs()?;
         for (name, inputs) in [
             ("native-inputs", all.native),
@@ -64,24 +78,28 @@ impl Definition<'_> {
             ));
         }
         let targets = package.gpu_targets.as_ref().map(|targets| {
+            if export.leaves_targets {
+                return "`((amd-gpu-targets . ,%default-amd-gpu-targets))".into();
+            }
             let targets = form![].with(targets.iter().map(|target| string(target.to_string())));
             marked("'", form![form!["amd-gpu-targets", ".", targets]])
         });
         // Guix wants two spaces after a sentence.
         let sentences = regex::Regex::new(r"([.!?]) ([A-Z])").expect("valid");
         let description = texinfo(&sentences.replace_all(&export.description(self.id), "$1  $2"));
+        // On Guix's own ROCm, a package is supported wherever its inputs are.
+        if !export.only {
+            let systems = marked("'", form![string("x86_64-linux")]);
+            fields.push(Field("supported-systems", systems));
+        }
         fields.extend([
-            Field(
-                "supported-systems",
-                marked("'", form![string("x86_64-linux")]),
-            ),
             Field("properties", targets.unwrap_or(form!["list"])),
             Field(
                 "home-page",
                 recipe.package.homepage.as_ref().map_or("#f".into(), string),
             ),
             Field("synopsis", string(texinfo(export.summary(self.id)))),
-            Field("description", string(description)),
+            Field("description", Code::Prose(description)),
             Field("license", names::licenses(recipe)?),
         ]);
         Ok(fields)

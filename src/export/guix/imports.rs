@@ -4,6 +4,7 @@ use super::{
     names::{CHANNEL, Input},
     scheme::{Code, form, marked},
 };
+use crate::export::export_plan::ExportPlan;
 use anyhow::{Result, ensure};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,14 +12,36 @@ use std::collections::{BTreeMap, BTreeSet};
 const RESERVED: &str =
     "arguments description inputs license list name origin package properties source version";
 
-#[derive(Default)]
+/// Each of Guix's modules that only some definitions need, and words that show such a need.
+const OPTIONAL: [(&str, &[&str]); 4] = [
+    ("download", &["url-fetch"]),
+    ("gexp", &["#~", "#$"]),
+    ("git-download", &["git-fetch"]),
+    ("utils", &["#$(cc-for-target)"]),
+];
+
 pub struct Imports {
     pub build_systems: BTreeSet<&'static str>,
     /// The variables to take from each module under `(gnu packages)`.
     packages: BTreeMap<String, BTreeSet<String>>,
+    /// A whole stack names each variable, since `(gnu packages rocm)` has some that it defines.
+    selects: bool,
 }
 
 impl Imports {
+    pub fn new(export: &ExportPlan) -> Self {
+        let mut packages = BTreeMap::new();
+        if export.only {
+            let modules = export.data().rocm.modules.iter();
+            packages.extend(modules.map(|module| (module.clone(), BTreeSet::new())));
+        }
+        Self {
+            build_systems: BTreeSet::new(),
+            packages,
+            selects: !export.only,
+        }
+    }
+
     pub fn add(&mut self, input: &Input) {
         if let Some(module) = &input.module {
             let variables = self.packages.entry(module.clone()).or_default();
@@ -26,8 +49,7 @@ impl Imports {
         }
     }
 
-    /// Imports name each variable, since `(gnu packages rocm)` has some that this module defines.
-    pub fn header(&self, module: &str, defined: impl Iterator<Item = String>) -> Result<Code> {
+    pub fn header(&self, module: &str, defined: Vec<String>, body: &[Code]) -> Result<Code> {
         let mut taken: BTreeSet<_> = RESERVED.split(' ').map(str::to_owned).collect();
         taken.extend(self.packages.values().flatten().cloned());
         for name in defined {
@@ -43,17 +65,25 @@ impl Imports {
                 .iter()
                 .map(|name| form!["guix", "build-system", *name]),
         );
-        modules.extend(
-            ["download", "gexp", "git-download", "packages", "utils"]
-                .map(|name| form!["guix", name]),
-        );
-        modules.push("((gnu packages) #:select (search-patches))".into());
+        let uses = |word: &str| body.iter().any(|code| code.uses(word));
+        let mut names = BTreeSet::from(["packages"]);
+        for (name, words) in OPTIONAL {
+            if words.iter().any(|word| uses(word)) {
+                names.insert(name);
+            }
+        }
+        modules.extend(names.into_iter().map(|name| form!["guix", name]));
+        if uses("search-patches") {
+            modules.push("((gnu packages) #:select (search-patches))".into());
+        }
         for (module, variables) in &self.packages {
+            let name = form!["gnu", "packages", module.as_str()];
             let variables = form![].with(variables.iter().map(|name| name.as_str().into()));
-            modules.push(form![
-                form!["gnu", "packages", module.as_str()],
-                marked("#:select ", variables)
-            ]);
+            modules.push(if self.selects {
+                form![name, marked("#:select ", variables)]
+            } else {
+                name
+            });
         }
         let uses = modules
             .into_iter()

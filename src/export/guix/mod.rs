@@ -13,12 +13,13 @@ mod substitute;
 use super::{
     archive::Archive, export_plan::ExportPlan, exported_files::ExportedFiles, inputs::ExportInputs,
 };
-use crate::plan::package::Patch;
+use crate::plan::{NodeId, package::Patch};
 use anyhow::Result;
 use definition::Definition;
 use fields::Field;
 use imports::Imports;
 use names::{CHANNEL, variable};
+pub use names::{Input, is_base32, licenses};
 use origins::Origins;
 use scheme::{Code, form};
 use std::collections::BTreeMap;
@@ -28,7 +29,7 @@ pub fn generate(inputs: &ExportInputs, export: &ExportPlan) -> Result<ExportedFi
     let mut written = Vec::new();
     export.for_each_written(|id| {
         written.push(id);
-        let has_parents_sources = export.parent.is_some() && id == export.root;
+        let has_parents_sources = export.parent.is_some() && id == export.roots[0];
         if !has_parents_sources {
             origins.add(inputs, export, id)?;
         }
@@ -37,14 +38,15 @@ pub fn generate(inputs: &ExportInputs, export: &ExportPlan) -> Result<ExportedFi
 
     let mut files = ExportedFiles::default();
     let mut fields = BTreeMap::new();
-    let mut imports = Imports::default();
+    let mut imports = Imports::new(export);
     export.for_each_written(|id| {
         let package = export.package(id);
         let definition = Definition {
             export,
             id,
             origins: &origins,
-            archives: Archive::all(package)?,
+            archives: Archive::all(export, id)?,
+            named: Default::default(),
         };
         fields.insert(id, definition.fields(&mut imports)?);
         for patch in &package.patches {
@@ -56,25 +58,22 @@ pub fn generate(inputs: &ExportInputs, export: &ExportPlan) -> Result<ExportedFi
 
     // The requested package goes last, since its parent must be defined before it. The order of the
     // rest does not matter: Guix looks inputs up later.
-    written.sort_by_key(|id| *id == export.root);
-    let module = variable(export, export.root).replace('.', "-");
-    let defined = written.iter().map(|id| variable(export, *id));
-    let mut forms = vec![imports.header(&module, defined)?];
-    if written
-        .iter()
-        .any(|id| export.package(*id).gpu_targets.is_some())
-    {
+    let root = export.roots[0];
+    written.sort_by_key(|id| *id == root);
+    let module = variable(export, root).replace('.', "-");
+    let defined = written.iter().map(|id| variable(export, *id)).collect();
+    let mut forms = Vec::new();
+    let has_targets = |id: &NodeId| export.package(*id).gpu_targets.is_some();
+    if !export.only && written.iter().any(has_targets) {
         forms.push(gpu_targets_procedure());
     }
     forms.extend(origins.definitions());
     for id in written {
         let package = match export.parent {
-            Some(parent) if id == export.root => {
-                let changed = fields[&id]
-                    .iter()
-                    .filter(|field| !fields[&parent].contains(field));
+            Some(parent) if id == root => {
+                let changed = fields::changed(&fields[&id], &fields[&parent]);
                 form!["package/inherit", Code::Atom(variable(export, parent))]
-                    .with(changed.map(Field::code))
+                    .with(changed.into_iter().map(Field::code))
             }
             _ => {
                 let given = fields[&id].iter().filter(|field| !field.is_default());
@@ -87,6 +86,7 @@ pub fn generate(inputs: &ExportInputs, export: &ExportPlan) -> Result<ExportedFi
             package
         ]);
     }
+    forms.insert(0, imports.header(&module, defined, &forms)?);
     let text: Vec<_> = forms.iter().map(|code| code.render(0) + "\n").collect();
     files.add(format!("{CHANNEL}/{module}.scm"), text.join("\n"))?;
     Ok(files)

@@ -5,7 +5,7 @@ use crate::{
     digest::Digest,
     export::{export_plan::ExportPlan, license},
     plan::NodeId,
-    recipe::{self, Recipe},
+    recipe::{self, Recipe, packaging::Ecosystem},
 };
 use anyhow::{Result, bail};
 
@@ -14,37 +14,14 @@ pub const CHANNEL: &str = "rocbuild";
 
 const BASE32: &str = "0123456789abcdfghijklmnpqrsvwxyz";
 
-/// SPDX ids and the variables of `(guix licenses)`. The GNU family follows a rule.
-const LICENSES: [(&str, &str); 16] = [
-    ("0BSD", "bsd-0"),
-    ("Apache-2.0", "asl2.0"),
-    ("BSD-2-Clause", "bsd-2"),
-    ("BSD-3-Clause", "bsd-3"),
-    ("BSD-4-Clause", "bsd-4"),
-    ("BSL-1.0", "boost1.0"),
-    ("CC0-1.0", "cc0"),
-    ("ISC", "isc"),
-    ("MIT", "expat"),
-    ("MIT-0", "expat-0"),
-    ("MPL-2.0", "mpl2.0"),
-    ("NCSA", "ncsa"),
-    ("Unicode-3.0", "unicode"),
-    ("Unlicense", "unlicense"),
-    ("X11", "x11"),
-    ("Zlib", "zlib"),
-];
-const GNU_LICENSES: [(&str, &str); 6] = [
-    ("AGPL-3.0", "agpl3"),
-    ("GPL-2.0", "gpl2"),
-    ("GPL-3.0", "gpl3"),
-    ("LGPL-2.0", "lgpl2.0"),
-    ("LGPL-2.1", "lgpl2.1"),
-    ("LGPL-3.0", "lgpl3"),
-];
-
 /// Guix's names are in lower case, with hyphens.
 pub fn variable(export: &ExportPlan, id: NodeId) -> String {
     export.name(id).to_lowercase().replace('_', "-")
+}
+
+/// The `name` field, by which `guix build` and `this-package-input` find a package.
+pub fn package_name(export: &ExportPlan, id: NodeId) -> String {
+    export.distinct_name(id).to_lowercase().replace('_', "-")
 }
 
 /// Nix's encoding, which reads the digest as one little-endian number.
@@ -91,15 +68,10 @@ pub fn licenses(recipe: &Recipe) -> Result<Code> {
 }
 
 fn known_license(id: &str) -> Option<String> {
-    let find = |table: &[(&str, &str)], id: &str| {
-        table
-            .iter()
-            .find(|(spdx, _)| *spdx == id)
-            .map(|(_, name)| name.to_string())
-    };
+    let known = &Ecosystem::Guix.data().licenses;
     match id.strip_suffix("-or-later").or(id.strip_suffix('+')) {
-        Some(base) => Some(find(&GNU_LICENSES, base)? + "+"),
-        None => find(&GNU_LICENSES, id.trim_end_matches("-only")).or(find(&LICENSES, id)),
+        Some(base) if base.contains("GPL") => Some(format!("{}+", known.get(base)?)),
+        _ => known.get(id.trim_end_matches("-only")).cloned(),
     }
 }
 

@@ -9,11 +9,12 @@ use crate::{
     build_system::PYTHON_FOLDER,
     export::{
         archive::{Archive, folder},
-        export_plan::Variable,
         places::{Places, uses, uses_build_folder},
         shell::Shell,
+        text::Text,
+        variables::{COMPILER, Variable},
     },
-    plan::{DependencyKind, package::Location},
+    plan::DependencyKind,
     recipe::{Template, schema::System, template::Part},
 };
 use anyhow::{Result, ensure};
@@ -61,12 +62,20 @@ impl Definition<'_> {
             ]);
         }
         let why = self.export.recipe(self.id).packaging.why_no_tests.clone();
-        let why = why.unwrap_or("The recipe names no test suite to run.".into());
-        let mut arguments = vec![Code::Comment(why), marked("#:tests? ", "#f")];
+        let mut why = why.unwrap_or("There is no test suite to run.".into());
+        if !self.package().steps.test.is_empty() {
+            why = "The phase run-tests runs them.".into();
+        }
+        let mut arguments = vec![Code::Noted(Box::new(marked("#:tests? ", "#f")), why)];
         if let Some(build_type) = self.build_system().build_type {
             arguments.push(marked("#:build-type ", string(build_type)));
         }
-        let flags = self.flags(self.id, true)?;
+        let mut flags = self.flags(self.id, true)?;
+        if let Some(compiler) = self.compiler_for_cmake() {
+            // Without a type, a toolchain file could make the name a path in the build folder.
+            let flag = Text::literal("-DCMAKE_CXX_COMPILER:FILEPATH=");
+            flags.insert(0, flag.then(self.render(compiler, self.id)?));
+        }
         if !flags.is_empty() {
             ensure!(
                 system != System::Python,
@@ -82,6 +91,17 @@ impl Definition<'_> {
             arguments.push(marked("#:phases ", marked("#~", phases)));
         }
         Ok(form!["list"].with(arguments))
+    }
+
+    /// The recipe's compiler, if a flag can name it because no script needs the variable.
+    fn compiler_for_cmake(&self) -> Option<&Template> {
+        let steps = &self.package().steps;
+        let has_scripts = [&steps.before, &steps.test, &steps.after]
+            .iter()
+            .any(|it| !it.is_empty());
+        let suits =
+            steps.system == System::Cmake && !has_scripts && !steps.env.contains_key(COMPILER);
+        steps.compiler.as_ref().filter(|_| suits)
     }
 
     /// The phases that lay the sources out, up to entering the source folder.
@@ -129,7 +149,7 @@ impl Definition<'_> {
                 edits.push(Code::Comment(why.clone()));
             }
             let replacement = self.render(&entry.replace, self.id)?;
-            edits.push(substitute::code(entry, &replacement)?);
+            edits.extend(substitute::code(entry, &replacement)?);
         }
         Ok(edits)
     }
@@ -154,16 +174,29 @@ impl Definition<'_> {
                 .extend(["'bootstrap", "'configure", "'build"].map(|name| form!["delete", name]));
             chain.replace("install", self.scripts(&steps.script)?);
         }
-        chain.last = "install";
-        let mut finishing = self.scripts(&steps.after)?;
-        if self.builds_out_of_tree() && !finishing.is_empty() {
-            let project = expression(&self.source().under(folder(&steps.subdir)));
-            finishing = vec![form!["with-directory-excursion", project].with(finishing)];
+        // A script builds and installs in one phase.
+        let is_script = steps.system == System::Script;
+        chain.last = if is_script { "install" } else { "build" };
+        chain.add("run-tests", self.scripts_in_project(&steps.test)?);
+        if !is_script {
+            chain.last = "install";
         }
-        chain.add("finish", finishing);
+        chain.add("finish", self.scripts_in_project(&steps.after)?);
         chain.last = "patch-shebangs";
         chain.add("check-installation", self.checks()?);
         Ok(chain.clauses)
+    }
+
+    /// Scripts that run once the build system may have left the project's folder.
+    fn scripts_in_project(&self, scripts: &[Template]) -> Result<Vec<Code>> {
+        let body = self.scripts(scripts)?;
+        if !self.builds_out_of_tree() || body.is_empty() {
+            return Ok(body);
+        }
+        let project = self.source().under(folder(&self.package().steps.subdir));
+        Ok(vec![
+            form!["with-directory-excursion", expression(&project)].with(body),
+        ])
     }
 
     /// Whether the build system leaves the source folder for one beside it.
@@ -176,7 +209,8 @@ impl Definition<'_> {
         let package = self.package();
         uses(package, &Part::Source)
             || uses(package, &Part::Build)
-            || (self.builds_out_of_tree() && !package.steps.after.is_empty())
+            || (self.builds_out_of_tree()
+                && !(package.steps.after.is_empty() && package.steps.test.is_empty()))
     }
 
     fn unpack(&self, archive: &Archive) -> Vec<Code> {
@@ -185,7 +219,7 @@ impl Definition<'_> {
             Code::Atom(_) => marked("#$", origin),
             _ => marked("#$", form!["package-source", "this-package"]),
         };
-        if !matches!(archive.source.location, Location::Commit { .. }) {
+        if !self.origins.is_checkout(archive) {
             let script = archive.unpack(Shell::Plain, "\"$0\"").join("\n");
             return vec![form![
                 "invoke",
@@ -228,7 +262,7 @@ impl Definition<'_> {
         let package = self.package();
         let steps = &package.steps;
         let mut body = Vec::new();
-        if [&steps.before, &steps.script, &steps.after]
+        if [&steps.before, &steps.script, &steps.test, &steps.after]
             .iter()
             .any(|scripts| !scripts.is_empty())
         {
@@ -242,7 +276,11 @@ impl Definition<'_> {
             body.extend(self.targets_variable());
         }
         let needed = self.export.needs(self.id, DependencyKind::Build);
-        body.extend(self.assignments(&self.export.variables(self.id, needed))?);
+        let mut variables = self.export.variables(self.id, needed);
+        if self.compiler_for_cmake().is_some() && !self.export.script_reads(self.id, COMPILER) {
+            variables.retain(|variable| variable.name != COMPILER);
+        }
+        body.extend(self.assignments(&variables)?);
         Ok(body)
     }
 
@@ -283,7 +321,8 @@ impl Definition<'_> {
             }
             None => string(file),
         };
-        if !package.checks.files.is_empty() {
+        // Guix's own packages do not test for their files.
+        if !package.checks.files.is_empty() && !self.export.only {
             let files = form!["list"].with(package.checks.files.iter().map(path));
             body.push(form![
                 "with-directory-excursion",
@@ -305,7 +344,8 @@ impl Definition<'_> {
             ]);
             body.extend(self.targets_variable());
             body.extend(self.assignments(&self.export.exported(self.id))?);
-            body.extend(self.scripts(&package.checks.commands)?);
+            let commands = self.scripts(&package.checks.commands)?;
+            body.push(form!["with-directory-excursion", "#$output"].with(commands));
         }
         Ok(body)
     }

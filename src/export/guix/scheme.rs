@@ -8,6 +8,19 @@ use crate::export::{
 /// Guix's lint allows 90 columns, which leaves room for closing parentheses.
 const WIDTH: usize = 78;
 
+/// Forms whose arguments fill their lines.
+const FILLED_FORMS: [&str; 2] = ["invoke", "string-append"];
+
+/// Fields whose value starts on their own line, if it fits there.
+const HANGING_FIELDS: [&str; 6] = [
+    "description",
+    "inputs",
+    "native-inputs",
+    "propagated-inputs",
+    "source",
+    "uri",
+];
+
 /// Forms whose body is indented by two, and how many arguments stay on their first line.
 const BODY_FORMS: [(&str, usize); 18] = [
     ("add-after", 2),
@@ -35,10 +48,14 @@ pub enum Code {
     /// Written as it is.
     Atom(String),
     Text(String),
+    /// Text in which a line break means no more than a space.
+    Prose(String),
     List(Vec<Code>),
     /// Code behind a mark such as `#~` or `'`, or a keyword with its value.
     Marked(&'static str, Box<Code>),
     Comment(String),
+    /// Code with a comment, which follows it if there is room.
+    Noted(Box<Code>, String),
 }
 
 /// A list of anything that makes code. A `&str` is an atom.
@@ -100,6 +117,21 @@ impl Code {
         self
     }
 
+    /// Whether an atom or a mark in it starts with `word`.
+    pub fn uses(&self, word: &str) -> bool {
+        match self {
+            Self::Atom(atom) => atom.starts_with(word),
+            Self::List(items) => items.iter().any(|item| item.uses(word)),
+            Self::Marked(mark, code) => mark.starts_with(word) || code.uses(word),
+            Self::Noted(code, _) => code.uses(word),
+            Self::Text(_) | Self::Prose(_) | Self::Comment(_) => false,
+        }
+    }
+
+    fn is_one_of(&self, names: &[&str]) -> bool {
+        matches!(self, Self::Atom(atom) if names.contains(&atom.as_str()))
+    }
+
     fn kept_on_first_line(&self) -> Option<usize> {
         let Self::Atom(head) = self else { return None };
         BODY_FORMS
@@ -112,7 +144,8 @@ impl Code {
     pub fn flat(&self) -> Option<String> {
         match self {
             Self::Atom(atom) => Some(atom.clone()),
-            Self::Text(text) => Some(format!(
+            Self::Prose(text) if text.contains('\n') => None,
+            Self::Text(text) | Self::Prose(text) => Some(format!(
                 "\"{}\"",
                 text.chars().map(escaped).collect::<String>()
             )),
@@ -132,7 +165,7 @@ impl Code {
                     .join(" ")
             )),
             Self::Marked(mark, code) => Some(format!("{mark}{}", code.flat()?)),
-            Self::Comment(_) => None,
+            Self::Comment(_) | Self::Noted(..) => None,
         }
     }
 
@@ -150,6 +183,14 @@ impl Code {
         match self {
             Self::Atom(atom) => atom.clone(),
             Self::Text(text) => long_string(text, column),
+            Self::Prose(text) => prose(text, column),
+            Self::Noted(code, note) => {
+                let line = format!("{} ;{note}", code.render(column));
+                if !line.contains(char::is_control) && end_column(column, &line) <= WIDTH {
+                    return line;
+                }
+                Self::Comment(note.clone()).render(column) + &newline + &code.render(column)
+            }
             Self::Marked(keyword, value) if keyword.ends_with(' ') => {
                 format!("{}{newline}{}", keyword.trim_end(), value.render(column))
             }
@@ -177,6 +218,26 @@ fn long_list(items: &[Code], column: usize) -> String {
     };
     let mut text = format!("({}", head.render(column + 1));
     let aligned = end_column(column, &text) + 1;
+    if let [value] = rest
+        && head.is_one_of(&HANGING_FIELDS)
+    {
+        let hanging = format!("{text} {})", value.render(aligned));
+        let below = value.render(column + 1).lines().count() + 1;
+        if hanging.lines().count() <= below && widest(column, &hanging) <= WIDTH + 2 {
+            return hanging;
+        }
+    }
+    if head.is_one_of(&FILLED_FORMS) && rest.iter().all(|item| item.fitting(aligned).is_some()) {
+        for item in rest {
+            if item.fitting(end_column(column, &text) + 1).is_some() {
+                text.push(' ');
+            } else {
+                text += &format!("\n{:aligned$}", "");
+            }
+            text += &item.render(aligned);
+        }
+        return text + ")";
+    }
     let (kept, indent) = match head.kept_on_first_line() {
         Some(kept) => (kept, column + 2),
         None if matches!(head, Code::Atom(_))
@@ -194,36 +255,69 @@ fn long_list(items: &[Code], column: usize) -> String {
         }
         text += &item.render(end_column(column, &text));
     }
-    if matches!(items.last(), Some(Code::Comment(_))) {
+    if matches!(items.last(), Some(Code::Comment(_) | Code::Noted(..))) {
         text += &format!("\n{:indent$}", "");
     }
     text + ")"
 }
 
-/// Guile drops a line break that follows a backslash.
+fn widest(column: usize, text: &str) -> usize {
+    let indented = format!("{:column$}{text}", "");
+    let widths = indented.lines().map(|line| line.chars().count());
+    widths.max().unwrap_or_default()
+}
+
+fn prose(text: &str, column: usize) -> String {
+    let quoted = |line: &str| line.chars().map(escaped).collect::<String>();
+    let lines: Vec<_> = text.lines().map(quoted).collect();
+    // The filler takes the room of what stands before the string.
+    let filler = "x".repeat(column);
+    let lines = wrap(&format!("{filler}\"{}\"", lines.join("\n")), WIDTH, |_| {
+        true
+    });
+    lines.join("\n")[column..].to_owned()
+}
+
+/// Guile drops a line break that follows a backslash. One goes after a space, or in a word that is
+/// too long for any line, after its punctuation.
 fn long_string(text: &str, column: usize) -> String {
     let mut result = "\"".to_owned();
     let mut column = column + 1;
     for word in text.split_inclusive([' ', '\n']) {
-        let length = word
-            .chars()
-            .map(|c| escaped(c).chars().count())
-            .sum::<usize>();
-        let mut must_break = column + length > WIDTH && length <= WIDTH && result.len() > 1;
-        for c in word.chars() {
-            if c == '\n' && !result.ends_with(' ') {
-                result.push('\n');
-                column = 0;
-                continue;
-            }
-            if must_break || column >= WIDTH + 2 {
-                must_break = false;
+        let is_too_long = word.chars().count() > WIDTH;
+        for piece in word.split_inclusive(|c| is_too_long && "/,;:=|".contains(c)) {
+            // A line that ends with a space would lose it to an editor.
+            let ends_line = piece.ends_with('\n') && !(result.ends_with(' ') && piece == "\n");
+            let piece = piece
+                .strip_suffix('\n')
+                .filter(|_| ends_line)
+                .unwrap_or(piece);
+            let piece: String = piece.chars().map(escaped).collect();
+            let length = piece.chars().count();
+            if column > 0 && column + length > WIDTH {
                 result += "\\\n";
                 column = 0;
             }
-            result += &escaped(c);
-            column += escaped(c).chars().count();
+            result += &piece;
+            column += length;
+            if ends_line {
+                result.push('\n');
+                column = 0;
+            }
         }
     }
     result + "\""
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_string_is_never_broken_inside_a_word() {
+        let word = "abcdefghij".repeat(5);
+        let text = format!("{word}/{word}/{word} {word}");
+        let expected = format!("\"\\\n{word}/\\\n{word}/\\\n{word} \\\n{word}\"");
+        assert_eq!(string(text).render(40), expected);
+    }
 }

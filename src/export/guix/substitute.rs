@@ -4,7 +4,7 @@ use super::scheme::{Code, expression, form, string};
 use crate::{
     export::{
         dialect::{self, Dialect},
-        substitute::{self, Edit, Insert, Selection},
+        substitute::{self, Edit, Insert},
         text::Text,
     },
     plan::package::{Pattern, Substitution},
@@ -29,19 +29,33 @@ fn failure(message: &str, what: &str) -> Code {
     form!["error", string(message), string(what)]
 }
 
-pub fn code(entry: &Substitution, replacement: &Text) -> Result<Code> {
+pub fn code(entry: &Substitution, replacement: &Text) -> Result<Vec<Code>> {
     let edit = Edit::new(entry, replacement, Dialect::Guile)?;
-    let selections = substitute::selections(entry)?;
-    let mut names = Vec::new();
-    for selection in &selections {
-        if let Selection::Name(name) = selection {
-            names.push(string(*name));
+    let names = substitute::names(entry)?;
+    let files = match &names {
+        Some(names) => form!["list"].with(names.iter().map(|name| string(*name))),
+        None => matching(&substitute::union(entry)?),
+    };
+    let one_or_all = match names.as_deref() {
+        Some([only]) => string(*only),
+        _ => files.clone(),
+    };
+    if let (Some(names), Pattern::Literal(text)) = (&names, &entry.pattern)
+        && !edit.spans_lines
+    {
+        let mut words = vec!["grep", "-qF"];
+        if text.starts_with('-') || names.iter().any(|name| name.starts_with('-')) {
+            words.push("--");
         }
+        words.push(text);
+        words.extend(names);
+        let test = form!["invoke"].with(words.into_iter().map(string));
+        return Ok(vec![test, in_lines(one_or_all, &edit, None)]);
     }
-    let by_name = names.len() == selections.len();
+
     let mut body = Vec::new();
     // The edit fails by itself for a single entry or a missing name, but not for one glob of several.
-    if !by_name && entry.files.len() > 1 {
+    if names.is_none() && entry.files.len() > 1 {
         for glob in &entry.files {
             let found = matching(&dialect::glob(glob)?);
             body.push(form![
@@ -51,25 +65,19 @@ pub fn code(entry: &Substitution, replacement: &Text) -> Result<Code> {
             ]);
         }
     }
-    let files = if by_name {
-        form!["list"].with(names.clone())
-    } else {
-        matching(&substitute::union(entry)?)
-    };
     body.push(match &entry.pattern {
         Pattern::Literal(text) if edit.spans_lines => across_lines(files, text, replacement),
-        _ if by_name && names.len() == 1 => in_lines(names.remove(0), &edit),
-        _ => in_lines(files, &edit),
+        _ => in_lines(one_or_all, &edit, Some(form!["set!", "found?", "#t"])),
     });
     body.push(form![
         "unless",
         "found?",
         failure("no match in", &entry.files.join(", "))
     ]);
-    Ok(form!["let", form![form!["found?", "#f"]]].with(body))
+    Ok(vec![form!["let", form![form!["found?", "#f"]]].with(body)])
 }
 
-fn in_lines(files: Code, edit: &Edit) -> Code {
+fn in_lines(files: Code, edit: &Edit, on_match: Option<Code>) -> Code {
     let mut terms = Vec::new();
     let mut variables = Vec::<Code>::new();
     for insert in &edit.replacement {
@@ -91,11 +99,8 @@ fn in_lines(files: Code, edit: &Edit) -> Code {
         1 => terms.remove(0),
         _ => form!["string-append"].with(terms),
     };
-    let clause = form![
-        form![string(&edit.pattern)].with(variables),
-        form!["set!", "found?", "#t"],
-        result
-    ];
+    let pattern = form![string(&edit.pattern)].with(variables);
+    let clause = form![pattern].with(on_match).with([result]);
     form!["substitute*", files, clause]
 }
 

@@ -1,6 +1,7 @@
 //! Fedora's macros for each build system.
 
 use crate::{build_system, recipe::schema::System};
+use anyhow::{Result, ensure};
 
 pub struct Macros {
     /// Absent if the build system has no such step, and so takes no flags.
@@ -10,7 +11,16 @@ pub struct Macros {
     /// The name of the folder in which the macros build, if that is not the source's.
     pub build_folder: Option<&'static str>,
     /// Whether they can install somewhere other than `/usr`.
-    pub supports_prefix: bool,
+    supports_prefix: bool,
+}
+
+pub fn ensure_supports_prefix(system: System) -> Result<()> {
+    ensure!(
+        macros(system, None).is_none_or(|macros| macros.supports_prefix),
+        diagnostic!("Fedora's macros for this build system install into /usr only")
+            .hint("remove `prefix` from [packaging.rpm]")
+    );
+    Ok(())
 }
 
 /// `None` where the recipe's own scripts do the work. `prefix` is given if it is not `/usr`.

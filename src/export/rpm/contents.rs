@@ -1,8 +1,8 @@
 //! A spec's `%files`: the recipe's own lists, or else lists made from what the build installed.
 
-use super::spec_file::SpecFile;
+use super::{spec_file::SpecFile, syntax::ensure_one_line};
 use crate::{plan::Package, recipe::schema::System};
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 /// `find`'s test for what belongs in a `-devel` package.
 const IS_DEVEL: &str = r"\( -path '*/include/*' -o -path '*/cmake/*' -o -name '*.pc' -o -name '*.a' -o -type l -name 'lib*.so' \)";
@@ -10,7 +10,7 @@ const IS_DEVEL: &str = r"\( -path '*/include/*' -o -path '*/cmake/*' -o -name '*
 /// Turns `find`'s output into a file list. Manual pages get a `*`, since rpm compresses them later.
 const AS_LINES: &str = r#"sed -E 's|^[.](.*)|"\1"|; s|(/share/man/.*)"$|\1*"|'"#;
 
-fn has_lists(package: &Package) -> bool {
+pub fn has_lists(package: &Package) -> bool {
     !package.packaging.files.is_empty() || !package.packaging.devel_files.is_empty()
 }
 
@@ -54,16 +54,14 @@ impl SpecFile<'_> {
         let package = self.package();
         let packaging = &package.packaging;
         let licenses = &package.packaging.license_files;
-        ensure!(
-            !packaging
-                .files
-                .iter()
-                .chain(&packaging.devel_files)
-                .chain(licenses.iter())
-                .any(|line| line.contains('\n')),
-            diagnostic!("an entry of a file list holds a line break")
-                .hint("give each line as an entry of its own")
-        );
+        for line in packaging
+            .files
+            .iter()
+            .chain(&packaging.devel_files)
+            .chain(licenses)
+        {
+            ensure_one_line(line)?;
+        }
         let section = |header: &str, list: &str, lines: Vec<String>| {
             let option = if self.lists_installed_files() {
                 format!(" -f {list}.files")

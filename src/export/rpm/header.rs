@@ -2,8 +2,8 @@
 
 use super::{
     contents,
-    spec_file::{SpecFile, TARGETS_WITH_COMMAS},
-    syntax::{WIDTH, comment, escape, is_directive, one_line, tag, tags},
+    spec_file::{SpecFile, TARGETS, TARGETS_WITH_COMMAS},
+    syntax::{WIDTH, comment, ensure_one_line, escape, is_directive, one_line, tag, tags},
 };
 use crate::{
     export::{
@@ -15,44 +15,66 @@ use crate::{
 };
 use anyhow::{Result, ensure};
 
-/// Device code has no stack guards or control-flow checks, and Clang rejects them there.
-const HOST_ONLY_HARDENING: &str = "%global toolchain clang
-# Hardening is for the host's code only.
-%global build_cxxflags %(echo '%{build_cxxflags}' | sed -E 's/-f(stack-protector|stack-clash|cf-protection)/-Xarch_host &/g')
+/// Device code has no stack guards, control-flow checks or TLS, and Clang rejects their flags there.
+const HOST_ONLY_FLAGS: &str = "# Device code supports neither hardening nor LTO.
+%global build_cxxflags %(echo '%{build_cxxflags}' | sed -E 's/-f(stack-protector|stack-clash|cf-protection)/-Xarch_host &/g; s/-mtls-dialect=gnu2//')
 %global _lto_cflags %{nil}
 ";
 
 impl SpecFile<'_> {
     /// The `%global` lines at the top. `body` is searched for the macros that it uses.
     pub fn macro_definitions(&self, body: &str) -> String {
-        let package = self.package();
-        let mut groups = Vec::new();
-        if let Some(targets) = &package.gpu_targets {
-            let mut text =
-                comment("Build for other GPUs with: --define 'gpu_targets gfx90a;gfx942'");
-            text += &format!(
-                "%{{!?gpu_targets:%global gpu_targets {}}}\n",
-                targets.joined(";")
-            );
-            if body.contains(TARGETS_WITH_COMMAS) {
-                text += "%global gpu_targets_commas %(echo '%{gpu_targets}' | tr ';' ',')\n";
-            }
-            groups.push(text);
-        }
-        let compiler = package
-            .steps
-            .compiler
-            .as_ref()
-            .map(ToString::to_string)
-            .unwrap_or_default();
-        if compiler.contains("hipcc") || compiler.contains("clang") {
-            groups.push(HOST_ONLY_HARDENING.into());
+        let mut groups = Vec::from_iter(self.target_macros(body));
+        if let Some(toolchain) = self.toolchain() {
+            groups.push(format!("%global toolchain {toolchain}\n{HOST_ONLY_FLAGS}"));
         }
         let has_machine_code = self.build_system().makes_machine_code;
         if !self.table.debuginfo.unwrap_or(has_machine_code) {
             groups.push("# There is no machine code.\n%global debug_package %{nil}\n".into());
         }
         groups.iter().map(|group| format!("{group}\n")).collect()
+    }
+
+    fn target_macros(&self, body: &str) -> Option<String> {
+        let targets = self.package().gpu_targets.as_ref()?;
+        let uses_commas = body.contains(TARGETS_WITH_COMMAS);
+        let mut text = match self.gpu_list() {
+            Some(_) if !uses_commas && !body.contains(TARGETS) => return None,
+            // The shell takes the quotes off Fedora's list.
+            Some(list) => format!("%global gpu_targets %(echo {list})\n"),
+            None => {
+                comment("Build for other GPUs with: --define 'gpu_targets gfx90a;gfx942'")
+                    + &format!(
+                        "%{{!?gpu_targets:%global gpu_targets {}}}\n",
+                        targets.joined(";")
+                    )
+            }
+        };
+        if uses_commas {
+            text += "%global gpu_targets_commas %(echo '%{gpu_targets}' | tr ';' ',')\n";
+        }
+        Some(text)
+    }
+
+    /// The `%toolchain` of a package that is not compiled with GCC.
+    pub fn toolchain(&self) -> Option<&'static str> {
+        let compiler = self.package().steps.compiler.as_ref()?.to_string();
+        if !compiler.contains("hipcc") && !compiler.contains("clang") {
+            None
+        } else if self.export.only && self.export.compiles_for_gpus(self.id) {
+            Some("rocm")
+        } else {
+            Some("clang")
+        }
+    }
+
+    /// A source's URL, which starts with the homepage where it can.
+    fn source_url(&self, url: &str) -> String {
+        let homepage = &self.export.recipe(self.id).package.homepage;
+        match homepage.as_ref().and_then(|start| url.strip_prefix(start)) {
+            Some(rest) if rest.starts_with('/') => format!("%{{url}}{}", self.versioned(rest)),
+            _ => self.versioned(url),
+        }
     }
 
     pub fn preamble(&self) -> Result<String> {
@@ -66,7 +88,7 @@ impl SpecFile<'_> {
         let license = license.map_or("", String::as_str);
         license::ids(recipe, license)?;
         let mut text = [
-            tag("Name", self.export.name(self.id)),
+            tag("Name", &self.export.distinct_name(self.id)),
             tag("Version", &self.version(self.id)),
             tag("Release", "%autorelease"),
             tag(
@@ -84,10 +106,13 @@ impl SpecFile<'_> {
             if let Some(instructions) = archive.instructions() {
                 text += &comment(&instructions);
             }
+            let name = self.versioned(&archive.name);
             let location = match &archive.supply {
-                Supply::Url(url) if url.ends_with(&format!("/{}", archive.name)) => escape(url),
-                Supply::Url(url) => format!("{}#/{}", escape(url), archive.name),
-                Supply::Command(_) => archive.name.clone(),
+                Supply::Url(url) if url.ends_with(&format!("/{}", archive.name)) => {
+                    self.source_url(url)
+                }
+                Supply::Url(url) => format!("{}#/{name}", self.source_url(url)),
+                Supply::Command(_) => name,
             };
             text += &tag(&format!("Source{number}"), &location);
         }
@@ -95,11 +120,15 @@ impl SpecFile<'_> {
             text += &comment(patch.why.as_deref().unwrap_or_default());
             text += &tag(&format!("Patch{number}"), &archive::file_name(&patch.name));
         }
+        let build_requires = self.build_requires();
+        for name in &build_requires {
+            ensure_one_line(name)?;
+        }
         let groups = [
             text,
             tag("ExclusiveArch", "x86_64"),
-            tags("BuildRequires", self.build_requires()),
-            tags("Requires", self.requires()),
+            tags("BuildRequires", build_requires),
+            tags("Requires", self.requires()) + &tags("Conflicts", self.conflicts()),
         ];
         Ok(groups
             .iter()
@@ -109,20 +138,8 @@ impl SpecFile<'_> {
     }
 
     pub fn descriptions(&self) -> Result<String> {
-        let lines = wrap(&self.export.description(self.id), WIDTH, |word| {
-            !word.starts_with(['#', '%'])
-        });
         let mut text = "%description\n".to_owned();
-        for line in lines {
-            // Comments and directives cannot be escaped: rpm looks for them after expanding macros.
-            let word = line.split_whitespace().next().unwrap_or_default();
-            ensure!(
-                !word.starts_with('#') && !is_directive(word),
-                diagnostic!(
-                    "rpm would take the description's line `{line}` for a comment or a directive"
-                )
-                .hint("start that line with another word")
-            );
+        for line in description_lines(&self.export.description(self.id))? {
             text += &(escape(&line) + "\n");
         }
         if contents::has_devel(self.package()) {
@@ -138,4 +155,20 @@ impl SpecFile<'_> {
         }
         Ok(text + "\n")
     }
+}
+
+pub fn description_lines(description: &str) -> Result<Vec<String>> {
+    let lines = wrap(description, WIDTH, |word| !word.starts_with(['#', '%']));
+    for line in &lines {
+        // Comments and directives cannot be escaped: rpm looks for them after expanding macros.
+        let word = line.split_whitespace().next().unwrap_or_default();
+        ensure!(
+            !word.starts_with('#') && !is_directive(word),
+            diagnostic!(
+                "rpm would take the description's line `{line}` for a comment or a directive"
+            )
+            .hint("start that line with another word")
+        );
+    }
+    Ok(lines)
 }

@@ -2,6 +2,7 @@
 
 mod build_systems;
 mod contents;
+pub mod file_lists;
 mod header;
 mod requires;
 mod spec_file;
@@ -15,21 +16,28 @@ use super::{
 };
 use crate::event;
 use anyhow::Result;
+pub use build_systems::ensure_supports_prefix;
+pub use header::description_lines;
 use spec_file::SpecFile;
 use std::collections::BTreeSet;
+pub use syntax::ensure_one_line;
 
 pub fn generate(export: &ExportPlan) -> Result<ExportedFiles> {
     let mut files = ExportedFiles::default();
     export.for_each_written(|id| {
-        let name = export.name(id);
+        let name = export.distinct_name(id);
         let spec = SpecFile::new(export, id)?;
         files.add(format!("{name}.spec"), spec_text(&spec)?)?;
         let digests = digest_list(&spec.archives);
         if !digests.is_empty() {
             files.add(format!("{name}.sources"), digests)?;
         }
-        for instructions in spec.archives.iter().filter_map(Archive::instructions) {
-            event::note(instructions);
+        for archive in &spec.archives {
+            if let Some(instructions) = archive.instructions()
+                && !export.source_files.is_fetched(archive)
+            {
+                event::note(instructions);
+            }
         }
         for patch in &spec.package().patches {
             files.add(archive::file_name(&patch.name), &*patch.text)?;

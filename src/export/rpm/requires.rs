@@ -1,7 +1,8 @@
-//! A spec's `BuildRequires` and `Requires`.
+//! A spec's `BuildRequires`, `Requires` and `Conflicts`.
 
 use super::{contents, spec_file::SpecFile};
 use crate::{
+    export::archive::Archive,
     plan::{DependencyKind, NodeId},
     recipe::schema::System,
 };
@@ -18,7 +19,7 @@ impl SpecFile<'_> {
             }
             return names;
         }
-        let mut name = self.export.name(id).to_owned();
+        let mut name = self.export.distinct_name(id);
         if to_compile && contents::has_devel(package) {
             name += "-devel";
         }
@@ -28,28 +29,38 @@ impl SpecFile<'_> {
         vec![name]
     }
 
+    /// Only direct dependencies: each of them requires what is installed with it.
     pub fn build_requires(&self) -> Vec<String> {
         let package = self.package();
         let mut names = Vec::new();
         if package.steps.system == System::Bundle {
             return names;
         }
-        for tool in self.build_system().tools {
-            names.extend(tool.rpm.iter().map(|name| name.to_string()));
+        names.extend(self.export.tools(self.id).into_iter().map(String::from));
+        let mut tools = Vec::new();
+        if self.archives.iter().any(Archive::is_deb) {
+            tools.push("ar");
         }
-        for archive in &self.archives {
-            if archive.is_zip() {
-                names.push("unzip".into());
-            } else if archive.is_deb() {
-                names.push("binutils".into());
-            }
+        // Fedora's macros then name clang as the C compiler.
+        if self.toolchain() == Some("clang") {
+            tools.push("clang++");
+        }
+        for tool in tools {
+            names.extend_from_slice(self.export.data().tool(tool).unwrap_or_default());
         }
         names.extend_from_slice(&package.packaging.build);
         names.extend_from_slice(&package.packaging.run);
-        for other in self.export.needs(self.id, DependencyKind::Build) {
+        for other in self.export.plan.direct(self.id, DependencyKind::Build) {
             names.extend(self.names(other, true));
         }
         names
+    }
+
+    /// Fedora's package of the same software has the same files.
+    pub fn conflicts(&self) -> Option<String> {
+        let has_files_in_usr = self.private_prefix(self.id).is_none() && !self.archives.is_empty();
+        (self.export.collides(self.id) && has_files_in_usr)
+            .then(|| self.export.name(self.id).into())
     }
 
     pub fn requires(&self) -> Vec<String> {

@@ -1,6 +1,9 @@
 //! One package's spec file, and its paths as rpm's macros. Other files here write its sections.
 
-use super::build_systems::{self, Macros};
+use super::{
+    build_systems::{self, Macros},
+    syntax::escape,
+};
 use crate::{
     build_system::{self, BuildSystem},
     export::{
@@ -15,6 +18,7 @@ use crate::{
 use anyhow::Result;
 use std::collections::BTreeSet;
 
+pub const TARGETS: &str = "%{gpu_targets}";
 pub const TARGETS_WITH_COMMAS: &str = "%{gpu_targets_commas}";
 
 pub struct SpecFile<'a> {
@@ -30,7 +34,7 @@ impl<'a> SpecFile<'a> {
             export,
             id,
             table: export.rpm_table(id),
-            archives: Archive::all(export.package(id))?,
+            archives: Archive::all(export, id)?,
         })
     }
 
@@ -50,6 +54,21 @@ impl<'a> SpecFile<'a> {
     /// A package's version without any `-`, at which rpm would end it.
     pub fn version(&self, of: NodeId) -> String {
         self.export.package(of).version.as_str().replace('-', "_")
+    }
+
+    /// `text`, with a macro for the package's version in it.
+    pub fn versioned(&self, text: &str) -> String {
+        Text::versioned(text, &self.version(self.id), "%{version}").joined(escape)
+    }
+
+    /// Fedora's macro for the GPU targets, if it chooses them.
+    pub fn gpu_list(&self) -> Option<&'static str> {
+        let own = self
+            .export
+            .known(self.id)
+            .and_then(|it| it.gpu_list.as_ref());
+        let list = own.or(self.export.data().rocm.gpu_list.as_ref())?;
+        self.export.leaves_targets.then_some(list)
     }
 
     /// Each archive once: two folders of one monorepo come from one file.
@@ -121,10 +140,11 @@ impl Places for SpecFile<'_> {
     }
 
     fn targets(&self, commas: bool) -> Text {
-        Text::list(if commas {
-            TARGETS_WITH_COMMAS
-        } else {
-            "%{gpu_targets}"
-        })
+        Text::list(if commas { TARGETS_WITH_COMMAS } else { TARGETS })
+    }
+
+    /// Fedora's lists bring their own quotes.
+    fn targets_in_flag(&self) -> Text {
+        self.gpu_list().map_or(self.targets(false), Text::path)
     }
 }

@@ -1,6 +1,8 @@
 //! A spec's scripts: `%prep`, `%build`, `%install` and `%check`.
 
 use super::{
+    build_systems::ensure_supports_prefix,
+    contents,
     spec_file::SpecFile,
     syntax::{comment, escape},
 };
@@ -12,12 +14,13 @@ use crate::{
         shell::{DEFAULT_COMPILERS, Shell},
         substitute,
         text::Text,
+        variables::COMPILER,
     },
     plan::{DependencyKind, NodeId},
     recipe::{Template, schema::System},
 };
 use anyhow::{Result, ensure};
-use std::path::Path;
+use std::{collections::BTreeSet, path::Path};
 
 const SHELL: Shell = Shell::Rpm;
 
@@ -74,6 +77,7 @@ impl SpecFile<'_> {
             installing.extend(install);
             installing.extend(self.scripts(&steps.after, true)?);
         }
+        installing.extend(self.removals()?);
         installing.extend(self.file_listing());
         let sections = [
             ("%prep", self.prep()?),
@@ -85,6 +89,30 @@ impl SpecFile<'_> {
             .iter()
             .map(|(name, lines)| section(name, lines))
             .collect())
+    }
+
+    /// The folder that Fedora does not want and that holds this file.
+    fn unwanted_folder(&self, file: &str) -> Option<&'static String> {
+        let mut folders = self.export.data().unwanted.iter();
+        folders.find(|folder| Path::new(file).starts_with(folder))
+    }
+
+    fn removals(&self) -> Result<BTreeSet<String>> {
+        let files = self.package().checks.files.iter();
+        let folders = files.filter_map(|file| self.unwanted_folder(file));
+        folders
+            .map(|folder| {
+                Ok(format!(
+                    "rm -r {}",
+                    SHELL.word(&self.staged(&format!("/{folder}"))?)
+                ))
+            })
+            .collect()
+    }
+
+    /// A path of the package, in the build root.
+    fn staged(&self, rest: &str) -> Result<Text> {
+        Staged(self).prefix(self.id, rest)
     }
 
     fn prep(&self) -> Result<Vec<String>> {
@@ -104,7 +132,7 @@ impl SpecFile<'_> {
         // Patches may touch any source, so they wait for the last.
         let patching = if rest.is_empty() { "-p1" } else { "-N" };
         let mut lines = vec![match folder {
-            Some(folder) => format!("%autosetup {patching} -n {folder}"),
+            Some(folder) => format!("%autosetup {patching} -n {}", self.versioned(&folder)),
             None => format!("%autosetup {patching} -c -T"),
         }];
         let distinct = self.distinct_archives();
@@ -157,7 +185,19 @@ impl SpecFile<'_> {
                 lines.push(SHELL.export("CMAKE_PREFIX_PATH", &prefix, true));
             }
         }
-        lines.extend(SHELL.exports(self, &self.export.variables(self.id, needed))?);
+        for variable in self.export.variables(self.id, needed) {
+            let own_compiler = self
+                .export
+                .data()
+                .rocm
+                .compilers
+                .get(&variable.value.to_string());
+            let value = match own_compiler {
+                Some(path) if self.export.only && variable.name == COMPILER => Text::path(path),
+                _ => self.render(variable.value, variable.of)?,
+            };
+            lines.push(SHELL.export(variable.name, &value, variable.is_path));
+        }
         Ok(lines)
     }
 
@@ -176,11 +216,9 @@ impl SpecFile<'_> {
         let Some(macros) = self.macros() else {
             return Ok((Vec::new(), Vec::new()));
         };
-        ensure!(
-            macros.supports_prefix || self.table.prefix.is_none(),
-            diagnostic!("Fedora's macros for this build system install into /usr only")
-                .hint("remove `prefix` from [packaging.rpm]")
-        );
+        if self.table.prefix.is_some() {
+            ensure_supports_prefix(self.package().steps.system)?;
+        }
         let system = self.build_system();
         let mut building = Vec::new();
         if let Some(script) = system.bootstrap {
@@ -236,17 +274,26 @@ impl SpecFile<'_> {
 
     fn check(&self) -> Result<Vec<String>> {
         let checks = &self.package().checks;
-        let staged =
-            |rest: &str| anyhow::Ok(Text::path("%{buildroot}").then(self.prefix(self.id, rest)?));
         let mut lines = Vec::new();
-        if let Some(why) = &self.export.recipe(self.id).packaging.why_no_tests {
+        let tests = &self.package().steps.test;
+        if !tests.is_empty() {
+            lines.extend(self.section_start(true)?);
+            lines.extend(self.scripts(tests, false)?);
+        } else if let Some(why) = &self.export.recipe(self.id).packaging.why_no_tests {
             lines.push(comment(&format!("Upstream's tests are not run. {why}")));
         }
-        for file in &checks.files {
-            lines.push(format!(
-                "test -e {}",
-                SHELL.word(&staged(&format!("/{file}"))?)
-            ));
+        // rpm itself misses a file that a list names.
+        if !contents::has_lists(self.package()) {
+            for file in checks
+                .files
+                .iter()
+                .filter(|file| self.unwanted_folder(file).is_none())
+            {
+                lines.push(format!(
+                    "test -e {}",
+                    SHELL.word(&self.staged(&format!("/{file}"))?)
+                ));
+            }
         }
         if checks.commands.is_empty() {
             return Ok(lines);
@@ -260,10 +307,11 @@ impl SpecFile<'_> {
         lines.extend(SHELL.exports(&staging, &self.export.variables(self.id, installed))?);
         lines.extend(self.targets_variable());
         lines.extend([
-            SHELL.export("PREFIX", &staged("")?, false),
-            SHELL.export("PATH", &staged("/bin")?, true),
-            SHELL.export("LD_LIBRARY_PATH", &staged("/lib")?, true),
+            SHELL.export("PREFIX", &self.staged("")?, false),
+            SHELL.export("PATH", &self.staged("/bin")?, true),
+            SHELL.export("LD_LIBRARY_PATH", &self.staged("/lib")?, true),
             r#"export HOME="$(mktemp -d -p "$PWD")""#.into(),
+            r#"cd "$PREFIX""#.into(),
         ]);
         for command in &checks.commands {
             lines.push(subshell(&staging.script(command, self.id)?));

@@ -37,6 +37,16 @@ pub fn tags(name: &str, values: impl IntoIterator<Item = String>) -> String {
         .collect()
 }
 
+/// For the entries of `[packaging.rpm]` that go into a spec as they are.
+pub fn ensure_one_line(entry: &str) -> Result<()> {
+    ensure!(
+        !entry.contains('\n'),
+        diagnostic!("an entry of a list holds a line break")
+            .hint("give each line as an entry of its own")
+    );
+    Ok(())
+}
+
 pub fn one_line(what: &str, text: &str) -> Result<String> {
     ensure!(
         !text.contains(['\n', '\r']) && !text.is_empty(),

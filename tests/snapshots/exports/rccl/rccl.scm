@@ -3,10 +3,8 @@
   #:use-module (guix build-system cmake)
   #:use-module (guix download)
   #:use-module (guix gexp)
-  #:use-module (guix git-download)
   #:use-module (guix packages)
   #:use-module (guix utils)
-  #:use-module ((gnu packages) #:select (search-patches))
   #:use-module ((gnu packages compression) #:select (zlib zstd))
   #:use-module ((gnu packages elf) #:select (elfutils))
   #:use-module ((gnu packages gl) #:select (mesa))
@@ -40,14 +38,13 @@
 
 (define-public rocm-device-libs
   (package
-    (name "rocm-device-libs")
+    (name "rocm-device-libs-rocbuild")
     (version "7.0.2")
     (source %llvm-project-rocm-7.0.2-origin)
     (build-system cmake-build-system)
     (arguments
      (list
-      ;; The build leaves them out.
-      #:tests? #f
+      #:tests? #f ;The build leaves them out.
       #:build-type "Release"
       #:configure-flags
       #~(list "-DFETCHCONTENT_FULLY_DISCONNECTED=ON"
@@ -75,14 +72,13 @@
 
 (define-public rocm-hipcc
   (package
-    (name "rocm-hipcc")
+    (name "rocm-hipcc-rocbuild")
     (version "7.0.2")
     (source %llvm-project-rocm-7.0.2-origin)
     (build-system cmake-build-system)
     (arguments
      (list
-      ;; The recipe names no test suite to run.
-      #:tests? #f
+      #:tests? #f ;There is no test suite to run.
       #:build-type "Release"
       #:configure-flags
       #~(list "-DFETCHCONTENT_FULLY_DISCONNECTED=ON"
@@ -96,7 +92,8 @@
             (lambda _
               (with-directory-excursion #$output
                 (for-each stat (list "bin/hipcc" "bin/hipconfig"))))))))
-    (inputs (list clang-20 clang-toolchain-20 lld-20 llvm-20 rocm-device-libs))
+    (propagated-inputs
+     (list clang-20 clang-toolchain-20 lld-20 llvm-20 rocm-device-libs))
     (supported-systems '("x86_64-linux"))
     (home-page "https://github.com/ROCm/llvm-project")
     (synopsis "Compiler driver for HIP")
@@ -105,14 +102,13 @@
 
 (define-public rocm-comgr
   (package
-    (name "rocm-comgr")
+    (name "rocm-comgr-rocbuild")
     (version "7.0.2")
     (source %llvm-project-rocm-7.0.2-origin)
     (build-system cmake-build-system)
     (arguments
      (list
-      ;; They need HIP, which needs this package.
-      #:tests? #f
+      #:tests? #f ;They need HIP, which needs this package.
       #:build-type "Release"
       #:configure-flags
       #~(list "-DFETCHCONTENT_FULLY_DISCONNECTED=ON"
@@ -128,79 +124,75 @@
             (lambda _
               ;; Link LLVM's archives: libLLVM.so would bring the compiler and
               ;; a new libstdc++ into every HIP process
-              (let ((found? #f))
-                (substitute* "CMakeLists.txt"
-                  (("set\\(LLVM_LIBS LLVM \\$\\{SPIRV_DYNAMIC_LIB}\\)")
-                   (set! found? #t)
-                   "llvm_map_components_to_libnames(LLVM_LIBS \
+              (invoke "grep" "-qF" "set(LLVM_LIBS LLVM ${SPIRV_DYNAMIC_LIB})"
+                      "CMakeLists.txt")
+              (substitute* "CMakeLists.txt"
+                (("set\\(LLVM_LIBS LLVM \\$\\{SPIRV_DYNAMIC_LIB}\\)")
+                 "llvm_map_components_to_libnames(LLVM_LIBS \
 ${LLVM_TARGETS_TO_BUILD}
     Coverage FrontendDriver FrontendHLSL FrontendOpenMP LTO Option Passes \
 Symbolize WindowsDriver)
   foreach(library IN LISTS CLANG_EXPORTED_TARGETS LLD_EXPORTED_TARGETS)
     if(TARGET ${library})
-      get_property(needs TARGET ${library} PROPERTY \
-INTERFACE_LINK_LIBRARIES)
+      get_property(needs TARGET ${library} PROPERTY INTERFACE_LINK_LIBRARIES)
       list(REMOVE_ITEM needs LLVM)
       set_property(TARGET ${library} PROPERTY INTERFACE_LINK_LIBRARIES \
 ${needs} ${LLVM_LIBS})
     endif()
   endforeach()"))
-                (unless found?
-                  (error "no match in" "CMakeLists.txt")))
               ;; Stock LLVM 20 has no commit(); the stream's destructor
               ;; commits
-              (let ((found? #f))
-                (substitute* "src/comgr-cache.cpp"
-                  (("ErrorHandler\\(CFS->commit\\(\\), \"when commiting file \
+              (invoke
+               "grep"
+               "-qF"
+               "ErrorHandler(CFS->commit(), \"when commiting file stream\");"
+               "src/comgr-cache.cpp")
+              (substitute* "src/comgr-cache.cpp"
+                (("ErrorHandler\\(CFS->commit\\(\\), \"when commiting file \
 stream\"\\);")
-                   (set! found? #t)
-                   ""))
-                (unless found?
-                  (error "no match in" "src/comgr-cache.cpp")))
+                 ""))
               ;; The constant is private in stock LLVM 20
-              (let ((found? #f))
-                (substitute* "src/comgr-cache-bundler-command.cpp"
-                  (("CompressedOffloadBundle::V3HeaderSize")
-                   (set! found? #t)
-                   "32"))
-                (unless found?
-                  (error "no match in" "src/comgr-cache-bundler-command.cpp")))))
+              (invoke "grep" "-qF" "CompressedOffloadBundle::V3HeaderSize"
+                      "src/comgr-cache-bundler-command.cpp")
+              (substitute* "src/comgr-cache-bundler-command.cpp"
+                (("CompressedOffloadBundle::V3HeaderSize") "32"))))
           (add-after 'patch-shebangs 'check-installation
             (lambda _
               (with-directory-excursion #$output
                 (for-each
                  stat
                  (list "lib/libamd_comgr.so" "include/amd_comgr/amd_comgr.h"))))))))
-    (native-inputs
-     (list clang-20
-           clang-toolchain-20
-           lld-20
-           llvm-20
-           python
-           rocm-cmake
-           rocm-device-libs))
-    (inputs (list elfutils libdrm numactl zlib `(,zstd "lib")))
+    (native-inputs (list clang-20
+                         clang-toolchain-20
+                         lld-20
+                         llvm-20
+                         python
+                         rocm-cmake
+                         rocm-device-libs))
+    (propagated-inputs (list elfutils libdrm numactl zlib `(,zstd "lib")))
     (supported-systems '("x86_64-linux"))
     (home-page "https://github.com/ROCm/llvm-project")
     (synopsis "Compiles and inspects AMD GPU code objects at run time")
-    (description "Compiles and inspects AMD GPU code objects at run time.")
+    (description "The code object manager, through which HIP compiles, links
+and inspects GPU code while a program runs.")
     (license license:ncsa)))
 
 (define-public rocm-smi
   (package
-    (name "rocm-smi")
+    (name "rocm-smi-rocbuild")
     (version "6.4.1")
     (source
      (origin
        (method url-fetch)
-       (uri "https://github.com/ROCm/rocm_smi_lib/archive/rocm-6.4.1.tar.gz")
-       (file-name "rocm_smi_lib-rocm-6.4.1.tar.gz")
+       (uri
+        (string-append "https://github.com/ROCm/rocm_smi_lib/archive/rocm-"
+                       version ".tar.gz"))
+       (file-name (string-append "rocm_smi_lib-rocm-" version ".tar.gz"))
        (sha256 (base32 "1ds414jiyzaj97870lwb142d3iminhqwa497v01vjdwmx2fqqb68"))))
     (build-system cmake-build-system)
     (arguments
      (list
-      ;; They need a GPU.
-      #:tests? #f
+      #:tests? #f ;They need a GPU.
       #:build-type "Release"
       #:configure-flags #~(list "-DFETCHCONTENT_FULLY_DISCONNECTED=ON")
       #:phases
@@ -209,24 +201,22 @@ stream\"\\);")
             (lambda _
               ;; It discards LDFLAGS, and with them the run path through which
               ;; it opens libdrm_amdgpu
-              (let ((found? #f))
-                (substitute* "CMakeLists.txt"
-                  (("set \\(CMAKE_SHARED_LINKER_FLAGS \
-\"-Wl,--build-id=sha1\"\\)")
-                   (set! found? #t)
-                   "string(APPEND CMAKE_SHARED_LINKER_FLAGS \" \
+              (invoke
+               "grep"
+               "-qF"
+               "set (CMAKE_SHARED_LINKER_FLAGS \"-Wl,--build-id=sha1\")"
+               "CMakeLists.txt")
+              (substitute* "CMakeLists.txt"
+                (("set \\(CMAKE_SHARED_LINKER_FLAGS \"-Wl,--build-id=sha1\"\\)")
+                 "string(APPEND CMAKE_SHARED_LINKER_FLAGS \" \
 -Wl,--build-id=sha1\")"))
-                (unless found?
-                  (error "no match in" "CMakeLists.txt")))
               ;; It strips through a symbolic link, which llvm-strip replaces
               ;; with a second copy
-              (let ((found? #f))
-                (substitute* "oam/CMakeLists.txt"
-                  (("\\$\\{CMAKE_STRIP} lib\\$\\{OAM_TARGET}\\.so\\)")
-                   (set! found? #t)
-                   "${CMAKE_STRIP} $<TARGET_FILE:${OAM_TARGET}>)"))
-                (unless found?
-                  (error "no match in" "oam/CMakeLists.txt")))))
+              (invoke "grep" "-qF" "${CMAKE_STRIP} lib${OAM_TARGET}.so)"
+                      "oam/CMakeLists.txt")
+              (substitute* "oam/CMakeLists.txt"
+                (("\\$\\{CMAKE_STRIP} lib\\$\\{OAM_TARGET}\\.so\\)")
+                 "${CMAKE_STRIP} $<TARGET_FILE:${OAM_TARGET}>)"))))
           (add-after 'patch-shebangs 'check-installation
             (lambda _
               (with-directory-excursion #$output
@@ -236,40 +226,41 @@ stream\"\\);")
                        "include/rocm_smi/rocm_smi.h"
                        "bin/rocm-smi"))))))))
     (native-inputs (list pkg-config))
-    (inputs (list elfutils libdrm numactl python zlib `(,zstd "lib")))
+    (inputs (list python))
+    (propagated-inputs (list elfutils libdrm numactl zlib `(,zstd "lib")))
     (supported-systems '("x86_64-linux"))
     (home-page "https://github.com/ROCm/rocm_smi_lib")
     (synopsis "Library and command that report on AMD GPUs")
-    (description "Library and command that report on AMD GPUs.")
+    (description "A C library and a command that read and set the clocks,
+power, temperature and links of AMD GPUs.")
     (license (list license:expat license:ncsa))))
 
 (define-public rocm-hip-runtime
   (package
-    (name "rocm-hip-runtime")
+    (name "rocm-hip-runtime-rocbuild")
     (version "6.4.3")
     (source
      (origin
        (method url-fetch)
-       (uri "https://github.com/ROCm/clr/archive/refs/tags/rocm-6.4.3.tar.gz")
-       (file-name "clr-rocm-6.4.3.tar.gz")
+       (uri
+        (string-append "https://github.com/ROCm/clr/archive/refs/tags/rocm-"
+                       version ".tar.gz"))
+       (file-name (string-append "clr-rocm-" version ".tar.gz"))
        (sha256 (base32 "1p3nzbv9s33zrfw9xivy6bfah9495q1prjhp9fagrdd3gnfrsz5a"))))
     (build-system cmake-build-system)
     (arguments
      (list
-      ;; The recipe names no test suite to run.
-      #:tests? #f
+      #:tests? #f ;There is no test suite to run.
       #:build-type "Release"
       #:configure-flags
       #~(list
          "-DFETCHCONTENT_FULLY_DISCONNECTED=ON"
          "-DCLR_BUILD_HIP=ON"
          "-DHIP_PLATFORM=amd"
-         (string-append "-DHIP_COMMON_DIR="
-                        (getenv "NIX_BUILD_TOP")
+         (string-append "-DHIP_COMMON_DIR=" (getenv "NIX_BUILD_TOP")
                         "/source-folder/hip")
          (string-append "-DHIPCC_BIN_DIR="
-                        #$(this-package-input "rocm-hipcc")
-                        "/bin")
+                        #$(this-package-input "rocm-hipcc-rocbuild") "/bin")
          (string-append "-DHIP_LLVM_ROOT=" #$clang-toolchain-20)
          (string-append "-DROCM_PATH=" #$clang-toolchain-20)
          "-DCMAKE_DISABLE_FIND_PACKAGE_Git=ON"
@@ -293,30 +284,23 @@ stream\"\\);")
             (lambda _
               ;; It would install a second hipcc, and Perl scripts that hipcc
               ;; 7 lacks
-              (let ((found? #f))
-                (substitute* "hipamd/CMakeLists.txt"
-                  (("if \\(NOT \\$\\{HIPCC_BIN_DIR} STREQUAL \"\"\\)")
-                   (set! found? #t)
-                   "if (FALSE)"))
-                (unless found?
-                  (error "no match in" "hipamd/CMakeLists.txt")))
+              (invoke "grep" "-qF" "if (NOT ${HIPCC_BIN_DIR} STREQUAL \"\")"
+                      "hipamd/CMakeLists.txt")
+              (substitute* "hipamd/CMakeLists.txt"
+                (("if \\(NOT \\$\\{HIPCC_BIN_DIR} STREQUAL \"\"\\)")
+                 "if (FALSE)"))
               ;; The version script lists functions that the library does not
               ;; define, which LLD rejects
-              (let ((found? #f))
-                (substitute* "hipamd/src/CMakeLists.txt"
-                  (("-Wl,--version-script=")
-                   (set! found? #t)
-                   "-Wl,--undefined-version,--version-script="))
-                (unless found?
-                  (error "no match in" "hipamd/src/CMakeLists.txt")))
+              (invoke "grep" "-qF" "--" "-Wl,--version-script="
+                      "hipamd/src/CMakeLists.txt")
+              (substitute* "hipamd/src/CMakeLists.txt"
+                (("-Wl,--version-script=")
+                 "-Wl,--undefined-version,--version-script="))
               ;; The folder's name, with a process id, ends up in the library
-              (let ((found? #f))
-                (substitute* "hipamd/src/hip_embed_pch.sh"
-                  (("\\$tmpdir/hip_pch\\.\\$\\$")
-                   (set! found? #t)
-                   "$PWD/hip_pch.tmp"))
-                (unless found?
-                  (error "no match in" "hipamd/src/hip_embed_pch.sh")))))
+              (invoke "grep" "-qF" "$tmpdir/hip_pch.$$"
+                      "hipamd/src/hip_embed_pch.sh")
+              (substitute* "hipamd/src/hip_embed_pch.sh"
+                (("\\$tmpdir/hip_pch\\.\\$\\$") "$PWD/hip_pch.tmp"))))
           (add-after 'adapt-source 'set-variables
             (lambda _
               (setenv "PREFIX" #$output)
@@ -347,73 +331,66 @@ stream\"\\);")
               (setenv "HOME" (getenv "NIX_BUILD_TOP"))
               (setenv "HIP_PATH" #$output)
               (setenv "ROCM_PATH" #$output)
-              (setenv
-               "DEVICE_LIB_PATH"
-               (string-append #$(this-package-input "rocm-device-libs")
-                              "/amdgcn/bitcode"))
+              (setenv "DEVICE_LIB_PATH"
+                      (string-append #$rocm-device-libs "/amdgcn/bitcode"))
               (setenv "HIP_CLANG_PATH"
                       (string-append #$clang-toolchain-20 "/bin"))
-              (setenv
-               "HIP_DEVICE_LIB_PATH"
-               (string-append #$(this-package-input "rocm-device-libs")
-                              "/amdgcn/bitcode"))
+              (setenv "HIP_DEVICE_LIB_PATH"
+                      (string-append #$rocm-device-libs "/amdgcn/bitcode"))
               (setenv "HIP_PLATFORM" "amd")
               (setenv "HSA_PATH" #$rocr-runtime)
-              (invoke
-               "sh"
-               "-ec"
-               "cd \"$HOME\"
+              (with-directory-excursion #$output
+                (invoke
+                 "sh"
+                 "-ec"
+                 "cd \"$HOME\"
 echo '#include <hip/hip_runtime.h>
 __global__ void kernel() {}
 int main() { kernel<<<1, 1>>>(); }' > check.hip
 hipcc --offload-arch=gfx90a -o check check.hip
-"))))))
-    (native-inputs (list perl pkg-config python))
-    (inputs
-     (list clang-20
-           clang-toolchain-20
-           elfutils
-           libdrm
-           libx11
-           lld-20
-           llvm-20
-           mesa
-           numactl
-           rocm-comgr
-           rocm-device-libs
-           rocr-runtime
-           zlib
-           `(,zstd "lib")))
-    (propagated-inputs (list rocm-hipcc))
+")))))))
+    (native-inputs
+     (list clang-20 clang-toolchain-20 lld-20 llvm-20 perl pkg-config python))
+    (inputs (list libx11 mesa))
+    (propagated-inputs (list elfutils
+                             libdrm
+                             numactl
+                             rocm-comgr
+                             rocm-hipcc
+                             rocr-runtime
+                             zlib
+                             `(,zstd "lib")))
     (supported-systems '("x86_64-linux"))
     (home-page "https://github.com/ROCm/clr")
     (synopsis "HIP runtime and headers for AMD GPUs")
-    (description "HIP runtime and headers for AMD GPUs.")
+    (description "HIP is a C++ dialect and runtime API for GPU kernels, close
+to CUDA.  This is its runtime for AMD GPUs.")
     (license license:expat)))
 
 (define-public rccl
   (package
-    (name "rccl")
+    (name "rccl-rocbuild")
     (version "5.4.3")
     (source
      (origin
        (method url-fetch)
-       (uri "https://github.com/ROCm/rccl/archive/rocm-5.4.3.tar.gz")
-       (file-name "rccl-rocm-5.4.3.tar.gz")
+       (uri (string-append "https://github.com/ROCm/rccl/archive/rocm-"
+                           version ".tar.gz"))
+       (file-name (string-append "rccl-rocm-" version ".tar.gz"))
        (sha256 (base32 "0k8sypamx2q65m24cvl3z83yhvi1c3vazacbxfpvdcyp5dh4ylm2"))))
     (build-system cmake-build-system)
     (arguments
      (list
-      ;; They need a GPU.
-      #:tests? #f
+      #:tests? #f ;They need a GPU.
       #:build-type "Release"
       #:configure-flags
       #~(list
+         "-DCMAKE_CXX_COMPILER:FILEPATH=hipcc"
          "-DFETCHCONTENT_FULLY_DISCONNECTED=ON"
          (string-append "-DGPU_TARGETS=" #$(gpu-targets this-package ";"))
          (string-append "-DAMDGPU_TARGETS=" #$(gpu-targets this-package ";"))
          (string-append "-DROCM_PATH="
-                        #$(this-package-input "rocm-hip-runtime"))
+                        #$(this-package-input "rocm-hip-runtime-rocbuild"))
          "-DBUILD_FILE_REORG_BACKWARD_COMPATIBILITY=OFF"
          "-DROCM_SYMLINK_LIBS=OFF"
          "-DHAVE_BFD=OFF"
@@ -423,38 +400,30 @@ hipcc --offload-arch=gfx90a -o check check.hip
           (add-after 'unpack 'adapt-source
             (lambda _
               ;; HIP 6 renamed the field
-              (let ((found? #f))
-                (substitute* "src/misc/argcheck.cc"
-                  (("attr\\.memoryType") (set! found? #t) "attr.type"))
-                (unless found?
-                  (error "no match in" "src/misc/argcheck.cc")))
+              (invoke "grep" "-qF" "attr.memoryType" "src/misc/argcheck.cc")
+              (substitute* "src/misc/argcheck.cc"
+                (("attr\\.memoryType") "attr.type"))
               ;; HIP 6 dropped gcnArch. Tuning compares with its values, in
               ;; which gfx90a is 910: the name's last digit is hexadecimal
-              (let ((found? #f))
-                (substitute* "src/graph/xml.cc"
-                  (("devProp\\.gcnArch;")
-                   (set! found? #t)
-                   "devProp.major * 100 + devProp.minor * 10 + \
-strtol(devProp.gcnArchName + 3, NULL, 16) % 16;"))
-                (unless found?
-                  (error "no match in" "src/graph/xml.cc")))))
+              (invoke "grep" "-qF" "devProp.gcnArch;" "src/graph/xml.cc")
+              (substitute* "src/graph/xml.cc"
+                (("devProp\\.gcnArch;")
+                 "devProp.major * 100 + devProp.minor * 10 + \
+strtol(devProp.gcnArchName + 3, NULL, 16) % 16;"))))
           (add-after 'adapt-source 'set-variables
             (lambda _
-              (setenv "HIP_PATH" #$(this-package-input "rocm-hip-runtime"))
-              (setenv
-               "DEVICE_LIB_PATH"
-               (string-append #$(this-package-input "rocm-device-libs")
-                              "/amdgcn/bitcode"))
+              (setenv "HIP_PATH"
+                      #$(this-package-input "rocm-hip-runtime-rocbuild"))
+              (setenv "DEVICE_LIB_PATH"
+                      (string-append #$rocm-device-libs "/amdgcn/bitcode"))
               (setenv "HIP_CLANG_PATH"
                       (string-append #$clang-toolchain-20 "/bin"))
-              (setenv
-               "HIP_DEVICE_LIB_PATH"
-               (string-append #$(this-package-input "rocm-device-libs")
-                              "/amdgcn/bitcode"))
+              (setenv "HIP_DEVICE_LIB_PATH"
+                      (string-append #$rocm-device-libs "/amdgcn/bitcode"))
               (setenv "HIP_PLATFORM" "amd")
               (setenv "HSA_PATH" #$rocr-runtime)
-              (setenv "CXX" "hipcc")
-              (setenv "ROCM_PATH" #$(this-package-input "rocm-hip-runtime"))))
+              (setenv "ROCM_PATH"
+                      #$(this-package-input "rocm-hip-runtime-rocbuild"))))
           (add-after 'patch-shebangs 'check-installation
             (lambda _
               (with-directory-excursion #$output
@@ -463,26 +432,13 @@ strtol(devProp.gcnArchName + 3, NULL, 16) % 16;"))
                  (list "lib/librccl.so"
                        "include/rccl/rccl.h"
                        "lib/cmake/rccl/rccl-config.cmake"))))))))
-    (native-inputs (list perl python rocm-cmake))
-    (inputs
-     (list clang-20
-           clang-toolchain-20
-           elfutils
-           libdrm
-           lld-20
-           llvm-20
-           numactl
-           rocm-comgr
-           rocm-device-libs
-           rocm-hip-runtime
-           rocm-hipcc
-           rocm-smi
-           rocr-runtime
-           zlib
-           `(,zstd "lib")))
+    (native-inputs (list perl pkg-config python rocm-cmake))
+    (inputs (list rocm-hip-runtime rocm-smi rocr-runtime))
     (supported-systems '("x86_64-linux"))
     (properties '((amd-gpu-targets . ("gfx90a"))))
     (home-page "https://github.com/ROCm/rccl")
     (synopsis "Collective communication between AMD GPUs")
-    (description "Collective communication between AMD GPUs.")
-    (license license:bsd-3)))
+    (description "RCCL implements all-reduce, all-gather, broadcast and the
+other collectives of the NCCL API for AMD GPUs.  It connects the GPUs of one
+machine over PCIe or xGMI, and machines over InfiniBand, RoCE or TCP.")
+    (license (list license:bsd-3 license:expat license:asl2.0))))

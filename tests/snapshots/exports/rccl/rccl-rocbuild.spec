@@ -2,72 +2,64 @@
 %{!?gpu_targets:%global gpu_targets gfx90a}
 
 %global toolchain clang
-# Hardening is for the host's code only.
-%global build_cxxflags %(echo '%{build_cxxflags}' | sed -E 's/-f(stack-protector|stack-clash|cf-protection)/-Xarch_host &/g')
+# Device code supports neither hardening nor LTO.
+%global build_cxxflags %(echo '%{build_cxxflags}' | sed -E 's/-f(stack-protector|stack-clash|cf-protection)/-Xarch_host &/g; s/-mtls-dialect=gnu2//')
 %global _lto_cflags %{nil}
 
-Name:           rccl
+Name:           rccl-rocbuild
 Version:        5.4.3
 Release:        %autorelease
 Summary:        Collective communication between AMD GPUs
 
-License:        BSD-3-Clause
+License:        BSD-3-Clause AND MIT AND Apache-2.0
 URL:            https://github.com/ROCm/rccl
-Source0:        https://github.com/ROCm/rccl/archive/rocm-5.4.3.tar.gz#/rccl-rocm-5.4.3.tar.gz
+Source0:        %{url}/archive/rocm-%{version}.tar.gz#/rccl-rocm-%{version}.tar.gz
 
 ExclusiveArch:  x86_64
 
-BuildRequires:  clang20
-BuildRequires:  clang20-devel
+BuildRequires:  clang
 BuildRequires:  cmake
-BuildRequires:  compiler-rt20
-BuildRequires:  elfutils-libelf-devel
 BuildRequires:  gcc-c++
-BuildRequires:  hipcc >= 7.0.2
-BuildRequires:  libdrm-devel
-BuildRequires:  libzstd-devel
-BuildRequires:  lld20
-BuildRequires:  lld20-devel
-BuildRequires:  llvm20
-BuildRequires:  llvm20-devel
 BuildRequires:  ninja-build
-BuildRequires:  numactl-devel
 BuildRequires:  perl-interpreter
+BuildRequires:  pkgconf-pkg-config
 BuildRequires:  python3
-BuildRequires:  rocm-cmake >= 6.4.3
-BuildRequires:  rocm-comgr-devel >= 7.0.2
-BuildRequires:  rocm-device-libs >= 7.0.2
-BuildRequires:  rocm-hip-devel >= 6.4.3
-BuildRequires:  rocm-runtime-devel >= 6.4.3
-BuildRequires:  rocm-smi-devel >= 6.4.1
-BuildRequires:  zlib-devel
+BuildRequires:  rocm-cmake-rocbuild >= 6.4.3
+BuildRequires:  rocm-hip-rocbuild-devel >= 6.4.3
+BuildRequires:  rocm-runtime-rocbuild-devel >= 6.4.3
+BuildRequires:  rocm-smi-rocbuild-devel >= 6.4.1
 
-Requires:       rocm-hip >= 6.4.3
-Requires:       rocm-runtime >= 6.4.3
-Requires:       rocm-smi >= 6.4.1
+Requires:       rocm-hip-rocbuild >= 6.4.3
+Requires:       rocm-runtime-rocbuild >= 6.4.3
+Requires:       rocm-smi-rocbuild >= 6.4.1
+Conflicts:      rccl
 
 %description
-Collective communication between AMD GPUs.
+RCCL implements all-reduce, all-gather, broadcast and the other collectives of
+the NCCL API for AMD GPUs. It connects the GPUs of one machine over PCIe or
+xGMI, and machines over InfiniBand, RoCE or TCP.
 
 %package devel
 Summary:        Development files for %{name}
 Requires:       %{name}%{?_isa} = %{version}-%{release}
-Requires:       rocm-hip-devel >= 6.4.3
-Requires:       rocm-runtime-devel >= 6.4.3
-Requires:       rocm-smi-devel >= 6.4.1
+Requires:       rocm-hip-rocbuild-devel >= 6.4.3
+Requires:       rocm-runtime-rocbuild-devel >= 6.4.3
+Requires:       rocm-smi-rocbuild-devel >= 6.4.1
 
 %description devel
 The files for compiling and linking against %{name}.
 
 %prep
-%autosetup -p1 -n rccl-rocm-5.4.3
+%autosetup -p1 -n rccl-rocm-%{version}
 
 # HIP 6 renamed the field
-sed -i -E 's|attr\.memoryType|attr.type|gw /dev/stdout' src/misc/argcheck.cc | grep -c ^
+grep -qF attr.memoryType src/misc/argcheck.cc
+sed -i 's|attr\.memoryType|attr.type|g' src/misc/argcheck.cc
 
 # HIP 6 dropped gcnArch. Tuning compares with its values, in which gfx90a is
 # 910: the name's last digit is hexadecimal
-sed -i -E 's|devProp\.gcnArch;|devProp.major * 100 + devProp.minor * 10 + strtol(devProp.gcnArchName + 3, NULL, 16) %% 16;|gw /dev/stdout' src/graph/xml.cc | grep -c ^
+grep -qF 'devProp.gcnArch;' src/graph/xml.cc
+sed -i 's|devProp\.gcnArch;|devProp.major * 100 + devProp.minor * 10 + strtol(devProp.gcnArchName + 3, NULL, 16) %% 16;|g' src/graph/xml.cc
 
 %build
 export HIP_PATH=%{_prefix}
@@ -96,13 +88,10 @@ export ROCM_PATH=%{_prefix}
 
 %check
 # Upstream's tests are not run. They need a GPU.
-test -e %{buildroot}%{_libdir}/librccl.so
-test -e %{buildroot}%{_includedir}/rccl/rccl.h
-test -e %{buildroot}%{_libdir}/cmake/rccl/rccl-config.cmake
 
 %files
 %license LICENSE*
-%{_libdir}/librccl.so.*
+%{_libdir}/librccl.so.1{,.*}
 %{_docdir}/rccl*/
 
 %files devel

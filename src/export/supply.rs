@@ -1,0 +1,117 @@
+//! Decides which packages of a plan are written, and which the ecosystem supplies.
+
+use super::export_plan::{ExportPlan, parts};
+use crate::{
+    plan::{
+        NodeId, Package,
+        package::{Checks, Exports, Steps},
+    },
+    recipe::packaging::Ecosystem,
+};
+use anyhow::{Result, bail, ensure};
+use std::collections::BTreeSet;
+
+pub fn decide(export: &mut ExportPlan) -> Result<()> {
+    apply_packaging(export);
+    if export.ecosystem == Ecosystem::Easybuild {
+        assign_parts(export)?;
+    }
+    if export.only {
+        ensure_rest_is_supplied(export)?;
+    }
+    Ok(())
+}
+
+/// What makes a package differ from the ecosystem's, which was built with the defaults.
+fn change(package: &Package) -> Option<String> {
+    let overrides = package.overrides.describe();
+    let overridden = overrides.first().map(|it| format!("it is built with {it}"));
+    package.packaging.changed_option.clone().or(overridden)
+}
+
+fn apply_packaging(export: &mut ExportPlan) {
+    let names = export.plan.map_nodes(|id| export.package(id).name.clone());
+    // The ecosystem's packages were built against its own, so they cannot stand on these.
+    let mut replaced = BTreeSet::new();
+    for id in export.plan.ids() {
+        let node = &mut export.plan.nodes[id];
+        let package = &mut node.package;
+        let is_wanted = export.roots.contains(&id) || Some(id) == export.parent;
+        node.dependencies
+            .retain(|(other, _)| !package.packaging.without.contains(&names[*other]));
+        let mut dependencies = node.dependencies.iter();
+        let is_changed =
+            change(package).is_some() || dependencies.any(|(other, _)| replaced.contains(other));
+        let packaging = &mut package.packaging;
+        package.steps.flags.append(&mut packaging.flags);
+        if is_wanted && package.sources.is_empty() && !packaging.provided.is_empty() {
+            // It only repackages the toolchain, so here it only groups its replacements.
+            packaging.run.append(&mut packaging.provided);
+            package.steps = Steps::default();
+            package.checks = Checks::default();
+            package.exports = Exports::default();
+        } else if is_wanted || (is_changed && !export.only) {
+            replaced.insert(id);
+            if !packaging.provided.is_empty() {
+                export.duplicates.insert(id);
+            }
+            packaging.provided.clear();
+        }
+        if packaging.provided.is_empty() {
+            packaging.folders.clear();
+            packaging.is_own_rocm = false;
+        }
+    }
+}
+
+fn assign_parts(export: &mut ExportPlan) -> Result<()> {
+    for owner in export.plan.ids() {
+        let provided = export.package(owner).packaging.provided.clone();
+        for name in parts(export.package(owner)).to_vec() {
+            let part = export.find(&name)?;
+            let is_changed = change(export.package(part)).is_some() && !export.only;
+            let packaging = &mut export.plan.nodes[part].package.packaging;
+            if provided.is_empty() {
+                packaging.provided.clear();
+                export.owners.insert(part, owner);
+            } else if !export.roots.contains(&part) && !is_changed {
+                packaging.provided = provided.clone();
+            }
+        }
+    }
+    for owner in export.owners.values() {
+        let name = &export.package(*owner).name;
+        ensure!(
+            !export.owners.contains_key(owner),
+            diagnostic!("{name} both has parts and is one")
+                .hint("list all the parts in one package")
+        );
+    }
+    Ok(())
+}
+
+fn ensure_rest_is_supplied(export: &ExportPlan) -> Result<()> {
+    let title = &export.data().title;
+    let is_written = |id: NodeId| export.roots.contains(&export.owner(id));
+    for id in export.plan.ids().filter(|id| !is_written(*id)) {
+        let package = export.package(id);
+        if let Some(change) = change(package) {
+            let name = &package.name;
+            bail!(
+                diagnostic!("{title}'s own {name} will not do, since {change}")
+                    .hint(format!("name {name} too, or leave out --only"))
+            );
+        }
+    }
+    for id in export.involved() {
+        let name = &export.package(id).name;
+        let format = export.ecosystem.name();
+        ensure!(
+            is_written(id) || export.is_supplied(id),
+            diagnostic!("{title} is not known to have {name}").hint(format!(
+                "name {name} too, or set `provided` in its [packaging.{format}]"
+            ))
+        );
+    }
+    Ok(())
+}

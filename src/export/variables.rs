@@ -1,0 +1,108 @@
+//! The variables that an exported build sets.
+
+use super::export_plan::ExportPlan;
+use crate::{
+    plan::{DependencyKind, NodeId},
+    recipe::{Template, packaging::Ecosystem, template::Part},
+};
+use std::collections::BTreeMap;
+
+/// The variable that holds a recipe's `compiler`.
+pub const COMPILER: &str = "CXX";
+
+/// A variable, and the package whose `{prefix}` its value means.
+pub struct Variable<'a> {
+    pub name: &'a str,
+    pub value: &'a Template,
+    pub of: NodeId,
+    /// It goes in front of a colon-separated list.
+    pub is_path: bool,
+}
+
+impl ExportPlan {
+    /// What a package sets for its dependents. EasyBuild's own modules set what they need.
+    pub fn exported<'s>(&'s self, of: NodeId) -> Vec<Variable<'s>> {
+        let package = self.package(of);
+        let mut variables = Vec::new();
+        let mut add = |table: &'s BTreeMap<String, Template>, is_path| {
+            for (name, value) in table {
+                variables.push(Variable {
+                    name,
+                    value,
+                    of,
+                    is_path,
+                });
+            }
+        };
+        if package.packaging.provided.is_empty() || self.ecosystem != Ecosystem::Easybuild {
+            add(&package.exports.vars, false);
+            add(&package.exports.paths, true);
+        }
+        if !self.is_supplied(of) {
+            add(&package.packaging.vars, false);
+        }
+        variables
+    }
+
+    /// The variables of a package's steps: those of the packages `from`, and then its own.
+    pub fn variables(
+        &self,
+        of: NodeId,
+        from: impl IntoIterator<Item = NodeId>,
+    ) -> Vec<Variable<'_>> {
+        let steps = &self.package(of).steps;
+        let compiler = steps.compiler.iter().map(|value| (COMPILER, value));
+        let own = compiler.chain(steps.env.iter().map(|(name, value)| (name.as_str(), value)));
+        let mut variables: Vec<_> = from.into_iter().flat_map(|at| self.exported(at)).collect();
+        variables.retain(|variable| {
+            !self.package(variable.of).packaging.is_own_rocm || self.script_reads(of, variable.name)
+        });
+        for (name, value) in own {
+            variables.retain(|variable| variable.name != name);
+            if !self.is_set_up(of, name, value) || self.script_reads(of, name) {
+                variables.push(Variable {
+                    name,
+                    value,
+                    of,
+                    is_path: false,
+                });
+            }
+        }
+        variables
+    }
+
+    /// Whether the variable repeats the export of a dependency that is set up without this build's
+    /// help: by its module, or as part of the ecosystem's ROCm.
+    fn is_set_up(&self, of: NodeId, name: &str, value: &Template) -> bool {
+        self.needs(of, DependencyKind::Build).into_iter().any(|id| {
+            let other = self.package(id);
+            let has_module = self.ecosystem == Ecosystem::Easybuild
+                && self.owner(id) != self.owner(of)
+                && (other.packaging.provided.is_empty() || other.packaging.is_name_taken);
+            let as_seen_here = |part: &Part| match part {
+                Part::Prefix => Part::Dep(other.name.clone()),
+                part => part.clone(),
+            };
+            let exported = other.exports.vars.get(name);
+            (has_module || other.packaging.is_own_rocm)
+                && exported.is_some_and(|it| {
+                    Template::from_iter(it.parts().iter().map(as_seen_here)) == *value
+                })
+        })
+    }
+
+    /// Whether one of a package's scripts names a variable.
+    pub fn script_reads(&self, of: NodeId, name: &str) -> bool {
+        let package = self.package(of);
+        let steps = &package.steps;
+        let scripts = [
+            &steps.before,
+            &steps.script,
+            &steps.test,
+            &steps.after,
+            &package.checks.commands,
+        ];
+        let mut texts = scripts.into_iter().flatten().map(Template::to_string);
+        texts.any(|text| text.contains(name))
+    }
+}

@@ -1,0 +1,73 @@
+(define-module (rocbuild rccl)
+  #:use-module ((guix licenses) #:prefix license:)
+  #:use-module (guix build-system cmake)
+  #:use-module (guix download)
+  #:use-module (guix gexp)
+  #:use-module (guix packages)
+  #:use-module (gnu packages llvm)
+  #:use-module (gnu packages perl)
+  #:use-module (gnu packages pkg-config)
+  #:use-module (gnu packages pretty-print)
+  #:use-module (gnu packages python)
+  #:use-module (gnu packages rocm)
+  #:use-module (gnu packages rocm-tools)
+  #:use-module (gnu packages xdisorg))
+
+(define-public rccl
+  (package
+    (name "rccl")
+    (version "7.1.1")
+    (source
+     (origin
+       (method url-fetch)
+       (uri (string-append "https://github.com/ROCm/rccl/archive/rocm-"
+                           version ".tar.gz"))
+       (file-name (string-append "rccl-rocm-" version ".tar.gz"))
+       (sha256 (base32 "0s5xmmgz3lz7vbql3nmbvw7wvknzpzfgdg7jaf2ikczycb7hp9pa"))))
+    (build-system cmake-build-system)
+    (arguments
+     (list
+      #:tests? #f ;They need a GPU.
+      #:build-type "Release"
+      #:configure-flags
+      #~(list
+         "-DCMAKE_CXX_COMPILER:FILEPATH=hipcc"
+         "-DFETCHCONTENT_FULLY_DISCONNECTED=ON"
+         (string-append "-DGPU_TARGETS=" #$(current-amd-gpu-targets-string))
+         (string-append "-DAMDGPU_TARGETS=" #$(current-amd-gpu-targets-string))
+         (string-append "-DROCM_PATH="
+                        #$(this-package-input "rocm-hip-runtime"))
+         "-DBUILD_FILE_REORG_BACKWARD_COMPATIBILITY=OFF"
+         "-DROCM_SYMLINK_LIBS=OFF"
+         "-DHAVE_BFD=OFF"
+         "-DDEBIAN=OFF"
+         "-DENABLE_MSCCLPP=OFF"
+         "-DROCTX=OFF"
+         "-DHAVE_PARALLEL_JOBS=OFF"
+         "-DEXPLICIT_ROCM_VERSION=7.1.1.0"
+         "-DENABLE_MSCCL_KERNEL=ON")
+      #:phases
+      #~(modify-phases %standard-phases
+          (add-after 'unpack 'adapt-source
+            (lambda _
+              ;; Without /etc/os-release, the ID is empty
+              (invoke "grep" "-qF" "${HOST_OS_ID} STREQUAL" "CMakeLists.txt")
+              (substitute* "CMakeLists.txt"
+                (("\\$\\{HOST_OS_ID} STREQUAL") "HOST_OS_ID STREQUAL")))))))
+    (native-inputs (list fmt-11
+                         hipify
+                         perl
+                         pkg-config
+                         python
+                         rocm-cmake
+                         rocm-core
+                         rocm-toolchain))
+    (inputs
+     (list libdrm rocm-hip-runtime rocm-smi rocprofiler-register rocr-runtime))
+    (properties `((amd-gpu-targets . ,%default-amd-gpu-targets)))
+    (home-page "https://github.com/ROCm/rccl")
+    (synopsis "Collective communication between AMD GPUs")
+    (description "RCCL implements all-reduce, all-gather, broadcast and the
+other collectives of the NCCL API for AMD GPUs.  It connects the GPUs of one
+machine over PCIe or xGMI, and machines over InfiniBand, RoCE or TCP.")
+    (license (list license:bsd-3 license:expat license:asl2.0))))

@@ -213,6 +213,11 @@ impl Code {
 }
 
 fn long_list(items: &[Code], column: usize) -> String {
+    // The closing parenthesis cannot follow a comment, so the last item's goes above it.
+    if let [earlier @ .., Code::Noted(code, note)] = items {
+        let last = [Code::Comment(note.clone()), (**code).clone()];
+        return long_list(&[earlier, &last].concat(), column);
+    }
     let Some((head, rest)) = items.split_first() else {
         return "()".into();
     };
@@ -255,7 +260,7 @@ fn long_list(items: &[Code], column: usize) -> String {
         }
         text += &item.render(end_column(column, &text));
     }
-    if matches!(items.last(), Some(Code::Comment(_) | Code::Noted(..))) {
+    if matches!(items.last(), Some(Code::Comment(_))) {
         text += &format!("\n{:indent$}", "");
     }
     text + ")"

@@ -67,8 +67,9 @@ network_mpi() {
   install network-mpi openmpi --profile network
   two_ranks "${only[@]}" --mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any -x UCX_TLS=tcp,self
   saw 'component ucx selected'
-  two_ranks "${only[@]}" --mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include tcp --mca mtl_base_verbose 100
-  saw 'component cm selected' && saw 'mtl:ofi:provider: tcp'
+  two_ranks "${only[@]}" --mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include 'tcp;ofi_rxm' \
+    --mca opal_common_ofi_verbose 100
+  saw 'component cm selected' && saw 'mtl:ofi:provider: tcp;ofi_rxm'
   on_loopback "$prefix/bin/ucx_info" -b >"$work/output"
   saw 'HAVE_TL_RC +1' && saw 'HAVE_MLX5_DV +1'
 }

@@ -1,4 +1,4 @@
-// Links a kernel that draws numbers, and draws some with the library's generator for the host.
+// Links a kernel that draws numbers, and one of the library's generators, whose tables the host can read.
 #include <rocrand/rocrand.h>
 #include <rocrand/rocrand_kernel.h>
 
@@ -8,13 +8,15 @@ __global__ void draw(float *numbers) {
   numbers[threadIdx.x] = rocrand_uniform(&state);
 }
 
-int main() {
-  constexpr int count = 4096;
-  static float numbers[count];
+rocrand_status fill(float *numbers, size_t count) {
   rocrand_generator generator;
-  if (rocrand_create_generator_host_blocking(&generator, ROCRAND_RNG_PSEUDO_PHILOX4_32_10)) return 1;
-  if (rocrand_generate_uniform(generator, numbers, count)) return 2;
-  float mean = 0;
-  for (float number : numbers) mean += number / count;
-  return mean > 0.45f && mean < 0.55f ? 0 : 3;
+  rocrand_status status = rocrand_create_generator(&generator, ROCRAND_RNG_QUASI_SOBOL32);
+  return status ? status : rocrand_generate_uniform(generator, numbers, count);
+}
+
+int main() {
+  const unsigned int *vectors;
+  if (rocrand_get_direction_vectors32(&vectors, ROCRAND_DIRECTION_VECTORS_32_JOEKUO6)) return 1;
+  // The first dimension of a Sobol sequence starts with a half and a quarter.
+  return vectors[0] == 1u << 31 && vectors[1] == 1u << 30 ? 0 : 2;
 }

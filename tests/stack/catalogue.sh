@@ -99,7 +99,7 @@ gpu_libraries() {
   gpu=gfx942 install gpu-libraries rocrand hipcub rocthrust rocfft hipfft
   for name in rocrand hipcub rocthrust rocfft hipfft; do
     case $name in hipcub | rocthrust) link=() ;; *) link=("-l$name") ;; esac
-    env -i PATH=/usr/bin:/bin "$prefix/bin/hipcc" --offload-arch=gfx942 -std=c++17 -O1 -o "$work/$name" \
+    env -i PATH=/usr/bin:/bin "$prefix/bin/hipcc" --offload-arch=gfx942 -std=c++17 -O1 -Wno-deprecated -o "$work/$name" \
       "$here/libraries/$name.hip" -I"$prefix/include" -L"$prefix/lib" -Wl,-rpath,"$prefix/lib" "${link[@]}"
     env -i "$work/$name" || fail "$name's program exits with $?"
   done

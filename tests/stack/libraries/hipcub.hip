@@ -1,4 +1,6 @@
 // Links a reduction in a kernel and one over the device, and uses an iterator on the host.
+#include <hip/hip_runtime.h>
+
 #include <hipcub/block/block_reduce.hpp>
 #include <hipcub/device/device_reduce.hpp>
 #include <hipcub/iterator/counting_input_iterator.hpp>

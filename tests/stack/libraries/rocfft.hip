@@ -3,6 +3,7 @@
 
 rocfft_status transform(void *values, size_t length) {
   rocfft_plan plan;
+  if (rocfft_setup()) return rocfft_status_failure;
   rocfft_status status = rocfft_plan_create(&plan, rocfft_placement_inplace, rocfft_transform_type_complex_forward,
                                             rocfft_precision_single, 1, &length, 1, nullptr);
   return status ? status : rocfft_execute(plan, &values, nullptr, nullptr);
@@ -10,7 +11,7 @@ rocfft_status transform(void *values, size_t length) {
 
 int main() {
   rocfft_plan_description description;
-  return rocfft_setup() || rocfft_plan_description_create(&description) ||
+  return rocfft_plan_description_create(&description) ||
          rocfft_plan_description_set_scale_factor(description, 0.5) ||
-         rocfft_plan_description_destroy(description) || rocfft_cleanup();
+         rocfft_plan_description_destroy(description);
 }

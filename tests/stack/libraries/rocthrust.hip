@@ -1,4 +1,6 @@
 // Links a reduction for the device, and runs it on the host.
+#include <hip/hip_runtime.h>
+
 #include <thrust/device_vector.h>
 #include <thrust/host_vector.h>
 #include <thrust/reduce.h>

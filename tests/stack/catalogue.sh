@@ -27,9 +27,9 @@ saw() { grep -qE -- "$1" "$work/output" || { cat "$work/output" >&2 && fail "no 
 on_loopback() { timeout 300 bwrap --dev-bind / / --unshare-net --die-with-parent env -i HOME="$work" "$@"; }
 two_ranks() {
   cc -I"$prefix/include" -o "$work/ranks" "$here/ranks.c" -L"$prefix/lib" -Wl,-rpath,"$prefix/lib" -lmpi
-  on_loopback "$prefix/bin/mpirun" --allow-run-as-root --oversubscribe -n 2 "$@" "$work/ranks" >"$work/output" 2>&1 ||
-    { cat "$work/output" >&2 && fail "mpirun $*"; }
-  saw '^2$'
+  on_loopback "$prefix/bin/mpirun" --allow-run-as-root --oversubscribe -n 2 "$@" "$work/ranks" \
+    >"$work/sum" 2>"$work/output" || { cat "$work/output" >&2 && fail "mpirun $*"; }
+  test "$(cat "$work/sum")" = 2 || fail "the ranks do not add up"
 }
 
 # libibverbs lists an adapter only once it has loaded its provider. It reads the mock only if the kernel has no RDMA.

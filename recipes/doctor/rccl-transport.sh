@@ -18,10 +18,12 @@ find_library() (
 
 case ${NCCL_NET_PLUGIN:-} in
   none) plugin= ;;
-  '') plugin=$(find_library librccl-net.so) ;;
-  # Older releases take only a suffix, and newer ones a file's name too.
+  # RCCL 7.2 looks for the second name.
+  '') plugin=$(find_library librccl-net.so libnccl-net.so) ;;
+  # Older releases take only a suffix, and newer ones a file's name too, or a list.
   *)
-    plugin=$(find_library "librccl-net-$NCCL_NET_PLUGIN.so" "$NCCL_NET_PLUGIN")
+    first=${NCCL_NET_PLUGIN%%,*}
+    plugin=$(find_library "librccl-net-$first.so" "libnccl-net-$first.so" "$first")
     [ -n "$plugin" ] || warn "not the plugin $NCCL_NET_PLUGIN, which is not found" "correct or unset NCCL_NET_PLUGIN"
     ;;
 esac

@@ -11,7 +11,7 @@ use crate::{
         request::{Pin, Spec},
     },
     recipe::{
-        Recipe,
+        Recipe, Version,
         ecosystem::{EcosystemData, KnownPackage},
         packaging::{EasyBuild, Ecosystem, Rpm},
     },
@@ -46,6 +46,7 @@ impl ExportPlan {
     pub fn new(inputs: &ExportInputs, mut request: Request) -> Result<Self> {
         request.ecosystem = Some(inputs.ecosystem);
         let only = request.only.is_some();
+        let release = request.only.as_ref().and_then(|only| only.release.clone());
         let names: Vec<_> = request.packages.iter().map(|it| it.name.clone()).collect();
         let mut plan = inputs.planner.plan(&request)?;
         for notice in plan.notices.drain(..) {
@@ -84,9 +85,39 @@ impl ExportPlan {
             duplicates: BTreeSet::new(),
             source_files: SourceFiles::default(),
         };
+        if let Some(release) = release {
+            export.check_fit(&release)?;
+        }
         supply::decide(&mut export)?;
         export.source_files = SourceFiles::new(inputs, &export)?;
         Ok(export)
+    }
+
+    /// Whether the named packages can stand among the ecosystem's own of this ROCm release.
+    fn check_fit(&self, release: &Version) -> Result<()> {
+        let title = &self.data().title;
+        for &id in &self.roots {
+            let package = self.package(id);
+            if self.recipe(id).release_source.is_empty() {
+                continue;
+            }
+            let has_own_layout =
+                self.ecosystem == Ecosystem::Rpm && self.rpm_table(id).prefix.is_some();
+            ensure!(
+                !(has_own_layout && package.packaging.is_name_taken),
+                diagnostic!(
+                    "{package} installs elsewhere than {title}'s {}, so it cannot replace that",
+                    self.name(id)
+                )
+                .hint("leave out --only")
+            );
+            if package.version.series() != release.series() {
+                event::warn(format!(
+                    "{package} will be built on {title}'s ROCm {release}, which is another release"
+                ));
+            }
+        }
+        Ok(())
     }
 
     pub fn data(&self) -> &'static EcosystemData {

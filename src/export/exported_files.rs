@@ -1,6 +1,6 @@
 //! The files that an export makes.
 
-use crate::files;
+use crate::{digest::Digest, files};
 use anyhow::{Result, ensure};
 use std::{
     collections::BTreeMap,
@@ -38,6 +38,19 @@ impl ExportedFiles {
     }
 
     pub fn save(self, folder: &Path) -> Result<Vec<PathBuf>> {
+        // An earlier export into this folder may use another archive of the same name.
+        for (name, content) in &self.0 {
+            let path = folder.join(name);
+            if let Content::CopyOf(file) = content
+                && path.exists()
+            {
+                ensure!(
+                    Digest::of_file(&path)? == Digest::of_file(file)?,
+                    diagnostic!("{} is there already, with other content", path.display())
+                        .hint("remove it, give another --out, or export the packages together")
+                );
+            }
+        }
         let mut paths = Vec::new();
         for (name, content) in self.0 {
             let path = folder.join(name);

@@ -71,8 +71,7 @@ impl ExportPlan {
         variables
     }
 
-    /// Whether the variable repeats the export of a dependency that is set up without this build's
-    /// help: by its module, or as part of the ecosystem's ROCm.
+    /// Whether the variable repeats the export of a dependency that EasyBuild sets up by its module.
     fn is_set_up(&self, of: NodeId, name: &str, value: &Template) -> bool {
         self.needs(of, DependencyKind::Build).into_iter().any(|id| {
             let other = self.package(id);
@@ -84,7 +83,7 @@ impl ExportPlan {
                 part => part.clone(),
             };
             let exported = other.exports.vars.get(name);
-            (has_module || other.packaging.is_own_rocm)
+            has_module
                 && exported.is_some_and(|it| {
                     Template::from_iter(it.parts().iter().map(as_seen_here)) == *value
                 })

@@ -141,7 +141,10 @@ fn on_own_rocm(
     }
 
     let release = stated.unwrap_or(rocm.version.clone());
-    let mut only = Only::default();
+    let mut only = Only {
+        release: Some(release.clone()),
+        ..Only::default()
+    };
     for (name, chosen) in profile.versions.iter_mut().filter(|(_, it)| it.is_built_in) {
         // A broken recipe is reported if the plan needs it.
         let Some(recipe) = catalog

@@ -21,7 +21,7 @@ pub struct Packaging {
     pub provided: Vec<String>,
     /// `provided` is part of the ROCm that `--only` builds on, which needs no setting up.
     pub is_own_rocm: bool,
-    /// An option that was set to other than its default, with who set it.
+    /// Why it is not as the ecosystem builds it: who set which option, or an overlay.
     pub changed_option: Option<String>,
     pub folders: BTreeMap<String, String>,
     pub build: Vec<String>,
@@ -40,6 +40,7 @@ pub struct Packaging {
 /// What `--only` adds to a request.
 #[derive(Clone, Default)]
 pub struct Only {
+    pub release: Option<Version>,
     /// The version of each part of ROCm that the ecosystem supplies, which its recipe may lack.
     pub versions: BTreeMap<String, Version>,
 }
@@ -69,7 +70,10 @@ pub(super) fn resolve(scope: &Scope, options: &BTreeMap<String, OptionValue>) ->
         }
         _ => {}
     }
-    if let Some(known) = ecosystem.data().packages.get(scope.recipe.name()) {
+    // The ecosystem's data describes the built-in recipe, and not a user's that has its name.
+    if let Some(known) = ecosystem.data().packages.get(scope.recipe.name())
+        && scope.recipe.is_built_in_beneath()
+    {
         packaging.add_known(scope, ecosystem, known)?;
     }
     Ok(packaging)
@@ -138,6 +142,9 @@ impl Packaging {
 
 /// A built-in profile sets options as ecosystems build them, so those do not count.
 fn changed_option(scope: &Scope, options: &BTreeMap<String, OptionValue>) -> Option<String> {
+    if scope.recipe.is_changed_by_overlay {
+        return Some("an overlay changes its recipe".into());
+    }
     options.iter().find_map(|(name, option)| {
         let by = option.set_by.as_ref().filter(|_| !option.yields)?;
         let default = scope.recipe.default_of(name, &scope.choice.version)?;

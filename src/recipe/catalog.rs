@@ -189,6 +189,7 @@ impl Catalog {
             file,
             documents: vec![document],
             ancestors: Vec::new(),
+            is_changed_by_overlay: false,
         })
     }
 }

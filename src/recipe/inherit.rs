@@ -13,7 +13,13 @@ use toml::{Table, Value};
 pub fn extend(mut original: Recipe, mut overlay: Recipe) -> Result<Recipe> {
     let written: Table = overlay.document().parse()?;
     let mut tables = written.keys().map(String::as_str);
-    if !tables.all(|table| matches!(table, "package" | "versions" | "release_source")) {
+    if !tables.all(|table| {
+        matches!(
+            table,
+            "package" | "versions" | "release_source" | "packaging"
+        )
+    }) {
+        original.is_changed_by_overlay = true;
         mark_untested(&mut original.file);
     }
     let file = &mut overlay.file;
@@ -93,6 +99,7 @@ fn join(parent: Recipe, mut child: Recipe) -> Result<Recipe> {
         file: merge(parent.file, child.file),
         documents: child.documents,
         ancestors: parent.ancestors,
+        is_changed_by_overlay: parent.is_changed_by_overlay,
     })
 }
 

@@ -18,6 +18,8 @@ pub struct Recipe {
     pub(super) documents: Vec<Arc<Document>>,
     /// The other packages that it inherits from, its parent first.
     pub ancestors: Vec<String>,
+    /// An overlay changes more than its versions and packaging.
+    pub is_changed_by_overlay: bool,
 }
 
 impl Deref for Recipe {
@@ -35,6 +37,14 @@ impl Recipe {
 
     pub fn document(&self) -> &Arc<Document> {
         &self.documents[0]
+    }
+
+    /// Whether it is a built-in recipe, or extends one.
+    pub fn is_built_in_beneath(&self) -> bool {
+        let label = format!("<built-in>/recipes/{}.toml", self.name());
+        self.documents
+            .iter()
+            .any(|document| document.label == label)
     }
 
     /// Whether its file extends another of the same name.

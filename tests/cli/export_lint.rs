@@ -90,3 +90,13 @@ fn file_lists_are_compared_with_a_finished_build() {
         .ok()
         .says(&["not compared", "%{_unitdir}/a"]);
 }
+
+#[test]
+fn file_lists_may_spell_out_usr() {
+    let world = World::new();
+    let build = script("mkdir $OUT/lib $OUT/share; touch $OUT/lib/one $OUT/share/two");
+    let lists = "[packaging.rpm]\nfiles = ['/usr/lib64/one', '%doc /usr/share/two']";
+    world.recipe_from("a", "", &(build + lists));
+    world.install("a");
+    world.run("lint a").ok();
+}

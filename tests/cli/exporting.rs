@@ -436,3 +436,61 @@ fn upstreams_tests_run_where_they_are_asked_for() {
         }
     }
 }
+
+#[test]
+fn an_archive_of_an_earlier_export_is_not_replaced() {
+    let world = World::new();
+    for name in ["a", "b"] {
+        let archive = tar(&[("file", name)]);
+        let path = world.write(&format!("{name}/data.tar"), &archive);
+        let source = format!(
+            "{{ url = 'file://{}', sha256 = '{}' }}",
+            path.display(),
+            sha256(&archive)
+        );
+        world.recipe_from(name, &source, &script("true"));
+    }
+    for _ in 0..2 {
+        world.run("export rpm a --with-sources --out out").ok();
+    }
+    world
+        .run("export rpm b --with-sources --out out")
+        .fails(&["data.tar is there already"]);
+    assert!(!world.has("out/b.spec"));
+}
+
+#[test]
+fn a_users_recipe_is_not_replaced_by_the_ecosystems_namesake() {
+    let world = World::new();
+    world.simple("app", "[depends]\nrun = ['fmt']");
+    world.run("export rpm app --out stock").ok();
+    assert_has(&world.read("stock/app.spec"), &["fmt-devel"]);
+    world.simple("fmt", "");
+    world.run("export rpm app --out own").ok();
+    assert!(world.has("own/fmt.spec"));
+    let overlay = "[package]\nname = 'fmt'\ninherits = 'fmt'\n[build]\nflags = ['-DMINE=1']";
+    world.write("recipes/fmt.toml", overlay);
+    world.run("export rpm app --out changed").ok();
+    assert_has(&world.read("changed/fmt-rocbuild.spec"), &["-DMINE=1"]);
+    world
+        .run("export rpm app --only --out only")
+        .fails(&["an overlay changes"]);
+}
+
+#[test]
+fn only_keeps_a_recipes_variables_and_fits_fedora() {
+    let world = World::new();
+    let rest = "env.ROCM_PATH = '{dep:hip}'\n[depends]\nrun = ['hip']";
+    world.recipe_from("a", "", &(script("make") + rest));
+    world.run("export rpm a rocm-smi hip --only --out out").ok();
+    assert_has(&world.read("out/a.spec"), &["ROCM_PATH="]);
+    assert!(!world.read("out/rocm-smi.spec").contains("-rpath"));
+    assert!(!world.read("out/rocm-hip.spec").contains("amdgcn/bitcode"));
+    world
+        .run("export rpm llvm-amdgpu --only --out out")
+        .fails(&["cannot replace"]);
+    world
+        .run("export guix comgr --only --out out")
+        .ok()
+        .says(&["which is another release"]);
+}

@@ -104,6 +104,13 @@ fn parse<'a>(recipe: &Recipe, package: &Package, line: &'a str) -> Option<Vec<Li
     {
         text = text.replace(prefix, "/");
     }
+    let literal = regex::Regex::new(r"(^|\s)/usr(/lib64)?(/|\s|$)").expect("valid");
+    text = literal
+        .replace_all(&text, |found: &regex::Captures| {
+            let folder = if found.get(2).is_some() { "/lib" } else { "" };
+            format!("{}{folder}{}", &found[1], &found[3])
+        })
+        .into_owned();
     for (name, folder) in &Ecosystem::Rpm.data().folders {
         text = text.replace(name, &format!("/{folder}"));
     }

@@ -25,6 +25,7 @@ mod gpu;
 mod host;
 mod key;
 mod mirror;
+mod once;
 mod ops;
 mod pack;
 mod plan;

@@ -25,7 +25,7 @@ impl RocmLibraries {
     pub fn new(catalog: &Catalog) -> Self {
         let mut globs = Vec::new();
         let mut packages = HashMap::new();
-        for recipe in rocm::readable(catalog) {
+        for recipe in catalog.readable() {
             if let Some(api) = &recipe.api {
                 packages
                     .entry(api.library.clone())

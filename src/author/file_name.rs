@@ -11,11 +11,7 @@ const UPSTREAM_FILE: &str =
 /// A forge names its archives after the tag alone, so there the name is the repository's.
 pub fn guess(url: &str) -> Option<(String, String)> {
     let path = url.split(['?', '#']).next()?;
-    let file = path
-        .rsplit('/')
-        .next()?
-        .replace("%2B", "+")
-        .replace("%7E", "~");
+    let file = http::file_name(url).replace("%2B", "+").replace("%7E", "~");
     if let Some(found) = Regex::new(DEBIAN_FILE).expect("valid").captures(&file) {
         return Some((
             found[1].to_lowercase(),

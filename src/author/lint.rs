@@ -84,8 +84,7 @@ fn reused_digests(recipe: &Recipe) -> Vec<Error> {
             if source.listed_in.is_some() {
                 continue;
             }
-            let debian_digest = source.debian.as_ref().map(|debian| debian.sha256);
-            for digest in [source.sha256, debian_digest].into_iter().flatten() {
+            for digest in source.digests() {
                 let (other, url) = *first_uses.entry(digest).or_insert((version, &source.url));
                 let may_be_shared = index > 0 && *url == source.url;
                 if other == version || may_be_shared {

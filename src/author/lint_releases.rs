@@ -33,8 +33,7 @@ pub fn faults(catalog: &Catalog) -> Result<Vec<Error>> {
             let error = diagnostic!("no recipe takes a source from `{name}`").hint(hint);
             faults.push(file.error_at(&["archives", name], error));
         }
-        let debian_digest = source.debian.as_ref().map(|debian| debian.sha256);
-        for digest in [source.sha256, debian_digest].into_iter().flatten() {
+        for digest in source.digests() {
             let other = *first_uses.entry(digest).or_insert(version);
             if other != version {
                 let error = diagnostic!("{name} has the same sha256 as in release {other}")

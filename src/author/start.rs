@@ -156,19 +156,12 @@ fn in_debian(text: &str, version: Option<&Version>, fetcher: &Fetcher) -> Result
         diagnostic!("this machine's apt is not set up for Debian")
             .hint("give the archive's URL or path")
     );
-    let mut error = diagnostic!(
-        "Debian has no source package {package} in {}",
-        listed(&suites)
-    );
-    for suite in suites {
+    let mut other_versions = String::new();
+    for suite in &suites {
         let files = fetcher.apt.files(package, PackageKind::Source, suite)?;
         for file in files.iter().filter(|file| !file.is_component()) {
             if version.is_some_and(|version| version.as_str() != file.upstream_version()) {
-                error.message =
-                    error
-                        .message
-                        .replacen("no source package", "only other versions of", 1);
-                error = error.detail(format!("{suite} has {}", file.upstream_version()));
+                other_versions += &format!("\n{suite} has {}", file.upstream_version());
                 continue;
             }
             for component in files.iter().filter(|other| other.is_component()) {
@@ -178,10 +171,21 @@ fn in_debian(text: &str, version: Option<&Version>, fetcher: &Fetcher) -> Result
             }
             return Ok(Start::Debian {
                 package: package.to_owned(),
-                suite: suite.to_owned(),
+                suite: suite.to_string(),
                 file: file.clone(),
             });
         }
     }
-    bail!(error.kind(Kind::Fetch))
+    let has = if other_versions.is_empty() {
+        "no source package"
+    } else {
+        "only other versions of"
+    };
+    bail!(
+        diagnostic!(
+            "Debian has {has} {package} in {}{other_versions}",
+            listed(suites)
+        )
+        .kind(Kind::Fetch)
+    )
 }

@@ -46,7 +46,7 @@ impl ExportPlan {
     pub fn new(inputs: &ExportInputs, mut request: Request) -> Result<Self> {
         request.ecosystem = Some(inputs.ecosystem);
         let only = request.only.is_some();
-        let release = request.only.as_ref().and_then(|only| only.release.clone());
+        let release = request.only.as_ref().map(|only| only.release.clone());
         let names: Vec<_> = request.packages.iter().map(|it| it.name.clone()).collect();
         let mut plan = inputs.planner.plan(&request)?;
         for notice in plan.notices.drain(..) {
@@ -124,9 +124,8 @@ impl ExportPlan {
         self.ecosystem.data()
     }
 
-    /// What the ecosystem's file says of a package.
     pub fn known(&self, id: NodeId) -> Option<&'static KnownPackage> {
-        self.data().packages.get(&self.package(id).name)
+        self.data().known(self.package(id).recipe.as_ref()?)
     }
 
     /// The ecosystem's packages for the build system and the compiler, and for unpacking.

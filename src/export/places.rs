@@ -113,18 +113,11 @@ fn moved(export: &ExportPlan, package: NodeId, rest: &str) -> String {
 /// Whether any step or substitution of a package holds this placeholder.
 pub fn uses(package: &Package, placeholder: &Part) -> bool {
     let steps = &package.steps;
-    let lists = [
-        &steps.flags,
-        &steps.before,
-        &steps.script,
-        &steps.test,
-        &steps.after,
-        &package.checks.commands,
-    ];
     let replacements = package.substitutions.iter().map(|entry| &entry.replace);
-    let mut all = lists
-        .into_iter()
-        .flatten()
+    let mut all = steps
+        .scripts()
+        .chain(&steps.flags)
+        .chain(&package.checks.commands)
         .chain(&steps.compiler)
         .chain(steps.env.values())
         .chain(replacements);

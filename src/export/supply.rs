@@ -26,7 +26,7 @@ pub fn decide(export: &mut ExportPlan) -> Result<()> {
 fn change(package: &Package) -> Option<String> {
     let overrides = package.overrides.describe();
     let overridden = overrides.first().map(|it| format!("it is built with {it}"));
-    package.packaging.changed_option.clone().or(overridden)
+    package.packaging.change.clone().or(overridden)
 }
 
 fn apply_packaging(export: &mut ExportPlan) {

@@ -93,15 +93,7 @@ impl ExportPlan {
     /// Whether one of a package's scripts names a variable.
     pub fn script_reads(&self, of: NodeId, name: &str) -> bool {
         let package = self.package(of);
-        let steps = &package.steps;
-        let scripts = [
-            &steps.before,
-            &steps.script,
-            &steps.test,
-            &steps.after,
-            &package.checks.commands,
-        ];
-        let mut texts = scripts.into_iter().flatten().map(Template::to_string);
-        texts.any(|text| text.contains(name))
+        let mut scripts = package.steps.scripts().chain(&package.checks.commands);
+        scripts.any(|script| script.to_string().contains(name))
     }
 }

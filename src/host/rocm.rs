@@ -5,7 +5,7 @@ use crate::{
     child,
     digest::Digest,
     files,
-    recipe::{self, Catalog, Recipe, Version},
+    recipe::{self, Catalog, Version},
     text::listed,
 };
 use anyhow::{Context, Result, bail, ensure};
@@ -13,7 +13,6 @@ use regex::Regex;
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
     path::{Path, PathBuf},
-    sync::Arc,
 };
 
 const VERSION_FILE: &str = ".info/version";
@@ -72,7 +71,7 @@ impl InstalledRocm {
         let mut present = Vec::new();
         let mut found = Vec::new();
         let mut missing = Vec::new();
-        for recipe in readable(catalog) {
+        for recipe in catalog.readable() {
             let Some(external) = &recipe.external else {
                 continue;
             };
@@ -164,11 +163,6 @@ fn evaluate(scripts: &BTreeMap<String, String>, prefix: &Path) -> Result<BTreeMa
     Ok(values)
 }
 
-/// A recipe that cannot be read is an error only in a plan that needs it.
-pub fn readable(catalog: &Catalog) -> impl Iterator<Item = Arc<Recipe>> {
-    catalog.names().filter_map(|name| catalog.get(name).ok())
-}
-
 /// The existing folders that may hold a ROCm, best first.
 fn candidates(machine: &Machine) -> Vec<PathBuf> {
     let mut places = Vec::new();
@@ -224,7 +218,7 @@ pub fn strays(catalog: &Catalog, chosen: Option<&Path>) -> Result<Vec<PathBuf>> 
         if chosen == Some(top) || read_version(top).is_none() {
             continue;
         }
-        for recipe in readable(catalog) {
+        for recipe in catalog.readable() {
             let found = recipe
                 .external
                 .iter()

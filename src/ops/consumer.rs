@@ -6,7 +6,6 @@ use crate::{
     elf::{dynamic, symbols},
     environment::Environment,
     event, files,
-    host::rocm::readable,
     plan::needs::{LibraryNeeds, Needs},
     text::{listed, shell_word},
 };
@@ -21,7 +20,7 @@ pub fn needs(context: &Context, path: &Path) -> Result<Needs> {
     let consumer = Consumer::read(path, &context.machine)?;
     let mut libraries = BTreeMap::new();
     let mut known = Vec::new();
-    for recipe in readable(context.catalog()?) {
+    for recipe in context.catalog()?.readable() {
         let Some(api) = &recipe.api else {
             continue;
         };

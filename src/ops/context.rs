@@ -12,6 +12,7 @@ use crate::{
     environment::Environment,
     event,
     host::{Machine, rocm::InstalledRocm},
+    once::get_or_open,
     recipe::Catalog,
     root::Root,
     source::Fetcher,
@@ -279,14 +280,6 @@ impl Context {
             jobs: self.jobs(),
         })
     }
-}
-
-fn get_or_open<T>(cell: &OnceCell<T>, open: impl FnOnce() -> Result<T>) -> Result<&T> {
-    if let Some(value) = cell.get() {
-        return Ok(value);
-    }
-    let value = open()?;
-    Ok(cell.get_or_init(|| value))
 }
 
 fn open_catalog<'a>(cell: &'a OnceCell<Catalog>, settings: &Settings) -> Result<&'a Catalog> {

@@ -13,7 +13,10 @@ use crate::{
 };
 use anyhow::{Result, ensure};
 use serde::Serialize;
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
 pub struct Options {
     pub request: Request,
@@ -141,10 +144,7 @@ fn on_own_rocm(
     }
 
     let release = stated.unwrap_or(rocm.version.clone());
-    let mut only = Only {
-        release: Some(release.clone()),
-        ..Only::default()
-    };
+    let mut supplied = BTreeSet::new();
     for (name, chosen) in profile.versions.iter_mut().filter(|(_, it)| it.is_built_in) {
         // A broken recipe is reported if the plan needs it.
         let Some(recipe) = catalog
@@ -161,10 +161,10 @@ fn on_own_rocm(
             chosen.value.debian = version.clone();
         }
         if request.packages.iter().all(|spec| spec.name != *name) {
-            only.versions.insert(name.clone(), release.clone());
+            supplied.insert(name.clone());
         }
     }
-    Ok(only)
+    Ok(Only { release, supplied })
 }
 
 /// Puts a release's choices in place of the default profile's, and keeps the user's own.

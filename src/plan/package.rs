@@ -216,6 +216,15 @@ pub struct Steps {
     pub after: Vec<Template>,
 }
 
+impl Steps {
+    /// The recipe's own shell scripts, in the order in which they run.
+    pub fn scripts(&self) -> impl Iterator<Item = &Template> {
+        [&self.before, &self.script, &self.test, &self.after]
+            .into_iter()
+            .flatten()
+    }
+}
+
 impl Default for Steps {
     fn default() -> Self {
         Self {

@@ -10,7 +10,7 @@ use crate::{
     },
 };
 use anyhow::Result;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The keys that take conditions, placeholders or defaults. Exporters read the others from the recipe.
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub struct Packaging {
     /// `provided` is part of the ROCm that `--only` builds on, which needs no setting up.
     pub is_own_rocm: bool,
     /// Why it is not as the ecosystem builds it: who set which option, or an overlay.
-    pub changed_option: Option<String>,
+    pub change: Option<String>,
     pub folders: BTreeMap<String, String>,
     pub build: Vec<String>,
     pub run: Vec<String>,
@@ -38,11 +38,11 @@ pub struct Packaging {
 }
 
 /// What `--only` adds to a request.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Only {
-    pub release: Option<Version>,
-    /// The version of each part of ROCm that the ecosystem supplies, which its recipe may lack.
-    pub versions: BTreeMap<String, Version>,
+    pub release: Version,
+    /// The parts of ROCm that the ecosystem supplies. They have its release, which their recipes may lack.
+    pub supplied: BTreeSet<String>,
 }
 
 pub(super) fn resolve(scope: &Scope, options: &BTreeMap<String, OptionValue>) -> Result<Packaging> {
@@ -54,7 +54,7 @@ pub(super) fn resolve(scope: &Scope, options: &BTreeMap<String, OptionValue>) ->
     packaging.vars = scope.variables(&table.vars)?;
     packaging.build = tools(scope, ecosystem, &table.build)?;
     packaging.run = tools(scope, ecosystem, &table.run)?;
-    packaging.changed_option = changed_option(scope, options);
+    packaging.change = change(scope, options);
     if let Some(common) = table.common(ecosystem) {
         packaging.add_common(scope, &common)?;
     }
@@ -70,10 +70,7 @@ pub(super) fn resolve(scope: &Scope, options: &BTreeMap<String, OptionValue>) ->
         }
         _ => {}
     }
-    // The ecosystem's data describes the built-in recipe, and not a user's that has its name.
-    if let Some(known) = ecosystem.data().packages.get(scope.recipe.name())
-        && scope.recipe.is_built_in_beneath()
-    {
+    if let Some(known) = ecosystem.data().known(scope.recipe) {
         packaging.add_known(scope, ecosystem, known)?;
     }
     Ok(packaging)
@@ -141,7 +138,7 @@ impl Packaging {
 }
 
 /// A built-in profile sets options as ecosystems build them, so those do not count.
-fn changed_option(scope: &Scope, options: &BTreeMap<String, OptionValue>) -> Option<String> {
+fn change(scope: &Scope, options: &BTreeMap<String, OptionValue>) -> Option<String> {
     if scope.recipe.is_changed_by_overlay {
         return Some("an overlay changes its recipe".into());
     }

@@ -55,7 +55,7 @@ impl Planner<'_> {
             !recipe.release_source.is_empty() && !recipe.versions.contains_key(release)
         };
         let only = request.only.as_ref();
-        let is_supplied = |name| only.is_some_and(|only| only.versions.contains_key(name));
+        let is_supplied = |name| only.is_some_and(|only| only.supplied.contains(name));
         let built = packages
             .iter()
             .filter(|package| package.external.is_none() && !is_supplied(&package.name));

@@ -325,16 +325,9 @@ fn steps(scope: &Scope) -> Result<Steps> {
     }
     // Only the options that a script names become variables, so that a new option rebuilds nothing.
     let commands = scope.scripts(&scope.recipe.check.commands)?;
-    let scripts = [
-        &steps.before,
-        &steps.script,
-        &steps.test,
-        &steps.after,
-        &commands,
-    ];
-    let text: String = scripts
-        .into_iter()
-        .flatten()
+    let text: String = steps
+        .scripts()
+        .chain(&commands)
         .map(Template::to_string)
         .collect();
     for (name, value) in &scope.options {

@@ -114,9 +114,10 @@ impl Scope<'_> {
 
     fn version_of(&self, name: &str) -> Result<Version> {
         let other = self.other(name)?;
-        let only = self.chooser.request.only.as_ref();
-        let supplied = only.and_then(|only| only.versions.get(&other.name));
-        Ok(supplied.unwrap_or(&other.version).clone())
+        Ok(match &self.chooser.request.only {
+            Some(only) if only.supplied.contains(&other.name) => only.release.clone(),
+            _ => other.version.clone(),
+        })
     }
 
     fn test_option(&self, test: &Test, value: &Value) -> Result<bool> {

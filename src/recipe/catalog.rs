@@ -11,6 +11,7 @@ use super::{
 use crate::{
     diagnostic::Diagnostic,
     document::{Document, Place, SearchPath},
+    once::get_or_open,
     suggest,
 };
 use anyhow::{Result, bail};
@@ -53,15 +54,16 @@ impl Catalog {
     }
 
     pub fn releases(&self) -> Result<&Releases> {
-        if let Some(releases) = self.releases.get() {
-            return Ok(releases);
-        }
-        let releases = Releases::read(&self.release_files)?;
-        Ok(self.releases.get_or_init(|| releases))
+        get_or_open(&self.releases, || Releases::read(&self.release_files))
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.search_path.names()
+    }
+
+    /// A recipe that cannot be read is an error only in a plan that needs it.
+    pub fn readable(&self) -> impl Iterator<Item = Arc<Recipe>> {
+        self.names().filter_map(|name| self.get(name).ok())
     }
 
     pub fn has(&self, name: &str) -> bool {

@@ -2,6 +2,7 @@
 //! keys go before it.
 
 use super::{
+    Recipe,
     condition::Condition,
     packaging::{Ecosystem, Names},
     template::Template,
@@ -112,6 +113,12 @@ fn parse(text: &str) -> EcosystemData {
 }
 
 impl EcosystemData {
+    /// The data describes the built-in recipes, and not a user's that has such a name.
+    pub fn known(&self, recipe: &Recipe) -> Option<&KnownPackage> {
+        let known = self.packages.get(recipe.name());
+        known.filter(|_| recipe.is_built_in_beneath())
+    }
+
     /// The packages that supply a tool. There are none if every build has it.
     pub fn tool(&self, name: &str) -> Result<&[String], Diagnostic> {
         match self.tools.get(name) {

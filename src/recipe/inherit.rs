@@ -5,7 +5,6 @@ use super::{
     schema::{OptionSpec, RecipeFile, Release, Status},
     validate,
 };
-use crate::document::Document;
 use anyhow::Result;
 use toml::{Table, Value};
 
@@ -29,7 +28,7 @@ pub fn extend(mut original: Recipe, mut overlay: Recipe) -> Result<Recipe> {
         .packaging
         .clone()
         .extended_by(file.packaging.clone());
-    let mut recipe = join(original, overlay)?;
+    let mut recipe = join(original, overlay, &written)?;
     recipe.file.packaging = packaging;
     Ok(recipe)
 }
@@ -40,7 +39,8 @@ pub fn child_of(mut parent: Recipe, child: Recipe) -> Result<Recipe> {
     // The parent's own recipe speaks for it.
     parent.file.doctor.clear();
     parent.ancestors.insert(0, parent.name().to_owned());
-    join(parent, child)
+    let written = child.document().parse()?;
+    join(parent, child, &written)
 }
 
 /// A base is no package, so nothing records it as a parent. Its packaging gives defaults, key by key.
@@ -49,19 +49,18 @@ pub fn on_base(base: Recipe, child: Recipe) -> Result<Recipe> {
         let error = diagnostic!("a base cannot inherit").hint("remove `inherits`");
         return Err(base.document().error_at(&["package", "inherits"], error));
     }
-    let mut packaging = packaging_table(base.document())?;
-    lay_over(&mut packaging, packaging_table(child.document())?);
-    let mut recipe = join(base, child)?;
+    let written = child.document().parse()?;
+    let mut packaging = packaging_table(&base.document().parse()?);
+    lay_over(&mut packaging, packaging_table(&written));
+    let mut recipe = join(base, child, &written)?;
     recipe.file.package.inherits = None;
     recipe.file.packaging = packaging.try_into()?;
     Ok(recipe)
 }
 
-fn packaging_table(document: &Document) -> Result<Table> {
-    match document.parse::<Table>()?.remove("packaging") {
-        Some(Value::Table(table)) => Ok(table),
-        _ => Ok(Table::new()),
-    }
+fn packaging_table(written: &Table) -> Table {
+    let table = written.get("packaging").and_then(Value::as_table);
+    table.cloned().unwrap_or_default()
 }
 
 fn lay_over(lower: &mut Table, upper: Table) {
@@ -80,9 +79,9 @@ fn mark_untested(file: &mut RecipeFile) {
     }
 }
 
-fn join(parent: Recipe, mut child: Recipe) -> Result<Recipe> {
+/// `written` is the child's own file.
+fn join(parent: Recipe, mut child: Recipe, written: &Table) -> Result<Recipe> {
     validate::dropped_dependencies(&child, Some(&parent))?;
-    let written: Table = child.document().parse()?;
     for (version, release) in &mut child.file.versions {
         let entry = written
             .get("versions")

@@ -149,6 +149,14 @@ pub struct Source {
     pub listed_in: Option<Arc<Document>>,
 }
 
+impl Source {
+    /// Those of upstream's archive and of Debian's.
+    pub fn digests(&self) -> impl Iterator<Item = Digest> {
+        let of_debian = self.debian.as_ref().map(|debian| debian.sha256);
+        self.sha256.into_iter().chain(of_debian)
+    }
+}
+
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DebianFile {

@@ -40,8 +40,8 @@ pub fn of_package(catalog: &Catalog, name: &str) -> Vec<String> {
 
 /// `matches` gets each path with a slash in front.
 fn having(catalog: &Catalog, matches: impl Fn(&str) -> bool) -> Vec<String> {
-    let recipes = catalog.names().filter_map(|name| catalog.get(name).ok());
-    recipes
+    catalog
+        .readable()
         .filter(|recipe| stated_paths(recipe).any(|path| matches(&format!("/{path}"))))
         .map(|recipe| recipe.name().to_owned())
         .collect()

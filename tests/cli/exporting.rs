@@ -468,6 +468,11 @@ fn a_users_recipe_is_not_replaced_by_the_ecosystems_namesake() {
     world.simple("fmt", "");
     world.run("export rpm app --out own").ok();
     assert!(world.has("own/fmt.spec"));
+    world.run("export easybuild fmt --out eb").ok();
+    assert_eq!(
+        world.shell("grep -rh ^moduleclass eb --include 'fmt-*'"),
+        "moduleclass = 'tools'\n"
+    );
     let overlay = "[package]\nname = 'fmt'\ninherits = 'fmt'\n[build]\nflags = ['-DMINE=1']";
     world.write("recipes/fmt.toml", overlay);
     world.run("export rpm app --out changed").ok();

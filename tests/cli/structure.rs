@@ -4,7 +4,7 @@ use regex::Regex;
 use std::path::Path;
 
 /// The top-level modules. Each may use only those before it.
-const LAYERS: &str = "text diagnostic event suggest files child document digest key properties gpu \
+const LAYERS: &str = "text once diagnostic event suggest files child document digest key properties gpu \
     elf recipe host root toolchain config plan build_system store source cache environment builder \
     reproduce author audit export sbom pack diff mirror ops cli fuzzing";
 

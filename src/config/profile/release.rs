@@ -3,6 +3,7 @@
 use super::schema::{ProfileFile, VersionChoice};
 use crate::{
     document::{Document, shorthand::Entry},
+    once::get_or_open,
     recipe::{Catalog, Version},
 };
 use anyhow::Result;
@@ -11,7 +12,7 @@ use std::{cell::OnceCell, path::PathBuf};
 pub struct ReleaseVersions {
     recipe_folders: Vec<PathBuf>,
     /// The user's catalog, then the built-in one: a user's copy of a recipe still follows releases.
-    catalogs: OnceCell<[Catalog; 2]>,
+    catalogs: OnceCell<Vec<Catalog>>,
 }
 
 impl ReleaseVersions {
@@ -22,12 +23,14 @@ impl ReleaseVersions {
         }
     }
 
-    fn catalogs(&self) -> Result<&[Catalog; 2]> {
-        if let Some(catalogs) = self.catalogs.get() {
-            return Ok(catalogs);
-        }
-        let catalogs = [Catalog::new(&self.recipe_folders)?, Catalog::new(&[])?];
-        Ok(self.catalogs.get_or_init(|| catalogs))
+    fn catalogs(&self) -> Result<&Vec<Catalog>> {
+        get_or_open(&self.catalogs, || {
+            let mut catalogs = vec![Catalog::new(&self.recipe_folders)?];
+            if !self.recipe_folders.is_empty() {
+                catalogs.push(Catalog::new(&[])?);
+            }
+            Ok(catalogs)
+        })
     }
 
     pub fn has(&self, release: &Version) -> Result<bool> {
@@ -44,21 +47,19 @@ impl ReleaseVersions {
             ));
             return Err(document.error_at(&["release"], error));
         }
-        for catalog in self.catalogs()? {
-            for name in catalog.names() {
-                // A broken recipe is reported when a plan needs it. A child follows its parent.
-                if !file.versions.contains_key(name)
-                    && let Ok(recipe) = catalog.get(name)
-                    && recipe.ancestors.is_empty()
-                    && !recipe.release_source.is_empty()
-                    && recipe.versions.contains_key(release)
-                {
-                    let choice = VersionChoice {
-                        debian: release.clone(),
-                        upstream: release.clone(),
-                    };
-                    file.versions.insert(name.to_owned(), Entry(choice));
-                }
+        for recipe in self.catalogs()?.iter().flat_map(Catalog::readable) {
+            // A child follows its parent.
+            if recipe.ancestors.is_empty()
+                && !recipe.release_source.is_empty()
+                && recipe.versions.contains_key(release)
+            {
+                let choice = VersionChoice {
+                    debian: release.clone(),
+                    upstream: release.clone(),
+                };
+                file.versions
+                    .entry(recipe.name().to_owned())
+                    .or_insert(Entry(choice));
             }
         }
         Ok(())

@@ -262,10 +262,7 @@ impl Definition<'_> {
         let package = self.package();
         let steps = &package.steps;
         let mut body = Vec::new();
-        if [&steps.before, &steps.script, &steps.test, &steps.after]
-            .iter()
-            .any(|scripts| !scripts.is_empty())
-        {
+        if steps.scripts().next().is_some() {
             body.extend([
                 setenv("PREFIX", "#$output"),
                 setenv("JOBS", form!["number->string", form!["parallel-job-count"]]),

@@ -27,8 +27,10 @@ pub fn folders(machine: &Machine) -> Vec<PathBuf> {
     let loader = Loader::of_host();
     let search = Search::new(machine, loader);
     let mut folders = search.folders(&search.library_path, &[':', ';'], Path::new("."));
-    let cached = super::ld_cache::read();
-    let cached = cached.iter().filter_map(|library| library.path.parent());
+    let cached = loader
+        .cache
+        .iter()
+        .filter_map(|library| library.path.parent());
     for folder in cached.chain(loader.default_folders.iter().map(PathBuf::as_path)) {
         if !folders.iter().any(|known| known == folder) {
             folders.push(folder.to_owned());

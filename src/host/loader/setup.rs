@@ -21,7 +21,7 @@ pub struct Loader {
     levels: Vec<String>,
     /// What is tried below each folder before the folder itself, in order.
     tuned_subfolders: Vec<PathBuf>,
-    cache: Vec<CachedLibrary>,
+    pub(super) cache: Vec<CachedLibrary>,
 }
 
 impl Loader {

@@ -27,7 +27,7 @@ pub fn findings(context: &Context, prefix: Option<&Path>) -> Result<Vec<Finding>
     ];
     let catalog = context.catalog()?;
     // `host libraries` reports a recipe that cannot be read.
-    for recipe in catalog.names().filter_map(|name| catalog.get(name).ok()) {
+    for recipe in catalog.readable() {
         for entry in &recipe.doctor {
             let script = recipe.read_side_file("doctor", &entry.script).map_err(|_| {
                 anyhow!(

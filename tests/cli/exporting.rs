@@ -310,6 +310,13 @@ fn a_whole_stack_takes_no_name_of_the_ecosystems() {
 }
 
 #[test]
+fn a_patch_for_guix_names_its_package_once() {
+    let files = export(&World::new(), "guix rdma-core");
+    let patch = "rocbuild/patches/rdma-core-rocbuild-find-own-providers.patch";
+    assert!(files.iter().any(|file| file == patch), "{files:?}");
+}
+
+#[test]
 fn a_built_in_profiles_option_leaves_a_package_to_the_ecosystem() {
     let world = World::new();
     world.recipe(

@@ -42,14 +42,15 @@ impl Definition<'_> {
         self.export.package(self.id)
     }
 
-    /// Relative to the module's folder. Guix wants the name to start with the package's.
+    /// Relative to the module's folder. Guix wants the name to start with the package's, and to be short.
     pub fn patch_path(&self, patch: &Patch) -> String {
         let name = archive::file_name(&patch.name);
         let package = package_name(self.export, self.id);
         if name.starts_with(&package) {
             format!("patches/{name}")
         } else {
-            format!("patches/{package}-{name}")
+            let without_recipe = name.strip_prefix(&format!("{}-", self.package().name));
+            format!("patches/{package}-{}", without_recipe.unwrap_or(&name))
         }
     }
 

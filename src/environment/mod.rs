@@ -306,7 +306,7 @@ impl Environment {
         self.switch_to(number)
     }
 
-    fn tree(&self, number: u32) -> PathBuf {
+    pub fn tree(&self, number: u32) -> PathBuf {
         self.home.join(number.to_string())
     }
 

@@ -46,7 +46,10 @@ pub fn needs(context: &Context, path: &Path) -> Result<Needs> {
 /// Preloading is the one setting that goes before a consumer's RPATH.
 pub fn preloads(context: &Context, environment: &Environment, path: &Path) -> Result<Vec<PathBuf>> {
     let consumer = Consumer::read(path, &context.machine)?;
-    let generation = environment.open()?.generation;
+    let current = environment.open()?;
+    let generation = current.generation;
+    // In the store, a library has none of its dependencies beside it.
+    let folder = environment.tree(current.number).join("lib");
     let mut preloads = Vec::new();
     for (package, output) in generation.outputs(context.store()?)? {
         if !generation.requested.contains(package) {
@@ -56,6 +59,7 @@ pub fn preloads(context: &Context, environment: &Environment, path: &Path) -> Re
         let api = recipe.as_ref().and_then(|recipe| recipe.api.as_ref());
         let prefixes = api.map_or(&[][..], |api| &api.symbol_prefixes);
         for library in shared_libraries(&output.tree)? {
+            let library = folder.join(files::name_of(&library));
             let name = audit::family(&files::name_of(&library));
             let Some(needs) = consumer.needs_of(&name, prefixes)? else {
                 continue;
@@ -78,7 +82,7 @@ pub fn preloads(context: &Context, environment: &Environment, path: &Path) -> Re
             ensure!(
                 !library.to_string_lossy().contains([' ', ':']),
                 diagnostic!("LD_PRELOAD cannot name {}", library.display())
-                    .hint("use a root whose path has no space or colon")
+                    .hint("use a --prefix whose path has no space or colon")
             );
             preloads.push(library);
         }

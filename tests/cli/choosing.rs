@@ -120,10 +120,13 @@ fn a_consumer_of_another_hip_is_sent_to_its_release() {
 #[test]
 fn run_for_puts_the_environments_library_before_a_bundled_one() {
     let world = World::new();
+    let dependency = "mkdir $OUT/lib; echo 'int two(void) { return 2; }' | $CC -xc -shared -o $OUT/lib/libtwo.so -";
+    world.recipe_from("two", "", &script(dependency));
     let build = script(
-        "mkdir $OUT/lib; echo 'int ncclAllReduce(void) { return 2; }' | $CC -xc -shared -Wl,-soname,librccl.so.1 -o $OUT/lib/librccl.so.1 -",
+        "mkdir $OUT/lib; echo 'int two(void); int ncclAllReduce(void) { return two(); }' |
+        $CC -xc -shared -fPIC -Wl,-soname,librccl.so.1 -o $OUT/lib/librccl.so.1 - -ltwo",
     );
-    let api = "[api]\nlibrary = 'librccl'\nsymbol_prefixes = ['nccl']\nhas = []";
+    let api = "[depends]\nrun = ['two']\n[api]\nlibrary = 'librccl'\nsymbol_prefixes = ['nccl']\nhas = []";
     world.recipe_from("rccl", "", &(build + api));
     world.install("rccl");
     plugin(&world, 6, &["ncclAllReduce"]);

@@ -48,7 +48,7 @@ pub struct Builder<'a> {
     pub may_build: bool,
     /// Whether builds see a clock that is set back.
     pub another_date: bool,
-    /// Whether builds do without cached device links and unfinished work.
+    /// Whether builds do without cached compiles and links, the allocator, and unfinished work.
     pub from_scratch: bool,
     /// Where to write a chart of the run.
     pub timings: Option<std::path::PathBuf>,

@@ -25,10 +25,8 @@ pub fn expected(root: &Root, package: &Package) -> Usage {
 pub fn learn(root: &Root, package: &Package, measured: Usage) -> Result<()> {
     let known = expected(root, package);
     let is_whole = measured.seconds.is_some();
-    // A device link that came from the cache was not measured.
-    let saw_all_links = is_whole && package.gpu_targets.is_none();
-    let size = |old: u64, new: u64, saw_all: bool| {
-        if saw_all && new > 0 {
+    let size = |old: u64, new: u64| {
+        if is_whole && new > 0 {
             new
         } else {
             old.max(new)
@@ -36,8 +34,8 @@ pub fn learn(root: &Root, package: &Package, measured: Usage) -> Result<()> {
     };
     let usage = Usage {
         seconds: measured.seconds.or(known.seconds),
-        job_bytes: size(known.job_bytes, measured.job_bytes, is_whole),
-        link_bytes: size(known.link_bytes, measured.link_bytes, saw_all_links),
+        job_bytes: size(known.job_bytes, measured.job_bytes),
+        link_bytes: size(known.link_bytes, measured.link_bytes),
     };
     state::write(&path(root, package), &usage)
 }

@@ -1,6 +1,9 @@
 use crate::builder::shim::{self, ClangTool};
 use anyhow::Result;
-use std::ffi::OsString;
+use std::{
+    ffi::OsString,
+    io::{self, Write},
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -12,7 +15,11 @@ pub struct Args {
 
 /// This runs inside a build's sandbox, where there is no root and no configuration.
 pub fn run(args: Args) -> Result<()> {
-    shim::handle_call(args.tool, &args.arguments, || {
-        println!("rocbuild: took a device link from the cache");
-    })
+    shim::handle_call(args.tool, &args.arguments, relay)
+}
+
+fn relay(output: &[u8], errors: &[u8]) -> io::Result<()> {
+    io::stdout().write_all(output)?;
+    io::stdout().flush()?;
+    io::stderr().write_all(errors)
 }

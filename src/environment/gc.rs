@@ -21,7 +21,7 @@ use std::{
 pub struct Policy {
     /// How many generations of each environment to keep, the current one included; all, if absent.
     pub keep: Option<usize>,
-    /// Whether downloads, toolchains, logs, device links and `develop` folders go too.
+    /// Whether downloads, toolchains, logs, cached compiles and links, and `develop` folders go too.
     pub caches: bool,
     /// Environments that are out of reach for good.
     pub forget: Vec<PathBuf>,

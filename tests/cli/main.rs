@@ -8,6 +8,7 @@ mod caching;
 mod catalogue;
 mod choosing;
 mod collecting;
+mod compiling;
 mod concurrent;
 mod debian;
 mod diagnostics;

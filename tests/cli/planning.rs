@@ -154,21 +154,21 @@ fn an_heir_changes_a_few_things_and_a_bundle_only_groups() {
         &(script("echo $OPTION_MPI > $OUT/mpi") + parent),
     );
     world.write(
-        "recipes/heir.toml",
-        "[package]\nname = 'heir'\ninherits = 'parent'\n[options.mpi]\ndefault = false",
+        "recipes/child.toml",
+        "[package]\nname = 'child'\ninherits = 'parent'\n[options.mpi]\ndefault = false",
     );
     world.recipe_from(
         "all",
         "",
-        "[depends]\nrun = ['heir']\n[build]\nsystem = 'bundle'",
+        "[depends]\nrun = ['child']\n[build]\nsystem = 'bundle'",
     );
     world.install("all");
     assert_eq!(world.shell("ls p; cat p/mpi"), "mpi\nOFF\n");
     world.write(
         "recipes/parent.toml",
-        "[package]\nname = 'parent'\ninherits = 'heir'",
+        "[package]\nname = 'parent'\ninherits = 'child'",
     );
-    world.run("plan heir").fails(&["heir -> parent -> heir"]);
+    world.run("plan child").fails(&["child -> parent -> child"]);
 }
 
 #[test]

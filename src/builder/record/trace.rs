@@ -19,6 +19,8 @@ pub struct Trace {
     pub link_bytes: u64,
     /// Whether it went on from an earlier attempt, so that its time says little.
     pub resumed: bool,
+    /// Whether a compile or link came from the cache, and so was not measured.
+    pub used_cache: bool,
     pub out_of_memory: bool,
 }
 

@@ -2,40 +2,66 @@
 
 use crate::{digest::Digest, files};
 use anyhow::Result;
-use fs_err as fs;
+use fs_err::File;
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, utimensat};
-use std::{cmp::Reverse, io, path::Path};
+use std::{
+    cmp::Reverse,
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+/// What even an empty entry is taken to cost.
+const BLOCK_BYTES: u64 = 4096;
 
 pub struct ResultCache<'a> {
     pub folder: &'a Path,
 }
 
 impl ResultCache<'_> {
-    /// Copies the result to `output`. Fails if the cache lacks it.
-    pub fn restore(&self, key: Digest, output: &Path) -> Result<()> {
-        let entry = self.folder.join(key.to_string());
-        let mut cached = fs::File::open(&entry)?;
-        io::copy(&mut cached, &mut fs::File::create(output)?)?;
+    /// Fails if the cache lacks the entry.
+    pub fn open(&self, key: Digest) -> Result<File> {
+        let path = self.folder.join(key.to_string());
+        let entry = File::open(&path)?;
         // The time only orders pruning, so a failure to set it is harmless.
-        let _ = touch(&entry);
-        Ok(())
+        let _ = touch(&path);
+        Ok(entry)
     }
 
-    /// Other processes see the whole entry or none of it.
-    pub fn save(&self, key: Digest, output: &Path) -> Result<()> {
+    /// Other processes see the whole entry or none of it, also after a power cut.
+    pub fn save(&self, key: Digest, mut content: impl Read) -> Result<()> {
         let mut partial = tempfile::NamedTempFile::new_in(self.folder)?;
-        io::copy(&mut fs::File::open(output)?, &mut partial)?;
+        io::copy(&mut content, &mut partial)?;
+        partial.as_file().sync_data()?;
         partial.persist(self.folder.join(key.to_string()))?;
         Ok(())
     }
 
-    /// Keeps only the `count` entries that were used last.
-    pub fn prune(&self, count: usize) -> Result<()> {
-        let last_used = |path: &Path| path.metadata().ok()?.modified().ok();
-        let mut entries = files::children(self.folder)?;
-        entries.sort_by_cached_key(|path| Reverse(last_used(path)));
-        for entry in entries.iter().skip(count) {
-            files::remove(entry)?;
+    /// Makes an empty entry.
+    pub fn mark(&self, key: Digest) -> Result<()> {
+        File::create(self.folder.join(key.to_string()))?;
+        Ok(())
+    }
+
+    /// Keeps the entries that were used last, up to `bytes` in all.
+    pub fn prune(&self, bytes: u64) -> Result<()> {
+        // Another build may be pruning too.
+        let describe = |path: PathBuf| {
+            let data = path.metadata().ok()?;
+            Some((
+                Reverse(data.modified().ok()?),
+                data.len().max(BLOCK_BYTES),
+                path,
+            ))
+        };
+        let entries = files::children(self.folder)?.into_iter();
+        let mut entries: Vec<_> = entries.filter_map(describe).collect();
+        entries.sort();
+        let mut total = 0;
+        for (_, size, path) in entries {
+            total += size;
+            if total > bytes {
+                files::remove(&path)?;
+            }
         }
         Ok(())
     }
@@ -59,23 +85,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn pruning_keeps_what_was_restored_last() {
+    fn pruning_keeps_what_was_used_last_within_the_size() {
         let folder = tempfile::tempdir().unwrap();
         let cache = ResultCache {
             folder: folder.path(),
         };
-        let output = tempfile::NamedTempFile::new().unwrap().into_temp_path();
         let [a, b, c] = ["a", "b", "c"].map(Digest::of);
         for key in [a, b, c] {
-            fs::write(&output, key.to_string()).unwrap();
-            cache.save(key, &output).unwrap();
+            cache.save(key, io::repeat(7).take(10_000)).unwrap();
             files::set_time_to_epoch(&folder.path().join(key.to_string())).unwrap();
         }
-        cache.restore(a, &output).unwrap();
-        cache.prune(1).unwrap();
-        assert!(cache.restore(b, &output).is_err());
-        assert!(cache.restore(c, &output).is_err());
-        assert_eq!(fs::read_to_string(&output).unwrap(), a.to_string());
-        cache.restore(a, &output).unwrap();
+        cache.open(b).unwrap();
+        cache.prune(19_999).unwrap();
+        let kept = [a, b, c].map(|key| cache.open(key).is_ok());
+        assert_eq!(kept, [false, true, false]);
     }
 }

@@ -1,13 +1,14 @@
 //! The clang process that called a tool.
 
 use super::tool::ClangTool;
-use crate::host::Machine;
+use crate::{files, host::Machine};
 use anyhow::{Context, Result};
 use fs_err as fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub struct Driver {
-    pub process_id: u32,
+    /// Its number and the time of its start, since each step's sandbox gives out the same numbers.
+    pub identity: String,
     program: PathBuf,
     arguments: Vec<String>,
 }
@@ -17,8 +18,13 @@ impl Driver {
         let process_id = std::os::unix::process::parent_id();
         let command_line = fs::read(format!("/proc/{process_id}/cmdline"))?;
         let command_line = String::from_utf8_lossy(&command_line);
+        let status = fs::read(format!("/proc/{process_id}/stat"))?;
+        let status = String::from_utf8_lossy(&status);
+        // The 22nd field. The second is a name in brackets, which may hold spaces.
+        let after_name = status.rsplit(") ").next().unwrap_or_default();
+        let start = after_name.split(' ').nth(19).unwrap_or_default();
         Ok(Self {
-            process_id,
+            identity: format!("{process_id}-{start}"),
             program: fs::read_link(format!("/proc/{process_id}/exe"))?,
             arguments: command_line.split('\0').map(String::from).collect(),
         })
@@ -33,6 +39,22 @@ impl Driver {
         ];
         let has = |flag: &str| self.arguments.iter().any(|argument| argument == flag);
         has("--hip-link") && has("-fgpu-rdc") && !NO_BUNDLE.into_iter().any(has)
+    }
+
+    /// Whether it chose this name itself, for a file that only a later job of its own reads.
+    pub fn is_temporary(&self, path: &Path) -> bool {
+        let name = files::name_of(path);
+        let names_it = |argument: &String| match argument.strip_prefix('@') {
+            Some(list) => fs::read_to_string(list).map_or(true, |text| text.contains(&name)),
+            None => argument.contains(&name),
+        };
+        // It makes each such file before it runs any job.
+        let is_reserved = path
+            .metadata()
+            .is_ok_and(|file| file.is_file() && file.len() == 0);
+        is_reserved
+            && path.starts_with(std::env::temp_dir())
+            && !self.arguments.iter().any(names_it)
     }
 
     /// The tool that it would have run. Clang looks beside itself, then on PATH.
@@ -64,7 +86,7 @@ mod tests {
             ("clang --hip-link -fgpu-rdc --no-gpu-bundle-output", false),
         ] {
             let driver = Driver {
-                process_id: 1,
+                identity: "1".into(),
                 program: "/bin/clang".into(),
                 arguments: arguments.split(' ').map(String::from).collect(),
             };

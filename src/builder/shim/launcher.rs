@@ -3,7 +3,7 @@
 //! The pinned sandbox hides the host's libraries and has an older glibc. So the scripts come with
 //! copies of rocbuild, its loader and its libraries, which an upgrade cannot change either.
 
-use super::tool::ClangTool;
+use super::{settings::variable::PRELOAD, tool::ClangTool};
 use crate::{elf, files, host::loader};
 use anyhow::{Context, Result};
 use fs_err as fs;
@@ -21,7 +21,8 @@ pub fn install_launchers(folder: &Path) -> Result<()> {
         let name = tool.name();
         // With `exec`, rocbuild is clang's child, which is how it finds its driver.
         let script = format!(
-            "#!/bin/sh\nruntime=${{0%/*}}/runtime\nexec {start} clang-tool {name} -- \"$@\"\n"
+            "#!/bin/sh\nruntime=${{0%/*}}/runtime\nexport {PRELOAD}=\"$LD_PRELOAD\"\nunset LD_PRELOAD\n\
+             exec {start} clang-tool {name} -- \"$@\"\n"
         );
         fs::write(folder.join(name), script)?;
         files::set_mode(&folder.join(name), 0o755)?;

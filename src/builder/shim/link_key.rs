@@ -2,32 +2,10 @@
 //!
 //! Stored caches depend on the exact bytes that are hashed here.
 
-use crate::{
-    digest::{Digest, Hasher},
-    host::loader,
-};
+use super::job::option_value;
+use crate::digest::{Digest, Hasher};
 use anyhow::Result;
-use std::{
-    ffi::{OsStr, OsString},
-    io,
-    os::unix::ffi::OsStrExt,
-    path::Path,
-};
-
-/// Covers the linker's libraries too, since most of LLVM may be in one.
-pub fn linker_digest(linker: &Path) -> Result<Digest> {
-    let mut hasher = Hasher::default();
-    io::copy(&mut fs_err::File::open(linker)?, &mut hasher)?;
-    for library in loader::trace(linker)? {
-        io::copy(&mut fs_err::File::open(library.path)?, &mut hasher)?;
-    }
-    Ok(hasher.finish())
-}
-
-pub fn output_of(arguments: &[OsString]) -> Option<&Path> {
-    let pair = arguments.windows(2).rfind(|pair| pair[0] == "-o")?;
-    Some(Path::new(&pair[1]))
-}
+use std::{ffi::OsString, os::unix::ffi::OsStrExt, path::Path};
 
 /// Clang gives inputs and outputs random names, so those are left out. A link that reads or
 /// writes files which it does not name has no key.
@@ -68,13 +46,6 @@ fn uses_unnamed_files(argument: &str) -> bool {
         .any(|start| argument.starts_with(start));
     let writes = argument.contains("save-temps") || argument.contains("Map");
     reads || writes
-}
-
-/// What follows the last `=` of an option.
-fn option_value(argument: &OsStr) -> Option<&OsStr> {
-    let option = argument.as_bytes().strip_prefix(b"-")?;
-    let equals = option.iter().rposition(|byte| *byte == b'=')?;
-    Some(OsStr::from_bytes(&option[equals + 1..]))
 }
 
 #[cfg(test)]

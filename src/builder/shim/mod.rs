@@ -1,18 +1,30 @@
-//! Stands between clang and its device tools, to run their work in parallel and to cache it.
+//! Stands between clang and the jobs that it runs for HIP, to run them in parallel and to cache them.
 //!
-//! A build finds launchers in place of those tools. Each starts rocbuild itself, inside the sandbox.
+//! Clang finds launchers in place of its tools, and a preloaded library sends its compiles to
+//! another. Each starts rocbuild itself, inside the sandbox.
 
+mod batch;
 mod cache;
-mod device_link;
+mod call;
+mod compile;
+mod compile_key;
+mod depfile;
 mod driver;
+mod job;
 mod launcher;
+mod link;
 mod link_key;
 mod queue;
+mod settings;
 mod slots;
+mod tally;
 mod tool;
+mod tool_digest;
 mod workers;
 
 pub use cache::ResultCache;
-pub use device_link::handle_call;
+pub use call::handle_call;
 pub use launcher::install_launchers;
-pub use tool::{ClangTool, variable};
+pub use settings::variable;
+pub use tally::Counts;
+pub use tool::ClangTool;

@@ -1,10 +1,11 @@
 //! The calls that one driver has put off. Each comes from its own process, so they wait in files.
 
+use super::job::Job;
 use crate::files;
 use anyhow::Result;
 use fs_err as fs;
 use std::{
-    ffi::{OsStr, OsString},
+    ffi::OsStr,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
@@ -14,42 +15,44 @@ pub struct CallQueue {
 }
 
 impl CallQueue {
-    pub fn of_driver(queues: &Path, process_id: u32) -> Self {
+    pub fn of_driver(queues: &Path, driver: &str) -> Self {
         Self {
-            folder: queues.join(process_id.to_string()),
+            folder: queues.join(driver),
         }
     }
 
-    pub fn push(&self, arguments: &[OsString]) -> Result<()> {
-        let mut content = Vec::new();
-        for argument in arguments {
-            content.extend(argument.as_bytes());
+    /// Waits until no other call uses the queue, and keeps it so until the file is dropped.
+    pub fn lock(&self) -> Result<fs::File> {
+        let file = fs::File::create(self.folder.with_extension("lock"))?;
+        file.file().lock()?;
+        Ok(file)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        !self.folder.exists()
+    }
+
+    pub fn push(&self, job: &Job) -> Result<()> {
+        let mut content = job.program.as_os_str().as_bytes().to_vec();
+        for argument in &job.arguments {
             content.push(0);
+            content.extend(argument.as_bytes());
         }
         fs::create_dir_all(&self.folder)?;
-        // The number keeps the order. The random rest is for a driver that makes calls in parallel.
-        let position = format!("{:06}-", files::children(&self.folder)?.len());
-        let file = tempfile::NamedTempFile::with_prefix_in(position, &self.folder)?;
-        fs::write(file.path(), content)?;
-        file.keep()?;
-        Ok(())
+        let position = format!("{:06}", files::children(&self.folder)?.len());
+        Ok(fs::write(self.folder.join(position), content)?)
     }
 
-    /// Empties the queue, and returns the arguments of each call, oldest first.
-    pub fn take_all(&self) -> Result<Vec<Vec<OsString>>> {
-        let mut calls = Vec::new();
+    /// Empties the queue, and returns its jobs, oldest first.
+    pub fn take_all(&self) -> Result<Vec<Job>> {
+        let mut jobs = Vec::new();
         for path in files::children(&self.folder)? {
             let content = fs::read(path)?;
-            let pieces = content.split(|byte| *byte == 0);
-            let mut arguments: Vec<OsString> = pieces
-                .map(|bytes| OsStr::from_bytes(bytes).into())
-                .collect();
-            // The last NUL ends an argument, and does not start another.
-            arguments.pop();
-            calls.push(arguments);
+            let words = content.split(|byte| *byte == 0).map(OsStr::from_bytes);
+            jobs.extend(Job::from_words(&Vec::from_iter(words)));
         }
         files::remove(&self.folder)?;
-        Ok(calls)
+        Ok(jobs)
     }
 }
 
@@ -62,13 +65,14 @@ mod tests {
         let queues = tempfile::tempdir().unwrap();
         let queue = |driver| CallQueue::of_driver(queues.path(), driver);
         let odd = OsStr::from_bytes(b"a b\n\xff");
-        let mut calls = vec![vec![], vec![odd.to_owned(), "".into()]];
-        calls.extend((0..12).map(|number| vec![number.to_string().into()]));
-        for call in &calls {
-            queue(1).push(call).unwrap();
+        let job = |words: &[&OsStr]| Job::from_words(words).unwrap();
+        let mut jobs = vec![job(&[odd]), job(&[odd, odd, "".as_ref()])];
+        jobs.extend((0..12).map(|number| job(&[number.to_string().as_ref()])));
+        for job in &jobs {
+            queue("1").push(job).unwrap();
         }
-        assert!(queue(2).take_all().unwrap().is_empty());
-        assert_eq!(queue(1).take_all().unwrap(), calls);
-        assert!(queue(1).take_all().unwrap().is_empty());
+        assert!(queue("2").take_all().unwrap().is_empty());
+        assert_eq!(queue("1").take_all().unwrap(), jobs);
+        assert!(queue("1").is_empty());
     }
 }

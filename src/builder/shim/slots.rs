@@ -9,10 +9,12 @@ use std::{
     time::Duration,
 };
 
-const RETRY_AFTER: Duration = Duration::from_millis(50);
+const RETRY_AFTER: Duration = Duration::from_millis(10);
 
 pub struct SlotPool<'a> {
     pub folder: &'a Path,
+    /// Pools of different kinds may share a folder.
+    pub kind: &'a str,
     pub size: usize,
 }
 
@@ -29,7 +31,7 @@ impl SlotPool<'_> {
 
     fn try_acquire(&self) -> Result<Option<File>> {
         for number in 0..self.size {
-            let path = self.folder.join(format!("slot-{number}"));
+            let path = self.folder.join(format!("{}-{number}", self.kind));
             let file = fs_err::File::create(&path)?.into_file();
             match file.try_lock() {
                 Ok(()) => return Ok(Some(file)),
@@ -52,6 +54,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let pool = SlotPool {
             folder: folder.path(),
+            kind: "link",
             size: 2,
         };
         let first = pool.acquire().unwrap();

@@ -6,15 +6,17 @@ use rustix::fs::OFlags;
 use std::{
     io::{ErrorKind, Read, Write},
     path::Path,
-    sync::atomic::{AtomicUsize, Ordering::SeqCst},
+    sync::{
+        Mutex,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    },
     thread,
     time::Duration,
 };
 
-const RETRY_AFTER: Duration = Duration::from_millis(50);
+const RETRY_AFTER: Duration = Duration::from_millis(10);
 
 pub struct Workers<'a> {
-    pub at_most: usize,
     /// How many may work without a token.
     pub granted: usize,
     /// The FIFO from which each further worker takes a token.
@@ -23,25 +25,38 @@ pub struct Workers<'a> {
 
 impl Workers<'_> {
     /// After a failure no task starts, but those that are running finish.
-    pub fn run<T: Sync>(&self, tasks: &[T], work: impl Fn(&T) -> Result<()> + Sync) -> Result<()> {
+    pub fn run<T: Sync>(
+        &self,
+        at_most: usize,
+        tasks: &[T],
+        work: impl Fn(&T) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let count = at_most.min(tasks.len());
+        let fifo = self.jobserver.filter(|_| count > self.granted);
+        let tokens = fifo.map(Tokens::open).transpose()?;
         let next = AtomicUsize::new(0);
         let has_tasks = || next.load(SeqCst) < tasks.len();
         let work_through = || {
+            let mut outcome = Ok(());
             while let Some(task) = tasks.get(next.fetch_add(1, SeqCst)) {
-                if let Err(error) = work(task) {
+                outcome = work(task);
+                if outcome.is_err() {
                     next.store(tasks.len(), SeqCst);
-                    return Err(error);
                 }
             }
-            Ok(())
+            // Whichever worker ends first frees a token: a slower one goes on in its place.
+            outcome.and(tokens.as_ref().map_or(Ok(()), Tokens::give_back))
         };
         thread::scope(|scope| {
             let mut threads = Vec::new();
-            for number in 0..self.at_most.min(tasks.len()) {
+            for number in 0..count {
                 if number < self.granted {
                     threads.push(scope.spawn(work_through));
-                } else if let Some(fifo) = self.jobserver {
-                    threads.push(scope.spawn(move || with_token(fifo, has_tasks, work_through)));
+                } else if let Some(tokens) = &tokens {
+                    threads.push(scope.spawn(move || match tokens.take(has_tasks)? {
+                        true => work_through(),
+                        false => Ok(()),
+                    }));
                 }
             }
             for thread in threads {
@@ -52,26 +67,39 @@ impl Workers<'_> {
     }
 }
 
-/// Runs `work` while holding a token, unless it stops being needed before one is free.
-fn with_token(
-    fifo: &Path,
-    is_needed: impl Fn() -> bool,
-    work: impl FnOnce() -> Result<()>,
-) -> Result<()> {
-    let mut pipe = open_without_blocking(fifo)?;
-    let mut token = [0];
-    while is_needed() {
-        match pipe.read_exact(&mut token) {
-            Ok(()) => {
-                let outcome = work();
-                pipe.write_all(&token)?;
-                return outcome;
-            }
-            Err(error) if error.kind() == ErrorKind::WouldBlock => thread::sleep(RETRY_AFTER),
-            Err(error) => return Err(error.into()),
-        }
+struct Tokens {
+    pipe: File,
+    held: Mutex<Vec<u8>>,
+}
+
+impl Tokens {
+    fn open(fifo: &Path) -> Result<Self> {
+        Ok(Self {
+            pipe: open_without_blocking(fifo)?,
+            held: Mutex::default(),
+        })
     }
-    Ok(())
+
+    /// Returns false if a token stops being needed before one is free.
+    fn take(&self, is_needed: impl Fn() -> bool) -> Result<bool> {
+        let mut token = [0];
+        while is_needed() {
+            match (&self.pipe).read_exact(&mut token) {
+                Ok(()) => {
+                    self.held.lock().expect("no holder panics").extend(token);
+                    return Ok(true);
+                }
+                Err(error) if error.kind() == ErrorKind::WouldBlock => thread::sleep(RETRY_AFTER),
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(false)
+    }
+
+    fn give_back(&self) -> Result<()> {
+        let token = self.held.lock().expect("no holder panics").pop();
+        Ok((&self.pipe).write_all(token.as_slice())?)
+    }
 }
 
 fn open_without_blocking(fifo: &Path) -> Result<File> {
@@ -86,10 +114,7 @@ mod tests {
     use super::*;
     use anyhow::bail;
     use rustix::fs::{CWD, FileType, Mode, mknodat};
-    use std::{
-        collections::HashSet,
-        sync::{Barrier, Mutex},
-    };
+    use std::{collections::HashSet, sync::Barrier};
 
     /// Runs `test` with one granted worker and a jobserver, and returns the tokens left in that.
     fn with_jobserver(tokens: &str, test: impl FnOnce(Workers)) -> String {
@@ -99,7 +124,6 @@ mod tests {
         let mut pipe = open_without_blocking(&fifo).unwrap();
         pipe.write_all(tokens.as_bytes()).unwrap();
         test(Workers {
-            at_most: 4,
             granted: 1,
             jobserver: Some(&fifo),
         });
@@ -113,7 +137,7 @@ mod tests {
     fn a_token_adds_a_worker_and_goes_back_even_after_a_failure() {
         let left = with_jobserver("+", |workers| {
             let both_started = Barrier::new(2);
-            let outcome = workers.run(&[1, 2], |_| {
+            let outcome = workers.run(4, &[1, 2], |_| {
                 both_started.wait();
                 bail!("failed")
             });
@@ -130,7 +154,7 @@ mod tests {
                 done.lock().unwrap().push((*task, thread::current().id()));
                 Ok(())
             };
-            workers.run(&[1, 2, 3], record).unwrap();
+            workers.run(4, &[1, 2, 3], record).unwrap();
         });
         let (tasks, threads): (Vec<_>, HashSet<_>) = done.into_inner().unwrap().into_iter().unzip();
         assert_eq!(tasks, [1, 2, 3]);
@@ -141,12 +165,11 @@ mod tests {
     #[test]
     fn no_task_starts_after_a_failure() {
         let workers = Workers {
-            at_most: 1,
             granted: 4,
             jobserver: None,
         };
         let started = AtomicUsize::new(0);
-        let outcome = workers.run(&[1, 2, 3], |task| {
+        let outcome = workers.run(1, &[1, 2, 3], |task| {
             started.fetch_add(1, SeqCst);
             bail!("task {task} failed")
         });

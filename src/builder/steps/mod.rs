@@ -1,9 +1,10 @@
 //! The commands that a build runs.
 
 pub mod clock;
-pub mod device_links;
+pub mod device_jobs;
 pub mod patches;
 pub mod phase;
+pub mod preload;
 mod source;
 pub mod step;
 pub mod systems;

@@ -9,7 +9,7 @@ use crate::builder::{
     record::log::{Activity, Log},
     record::{diagnosis, missing},
     schedule::jobserver::{Jobserver, Slots, TokenPool},
-    steps::device_links,
+    steps::device_jobs,
     steps::systems,
     unit::Unit,
     usage,
@@ -78,7 +78,7 @@ impl Builder<'_> {
         // A cache of its own, so that nothing of the checkout's reaches another build.
         let mut workspace = Workspace::new(unit, folder);
         let shared = std::mem::replace(&mut workspace.link_cache, folder.join("link-cache"));
-        device_links::seed(&shared, &workspace.link_cache)?;
+        device_jobs::seed(&shared, &workspace.link_cache)?;
         files::remove(&workspace.destination())?;
         let job_bytes = usage::expected(unit.store.root, package).job_bytes;
         let jobs = usage::fitting(self.jobs, job_bytes, unit.setup.memory.as_ref());

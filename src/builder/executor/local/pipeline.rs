@@ -12,7 +12,7 @@ use crate::{
         },
         sandbox::layout::Layout,
         schedule::{forecast, jobserver::Slots},
-        steps::{clock, device_links, phase::Phase, step::Step, systems},
+        steps::{clock, device_jobs, phase::Phase, preload, step::Step, systems},
         unit::Unit,
         usage,
         workspace::Workspace,
@@ -171,8 +171,9 @@ impl Unit<'_> {
         trace.out_of_memory = cause == Some(Cause::OutOfMemory);
 
         // Errors are ignored from here on, since they must not hide the outcome.
-        let is_whole = outcome.is_ok() && !resumed && activity == Activity::Building;
-        if is_whole || resumed || trace.out_of_memory {
+        let is_partial = resumed || trace.used_cache;
+        let is_whole = outcome.is_ok() && !is_partial && activity == Activity::Building;
+        if is_whole || is_partial || trace.out_of_memory {
             let time = is_whole.then(|| log.elapsed());
             let _ = usage::learn(root, package, trace.usage(time));
         }
@@ -237,6 +238,7 @@ impl Unit<'_> {
             log.run(&sandbox, Path::new("/"), &clock::compile_library())?;
             sandbox.set_variable("LD_PRELOAD", clock::LIBRARY);
         }
+        preload::add(workspace, &mut sandbox, log, slots.server.jobs)?;
         let shares_jobs = systems::shares_jobs(self.setup, package);
         if shares_jobs {
             let path = sandbox.share(&slots.server.path, &layout.jobserver);
@@ -245,12 +247,7 @@ impl Unit<'_> {
             sandbox.set_variable("ROCBUILD_JOBSERVER", path);
         }
         if package.gpu_targets.is_some() {
-            let jobs = if shares_jobs {
-                slots.server.jobs
-            } else {
-                slots.count
-            };
-            device_links::intercept(workspace, &mut sandbox, jobs)?;
+            device_jobs::intercept(workspace, &mut sandbox, slots)?;
         }
         for probe in &package.probes {
             let step = Step::shell(Phase::Probe, layout.render(&probe.run, package));
@@ -268,7 +265,7 @@ impl Unit<'_> {
                 log.run(&sandbox, &layout.project(package), &step)?;
             }
         }
-        Ok(())
+        device_jobs::report(workspace, log)
     }
 
     /// What is built against an edited file would get a clean key. Each output is read once a run.

@@ -1,0 +1,188 @@
+//! HIP compiles side by side and from the cache, and clang's allocator.
+//! `tests/stack/check-compiles.sh` tries them with the real clang.
+
+use crate::{support::*, targets::BUNDLER};
+
+/// Starts each line of its input as clang starts a job.
+const DRIVER: &str = r#"#include <spawn.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+int main(int count, char **arguments, char **variables) {
+  for (char line[1000], *words[50]; fgets(line, sizeof line, stdin);) {
+    int child, status, i = 0;
+    for (words[0] = strtok(line, " \n"); words[i]; words[++i] = strtok(NULL, " \n")) {}
+    if (posix_spawn(&child, words[0], NULL, NULL, words, variables) || wait(&status) < 0 || status) return 1;
+  }
+}"#;
+
+/// The output is the preprocessed source. With `together`, a pass ends only once both have started.
+const COMPILER: &str = r#"#!/bin/sh
+action=$2 target=$3 out=$5
+for word; do [ "$last" = -dependency-file ] && depfile=$word; last=$word; done
+preprocess() { cc -E -P -x c -Ifirst -Isecond -DTARGET=$target -MD -MF "$depfile" k.hip; }
+if [ $action = -Eonly ]; then preprocess > /dev/null; exit; fi
+touch $target.started; echo "warning for $target" >&2
+if test -e together; then until test -e one.started -a -e two.started; do sleep 0.05; done; fi
+if test -e alone; then mkdir busy && sleep 0.1 && rmdir busy || exit; fi
+preprocess > $out"#;
+
+const BUILD: &str = r#"cc driver.c -o driver
+export JOBS=-j8 one=$(mktemp) two=$(mktemp)
+./driver <<END
+./compiler -cc1 -emit-obj one -o $one -dependency-file k.d -x hip k.hip
+./compiler -cc1 -emit-obj two -o $two -dependency-file k.d -x hip k.hip
+./bundle $one $two
+END
+grep -q /value.h k.d
+cp bundled $OUT/a
+echo "compiled:" $(ls *.started 2> /dev/null)"#;
+
+fn write_recipe(world: &World, headers: &[(&str, &str)], before: &str, rest: &str) {
+    let mut files = vec![
+        ("driver.c", DRIVER),
+        ("compiler", COMPILER),
+        ("bundle", "#!/bin/sh\ncat \"$@\" > bundled"),
+        ("k.hip", "#include <value.h>\nTARGET VALUE\n"),
+    ];
+    files.extend(headers);
+    let build = script(&format!("{before}\n{BUILD}\nTARGETS=gfx90a{BUNDLER}"));
+    world.recipe("a", &files, &format!("{build}{rest}\n[gpu]"));
+}
+
+const VALUE: (&str, &str) = ("second/value.h", "#define VALUE 1\n");
+
+#[test]
+fn passes_run_together_and_are_cached_by_all_that_they_read() {
+    let world = World::new();
+    let install = |headers: &[(&str, &str)], before: &str| {
+        write_recipe(&world, headers, before, "");
+        world.install("a -j2");
+        world.run("log a").ok()
+    };
+    let compiled = [
+        "\ncompiled: one.started two.started\n",
+        "0 of 2 HIP compiles",
+    ];
+    install(&[VALUE], "touch together").prints(&compiled);
+    assert_eq!(world.read("p/a"), "one 1\ntwo 1\n");
+
+    let seconds = || world.shell("grep -o 'seconds[^,]*' root/usage/a/*");
+    let cold = seconds();
+    let cached = [
+        "\ncompiled:\n",
+        "2 of 2 HIP compiles",
+        "\nwarning for two\n",
+    ];
+    install(&[VALUE, ("unread.h", "")], "").prints(&cached);
+    assert_eq!(world.read("p/a"), "one 1\ntwo 1\n");
+
+    assert_eq!(
+        seconds(),
+        cold,
+        "a cached build says nothing of the next cold one"
+    );
+
+    install(&[("second/value.h", "#define VALUE 2\n")], "").prints(&compiled);
+    assert_eq!(world.read("p/a"), "one 2\ntwo 2\n");
+
+    // Every file that the first build read is the same, but a new one hides its header.
+    install(&[VALUE, ("first/value.h", "#define VALUE 3\n")], "").prints(&compiled);
+    assert_eq!(world.read("p/a"), "one 3\ntwo 3\n");
+
+    install(
+        &[VALUE],
+        "echo '# another compiler' | sed -i '1r /dev/stdin' compiler",
+    )
+    .prints(&compiled);
+
+    world.run("reproduce a").ok();
+    assert_has(&world.shell("cat root/logs/.second/a/*"), &compiled);
+}
+
+#[test]
+fn a_failed_pass_fails_the_build_with_its_message() {
+    let world = World::new();
+    write_recipe(
+        &world,
+        &[("second/value.h", "#error no such GPU\n")],
+        "",
+        "",
+    );
+    for _ in 0..2 {
+        world.run("install a -j2").fails(&["no such GPU"]);
+    }
+}
+
+#[test]
+fn passes_keep_to_the_jobs_and_to_the_memory() {
+    let world = World::new();
+    write_recipe(&world, &[VALUE], "touch alone", "");
+    assert_eq!(world.install("a -j1"), ["a"]);
+
+    let mut world = World::new();
+    world.set("SLURMD_NODENAME", "node");
+    world.set("SLURM_MEM_PER_NODE", "1000");
+    write_recipe(
+        &world,
+        &[VALUE],
+        "touch alone",
+        "[[resources]]\njob_mib = 600",
+    );
+    assert_eq!(world.install("a -j2"), ["a"]);
+}
+
+/// Prints the room that it gets for 1100 bytes, after threads have swapped, grown and checked blocks of all sizes.
+const ALLOCATING: &str = r#"#include <assert.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+static size_t *blocks[256];
+static void *churn(void *first) {
+  unsigned seed = (uintptr_t)first;
+  for (int round = 0; round < 5000; round++) {
+    size_t size = 8 + rand_r(&seed) % (1 << rand_r(&seed) % 23), alignment = 16 << rand_r(&seed) % 3;
+    size_t *block = round % 2 ? malloc(size) : aligned_alloc(alignment, (size + 63) / 64 * 64);
+    assert((uintptr_t)block % (round % 2 ? 8 : alignment) == 0 && malloc_usable_size(block) >= size);
+    memset(block, size, size);
+    *block = size;
+    size_t *old = __atomic_exchange_n(&blocks[rand_r(&seed) % 256], block, __ATOMIC_SEQ_CST);
+    if (!old) continue;
+    old = realloc(old, *old + size);
+    for (size_t i = 8; i < *old; i += 1 + i / 64) assert(((uint8_t *)old)[i] == (uint8_t)*old);
+    free(old);
+  }
+  return NULL;
+}
+int main(int count, char **arguments) {
+  pthread_t other;
+  pthread_create(&other, NULL, churn, (void *)1);
+  churn((void *)2);
+  pthread_join(other, NULL);
+  printf("%s got %s\n", arguments[0], malloc_usable_size(malloc(1100)) == 2048 ? "ours" : "libc's");
+}"#;
+
+#[test]
+fn only_clang_and_lld_get_the_allocator_and_only_where_it_fits() {
+    let mut world = World::new();
+    world.set("SLURMD_NODENAME", "node");
+    world.set("SLURM_MEM_PER_NODE", "1000");
+    let install = |job_mib: u32, env: &str| {
+        let run = "cc -pthread main.c -o other; cp other clang-20; cp other lld; ./other; ./clang-20; ./lld";
+        let build = script(&format!("{run} # {job_mib}\nTARGETS=gfx90a{BUNDLER}"));
+        let rest = format!("{build}{env}\n[[resources]]\njob_mib = {job_mib}\n[gpu]");
+        world.recipe("a", &[("main.c", ALLOCATING)], &rest);
+        world.shell("rm -rf root/usage");
+        world.install("a -j2");
+        world.run("log a").ok()
+    };
+    let without = ["clang-20 got libc's", "lld got libc's"];
+    install(390, "").prints(&["other got libc's", "clang-20 got ours", "lld got ours"]);
+    world.run("reproduce a").ok();
+    assert_has(&world.shell("cat root/logs/.second/a/*"), &without);
+    install(410, "").prints(&without);
+    install(390, "env = { LD_PRELOAD = '' }").prints(&without);
+}

@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.21)
+project(heavy CXX)
+find_package(hip REQUIRED)
+add_library(heavy SHARED heavy.cpp)
+target_link_libraries(heavy PRIVATE hip::device)
+install(TARGETS heavy)

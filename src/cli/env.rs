@@ -13,7 +13,8 @@ pub struct Args {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Shell {
-    /// eval "$(rocbuild env)"
+    // No quotes or `$` here: clap puts this text into the script for fish unescaped.
+    /// For eval, in bash, zsh or sh
     #[value(alias = "bash", alias = "zsh")]
     Sh,
     /// rocbuild env --shell fish | source

@@ -212,6 +212,8 @@ fn shells_complete_packages_profiles_and_gpus() {
             world.run(&format!("completions {shell}")).ok().stdout,
         );
     }
+    let loading = world.shell("HOME=$PWD/home fish -c 'source fish' 2>&1");
+    assert_eq!(loading, "", "the script ran a part of the help");
     for (line, expected) in [
         ("install rocmi", "rocmine rocminfo"),
         ("cache push rocr-", "rocr-runtime"),

@@ -85,9 +85,7 @@ impl Compile<'_> {
     }
 
     fn run(&self) -> Result<()> {
-        let finished = self.job.capture(self.settings.preload)?;
-        (self.settings.relay)(&finished.stdout, &finished.stderr)?;
-        self.job.ensure_success(finished.status)?;
+        let finished = self.job.run(self.settings)?;
         if finished.stdout.is_empty() {
             // The compile has succeeded, even if it has no key or the cache has no room.
             let _ = self.save(&finished.stderr);

@@ -1,6 +1,9 @@
 //! The cache key of a compile: the compiler, its options and the content of all that it reads.
 
-use super::job::{Job, option_value};
+use super::{
+    compile::DEPFILE,
+    job::{Job, option_value},
+};
 use crate::digest::{Digest, Hasher};
 use anyhow::{Result, ensure};
 use fs_err as fs;
@@ -97,7 +100,7 @@ pub fn of_command(compiler: Digest, job: &Job) -> Result<Digest> {
     add(&mut hasher, env::current_dir()?.as_os_str().as_bytes());
     for (number, pair) in job.arguments.windows(2).enumerate() {
         let (option, argument) = (pair[0].to_str().unwrap_or_default(), &pair[1]);
-        if matches!(option, "-o" | "-dependency-file" | "-MT") {
+        if matches!(option, "-o" | DEPFILE | "-MT") {
             continue;
         }
         let path = Path::new(option_value(argument).unwrap_or(argument));

@@ -1,5 +1,6 @@
 //! One command of a clang driver.
 
+use super::settings::Settings;
 use crate::child;
 use anyhow::{Context, Error, Result, bail, ensure};
 use rustix::process::Signal;
@@ -53,6 +54,14 @@ impl Job {
             let mut arguments = self.arguments.iter();
             arguments.any(|argument| argument.as_bytes().ends_with(output))
         })
+    }
+
+    /// Runs it, and passes on what it has printed once it ends.
+    pub fn run(&self, settings: &Settings) -> Result<Output> {
+        let finished = self.capture(settings.preload)?;
+        (settings.relay)(&finished.stdout, &finished.stderr)?;
+        self.ensure_success(finished.status)?;
+        Ok(finished)
     }
 
     /// Runs it, and keeps what it prints from mixing with other jobs' messages.

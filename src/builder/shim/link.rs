@@ -22,8 +22,6 @@ pub fn run(settings: &Settings, job: &Job) -> Result<()> {
 
 fn link(settings: &Settings, job: &Job) -> Result<()> {
     let _slot = settings.links.acquire()?;
-    let finished = job.capture(settings.preload)?;
-    (settings.relay)(&finished.stdout, &finished.stderr)?;
-    job.ensure_success(finished.status)?;
+    job.run(settings)?;
     settings.tally.count(Event::LinkRun)
 }

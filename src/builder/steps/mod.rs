@@ -1,6 +1,5 @@
 //! The commands that a build runs.
 
-pub mod clock;
 pub mod device_jobs;
 pub mod patches;
 pub mod phase;

@@ -12,7 +12,7 @@ use crate::{
         },
         sandbox::layout::Layout,
         schedule::{forecast, jobserver::Slots},
-        steps::{clock, device_jobs, phase::Phase, preload, step::Step, systems},
+        steps::{device_jobs, phase::Phase, preload, step::Step, systems},
         unit::Unit,
         usage,
         workspace::Workspace,
@@ -234,10 +234,6 @@ impl Unit<'_> {
         log.phase(Phase::SetUp)?;
         self.rehash_inputs()?;
         let mut sandbox = workspace.build_sandbox(slots.count)?;
-        if self.setup.another_date {
-            log.run(&sandbox, Path::new("/"), &clock::compile_library())?;
-            sandbox.set_variable("LD_PRELOAD", clock::LIBRARY);
-        }
         preload::add(workspace, &mut sandbox, log, slots.server.jobs)?;
         let shares_jobs = systems::shares_jobs(self.setup, package);
         if shares_jobs {

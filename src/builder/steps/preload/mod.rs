@@ -1,4 +1,4 @@
-//! Speeds up clang with a small library that every process of a build loads.
+//! A small library that every process of a build loads, to speed up clang or to change the date.
 //!
 //! It is compiled in the sandbox, so that it fits the C library there.
 
@@ -13,6 +13,7 @@ use std::path::Path;
 
 const ALLOCATOR: (&str, &str) = ("allocator.c", include_str!("allocator.c"));
 const CLANG_JOBS: (&str, &str) = ("clang_jobs.c", include_str!("clang_jobs.c"));
+const CLOCK: (&str, &str) = ("clock.c", include_str!("clock.c"));
 
 /// The allocator never merges freed blocks, so a large process is allowed to grow by this many percent.
 const ALLOCATOR_GROWTH: u64 = 25;
@@ -21,20 +22,19 @@ const ALLOCATOR_GROWTH: u64 = 25;
 pub fn add(workspace: &Workspace, sandbox: &mut Sandbox, log: &mut Log, jobs: usize) -> Result<()> {
     let package = workspace.unit.package();
     let mut sources = Vec::new();
-    if wants_allocator(workspace, jobs) {
-        sources.push(ALLOCATOR);
+    if !package.steps.env.contains_key("LD_PRELOAD") {
+        sources.extend(wants_allocator(workspace, jobs).then_some(ALLOCATOR));
+        sources.extend(package.gpu_targets.is_some().then_some(CLANG_JOBS));
     }
-    if package.gpu_targets.is_some() {
-        sources.push(CLANG_JOBS);
-    }
-    if sources.is_empty() || package.steps.env.contains_key("LD_PRELOAD") {
+    sources.extend(workspace.setup.another_date.then_some(CLOCK));
+    if sources.is_empty() {
         return Ok(());
     }
 
     let real = workspace.folder.join("preload");
     fs::create_dir_all(&real)?;
     let folder = sandbox.share(&real, &workspace.setup.layout.top.join("preload"));
-    let library = format!("{folder}/speed.so");
+    let library = format!("{folder}/preload.so");
     let compile = [
         "cc",
         "-O2",

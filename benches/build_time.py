@@ -14,6 +14,7 @@ from pathlib import Path
 from statistics import median
 
 from measure import Cost, remove, report, run
+from turns import in_turns
 
 RELEASED = "caf84d4b6259f0c2e282a11df2787aaeee919b90"
 CHECKOUT = Path(__file__).resolve().parent.parent
@@ -23,9 +24,8 @@ NO_SLOWER = 1.03
 
 
 def build(source: Path, target: Path) -> Cost:
-    manifest = source / "Cargo.toml"
-    run(["cargo", "fetch", "--locked", "--manifest-path", manifest])
-    return run(["cargo", "build", "--release", "--frozen", "--manifest-path", manifest, "--target-dir", target])
+    """Cargo looks for its configuration from the working folder."""
+    return run(["env", "--chdir", source, "cargo", "build", "--release", "--frozen", "--target-dir", target])
 
 
 def build_both(work: Path) -> list[Path]:
@@ -33,9 +33,11 @@ def build_both(work: Path) -> list[Path]:
     source.mkdir()
     run(["git", "-C", CHECKOUT, "archive", "--output", work / "released.tar", RELEASED])
     run(["tar", "-xf", work / "released.tar", "-C", source])
+    for folder in [CHECKOUT, source]:
+        run(["cargo", "fetch", "--locked", "--manifest-path", folder / "Cargo.toml"])
     # An empty wrapper turns off a compiler cache, also one that Cargo's configuration names.
     os.environ["RUSTC_WRAPPER"] = ""
-    ours, released = build(CHECKOUT, work / "ours"), build(source, source / "target")
+    ours, released = in_turns(partial(build, CHECKOUT, work / "ours"), partial(build, source, source / "target"))
     report("cargo build --release, cold, CPU time", ours.cpu, released.cpu, 0.7)
     print(f"on {len(os.sched_getaffinity(0))} cores, it took {ours.wall:.0f} s against {released.wall:.0f} s")
     return [work / "ours/release/rocbuild", source / "target/release/rocbuild"]

@@ -1,4 +1,4 @@
-"""The real stack against plain CMake and Ninja at -j2. It takes about 40 minutes on an idle machine."""
+"""The real stack against plain CMake and Ninja at -j2. It needs an idle machine."""
 
 import argparse
 import difflib
@@ -7,16 +7,19 @@ import json
 import subprocess
 import tarfile
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import simulation
-from measure import Command, Cost, remove, report, run
+from measure import Command, Cost, remove, report, run, timed_lines
+from turns import in_turns
 
 TARGET = "gfx90a"
 MESSAGE, NEW_MESSAGE = "Init COMPLETE", "Init is complete"
 # The rest of an installed library differs by its run path.
 CODE = "for part in .hip_fatbin .text; do objcopy --dump-section $part=/dev/stdout {} /dev/null | sha256sum; done"
 JOB_TIMES = "/tmp/job-times"
+BETWEEN_STEPS = "<step>"
 
 
 @dataclass
@@ -31,8 +34,8 @@ class PlainBuild:
 
 
 class Bench:
-    def __init__(self, binary: Path, work: Path, flags: Command) -> None:
-        self.work, self.root = work, work / "root"
+    def __init__(self, binary: Path, root: Path, flags: Command) -> None:
+        self.root = root
         self.rocbuild: Command = [binary, "--root", self.root, "--sources", "debian", "-j2", *flags]
 
     def install(self, package: str, *flags: str) -> tuple[Cost, list[str]]:
@@ -40,16 +43,23 @@ class Bench:
         cost = run([*self.rocbuild, "install", package, "--json", *flags])
         return cost, json.loads(cost.output)["built"]
 
+    def install_timed(self, package: str, *flags: str) -> tuple[float, dict[str, float]]:
+        """The seconds until the install ended, and until each package was built."""
+        lines = timed_lines([*self.rocbuild, "install", package, *flags])
+        return lines[-1][0], {line.split()[1]: seconds for seconds, line in lines if line.startswith("built ")}
+
     def plain(self, package: str, first: str = "", then: str = "") -> PlainBuild:
         """Runs the package's own commands, with no jobserver, allocator or cache, between two scripts."""
         shell: Command = [*self.rocbuild, "shell", package, "--fresh"]
         listing = subprocess.run(shell, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True).stderr
         steps = split_commands(listing.split("the build runs these commands:\n")[1])
-        timed = [f"{{ time {{ {step}\n}} >&3 2>&3; }} 3>&2 2>&1" for step in steps]
-        lines = run(
-            [*shell, "--", "bash", "-ec", "\n".join(["TIMEFORMAT=%R", first, *timed, then])]
-        ).output.splitlines()
-        return PlainBuild(dict(zip(steps, map(float, lines))), lines[len(steps) :])
+        mark = f"echo '{BETWEEN_STEPS}'"
+        # As in a build, the output goes to a file.
+        logged = [f"{mark}; {{ {step}\n}} > /tmp/log 2>&1 || {{ tail /tmp/log; exit 1; }}" for step in steps]
+        lines = timed_lines([*shell, "--", "bash", "-ec", "\n".join([first, *logged, mark, then])])
+        marks = [number for number, (_, line) in enumerate(lines) if line == BETWEEN_STEPS]
+        seconds = [lines[end][0] - lines[start][0] for start, end in pairwise(marks)]
+        return PlainBuild(dict(zip(steps, seconds, strict=True)), [line for _, line in lines[marks[-1] + 1 :]])
 
     def code(self, library: str) -> list[str]:
         installed = self.root / "environments/default/lib" / library
@@ -76,28 +86,40 @@ def write_patch(archive: str, patch: Path) -> None:
     patch.write_text("".join(difflib.unified_diff(lines[0], lines[1], "a/src/init.cc", "b/src/init.cc")))
 
 
-def stack(bench: Bench) -> None:
-    sources = json.loads(run([*bench.rocbuild, "fetch", "rccl", "--json"]).output)["sources"]
-    cold, built = bench.install("rccl", f"--timings={bench.work}/cold.html")
-    print(f"built in {cold.wall:.0f} s: {' '.join(built)}", flush=True)
-    ours = bench.code("librccl.so")
-    (usage,) = (bench.root / "usage/rccl").iterdir()
-    rccl_cold = json.loads(usage.read_text())["seconds"]
+def plain_stack(bench: Bench, names: list[str]) -> dict[str, PlainBuild]:
+    builds = {name: bench.plain(name) for name in names if name != "rccl"}
+    record_jobs = f"export CC_PRINT_PROC_STAT=1 CC_PRINT_PROC_STAT_FILE={JOB_TIMES}"
+    return builds | {
+        "rccl": bench.plain("rccl", record_jobs, CODE.format("../build/librccl.so") + f"; cat {JOB_TIMES}")
+    }
 
-    patch = bench.work / "host.patch"
+
+def stack(bench: Bench, other: Bench, work: Path) -> None:
+    """`other` is the plain side's root, which holds what each package is built against."""
+    remove(bench.root)
+    sources = json.loads(run([*bench.rocbuild, "fetch", "rccl", "--json"]).output)["sources"]
+    names = [
+        package["name"] for package in json.loads(run([*bench.rocbuild, "plan", "rccl", "--json"]).output)["packages"]
+    ]
+    run([*other.rocbuild, "shell", "rccl", "--fresh", "--", "true"])
+
+    ours, plain = in_turns(lambda: bench.install_timed("rccl"), lambda: plain_stack(other, names))
+    cold, built = ours
+    assert sorted(built) == sorted(names), built
+    rccl = plain["rccl"]
+    (work / "job-times.csv").write_text("\n".join(rccl.output[2:]))
+    assert rccl.output[:2] == bench.code("librccl.so"), "the code differs"
+    # RCCL needs all the others.
+    rccl_cold = built["rccl"] - max(built[name] for name in names if name != "rccl")
+    print(f"RCCL alone: {rccl_cold:.0f} s against {rccl.wall:.0f} s")
+    report("the baseline stack, cold", cold, sum(build.wall for build in plain.values()), 0.88)
+
+    patch = work / "host.patch"
     write_patch(next(source["path"] for source in sources if source["name"] == "rccl"), patch)
     patched, rebuilt = bench.install("rccl", f"--with-patch=rccl={patch}")
     assert rebuilt == ["rccl"], rebuilt
     run(["grep", "-q", NEW_MESSAGE, bench.root / "environments/default/lib/librccl.so"])
     report("a patch to one line of host code, against RCCL's cold build", patched.wall, rccl_cold, 0.15)
-
-    record_jobs = f"export CC_PRINT_PROC_STAT=1 CC_PRINT_PROC_STAT_FILE={JOB_TIMES}"
-    rccl = bench.plain("rccl", record_jobs, CODE.format("../build/librccl.so") + f"; cat {JOB_TIMES}")
-    (bench.work / "job-times.csv").write_text("\n".join(rccl.output[2:]))
-    assert rccl.output[:2] == ours, "the code differs"
-    print(f"RCCL alone: {rccl_cold:.0f} s against {rccl.wall:.0f} s", flush=True)
-    below = sum(bench.plain(name).wall for name in built if name != "rccl")
-    report("the baseline stack, cold", cold.wall, below + rccl.wall, 0.88)
 
     outside_ninja = sum(seconds for step, seconds in rccl.steps.items() if not step.startswith("ninja"))
     build = simulation.read_jobs(rccl.output[2:], outside_ninja)
@@ -119,13 +141,16 @@ def write_heavy_recipe(folder: Path) -> None:
     )
 
 
-def heavy_file(bench: Bench) -> None:
+def heavy_file(bench: Bench, other: Bench) -> None:
+    run([*other.rocbuild, "shell", "heavy", "--fresh", "--", "true"])
     bench.install("hip")
     run([*bench.rocbuild, "gc", "--keep", "1"])
     remove(bench.root / "links/heavy")
-    ours, built = bench.install("heavy")
+    installed, plain = in_turns(
+        lambda: bench.install("heavy"), lambda: other.plain("heavy", then=CODE.format("../build/libheavy.so"))
+    )
+    ours, built = installed
     assert built == ["heavy"], built
-    plain = bench.plain("heavy", then=CODE.format("../build/libheavy.so"))
     assert plain.output == bench.code("libheavy.so"), "the code differs"
     report("one heavy file for two targets", ours.wall, plain.wall, 0.60)
 
@@ -133,15 +158,19 @@ def heavy_file(bench: Bench) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rocbuild", type=Path, help="a release build")
-    parser.add_argument("work", type=Path, help="a new folder, which keeps the root and a chart")
-    parser.add_argument("--heavy-only", action="store_true", help="only the heavy file; the folder may have a root")
+    parser.add_argument("work", type=Path, help="a folder for the roots `ours`, which is made anew, and `plain`")
+    parser.add_argument("--heavy-only", action="store_true", help="only the heavy file, with the roots as they are")
     args = parser.parse_args()
     binary, work = args.rocbuild.resolve(), args.work.resolve()
-    work.mkdir(exist_ok=args.heavy_only)
+    work.mkdir(exist_ok=True)
+
+    def sides(*flags: str | Path) -> tuple[Bench, Bench]:
+        return Bench(binary, work / "ours", flags), Bench(binary, work / "plain", flags)
+
     if not args.heavy_only:
-        stack(Bench(binary, work, ["--gpu", TARGET]))
+        stack(*sides("--gpu", TARGET), work)
     write_heavy_recipe(work / "recipes")
-    heavy_file(Bench(binary, work, ["--gpu", f"{TARGET},gfx1100", "--recipes", work / "recipes"]))
+    heavy_file(*sides("--gpu", f"{TARGET},gfx1100", "--recipes", work / "recipes"))
 
 
 if __name__ == "__main__":

@@ -2,8 +2,8 @@
 
 use crate::diagnostic::Diagnostic;
 use anyhow::Result;
+use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest as _, Sha256};
 use std::{fmt, io, path::Path, str::FromStr};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -12,7 +12,9 @@ pub struct Digest([u8; 32]);
 
 impl Digest {
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
-        Self(Sha256::digest(bytes).into())
+        let mut hasher = Hasher::default();
+        hasher.update(bytes.as_ref());
+        hasher.finish()
     }
 
     /// The digest of a value's JSON, which is canonical as long as its maps are ordered.
@@ -57,8 +59,13 @@ impl FromStr for Digest {
 
 crate::document::string_type!(Digest);
 
-#[derive(Default)]
-pub struct Hasher(Sha256);
+pub struct Hasher(Context);
+
+impl Default for Hasher {
+    fn default() -> Self {
+        Self(Context::new(&SHA256))
+    }
+}
 
 impl Hasher {
     pub fn update(&mut self, bytes: &[u8]) {
@@ -66,7 +73,8 @@ impl Hasher {
     }
 
     pub fn finish(self) -> Digest {
-        Digest(self.0.finalize().into())
+        let bytes = self.0.finish().as_ref().try_into();
+        Digest(bytes.expect("SHA-256 has 32 bytes"))
     }
 }
 

@@ -202,11 +202,19 @@ impl Verb {
 
 /// Each level gets its own copy of the global options: with clap's `global`, a repeatable one
 /// given after the verb would drop those given before it.
+fn with_globals(command: clap::Command) -> clap::Command {
+    Globals::augment_args(command).mut_subcommands(with_globals)
+}
+
+/// All of it, for whatever looks at the options of every verb.
 fn command() -> clap::Command {
-    fn with_globals(command: clap::Command) -> clap::Command {
-        Globals::augment_args(command).mut_subcommands(with_globals)
-    }
-    let top = with_globals(Verb::augment_subcommands(clap::Command::new("rocbuild")))
+    command_with(with_globals)
+}
+
+/// `complete` gives a verb its global options.
+fn command_with(complete: fn(clap::Command) -> clap::Command) -> clap::Command {
+    let verbs = Verb::augment_subcommands(clap::Command::new("rocbuild"));
+    let top = Globals::augment_args(verbs.mut_subcommands(complete))
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .version(env!("CARGO_PKG_VERSION"))
         .after_help("Exit status: 0 done, 1 failed, 2 bad usage. Data goes to stdout, progress and errors to stderr.")
@@ -223,7 +231,8 @@ struct CommandLine {
 }
 
 fn parse() -> Result<CommandLine, clap::Error> {
-    let matches = command().try_get_matches()?;
+    // Only the verb that is given pays for its copy.
+    let matches = command_with(|verb| verb.defer(with_globals)).try_get_matches()?;
     hints::remember(command, &matches);
     let verb = Verb::from_arg_matches(&matches)?;
     let mut settings = Settings::default();

@@ -9,6 +9,8 @@ use std::{
 };
 
 const LZMA_MEMORY_KIB: u32 = 2 << 20;
+/// With the default of 8 KiB, system calls take a good part of the time.
+pub const BUFFER_BYTES: usize = 128 << 10;
 
 pub enum Content<'a> {
     Folder,
@@ -39,7 +41,7 @@ pub fn format(archive: &Path) -> Result<Format> {
 }
 
 pub fn read(archive: &Path, visit: Visitor) -> Result<()> {
-    let file = BufReader::new(fs::File::open(archive)?);
+    let file = BufReader::with_capacity(BUFFER_BYTES, fs::File::open(archive)?);
     match format(archive)? {
         Format::Tar => read_tar(file, visit),
         Format::Zip => read_zip(file, visit),

@@ -1,7 +1,7 @@
 //! Unpacks an archive, without letting any entry write outside its folder.
 
 use super::{
-    archive::{self, Content, Format},
+    archive::{self, BUFFER_BYTES, Content, Format},
     limits::Unpacked,
 };
 use crate::files;
@@ -10,6 +10,7 @@ use fs_err as fs;
 use std::{
     collections::BTreeSet,
     ffi::OsString,
+    io::{self, BufWriter, Write},
     path::{Component, Path, PathBuf},
 };
 
@@ -123,7 +124,9 @@ fn write(path: &Path, content: Content, top: &Path, copies: &mut Unpacked) -> Re
             files::set_mode(path, 0o755)?;
         }
         Content::File { executable, data } => {
-            std::io::copy(data, &mut fs::File::create(path)?)?;
+            let mut file = BufWriter::with_capacity(BUFFER_BYTES, fs::File::create(path)?);
+            io::copy(data, &mut file)?;
+            file.flush()?;
             files::set_mode(path, if executable { 0o755 } else { 0o644 })?;
         }
         Content::Symlink(target) => fs::os::unix::fs::symlink(target, path)?,

@@ -11,6 +11,7 @@ use std::{
 use tar::{EntryType, Header};
 
 /// Higher levels take several times as long on LLVM's libraries, for a few percent.
+/// `.cargo/config.toml` leaves out the code for those above 7.
 const ZSTD_LEVEL: i32 = 6;
 
 pub fn zstd_encoder<W: Write>(output: W) -> Result<zstd::Encoder<'static, W>> {

@@ -144,6 +144,8 @@ def write_heavy_recipe(folder: Path) -> None:
 def heavy_file(bench: Bench, other: Bench) -> None:
     run([*other.rocbuild, "shell", "heavy", "--fresh", "--", "true"])
     bench.install("hip")
+    if (bench.root / "environments/default/lib/libheavy.so").exists():
+        run([*bench.rocbuild, "uninstall", "heavy"])
     run([*bench.rocbuild, "gc", "--keep", "1"])
     remove(bench.root / "links/heavy")
     installed, plain = in_turns(

@@ -36,6 +36,13 @@ impl ResultCache<'_> {
         Ok(())
     }
 
+    /// Takes over another cache's entry, as a hard link where that works.
+    pub fn adopt(&self, entry: &Path) -> Result<()> {
+        let key: Digest = files::name_of(entry).parse()?;
+        fs_err::hard_link(entry, self.folder.join(key.to_string()))
+            .or_else(|_| self.save(key, File::open(entry)?))
+    }
+
     /// Makes an empty entry.
     pub fn mark(&self, key: Digest) -> Result<()> {
         File::create(self.folder.join(key.to_string()))?;
@@ -83,6 +90,28 @@ fn touch(path: &Path) -> rustix::io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_entry_that_cannot_be_linked_is_copied_whole_or_not_at_all() {
+        let folders = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let [from, to] = folders.each_ref().map(|folder| ResultCache {
+            folder: folder.path(),
+        });
+        let [whole, unreadable] = ["a", "b"].map(Digest::of);
+        let entry = |key: Digest| from.folder.join(key.to_string());
+        from.save(whole, &b"object"[..]).unwrap();
+        // The second link fails, since the name is taken.
+        to.adopt(&entry(whole)).unwrap();
+        to.adopt(&entry(whole)).unwrap();
+        for cache in [&from, &to] {
+            let content = io::read_to_string(cache.open(whole).unwrap());
+            assert_eq!(content.unwrap(), "object");
+        }
+        // A folder opens, but can be neither linked nor read.
+        fs_err::create_dir(entry(unreadable)).unwrap();
+        assert!(to.adopt(&entry(unreadable)).is_err());
+        assert_eq!(files::children(to.folder).unwrap().len(), 1);
+    }
 
     #[test]
     fn pruning_keeps_what_was_used_last_within_the_size() {

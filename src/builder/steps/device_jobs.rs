@@ -79,7 +79,7 @@ pub fn seed(from: &Path, to: &Path) -> Result<()> {
         fs::create_dir_all(to)?;
         for entry in files::children(from)? {
             // Another process may have pruned it.
-            let _ = files::link_or_copy(&entry, &to.join(files::name_of(&entry)));
+            let _ = ResultCache { folder: to }.adopt(&entry);
         }
     }
     Ok(())

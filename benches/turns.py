@@ -72,9 +72,10 @@ class Side(Generic[Result]):
             send(self.stopped | self.running(), signal.SIGKILL)
 
     def resume(self) -> None:
-        self.waited.value += time.perf_counter() - self.paused_at
-        send(self.stopped, signal.SIGCONT)
-        self.stopped = set()
+        if self.stopped:
+            self.waited.value += time.perf_counter() - self.paused_at
+            send(self.stopped, signal.SIGCONT)
+            self.stopped = set()
 
     def take_turn(self) -> bool:
         """Returns whether the work has ended."""

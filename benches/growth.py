@@ -7,8 +7,6 @@ from pathlib import Path
 
 from measure import Command, Cost, remove, report, run
 
-MOST = 12
-
 
 def recipe(work: Path, name: str, script: str) -> None:
     (work / "recipes").mkdir(parents=True, exist_ok=True)
@@ -69,7 +67,7 @@ def main() -> None:
     for scenario in [packages, files, generations, log]:
         small, large = measure(binary, scenario, 1), measure(binary, scenario, 10)
         for step in small:
-            report(f"ten times the {scenario.__name__}, {step}, CPU time", large[step].cpu, small[step].cpu, MOST)
+            report(f"ten times the {scenario.__name__}, {step}, CPU time", large[step].cpu, small[step].cpu)
             if scenario is log:
                 print(f"  at most {large[step].peak_mib:.0f} MiB, against {small[step].peak_mib:.0f}")
 

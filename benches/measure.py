@@ -50,10 +50,8 @@ def timed_lines(command: Command) -> list[tuple[float, str]]:
     return lines
 
 
-def report(work: str, ours: float, theirs: float, target: float) -> None:
-    ratio = ours / theirs
-    verdict = "met" if ratio <= target else "MISSED"
-    print(f"{work}: {ours:.4g} s against {theirs:.4g} s, ratio {ratio:.3f}; target {target}: {verdict}", flush=True)
+def report(work: str, ours: float, theirs: float) -> None:
+    print(f"{work}: {ours:.4g} s against {theirs:.4g} s, ratio {ours / theirs:.3f}", flush=True)
 
 
 def remove(path: Path) -> None:

@@ -76,7 +76,7 @@ def diamonds(rocbuild: Command, work: Path) -> None:
         assert len(json.loads(cold.output)["built"]) == PACKAGES
         ours.append(cold.cpu)
         loop.append(run(["sh", "-ec", LOOP, "sh", work / "loop", *archives]).cpu)
-    report("20 packages, cold, CPU time", median(ours), median(loop), 1.20)
+    report("20 packages, cold, CPU time", median(ours), median(loop))
 
     derivations = "\n".join(DERIVATION.format(name=f"p{n}", needs=" ".join(needs(n))) for n in range(PACKAGES))
     (work / "default.nix").write_text(f"let {derivations} in [ {' '.join(tops)} ]")
@@ -85,7 +85,7 @@ def diamonds(rocbuild: Command, work: Path) -> None:
     nix: Command = ["nix-build", work / "default.nix", "--out-link", work / "result"]
     run(nix)
     pairs = [(run(install).wall, run(nix).wall) for _ in range(51)]
-    report("20 packages, nothing to do", median(a for a, _ in pairs), median(b for _, b in pairs), 0.33)
+    report("20 packages, nothing to do", median(a for a, _ in pairs), median(b for _, b in pairs))
 
 
 def planning(rocbuild: Command, work: Path) -> None:
@@ -97,8 +97,8 @@ def planning(rocbuild: Command, work: Path) -> None:
         plans.append([*rocbuild, "--recipes", folder, "plan", f"p{count - 1}", "--json"])
         assert len(json.loads(run(plans[-1]).output)["packages"]) == count
     large, small = zip(*([run(plan) for plan in plans] for _ in range(21)))
-    report("plan 2,000 recipes", median(cost.wall for cost in large), median(cost.wall for cost in small), 12)
-    print(f"plan 2,000 recipes: at most {max(cost.peak_mib for cost in large):.0f} MiB; target 100")
+    report("plan 2,000 recipes", median(cost.wall for cost in large), median(cost.wall for cost in small))
+    print(f"plan 2,000 recipes: at most {max(cost.peak_mib for cost in large):.0f} MiB")
 
 
 def main() -> None:

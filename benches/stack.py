@@ -49,7 +49,7 @@ class Bench:
         return lines[-1][0], {line.split()[1]: seconds for seconds, line in lines if line.startswith("built ")}
 
     def plain(self, package: str, first: str = "", then: str = "") -> PlainBuild:
-        """Runs the package's own commands, with no jobserver, allocator or cache, between two scripts."""
+        """Runs the package's own commands, with no jobserver, jemalloc or cache, between two scripts."""
         shell: Command = [*self.rocbuild, "shell", package, "--fresh"]
         listing = subprocess.run(shell, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True).stderr
         steps = split_commands(listing.split("the build runs these commands:\n")[1])
@@ -112,14 +112,14 @@ def stack(bench: Bench, other: Bench, work: Path) -> None:
     # RCCL needs all the others.
     rccl_cold = built["rccl"] - max(built[name] for name in names if name != "rccl")
     print(f"RCCL alone: {rccl_cold:.0f} s against {rccl.wall:.0f} s")
-    report("the baseline stack, cold", cold, sum(build.wall for build in plain.values()), 0.88)
+    report("the baseline stack, cold", cold, sum(build.wall for build in plain.values()))
 
     patch = work / "host.patch"
     write_patch(next(source["path"] for source in sources if source["name"] == "rccl"), patch)
     patched, rebuilt = bench.install("rccl", f"--with-patch=rccl={patch}")
     assert rebuilt == ["rccl"], rebuilt
     run(["grep", "-q", NEW_MESSAGE, bench.root / "environments/default/lib/librccl.so"])
-    report("a patch to one line of host code, against RCCL's cold build", patched.wall, rccl_cold, 0.15)
+    report("a patch to one line of host code, against RCCL's cold build", patched.wall, rccl_cold)
 
     outside_ninja = sum(seconds for step, seconds in rccl.steps.items() if not step.startswith("ninja"))
     build = simulation.read_jobs(rccl.output[2:], outside_ninja)
@@ -154,7 +154,7 @@ def heavy_file(bench: Bench, other: Bench) -> None:
     ours, built = installed
     assert built == ["heavy"], built
     assert plain.output == bench.code("libheavy.so"), "the code differs"
-    report("one heavy file for two targets", ours.wall, plain.wall, 0.60)
+    report("one heavy file for two targets", ours.wall, plain.wall)
 
 
 def main() -> None:

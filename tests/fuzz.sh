@@ -6,7 +6,7 @@ targets=(words document binary archive)
 seconds=${1:-60}
 [ $# -le 1 ] || targets=("${@:2}")
 
-# The crate is made here, since `cargo install --git` refuses a repository with two that have binaries.
+# The fuzzer's crate is all boilerplate, so it is generated.
 mkdir -p "$(dirname "$0")/../target/fuzz/targets"
 cd "$(dirname "$0")/../target/fuzz"
 cat > Cargo.toml <<END
@@ -15,7 +15,7 @@ dependencies = { libfuzzer-sys = "0.4", rocbuild = { path = "../.." } }
 END
 for target in "${targets[@]}"; do
   printf '[[bin]]\nname = "%s"\npath = "targets/%s.rs"\n' "$target" "$target" >> Cargo.toml
-  echo "#![no_main] libfuzzer_sys::fuzz_target!(|data: &[u8]| rocbuild::fuzzing::$target(data));" > "targets/$target.rs"
+  echo "#![no_main] libfuzzer_sys::fuzz_target!(|data: &[u8]| rocbuild::testing::fuzzing::$target(data));" > "targets/$target.rs"
 done
 cp ../../Cargo.lock .
 mkdir -p corpus/{words,document,binary,archive}

@@ -5,12 +5,12 @@ rccl:
   tags: [userns]
   parallel:
     matrix:
-      - GPU: [gfx90a, gfx1100]
+      - GPU: [gfx90a, gfx1030]
   variables:
     CACHE: s3://my-bucket/rocbuild
     LOCK: locks/$GPU.lock
   script:
-    - cargo install --locked --git "$ROCBUILD_REPOSITORY"
+    - cargo install --locked --git "$ROCBUILD_REPOSITORY" rocbuild
     - rocbuild install rccl --locked --lock-file "$LOCK" --cache "$CACHE" --trust "$ROCBUILD_PUBLIC_KEY"
     - |
       if [ "$CI_COMMIT_BRANCH" = "$CI_DEFAULT_BRANCH" ]; then

@@ -16,15 +16,31 @@ find_library() (
   done
 )
 
-case ${NCCL_NET_PLUGIN:-} in
-  none) plugin= ;;
-  # RCCL 7.2 looks for the second name.
-  '') plugin=$(find_library librccl-net.so libnccl-net.so) ;;
-  # Older releases take only a suffix, and newer ones a file's name too, or a list.
+# The names that this RCCL opens. NCCL_NET_PLUGIN is always a suffix. From 6.3 on, it may be a file's name too. From
+# 7.1 on, with NCCL 2.27, it may be a list, and the default is NCCL's own name.
+default=librccl-net.so ignored=libnccl-net.so suffix=${NCCL_NET_PLUGIN:-} file=
+case ${VERSION:-} in
+  '' | 5.* | 6.[012] | 6.[012].*) ;;
+  6.* | 7.0 | 7.0.*) file=$suffix ;;
+  7.[12] | 7.[12].*) default=libnccl-net.so ignored=librccl-net.so suffix=${suffix%%,*} file=$suffix ;;
+  *) suffix=${suffix%%,*} file=$suffix ;;
+esac
+
+plugin=
+case $suffix in
+  none) ;;
+  '')
+    plugin=$(find_library "$default")
+    ignored=$(find_library "$ignored")
+    if [ -z "$plugin" ] && [ -n "$ignored" ]; then
+      warn "not the plugin $ignored, since this RCCL opens only $default" \
+        "link $default to it if it was built for RCCL, or set NCCL_NET_PLUGIN=none"
+    fi
+    ;;
   *)
-    first=${NCCL_NET_PLUGIN%%,*}
-    plugin=$(find_library "librccl-net-$first.so" "libnccl-net-$first.so" "$first")
-    [ -n "$plugin" ] || warn "not the plugin $NCCL_NET_PLUGIN, which is not found" "correct or unset NCCL_NET_PLUGIN"
+    plugin=$(find_library ${file:+"$file"} "librccl-net-$suffix.so")
+    [ -n "$plugin" ] || warn "not the plugin $NCCL_NET_PLUGIN: there is no ${file:+$file or }librccl-net-$suffix.so" \
+      "correct or unset NCCL_NET_PLUGIN"
     ;;
 esac
 get_plugin="install aws-ofi-nccl, or aws-ofi-rccl for an older RCCL"

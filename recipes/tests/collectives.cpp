@@ -1,204 +1,152 @@
-// Runs RCCL's collectives across all visible GPUs, checks every value, and prints the bus bandwidth.
-// Arguments name the collectives to run; with none, all are run.
+// Runs RCCL across all visible GPUs, checks every value, and prints the bus bandwidth.
+//
+// Usage: collectives [--partial] [PART...]
+// With no part named, it runs them all. --partial asks only for what a library built with allreduce-only has.
+//
+//   RCCL_TEST_MAX_BYTES  The size of the largest buffer.
+//   RCCL_TEST_REPEATS    How often the tests that look for races are repeated.
+//   RCCL_TEST_TIMEOUT    The seconds after which one exchange counts as a hang.
+//   GPU_TARGETS          What RCCL was built for, separated by semicolons. Other GPUs are left out.
 
-#include <hip/hip_runtime.h>
-#include <rccl/rccl.h>
-#include <unistd.h>
-
-#include <algorithm>
-#include <chrono>
-#include <csignal>
-#include <cstdio>
-#include <cstdlib>
-#include <functional>
-#include <string>
-#include <vector>
+#include "processes.h"
+#include "ranks.h"
 
 namespace {
 
+const Words kParts = {"sizes", "ragged", "types", "sparse", "repeats", "streams", "processes"};
+const std::string kPartialFlag = "--partial";
 // RCCL picks other protocols for small and for large messages, so each is checked.
-const size_t kFloatsPerGpu[] = {1 << 10, 1 << 22};
-const int kTimedRuns = 5;
-const unsigned kTimeoutSeconds = 300;
-const float kUnwritten = -1;
+const size_t kSmallBytes = 4096;
+const size_t kTimedRuns = 5;
 
-[[noreturn]] void Fail(const std::string &why) {
-  std::printf("%s\n", why.c_str());
-  std::exit(1);
-}
-
-void Check(hipError_t status, const char *call) {
-  if (status != hipSuccess) Fail(std::string(call) + ": " + hipGetErrorString(status));
-}
-
-void Check(ncclResult_t status, const char *call) {
-  if (status != ncclSuccess) {
-    Fail(std::string(call) + ": " + ncclGetErrorString(status) + "; NCCL_DEBUG=INFO may say why");
-  }
-}
-
-#define CHECK(call) Check(call, #call)
-
-struct Gpu {
-  int rank;
-  ncclComm_t comm;
-  hipStream_t stream;
-  float *in;
-  float *out;
+struct Settings {
+  bool partial;
+  size_t max_bytes = Setting("RCCL_TEST_MAX_BYTES", 16 << 20, 4 * kSmallBytes);
+  size_t repeats = Setting("RCCL_TEST_REPEATS", 100, 1);
 };
 
-// Whole numbers, so that sums are exact in any order. The period is prime, so a misplaced chunk shows.
-float Input(int rank, size_t index) { return static_cast<float>(index % 251 + 256 * rank); }
-
-float Sum(int ranks, size_t index) {
-  float sum = 0;
-  for (int rank = 0; rank < ranks; rank++) sum += Input(rank, index);
-  return sum;
-}
-
-struct Collective {
-  std::string name;
-  // The share of a buffer that crosses each link, as rccl-tests defines it.
-  double bus_factor;
-  std::function<ncclResult_t(const Gpu &)> start;
-  std::function<float(int rank, size_t index)> expected;
+// A line of the table.
+struct Row {
+  std::string part, subject;
+  std::vector<Trial> trials;
+  size_t repeats = 1;
 };
 
-// Each buffer holds `ranks` chunks. Rank 0 is the root.
-std::vector<Collective> Collectives(int ranks, size_t chunk) {
-  const size_t all = chunk * ranks;
-  const double share = static_cast<double>(ranks - 1) / ranks;
-  return {
-      {"AllReduce", 2 * share,
-       [=](const Gpu &g) { return ncclAllReduce(g.in, g.out, all, ncclFloat, ncclSum, g.comm, g.stream); },
-       [=](int, size_t i) { return Sum(ranks, i); }},
-      {"Broadcast", 1,
-       [=](const Gpu &g) { return ncclBroadcast(g.in, g.out, all, ncclFloat, 0, g.comm, g.stream); },
-       [=](int, size_t i) { return Input(0, i); }},
-      {"Reduce", 1,
-       [=](const Gpu &g) { return ncclReduce(g.in, g.out, all, ncclFloat, ncclSum, 0, g.comm, g.stream); },
-       [=](int rank, size_t i) { return rank == 0 ? Sum(ranks, i) : kUnwritten; }},
-      {"AllGather", share,
-       [=](const Gpu &g) { return ncclAllGather(g.in, g.out, chunk, ncclFloat, g.comm, g.stream); },
-       [=](int, size_t i) { return Input(i / chunk, i % chunk); }},
-      {"ReduceScatter", share,
-       [=](const Gpu &g) { return ncclReduceScatter(g.in, g.out, chunk, ncclFloat, ncclSum, g.comm, g.stream); },
-       [=](int rank, size_t i) { return i < chunk ? Sum(ranks, rank * chunk + i) : kUnwritten; }},
-      {"Gather", share,
-       [=](const Gpu &g) { return ncclGather(g.in, g.out, chunk, ncclFloat, 0, g.comm, g.stream); },
-       [=](int rank, size_t i) { return rank == 0 ? Input(i / chunk, i % chunk) : kUnwritten; }},
-      {"Scatter", share,
-       [=](const Gpu &g) { return ncclScatter(g.in, g.out, chunk, ncclFloat, 0, g.comm, g.stream); },
-       [=](int rank, size_t i) { return i < chunk ? Input(0, rank * chunk + i) : kUnwritten; }},
-      {"AllToAll", share,
-       [=](const Gpu &g) { return ncclAllToAll(g.in, g.out, chunk, ncclFloat, g.comm, g.stream); },
-       [=](int rank, size_t i) { return Input(i / chunk, rank * chunk + i % chunk); }},
-      {"SendRecv", 1,
-       [=](const Gpu &g) {
-         CHECK(ncclSend(g.in, all, ncclFloat, (g.rank + 1) % ranks, g.comm, g.stream));
-         return ncclRecv(g.out, all, ncclFloat, (g.rank + ranks - 1) % ranks, g.comm, g.stream);
-       },
-       [=](int rank, size_t i) { return Input((rank + ranks - 1) % ranks, i); }},
-  };
+std::vector<Row> Rows(const Settings &settings) {
+  const auto collectives = settings.partial ? std::vector<Exchange>{kAllReduce, kSendRecv} : kCollectives;
+  const size_t large = settings.max_bytes, medium = large / 4;
+  std::vector<Row> rows;
+  for (const size_t bytes : {kSmallBytes, large}) {
+    for (const Exchange &exchange : collectives) {
+      rows.push_back({"sizes", exchange.name + ", " + std::to_string(bytes) + " bytes", {{exchange, bytes}}});
+    }
+  }
+  // Single bytes have the most ways to be misaligned.
+  const Type &narrowest = settings.partial ? kFloat : kInt8;
+  for (const Exchange &exchange : collectives) {
+    rows.push_back({"ragged", exchange.name, {}});
+    for (const size_t bytes : {size_t{1}, size_t{1500}, medium}) {
+      rows.back().trials.push_back({exchange, bytes, true, narrowest});
+    }
+  }
+  for (const Type &type : kTypes) {
+    if (settings.partial) break;
+    rows.push_back({"types", std::string("AllReduce of ") + type.name, {{kAllReduce, medium, true, type}}});
+    for (const Operation &operation : kOperations) {
+      if (IsExact(type, operation)) rows.back().trials.push_back({kAllReduce, kSmallBytes, true, type, operation});
+    }
+  }
+  const std::string times = ", " + std::to_string(settings.repeats) + " times";
+  rows.push_back({"sparse", "AllToAllv" + times, {{kSparse, kSmallBytes}, {kSparse, medium, true}}, settings.repeats});
+  rows.push_back({"repeats", "AllReduce" + times, {{kAllReduce, large}}, settings.repeats});
+  rows.push_back({"streams", "two in one group", {{kTwoStreams, kSmallBytes}, {kTwoStreams, medium}}});
+  return rows;
 }
 
-std::vector<Gpu> OpenGpus(size_t floats) {
-  int count = 0;
-  const hipError_t status = hipGetDeviceCount(&count);
-  if (status != hipSuccess || count == 0) {
-    Fail(std::string("no GPU is visible, so nothing was tested (") + hipGetErrorString(status) +
-         "); `rocbuild doctor` may say why");
-  }
-  std::vector<ncclComm_t> comms(count);
-  CHECK(ncclCommInitAll(comms.data(), count, nullptr));
-  std::vector<Gpu> gpus(count);
-  for (int rank = 0; rank < count; rank++) {
-    Gpu &gpu = gpus[rank];
-    gpu.rank = rank;
-    gpu.comm = comms[rank];
-    CHECK(hipSetDevice(rank));
-    CHECK(hipStreamCreate(&gpu.stream));
-    CHECK(hipMalloc(reinterpret_cast<void **>(&gpu.in), floats * sizeof(float)));
-    CHECK(hipMalloc(reinterpret_cast<void **>(&gpu.out), floats * sizeof(float)));
-  }
-  return gpus;
-}
-
-void Fill(const std::vector<Gpu> &gpus, size_t floats) {
-  const std::vector<float> blank(floats, kUnwritten);
-  std::vector<float> input(floats);
-  for (const Gpu &gpu : gpus) {
-    for (size_t i = 0; i < floats; i++) input[i] = Input(gpu.rank, i);
-    CHECK(hipSetDevice(gpu.rank));
-    CHECK(hipMemcpy(gpu.in, input.data(), floats * sizeof(float), hipMemcpyHostToDevice));
-    CHECK(hipMemcpy(gpu.out, blank.data(), floats * sizeof(float), hipMemcpyHostToDevice));
-  }
-}
-
-// Returns the seconds that one run takes.
-double Run(const Collective &collective, const std::vector<Gpu> &gpus, int runs) {
-  const auto start = std::chrono::steady_clock::now();
-  for (int run = 0; run < runs; run++) {
-    CHECK(ncclGroupStart());
-    for (const Gpu &gpu : gpus) Check(collective.start(gpu), collective.name.c_str());
-    CHECK(ncclGroupEnd());
-  }
-  for (const Gpu &gpu : gpus) CHECK(hipStreamSynchronize(gpu.stream));
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / runs;
-}
-
-// Describes the first wrong value, or returns nothing.
-std::string FirstWrong(const Collective &collective, const std::vector<Gpu> &gpus, size_t floats) {
-  std::vector<float> output(floats);
-  for (const Gpu &gpu : gpus) {
-    CHECK(hipSetDevice(gpu.rank));
-    CHECK(hipMemcpy(output.data(), gpu.out, floats * sizeof(float), hipMemcpyDeviceToHost));
-    for (size_t i = 0; i < floats; i++) {
-      const float expected = collective.expected(gpu.rank, i);
-      if (output[i] != expected) {
-        char text[100];
-        std::snprintf(text, sizeof text, "WRONG: GPU %d has %g at %zu, not %g", gpu.rank, output[i], i, expected);
-        return text;
-      }
+std::string FirstWrong(Ranks &ranks, const Row &row) {
+  for (size_t repeat = 0; repeat < row.repeats; repeat++) {
+    for (const Trial &trial : row.trials) {
+      const std::string wrong = ranks.FirstWrong(trial);
+      if (!wrong.empty()) return wrong;
     }
   }
   return "";
 }
 
-void OnTimeout(int) {
-  const char text[] = "RCCL hangs; NCCL_DEBUG=INFO may say why\n";
-  _exit(write(STDOUT_FILENO, text, sizeof text - 1) < 0 ? 2 : 1);
+// The start of a line comes before its work, so that a hang or a crash shows where it was.
+void BeginLine(const std::string &part, const std::string &subject) {
+  std::printf("%-10s %-30s ", part.c_str(), subject.c_str());
+}
+
+void EndLine(const std::string &bandwidth, const std::string &wrong) {
+  std::printf("%8s  %s\n", bandwidth.c_str(), wrong.empty() ? "right" : wrong.c_str());
+}
+
+std::string Bandwidth(Ranks &ranks, int gpus, const Trial &trial, size_t runs) {
+  const double bytes_per_second = trial.exchange.bus_factor(gpus) * trial.bytes / ranks.Run(trial, runs);
+  char text[32];
+  std::snprintf(text, sizeof text, "%.2f", bytes_per_second / 1e9);
+  return text;
+}
+
+bool RunInOneProcess(const Settings &settings, const Words &parts, int gpus) {
+  Ranks ranks(gpus, settings.max_bytes);
+  bool all_right = true;
+  for (const Row &row : Rows(settings)) {
+    if (!Has(parts, row.part)) continue;
+    BeginLine(row.part, row.subject);
+    const std::string wrong = FirstWrong(ranks, row);
+    const size_t runs = std::min(kTimedRuns, settings.repeats);
+    EndLine(row.part == "sizes" ? Bandwidth(ranks, gpus, row.trials[0], runs) : "", wrong);
+    all_right = all_right && wrong.empty();
+  }
+  return all_right;
+}
+
+// Processes reach each other's memory by other means than threads do. The kernels are the same, so fewer rows will do.
+void RunAsRank(const Settings &settings) {
+  const Membership member = ReadMembership();
+  Ranks ranks(member.ranks, settings.max_bytes, member.id, member.rank, /*device=*/member.rank);
+  for (const Row &row : Rows(settings)) {
+    if (!Has({"ragged", "sparse", "repeats"}, row.part)) continue;
+    const std::string wrong = FirstWrong(ranks, row);
+    if (!wrong.empty()) Fail(wrong);
+  }
 }
 
 }  // namespace
 
 int main(int argc, char **argv) {
-  const std::vector<std::string> named(argv + 1, argv + argc);
   std::setvbuf(stdout, nullptr, _IONBF, 0);
-  std::signal(SIGALRM, OnTimeout);
-  alarm(kTimeoutSeconds);
-
-  const std::vector<Gpu> gpus = OpenGpus(kFloatsPerGpu[1]);
-  const int ranks = static_cast<int>(gpus.size());
-  std::printf("%d GPU%s\n", ranks, ranks == 1 ? ", so no link between GPUs is tested" : "s");
-  std::printf("%-14s %10s %10s  %s\n", "collective", "bytes", "bus GB/s", "values");
-  bool all_right = true;
-  for (size_t size : kFloatsPerGpu) {
-    const size_t chunk = size / ranks;
-    const size_t floats = chunk * ranks;
-    for (const Collective &collective : Collectives(ranks, chunk)) {
-      if (!named.empty() && std::find(named.begin(), named.end(), collective.name) == named.end()) continue;
-      alarm(kTimeoutSeconds);
-      std::printf("%-14s %10zu ", collective.name.c_str(), floats * sizeof(float));
-      Fill(gpus, floats);
-      Run(collective, gpus, 1);
-      const std::string wrong = FirstWrong(collective, gpus, floats);
-      const double seconds = Run(collective, gpus, kTimedRuns);
-      const double bandwidth = collective.bus_factor * floats * sizeof(float) / seconds / 1e9;
-      std::printf("%10.2f  %s\n", bandwidth, wrong.empty() ? "right" : wrong.c_str());
-      all_right = all_right && wrong.empty();
-    }
+  const Words arguments(argv + 1, argv + argc);
+  const Settings settings = {Has(arguments, kPartialFlag)};
+  if (Has(arguments, kRankFlag)) {
+    RunAsRank(settings);
+    return 0;
   }
-  for (const Gpu &gpu : gpus) CHECK(ncclCommDestroy(gpu.comm));
+  Words parts;
+  for (const std::string &argument : arguments) {
+    if (argument == kPartialFlag) continue;
+    if (!Has(kParts, argument)) Fail("there is no part named " + argument);
+    parts.push_back(argument);
+  }
+  if (parts.empty()) parts = kParts;
+
+  RestartWatchdog();
+  const int gpus = CountGpusWithCode(argv);
+  if (gpus == 1) {
+    std::printf("1 GPU, which tests little: with one rank, RCCL mostly copies memory and uses no link\n");
+  } else {
+    std::printf("%d GPUs\n", gpus);
+  }
+  BeginLine("part", "what");
+  EndLine("bus GB/s", "values");
+  bool all_right = parts == Words{"processes"} || RunInOneProcess(settings, parts, gpus);
+  if (gpus > 1 && Has(parts, "processes")) {
+    BeginLine("processes", "one for each GPU");
+    const std::string failure = RunProcesses(gpus, arguments);
+    EndLine("", failure);
+    all_right = all_right && failure.empty();
+  }
   return all_right ? 0 : 1;
 }

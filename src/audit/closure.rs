@@ -13,18 +13,18 @@ use std::{
 
 pub struct Member {
     pub object: Rc<Object>,
-    /// The names that it was asked for by.
+    /// The names under which this library was requested.
     pub names: Vec<String>,
     pub via: Via,
-    /// The member that first needed it.
+    /// The index of the member that first needed this library.
     pub parent: Option<usize>,
 }
 
 pub struct LoadFailure {
     pub name: String,
-    /// Absent for a preload, which the loader goes on without.
+    /// Absent for a preload. The loader continues if a preload is missing.
     pub needed_by: Option<PathBuf>,
-    /// Why the file that was found is of no use; absent if none was.
+    /// Why the file that was found cannot be loaded. Absent if no file was found.
     pub cause: Option<String>,
 }
 
@@ -43,7 +43,8 @@ pub struct Closure {
 }
 
 impl Closure {
-    /// A library is taken to be opened by a program that has no run path, as Python opens one.
+    /// If `root` is a library, this assumes that a program with no run path opens it, as Python
+    /// does.
     pub fn of(root: Rc<Object>, search: &Search) -> Self {
         let mut closure = Self {
             root: root.clone(),
@@ -81,7 +82,7 @@ impl Closure {
             .any(|member| member.object.identity == object.identity)
     }
 
-    /// The loaded copies of a library; the first one's symbols win.
+    /// The loaded copies of a library. Symbols resolve to the first copy.
     pub fn copies_of(&self, wanted: &str) -> Vec<&Member> {
         let is_copy = |member: &&Member| {
             member.object.family() == wanted
@@ -98,7 +99,7 @@ impl Closure {
             .collect()
     }
 
-    /// The member that answers to a name with no search.
+    /// The loaded library that has this name or soname. The loader reuses it without a search.
     pub fn named(&self, name: &str) -> Option<&Member> {
         self.members.iter().find(|member| {
             member
@@ -109,7 +110,8 @@ impl Closure {
         })
     }
 
-    /// Loads what members need, breadth first, and returns how many there then are.
+    /// Loads the dependencies of the members from index `next` on, breadth first. Returns the new
+    /// number of members.
     fn follow(&mut self, mut next: usize, search: &Search) -> usize {
         while let Some(object) = self.members.get(next).map(|member| member.object.clone()) {
             for name in &object.dynamic.needed {
@@ -153,7 +155,7 @@ impl Closure {
         });
     }
 
-    /// A file is loaded once, by however many names it is reached.
+    /// Adds a member. A file is loaded only once, even if several names lead to it.
     fn add(&mut self, object: Rc<Object>, name: &str, via: Via, parent: Option<usize>) -> usize {
         for (index, member) in self.members.iter_mut().enumerate() {
             if member.object.identity == object.identity {
@@ -170,7 +172,7 @@ impl Closure {
         self.members.len() - 1
     }
 
-    /// The loader passes over a file for another kind of CPU, but stops at one that is not ELF.
+    /// The loader skips a file for another kind of CPU, but fails on a file that is not ELF.
     fn open(&self, path: &Path) -> Result<Option<Rc<Object>>> {
         ensure!(!path.is_dir(), "it is a folder");
         if !path.is_file() {
@@ -208,7 +210,7 @@ impl Closure {
         search.candidates(name, self.root.folder(), &run_paths.unwrap_or_default())
     }
 
-    /// The run paths that apply to what the member `index` needs.
+    /// The run paths in which the loader looks for the dependencies of member `index`.
     fn run_paths(&self, index: usize, search: &Search) -> RunPaths {
         let user = &self.members[index].object;
         let mut paths = RunPaths {
@@ -218,7 +220,7 @@ impl Closure {
         if let Some(own) = &user.dynamic.run_path
             && !own.inherited
         {
-            // A RUNPATH turns off the RPATHs of all the files above, too.
+            // A file with a RUNPATH also ignores the RPATHs of all the files that loaded it.
             paths.runpath = search.folders(&own.text, &[':'], user.folder());
             return paths;
         }

@@ -8,9 +8,10 @@ use super::{
     remedies, symbols,
 };
 use crate::{
+    diagnostic::{Hint, rocbuild},
     digest::Digest,
     host::loader::{Search, Via},
-    text::{listed, shell_word},
+    text::listed,
 };
 use anyhow::{Result, ensure};
 use serde::Serialize;
@@ -25,7 +26,7 @@ pub struct Prediction {
     /// The copy whose symbols the consumer gets.
     pub loads: Option<PathBuf>,
     pub via: Option<Via>,
-    /// Whether that is the audited file, or has the same bytes.
+    /// Whether the loaded copy is the audited file, or has the same bytes.
     pub is_audited: bool,
     pub missing_symbols: BTreeSet<String>,
 }
@@ -43,8 +44,12 @@ pub fn predict(
     let consumer = theirs.root.path.display();
     ensure!(
         library.interpreter.is_none() && library.machine.is_some(),
-        diagnostic!("{file} is not a shared library")
-            .hint("write `rocbuild audit LIBRARY --for CONSUMER`")
+        diagnostic!("{file} is not a shared library").hint(Hint::run(
+            "write {}",
+            rocbuild("audit")
+                .argument("LIBRARY")
+                .flag("for", "CONSUMER")
+        ))
     );
     ensure!(
         theirs.root.machine == library.machine && theirs.root.family() != name,
@@ -76,10 +81,8 @@ pub fn predict(
         } else {
             format!("{consumer} will not find {file}")
         };
-        findings.push(Finding {
-            remedies: remedies::ways_to_load(library, theirs, search, rocm),
-            ..Finding::problem(Topic::Choice, detail)
-        });
+        let ways = remedies::ways_to_load(library, theirs, search, rocm).into_iter();
+        findings.push(ways.fold(Finding::problem(Topic::Choice, detail), Finding::hint));
     }
 
     let symbols::Lacking {
@@ -92,11 +95,13 @@ pub fn predict(
             listed(&missing)
         );
         let hint = match rocm.package_of(&name) {
-            Some(package) => format!(
-                "`rocbuild install {package} --for {}` picks a version that has them",
-                shell_word(&theirs.root.path)
-            ),
-            None => format!("build the version of {name} that the consumer was built for"),
+            Some(package) => {
+                let install = rocbuild("install")
+                    .argument(package)
+                    .flag("for", theirs.root.path.display());
+                Hint::run("{} picks a version that has them", install)
+            }
+            None => format!("build the version of {name} that the consumer was built for").into(),
         };
         findings.push(Finding::problem(Topic::Symbol, detail).hint(hint));
     }

@@ -2,17 +2,18 @@
 
 use super::{
     finding::{Finding, Topic},
-    fit::{may_run, misfit},
+    fit::{may_run, mismatch},
     side_files,
 };
 use crate::{
     diagnostic,
+    diagnostic::event,
     elf::{
         self,
         kpack::{self, Reference},
         offload::{self, Bundle},
     },
-    event, files,
+    files,
     gpu::{GpuChoice, Target},
     host::{Machine, gpu},
 };
@@ -34,7 +35,7 @@ pub struct DeviceCode {
 #[derive(Serialize)]
 pub struct Fit {
     pub gpu: Target,
-    /// The file's targets that run on it, in one of its modes at least.
+    /// The file's targets that run on this GPU, in at least one of the GPU's modes.
     pub runs: Vec<String>,
 }
 
@@ -48,7 +49,7 @@ pub fn examine(
     let sections = elf::sections(&data).unwrap_or_default();
     let (bundles, side_files) = match sections.get(kpack::SECTION) {
         Some(section) => {
-            // The runtime starts from the file that is mapped, and not from a link to it.
+            // The runtime looks for side files relative to the real file, and not to a link to it.
             let real = files::resolve(file);
             side_files::read(&real, &Reference::parse(section)?, machine, gpus, findings)
         }
@@ -72,7 +73,7 @@ pub fn examine(
     }
     let mut fits = Vec::new();
     for gpu in gpus.iter().cloned() {
-        if let Some(finding) = misfit(&gpu, &gpu_targets, &bundles) {
+        if let Some(finding) = mismatch(&gpu, &gpu_targets, &bundles) {
             findings.push(finding);
         }
         let runs = gpu_targets

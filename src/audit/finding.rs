@@ -1,5 +1,6 @@
 //! One thing that an audit found wrong.
 
+use crate::diagnostic::Hint;
 use serde::Serialize;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -30,7 +31,7 @@ pub struct Finding {
     pub level: Level,
     pub kind: Topic,
     pub detail: String,
-    pub remedies: Vec<String>,
+    pub remedies: Vec<Hint>,
 }
 
 impl Finding {
@@ -50,7 +51,7 @@ impl Finding {
         }
     }
 
-    pub(super) fn hint(mut self, remedy: impl Into<String>) -> Self {
+    pub(super) fn hint(mut self, remedy: impl Into<Hint>) -> Self {
         self.remedies.push(remedy.into());
         self
     }

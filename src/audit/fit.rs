@@ -20,7 +20,7 @@ pub fn may_run(id: &str, gpu: &Target) -> bool {
 }
 
 /// What is wrong, if `gpu` cannot run all of the bundles in all of its modes.
-pub fn misfit(gpu: &Target, targets: &Bundle, bundles: &[Bundle]) -> Option<Finding> {
+pub fn mismatch(gpu: &Target, targets: &Bundle, bundles: &[Bundle]) -> Option<Finding> {
     let serves = |bundle: &Bundle, mode: &Target| bundle.iter().any(|id| runs(id, mode));
     let (served, unserved): (Vec<_>, Vec<_>) = gpu
         .modes()

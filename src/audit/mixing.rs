@@ -17,7 +17,7 @@ use std::{collections::HashMap, path::Path, sync::LazyLock};
 /// The names of ROCm's libraries, from the `[external]` tables of the recipes.
 pub struct RocmLibraries {
     globs: Vec<GlobMatcher>,
-    /// By library, the package whose recipe has an `[api]` for it.
+    /// For each library, the package whose recipe describes it in `[api]`.
     packages: HashMap<String, String>,
 }
 
@@ -50,7 +50,7 @@ impl RocmLibraries {
         self.globs.iter().any(|glob| glob.is_match(&name)) || release_in_name(object).is_some()
     }
 
-    /// From the file's name, or else from the ROCm tree that it lies in.
+    /// The ROCm release of a library, from its file name or else from the ROCm tree that it is in.
     pub fn release(&self, object: &Object) -> Option<Version> {
         if let Some(release) = release_in_name(object) {
             return Some(release);
@@ -64,7 +64,8 @@ impl RocmLibraries {
         rocm::read_version(folder.ancestors().find(is_prefix)?)
     }
 
-    /// `replaced` is a family whose copies are judged elsewhere.
+    /// Finds duplicate libraries and mixed releases. Duplicates of the library family `replaced`
+    /// are not reported, since the caller checks those itself.
     pub fn mixed(&self, closure: &Closure, replaced: Option<&str>) -> Vec<Finding> {
         const REMEDY: &str = "take all of ROCm from one tree: check LD_LIBRARY_PATH and LD_PRELOAD, \
             or build against the ROCm in use with --rocm";
@@ -86,7 +87,7 @@ impl RocmLibraries {
             .iter()
             .filter_map(|part| Some((self.release(part)?, part.path.display())))
             .collect();
-        // The most exact comes first, since 6.4 agrees with both 6.4.1 and 6.4.3.
+        // The most precise version comes first, since 6.4 agrees with both 6.4.1 and 6.4.3.
         dated.sort_by_key(|(release, _)| std::cmp::Reverse(release.as_str().matches('.').count()));
         if let Some((one, first)) = dated.first()
             && let Some((other, second)) = dated

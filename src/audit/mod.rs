@@ -1,4 +1,4 @@
-//! Whether a library or program will work on this machine, told without running it.
+//! Predicts whether a library or program will work on this machine, without running it.
 
 mod closure;
 mod consumer;
@@ -19,8 +19,6 @@ pub use needs::Consumer;
 pub use object::family;
 
 use crate::{
-    elf::{self, offload},
-    files,
     gpu::GpuChoice,
     host::{
         Machine,
@@ -33,7 +31,7 @@ use closure::Closure;
 use consumer::Prediction;
 use device::DeviceCode;
 use mixing::RocmLibraries;
-use object::Object;
+use object::{Object, open};
 use serde::Serialize;
 use std::{
     collections::BTreeSet,
@@ -48,12 +46,13 @@ pub struct Audit {
     pub device: DeviceCode,
     /// The oldest glibc that the file itself loads on.
     pub glibc: Option<Version>,
-    /// The same for it and its libraries, other than the host's own.
+    /// The oldest glibc for the file and its libraries, leaving out the host's own libraries.
     pub glibc_with_libraries: Option<Version>,
     pub libraries: Vec<Library>,
     /// The first of `consumers`.
     pub consumer: Option<Prediction>,
-    /// One for a file, and one for each file of a folder that links to the library.
+    /// One prediction if the consumer is a file. If the consumer is a folder, one for each file in
+    /// it that links to the library.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub consumers: Vec<Prediction>,
     pub findings: Vec<Finding>,
@@ -65,7 +64,7 @@ pub struct Library {
     pub name: String,
     pub path: Option<PathBuf>,
     pub via: Option<Via>,
-    /// The ROCm release that it belongs to, if that can be told.
+    /// The ROCm release that the library belongs to, if that is known.
     pub rocm: Option<Version>,
 }
 
@@ -108,7 +107,8 @@ impl Auditor<'_> {
                 .filter(|it| it.object.family() != root.family());
             beside.extend(others.map(|member| member.object.clone()));
             if theirs.holds(&root) {
-                // Under its consumer, a library may find what it would not find alone.
+                // Loaded by its consumer, a library may find dependencies that it would not find
+                // alone.
                 under_consumer = Some(theirs);
             }
         }
@@ -147,7 +147,7 @@ impl Auditor<'_> {
         })
     }
 
-    /// The consumer, or the files in it that link to the library if it is a folder.
+    /// The consumer itself or, if the consumer is a folder, the files in it that link to `library`.
     fn users(&self, consumer: Option<&Path>, library: &str) -> Result<Vec<Rc<Object>>> {
         let Some(path) = consumer else {
             return Ok(Vec::new());
@@ -165,28 +165,6 @@ impl Auditor<'_> {
         );
         Ok(users.into_iter().cloned().collect())
     }
-}
-
-/// A file that the user named.
-fn open(path: &Path) -> Result<Rc<Object>> {
-    ensure!(
-        fs_err::metadata(path)?.is_file(),
-        diagnostic!("it is not a file").hint("name a library or a program")
-    );
-    let data = files::map(path)?;
-    ensure!(
-        elf::machine(&data).is_some() || offload::is_container(&data),
-        diagnostic!("it is not a 64-bit program or library for a CPU, nor an offload bundle")
-            .hint("for a script or a linker script, name the file that it leads to")
-    );
-    let object = Object::read(path, &data)?;
-    // Its device code is found by them. A library that it needs can do without.
-    ensure!(
-        object.machine.is_none()
-            || elf::sections(&data).is_some_and(|sections| !sections.is_empty()),
-        "its section headers are stripped or damaged"
-    );
-    Ok(object)
 }
 
 fn libraries(closure: &Closure, rocm: &RocmLibraries) -> Vec<Library> {

@@ -2,12 +2,12 @@
 
 use super::{
     closure::Closure,
-    object::{Object, family},
-    open,
+    object::{Object, family, open},
 };
 use crate::{
+    diagnostic::event,
     elf::{self, symbols},
-    event, files,
+    files,
     host::{
         Machine,
         loader::{Loader, Search},
@@ -17,7 +17,7 @@ use crate::{
 use anyhow::{Context, Result};
 use std::{path::Path, rc::Rc};
 
-/// A program or library with all that it loads, or all of those in a folder.
+/// A program or library with every library that it loads, or every ELF file in a folder.
 pub struct Consumer {
     objects: Vec<Rc<Object>>,
 }
@@ -37,7 +37,7 @@ impl Consumer {
         })
     }
 
-    /// The files that link to a library, whose name has no `.so` and no version.
+    /// The files that link to `library`, which is a name such as `librccl`, without `.so`.
     pub(super) fn users_of(&self, library: &str) -> Vec<&Rc<Object>> {
         let links = |object: &&Rc<Object>| {
             let mut needed = object.dynamic.needed.iter();
@@ -73,7 +73,9 @@ impl Consumer {
         Ok(Some(needs))
     }
 
-    /// PyTorch asks for its own copies by names with no version, which only their sonames have.
+    /// The soname of the consumer's own file called `name`, or else `name`. PyTorch links to its
+    /// bundled libraries by unversioned names such as `librccl.so`, so only the bundled file's
+    /// soname shows which version PyTorch needs.
     fn soname_behind<'a>(&'a self, name: &'a str) -> &'a str {
         let mut objects = self.objects.iter();
         let copy = objects.find(|object| files::name_of(&object.path) == name);

@@ -4,10 +4,11 @@ use crate::{
     elf::{
         self,
         dynamic::{self, Dynamic},
+        offload,
     },
     files,
 };
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use std::{
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
@@ -15,12 +16,13 @@ use std::{
 };
 
 pub struct Object {
-    /// Absolute. Its folder is `$ORIGIN`, so links are followed only for a program.
+    /// An absolute path, whose folder is `$ORIGIN`. As in the loader, symbolic links are resolved
+    /// for a program and not for a library.
     pub path: PathBuf,
     /// The device and inode.
     pub identity: (u64, u64),
     pub machine: Option<u16>,
-    /// The loader that it asks for, if it is a program.
+    /// The loader that the file asks for, if the file is a program.
     pub interpreter: Option<PathBuf>,
     pub dynamic: Dynamic,
     pub wants_executable_stack: bool,
@@ -34,7 +36,7 @@ impl Object {
             false => dynamic::read(data).map(Option::unwrap_or_default),
         };
         let dynamic = dynamic.context("it is damaged or cut short")?;
-        // Some libraries can be run too, as libc can.
+        // Some libraries, such as libc, name an interpreter too. A soname marks them as libraries.
         let interpreter = elf::interpreter(data).filter(|_| dynamic.soname.is_none());
         let path = match interpreter {
             Some(_) => fs_err::canonicalize(path)?,
@@ -56,7 +58,7 @@ impl Object {
         self.path.parent().unwrap_or(&self.path)
     }
 
-    /// What all versions and copies of this library have in common.
+    /// The name that all versions and copies of this library have in common, such as `librccl`.
     pub fn family(&self) -> String {
         match &self.dynamic.soname {
             Some(soname) => family(soname),
@@ -69,7 +71,7 @@ pub fn has_sections(data: &[u8]) -> bool {
     elf::sections(data).is_none_or(|sections| !sections.is_empty())
 }
 
-/// A library's name without folder and version, or the hash that Python wheels add.
+/// A library's name without its folder, its version, or the hash that Python wheels add.
 pub fn family(name: &str) -> String {
     let name = files::name_of(Path::new(name));
     let stem = name
@@ -80,4 +82,27 @@ pub fn family(name: &str) -> String {
         Some((start, end)) if is_hash(end) => start.into(),
         _ => stem.into(),
     }
+}
+
+/// Reads a file that the user named.
+pub fn open(path: &Path) -> Result<Rc<Object>> {
+    ensure!(
+        fs_err::metadata(path)?.is_file(),
+        diagnostic!("it is not a file").hint("name a library or a program")
+    );
+    let data = files::map(path)?;
+    ensure!(
+        elf::machine(&data).is_some() || offload::is_container(&data),
+        diagnostic!("it is not a 64-bit program or library for a CPU, nor an offload bundle")
+            .hint("for a script or a linker script, name the file that it leads to")
+    );
+    let object = Object::read(path, &data)?;
+    // The audited file's device code is found through its section headers. The libraries that it
+    // loads need none, so only this function checks for them.
+    ensure!(
+        object.machine.is_none()
+            || elf::sections(&data).is_some_and(|sections| !sections.is_empty()),
+        "its section headers are stripped or damaged"
+    );
+    Ok(object)
 }

@@ -4,7 +4,7 @@ use super::{closure::Closure, mixing::RocmLibraries, object::Object};
 use crate::{host::loader::Search, text::shell_word};
 use std::path::Path;
 
-/// Each setting is offered only if the search, done again with it, ends at `library`.
+/// A setting is suggested only if repeating the loader's search with that setting finds `library`.
 pub fn ways_to_load(
     library: &Object,
     consumer: &Closure,

@@ -19,7 +19,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-/// The code in the side files of `file`, as one bundle, and the side files that have any.
+/// Returns the targets in the side files of `file`, as one bundle, and the side files that hold
+/// code.
 pub fn read(
     file: &Path,
     reference: &Reference,
@@ -45,7 +46,7 @@ pub fn read(
         }
     }
 
-    // Each path is one place to look, so an absent file matters only when code is lacking.
+    // The search paths are alternatives, so a missing file matters only if a GPU has no code.
     let is_served = |gpu: &Target| targets.iter().any(|id| may_run(id, gpu));
     let mut lacking: Vec<_> = gpus
         .iter()
@@ -76,7 +77,7 @@ pub fn read(
     (vec![targets], holders)
 }
 
-/// Where the runtime looks. One variable replaces the library's own paths, and one comes before them.
+/// Where the HIP runtime looks for side files.
 fn search_paths(file: &Path, reference: &Reference, machine: &Machine) -> Vec<PathBuf> {
     if let Some(list) = machine.variable("ROCM_KPACK_PATH") {
         return std::env::split_paths(list).collect();

@@ -1,4 +1,4 @@
-//! The symbols that a consumer would be left without if a library took its old copy's place.
+//! The symbols that a consumer would lack if the audited library replaced the copy that it has.
 
 use super::{
     closure::Closure,
@@ -13,9 +13,9 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 #[derive(Default)]
 pub struct Lacking {
-    /// Those that the library is meant to have.
+    /// Undefined symbols that the library is expected to define.
     pub missing: BTreeSet<String>,
-    /// Those that nothing has, and that the program which opens the consumer may supply.
+    /// Other undefined symbols. The program that opens the consumer may define these.
     pub unexplained: BTreeSet<String>,
 }
 
@@ -57,7 +57,8 @@ pub fn lacking(library: &Closure, consumer: &Closure) -> Result<Lacking> {
     }
 
     let prefixes = name_prefixes(&library.root)?;
-    // A whole program has nowhere else to get a symbol from.
+    // If the consumer is a program and all its other libraries loaded, nothing else can define a
+    // symbol later.
     let is_whole = consumer.root.interpreter.is_some()
         && consumer
             .failures
@@ -100,7 +101,7 @@ fn add_needs(needs: &mut Needs, user: &Object, wanted: &str) -> Result<()> {
     Ok(())
 }
 
-/// Calls `mark` for each need that `object` defines a symbol for.
+/// Calls `mark` for each needed symbol that `object` defines.
 fn mark_defined(needs: &mut Needs, object: &Object, mark: fn(&mut Need)) -> Result<()> {
     let data = files::map(&object.path)?;
     for symbol in &symbols_of(object, &data)?.defined {

@@ -12,9 +12,9 @@ use std::collections::HashMap;
 
 const MOST_NAMED: usize = 8;
 
-/// `providers` is all that is loaded with the closure, itself included.
+/// `providers` holds every file that is loaded in the process, including the closure's members.
 pub fn symbols(closure: &Closure, providers: &[&Object]) -> Result<Vec<Finding>> {
-    // What a missing library would have had is unknown.
+    // A library that failed to load might have defined any symbol.
     if !closure.failures.is_empty() {
         return Ok(Vec::new());
     }
@@ -54,7 +54,8 @@ pub fn symbols(closure: &Closure, providers: &[&Object]) -> Result<Vec<Finding>>
     Ok(findings)
 }
 
-/// That has a finding of its own.
+/// Whether the symbol's library lacks the symbol's version altogether. The check of symbol versions
+/// already reports that.
 fn lacks_whole_version(closure: &Closure, symbol: &Symbol) -> bool {
     let library = symbol
         .library
@@ -80,7 +81,7 @@ fn finding(member: &Member, needed: &[Symbol]) -> Finding {
         "{} needs {list}, which nothing that is loaded defines",
         member.object.path.display()
     );
-    // A few of a system's libraries leave functions to the programs that call them.
+    // A few system libraries expect the calling program to define some functions.
     let finding = match member.via.is_from_host() {
         true => Finding::warning(Topic::Symbol, detail),
         false => Finding::problem(Topic::Symbol, detail),

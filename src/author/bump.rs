@@ -5,8 +5,7 @@ use super::{
     tables::{debian_table, release_table},
 };
 use crate::{
-    diagnostic::{self, Diagnose, Diagnostic},
-    event,
+    diagnostic::{self, Diagnose, Diagnostic, event},
     recipe::{
         Origin, Recipe, Version,
         schema::{DebianFile, Source},
@@ -29,7 +28,7 @@ pub struct Bump<'a> {
 }
 
 impl Bump<'_> {
-    /// `text`, which is the recipe's own or that of an overlay, with the new version.
+    /// Returns `text` with the new version added. `text` is the recipe's own file, or an overlay.
     pub fn apply(&self, text: &str) -> Result<String> {
         let Self { old, new, .. } = *self;
         let name = self.recipe.name();
@@ -97,7 +96,7 @@ impl Bump<'_> {
         Ok(())
     }
 
-    /// Returns whether the source now names something else.
+    /// Returns whether the source was changed to name another archive.
     fn update_archive(
         &self,
         source: &mut dyn TableLike,
@@ -171,7 +170,8 @@ impl Bump<'_> {
         self.only != Some(Origin::Upstream) && !self.fetcher.offline && self.fetcher.apt.is_set_up()
     }
 
-    /// Upstream's archive may do without it, so a failure is only a warning.
+    /// The new version can use upstream's archive alone, so a failed search of Debian is only a
+    /// warning.
     fn debian_file(&self, old: &Source, index: usize) -> Option<DebianFile> {
         if !self.searches_debian() {
             return None;

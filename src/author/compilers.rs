@@ -5,7 +5,7 @@ use anyhow::Error;
 use regex::Regex;
 use std::collections::BTreeSet;
 
-/// Those that a toolchain has.
+/// The compilers that a toolchain supplies.
 const OF_TOOLCHAINS: [&str; 6] = ["cc", "c++", "clang", "clang++", "gcc", "g++"];
 
 const ASSIGNMENT: &str = r"^(?:CC|CXX|-DCMAKE_\w+_COMPILER(?::\w+)?)=([\w+.-]+)$";
@@ -32,7 +32,8 @@ pub fn unsupplied(catalog: &Catalog, recipe: &Recipe) -> Vec<Error> {
         }
         let hint = match suppliers.first() {
             Some(supplier) => format!("add `{supplier}` to `[depends] build`"),
-            // Flags may name one of several programs, of which a recipe lists only some.
+            // A flag may name a program that its package installs but does not list in `[check]
+            // files`, so only `[build] compiler` must be listed.
             None if recipe.build.compiler.as_ref() != Some(template) => continue,
             None => format!(
                 "add the package that has it to `[depends] build`, and bin/{compiler} to that one's `[check] files`"
@@ -44,7 +45,7 @@ pub fn unsupplied(catalog: &Catalog, recipe: &Recipe) -> Vec<Error> {
     faults
 }
 
-/// Each compiler that is given by its bare name, and the text that gives it.
+/// Each compiler that the recipe names without a path, and the template that names it.
 fn named(recipe: &Recipe) -> Vec<(&Template, String)> {
     let build = &recipe.build;
     let mut named = Vec::new();
@@ -75,7 +76,7 @@ fn named(recipe: &Recipe) -> Vec<(&Template, String)> {
     named
 }
 
-/// Whatever their conditions.
+/// Every package that may be present in the recipe's build. Conditions on dependencies are ignored.
 fn present_in_build(catalog: &Catalog, recipe: &Recipe) -> BTreeSet<String> {
     let mut pending: Vec<_> = recipe.dependency_names().map(String::from).collect();
     let mut present = BTreeSet::new();

@@ -8,7 +8,8 @@ const DEBIAN_FILE: &str =
 const UPSTREAM_FILE: &str =
     r"^(?:(.*?)[-_])?v?(\d+(?:\.\d+)*(?:[a-z]+\d*)?)(?:\.orig)?\.(?:tar(?:\.\w+)?|t[gbx]z2?|zip)$";
 
-/// A forge names its archives after the tag alone, so there the name is the repository's.
+/// A forge names an archive after its tag alone, so for such a URL the package's name comes from
+/// the repository.
 pub fn guess(url: &str) -> Option<(String, String)> {
     let path = url.split(['?', '#']).next()?;
     let file = http::file_name(url).replace("%2B", "+").replace("%7E", "~");

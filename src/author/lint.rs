@@ -1,4 +1,4 @@
-//! Finds mistakes in recipes and profiles that a plan for one version would not meet.
+//! Finds mistakes in recipes and profiles, including those that planning one version would miss.
 
 use crate::{
     config::profile::Profiles,
@@ -25,7 +25,7 @@ pub fn recipe(planner: Planner, name: &str) -> Vec<Error> {
     for (folder, name) in scripts.chain(test_files.map(|name| ("tests", name))) {
         faults.extend(recipe.read_side_file(folder, name).err());
     }
-    // Resolving stops at its first fault, which may be one of those above.
+    // Resolving stops at its first error, which may repeat a fault that was found above.
     if faults.is_empty() {
         faults.extend(resolves(planner, &recipe).err());
     }
@@ -117,7 +117,7 @@ fn unknown_dependencies(planner: Planner, recipe: &Recipe) -> Vec<Error> {
         .collect()
 }
 
-/// Checks every placeholder, since resolving sees only those whose conditions hold.
+/// Checks every placeholder. Resolving checks only the placeholders whose conditions are true.
 fn placeholders(catalog: &Catalog, recipe: &Recipe) -> Vec<Error> {
     let mut pending: Vec<_> = recipe.dependency_names().map(String::from).collect();
     let mut below = HashSet::new();
@@ -149,7 +149,8 @@ fn placeholders(catalog: &Catalog, recipe: &Recipe) -> Vec<Error> {
     recipe.templates().filter_map(first).collect()
 }
 
-/// Each version by itself from each origin, then the usual one with all its dependencies.
+/// Resolves each version from each origin, without its dependencies. Then plans the default version
+/// with all its dependencies.
 fn resolves(planner: Planner, recipe: &Recipe) -> Result<()> {
     let request = |version| Request {
         packages: vec![Spec {
@@ -175,7 +176,7 @@ fn resolves(planner: Planner, recipe: &Recipe) -> Result<()> {
             planner.resolve_alone(&request(Some(version.clone())))?;
         }
     }
-    planner.plan_without_gpu_targets(&request(None))?;
+    planner.describe(&request(None))?;
     Ok(())
 }
 

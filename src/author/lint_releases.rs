@@ -1,13 +1,14 @@
 //! Finds mistakes in the files of ROCm's releases.
 
 use crate::{
+    diagnostic::suggest,
     recipe::{Catalog, releases},
-    suggest,
 };
 use anyhow::{Error, Result};
 use std::collections::{BTreeSet, HashMap};
 
-/// It fails if a file cannot be read, which would break every recipe in the same way.
+/// Returns an error if a release file cannot be read. Such a file breaks every recipe, so one error
+/// serves for all of them.
 pub fn faults(catalog: &Catalog) -> Result<Vec<Error>> {
     let archives = catalog.releases()?.archives();
     let mut named = BTreeSet::new();

@@ -2,8 +2,7 @@
 
 use super::start::Start;
 use crate::{
-    diagnostic::Diagnose,
-    event,
+    diagnostic::{Diagnose, event},
     recipe::{self, Version},
     source::Fetcher,
     text::listed,
@@ -38,7 +37,7 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// What is not given is guessed.
+    /// Guesses the name and the version from the source, where they are not given.
     pub fn new(start: Start, name: Option<String>, version: Option<Version>) -> Result<Self> {
         let (guessed_name, guessed_version) = start.guess();
         let name = name

@@ -12,7 +12,8 @@ use crate::{
 };
 use anyhow::Result;
 
-/// Debian's file for `version` of the source that is `old`, at `index` among its version's sources.
+/// Finds Debian's file for the new `version` of a source. `old` is that source in the previous
+/// version, and `index` is its position among that version's sources.
 pub fn in_debian(
     fetcher: &Fetcher,
     recipe: &Recipe,
@@ -29,7 +30,8 @@ pub fn in_debian(
                 Some(model),
             ),
         },
-        // Debian does not package monorepos whole, so a folder of one has no match.
+        // Debian does not package whole monorepos, so a source that is a monorepo's folder has no
+        // Debian file of the recipe's name.
         None if index == 0 && old.from.is_none() => (recipe.name(), PackageKind::Source, None),
         None => return Ok(None),
     };
@@ -46,7 +48,7 @@ pub fn in_debian(
                     source: (!is_binary).then(|| package.to_owned()),
                     binary: is_binary.then(|| package.to_owned()),
                     suite: suite.to_owned(),
-                    sha256: file.sha256,
+                    sha256: Some(file.sha256),
                     from: model.and_then(|model| model.from.clone()),
                 }));
             }

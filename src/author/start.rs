@@ -2,9 +2,9 @@
 
 use super::file_name;
 use crate::{
-    child,
-    diagnostic::{Diagnose, Diagnostic, Kind},
-    event, files,
+    diagnostic::{Diagnose, Diagnostic, Kind, event},
+    files,
+    host::child,
     recipe::{self, Version},
     source::{
         self, Fetcher,
@@ -33,7 +33,7 @@ pub enum Start {
 }
 
 impl Start {
-    /// `version` chooses among those that Debian has.
+    /// For a Debian package, `version` chooses among the versions that Debian has.
     pub fn find(text: &str, version: Option<&Version>, fetcher: &Fetcher) -> Result<Self> {
         if let Some(package) = text.strip_prefix("debian:") {
             return in_debian(package, version, fetcher);
@@ -49,7 +49,7 @@ impl Start {
                 .hint("give a URL, an archive, a git checkout, or debian:PACKAGE")
         })?;
         if !path.is_dir() {
-            // A link's own name may be the one with the version in it.
+            // Symbolic links are not resolved, since the link's own name may hold the version.
             let named = files::normalize(&std::path::absolute(text)?);
             return Ok(Self::Archive(Url::from_file_path(named).expect("absolute")));
         }
@@ -64,7 +64,7 @@ impl Start {
         })
     }
 
-    /// The name and the version, as far as it shows them.
+    /// The package's name and version, as far as the source shows them.
     pub fn guess(&self) -> (Option<String>, Option<String>) {
         match self {
             Self::Archive(url) => file_name::guess(url.as_str()).unzip(),
@@ -83,7 +83,7 @@ impl Start {
         }
     }
 
-    /// Unpacks it into `folder`, and returns the source as a recipe writes it.
+    /// Unpacks the source into `folder`, and returns its entry for the recipe's `sources`.
     pub fn unpack(
         &self,
         name: &str,

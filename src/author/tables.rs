@@ -1,14 +1,14 @@
 //! Parts of a recipe, as TOML to write.
 
-use crate::recipe::schema::{DebianFile, Release, Source};
+use crate::recipe::schema::{DebianFile, RecipeVersion, Source};
 use toml_edit::{ArrayOfTables, InlineTable, Table, Value};
 
-/// The text of a recipe that extends the one of its name, and changes nothing yet.
+/// The text of an overlay that inherits the recipe `name`, and changes nothing yet.
 pub fn empty_overlay(name: &str) -> String {
     format!("[package]\nname = \"{name}\"\ninherits = \"{name}\"\n")
 }
 
-pub(super) fn release_table(release: &Release) -> Table {
+pub(super) fn release_table(release: &RecipeVersion) -> Table {
     let mut table = Table::new();
     if release.status.is_some() {
         table["status"] = "written".into();
@@ -46,7 +46,7 @@ pub(super) fn debian_table(file: &DebianFile) -> InlineTable {
         ("source", file.source.clone()),
         ("binary", file.binary.clone()),
         ("suite", Some(file.suite.clone())),
-        ("sha256", Some(file.sha256.to_string())),
+        ("sha256", file.sha256.map(|digest| digest.to_string())),
         ("from", file.from.clone()),
     ])
 }

@@ -4,27 +4,27 @@
 pub type Argv = Vec<String>;
 
 pub struct BuildSystem {
-    /// The programs that it needs, by their names in the `[tools]` of each ecosystem's file.
+    /// The programs that the system needs, by their names in the `[tools]` of each ecosystem's file.
     pub tools: &'static [&'static str],
-    /// What can run its compilers, best first.
+    /// The programs that can run the compilers, best first.
     pub runners: &'static [Runner],
-    /// Its name for an optimised build.
+    /// The system's name for an optimised build.
     pub build_type: Option<&'static str>,
     /// Flags that every build gets, here and in exports.
     pub default_flags: &'static [&'static str],
-    /// Flags that keep it from finding the host's packages, where no sandbox hides them.
+    /// Flags that keep the system from finding the host's packages, where no sandbox hides them.
     pub(super) ignore_host_flags: &'static [&'static str],
     /// Flags that are each followed by the GPU targets, joined with `;`.
     pub gpu_target_flags: &'static [&'static str],
-    /// A script that runs before it configures.
+    /// A script that runs before the configure step.
     pub bootstrap: Option<&'static str>,
     /// A pattern for the names of installed files that no package should keep.
     pub unwanted_files: Option<&'static str>,
-    /// Whether it builds in a folder apart from the source.
+    /// Whether the system builds in a folder apart from the source.
     pub builds_out_of_tree: bool,
-    /// Whether what it installs may hold machine code.
+    /// Whether the installed files may hold machine code.
     pub makes_machine_code: bool,
-    /// Its own commands. `commands` adds those for `bootstrap` and `unwanted_files`.
+    /// The system's own commands. `commands` adds the commands for `bootstrap` and `unwanted_files`.
     pub(super) own_commands: fn(&Self, &Invocation) -> Commands,
 }
 

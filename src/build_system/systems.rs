@@ -40,7 +40,7 @@ const CMAKE: BuildSystem = BuildSystem {
     build_type: Some(CMAKE_BUILD_TYPE),
     default_flags: &["-DFETCHCONTENT_FULLY_DISCONNECTED=ON"],
     ignore_host_flags: &["-DCMAKE_IGNORE_PREFIX_PATH=/;/usr;/usr/local;/opt;/opt/rocm"],
-    // Releases differ in which name they read, and build every target if theirs is unset.
+    // ROCm's releases differ in which variable they read, and build all targets if it is unset.
     gpu_target_flags: &["-DGPU_TARGETS=", "-DAMDGPU_TARGETS="],
     builds_out_of_tree: true,
     own_commands: cmake,

@@ -1,6 +1,10 @@
 //! Runs micromamba, of whatever version and under whatever settings the user has.
 
-use crate::{child, diagnostic::Diagnose, files, host::Machine};
+use crate::{
+    diagnostic::Diagnose,
+    files,
+    host::{Machine, child},
+};
 use anyhow::{Context, Result};
 use fs_err as fs;
 use std::{

@@ -1,12 +1,12 @@
 //! Building: from a plan to outputs in the store.
 
+pub mod compile_cache;
 mod executor;
 mod micromamba;
 mod output;
-mod record;
+mod reporting;
 mod sandbox;
 mod schedule;
-pub mod shim;
 mod steps;
 mod toolchain;
 mod unit;
@@ -17,7 +17,7 @@ pub use executor::{
     local::{develop::Checkout, run::Realized},
     slurm,
 };
-pub use record::log;
+pub use reporting::log;
 pub use sandbox::{confine::Confinement, isolation, setup::SandboxSetup};
 pub use schedule::forecast;
 
@@ -48,8 +48,12 @@ pub struct Builder<'a> {
     pub may_build: bool,
     /// Whether builds see a clock that is set back.
     pub another_date: bool,
-    /// Whether builds do without cached compiles and links, the allocator, and unfinished work.
+    /// Whether builds do without the compiles, links and unfinished work of earlier builds.
     pub from_scratch: bool,
+    /// Whether builds run clang with no preloaded hook, launchers, compile cache or jemalloc.
+    pub plain_clang: bool,
+    /// Whether the output of builds is sent as events, besides going to their logs.
+    pub verbose: bool,
     /// Where to write a chart of the run.
     pub timings: Option<std::path::PathBuf>,
 }

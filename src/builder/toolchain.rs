@@ -2,11 +2,15 @@
 
 use super::{Builder, micromamba::Micromamba, sandbox::layout::Layout};
 use crate::{
-    diagnostic::{Diagnose, Kind},
+    diagnostic::{
+        self, Diagnose, Hint, Kind,
+        event::{self, Task},
+        rocbuild,
+    },
     digest::Digest,
-    event::{self, Task},
     files,
     host::Machine,
+    root::lock::Lock,
     source::Fetcher,
     text,
     toolchain::{
@@ -19,59 +23,81 @@ use fs_err as fs;
 use std::path::{Path, PathBuf};
 
 impl Builder<'_> {
-    /// Installs the pinned toolchain for the sandbox, if the root lacks it, and returns its folder.
-    /// With the host toolchain it does nothing and returns `None`.
-    pub fn install_toolchain(&self) -> Result<Option<PathBuf>> {
+    /// Installs all that builds with the pinned toolchain use, so that they can run offline later.
+    pub fn install_toolchain(&self) -> Result<()> {
+        self.install_for_sandbox()?;
+        self.install_jemalloc();
+        Ok(())
+    }
+
+    /// Installs the pinned toolchain, if the root lacks it, and returns its folder. With the host's
+    /// toolchain, this does nothing and returns `None`.
+    pub(super) fn install_for_sandbox(&self) -> Result<Option<PathBuf>> {
         let Toolchain::Pinned(pinned) = self.toolchain else {
             return Ok(None);
         };
         let folder = pinned.folder(self.fetcher.root);
         let seen_at = Layout::fixed(self.toolchain.kind()).toolchain;
-        install_at(pinned, folder, &seen_at, self.machine, &self.fetcher).map(Some)
+        self.install_at(pinned, &folder, &seen_at)?;
+        Ok(Some(folder))
+    }
+
+    /// Installs a copy that runs where it is, for builds without namespaces. The folder is named
+    /// after the root's path, so a root that has moved gets a new copy.
+    pub(super) fn install_in_place(&self, pinned: &Pinned) -> Result<PathBuf> {
+        let usual = files::resolve(&pinned.folder(self.fetcher.root));
+        let folder = usual.with_file_name(Digest::of(usual.as_os_str().as_encoded_bytes()).short());
+        self.install_at(pinned, &folder, &folder)?;
+        Ok(folder)
+    }
+
+    fn install_at(&self, pinned: &Pinned, folder: &Path, seen_at: &Path) -> Result<()> {
+        let _lock = self.lock_toolchains()?;
+        if !folder.exists() {
+            let task = Task::start(format!("installing the toolchain: {}", pinned.summary));
+            create(pinned, folder, seen_at, self.machine, &self.fetcher).or_diagnose(|| {
+                diagnostic!("cannot install the pinned toolchain").kind(Kind::Fetch)
+            })?;
+            let time = text::duration(task.elapsed());
+            event::status(format!("installed the toolchain in {time}"));
+        }
+        Ok(())
+    }
+
+    /// jemalloc only saves time, so a root or a mirror that lacks it is no reason to fail offline.
+    pub(super) fn install_jemalloc(&self) {
+        let (Toolchain::Pinned(pinned), false) = (self.toolchain, self.plain_clang) else {
+            return;
+        };
+        let folder = pinned.jemalloc_folder(self.fetcher.root);
+        let alone = Pinned {
+            packages: vec![pinned.jemalloc.clone()],
+            setup: Adjustments::default(),
+            ..Pinned::built_in()
+        };
+        let outcome = self
+            .lock_toolchains()
+            .and_then(|_lock| match folder.exists() {
+                true => Ok(()),
+                false => create(&alone, &folder, &folder, self.machine, &self.fetcher),
+            });
+        if let Err(error) = outcome {
+            let reason = diagnostic::brief(&error);
+            event::note(format!("HIP compiles do without jemalloc: {reason}"));
+        }
+    }
+
+    fn lock_toolchains(&self) -> Result<Lock> {
+        let root = self.fetcher.root;
+        root.lock_item("toolchain", "another process's toolchain")
     }
 }
 
-/// Installs a copy that runs where it is, for builds without namespaces. A root that has moved gets a new one.
-pub fn install_in_place(pinned: &Pinned, machine: &Machine, fetcher: &Fetcher) -> Result<PathBuf> {
-    let usual = files::resolve(&pinned.folder(fetcher.root));
-    let folder = usual.with_file_name(Digest::of(usual.as_os_str().as_encoded_bytes()).short());
-    install_at(pinned, folder.clone(), &folder, machine, fetcher)
-}
-
-fn install_at(
-    pinned: &Pinned,
-    folder: PathBuf,
-    seen_at: &Path,
-    machine: &Machine,
-    fetcher: &Fetcher,
-) -> Result<PathBuf> {
-    let _lock = fetcher
-        .root
-        .lock_item("toolchain", "another process's toolchain")?;
-    if !folder.exists() {
-        let task = Task::start(format!("installing the toolchain: {}", pinned.summary));
-        create(
-            pinned,
-            &folder,
-            seen_at,
-            machine.program("micromamba"),
-            machine,
-            fetcher,
-        )
-        .or_diagnose(|| diagnostic!("cannot install the pinned toolchain").kind(Kind::Fetch))?;
-        event::status(format!(
-            "installed the toolchain in {}",
-            text::duration(task.elapsed())
-        ));
-    }
-    Ok(folder)
-}
-
+/// Makes `folder` with the packages of `pinned`, which then work at the path `seen_at`.
 fn create(
     pinned: &Pinned,
     folder: &Path,
     seen_at: &Path,
-    micromamba: Option<PathBuf>,
     machine: &Machine,
     fetcher: &Fetcher,
 ) -> Result<()> {
@@ -89,10 +115,13 @@ fn create(
     }
     ensure!(
         !fetcher.offline || missing.is_empty(),
-        diagnostic!("--offline was given, and {} of its packages are in neither the download cache nor a mirror", missing.len())
-            .hint("run `rocbuild fetch` with a network first, or use `--toolchain host`")
+        diagnostic!(
+            "--offline was given, and {} of its packages are in neither the download cache nor a mirror",
+            missing.len()
+        )
+        .hint(Hint::run("run {} with a network first, or use `--toolchain host`", rocbuild("fetch").same_packages()))
     );
-    let program = match micromamba {
+    let program = match machine.program("micromamba") {
         Some(path) => path,
         None => fetch_micromamba(pinned, work, fetcher)?,
     };
@@ -216,13 +245,12 @@ mkdir -p "$2/bin" "$CONDA_PKGS_DIRS" && echo "$4" > "$2/relocated-to"
             ..Pinned::built_in()
         };
         let top = tempfile::tempdir().unwrap();
-        let (root, machine) = (Root::open(top.path()).unwrap(), Machine::current());
+        let (root, machine) = (Root::open(top.path()).unwrap(), Machine::default());
         let fetcher = Fetcher::new(&root, &machine, &[], false).unwrap();
         let outcome = create(
             &pinned,
             &top.path().join("tools"),
             Path::new("/seen"),
-            None,
             &machine,
             &fetcher,
         );

@@ -3,7 +3,7 @@
 use super::sandbox::setup::SandboxSetup;
 use crate::{
     cache::Caches,
-    key::{InputKey, OutputId},
+    digest::key::{InputKey, OutputId},
     plan::{Node, NodeId, NodeMap, Package, Plan},
     store::{Output, Store},
 };
@@ -16,7 +16,7 @@ pub struct Unit<'a> {
     pub store: Store<'a>,
     pub setup: &'a SandboxSetup<'a>,
     pub caches: &'a Caches,
-    /// Every dependency that is not external has one.
+    /// Every dependency that is not an external has an output here.
     pub outputs: &'a NodeMap<Option<OutputId>>,
 }
 
@@ -31,6 +31,11 @@ impl<'a> Unit<'a> {
 
     pub fn package(&self) -> &'a Package {
         self.plan.package(self.id)
+    }
+
+    /// Whether clang's HIP jobs go through the compile cache.
+    pub fn intercepts_clang(&self) -> bool {
+        self.package().gpu_targets.is_some() && !self.setup.plain_clang
     }
 
     pub fn packages(&self, ids: &BTreeSet<NodeId>) -> Vec<&'a Package> {

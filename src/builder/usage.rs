@@ -1,8 +1,8 @@
 //! The time, memory and disk that a package's build is expected to take.
 
 use crate::{
+    diagnostic::{Hint, event, rocbuild},
     digest::Digest,
-    event,
     host::memory::Limit,
     plan::{Package, package::Usage},
     root::{Area, Root, state},
@@ -17,7 +17,7 @@ pub fn expected(root: &Root, package: &Package) -> Usage {
     state::read(&path(root, package))
         .ok()
         .flatten()
-        .unwrap_or(package.hints.usage)
+        .unwrap_or(package.resources.usage)
 }
 
 /// `measured` has a time only if it is of a whole build. Any other attempt may have missed the
@@ -46,13 +46,14 @@ fn path(root: &Root, package: &Package) -> PathBuf {
     root.area(Area::Usage).join(&package.name).join(name)
 }
 
-/// How many of `wanted` processes of this size fit. One is always let through.
+/// How many of `wanted` processes of this size fit. The answer is at least one.
 pub fn fitting(wanted: usize, bytes: u64, limit: Option<&Limit>) -> usize {
     let room = limit.and_then(|limit| limit.bytes.checked_div(bytes));
     room.map_or(wanted, |room| wanted.min(room as usize)).max(1)
 }
 
-/// Only the recipe's word stops a build: a measurement may be of steps that have changed since.
+/// Fails if the recipe says that one process cannot fit in memory. A measurement that says so gives
+/// only a warning, since the package's steps may have changed since it was taken.
 pub fn ensure_room(root: &Root, package: &Package, limit: &Limit) -> Result<()> {
     let shortage = |usage: Usage| {
         let sizes = [("link", usage.link_bytes), ("compile", usage.job_bytes)];
@@ -62,11 +63,13 @@ pub fn ensure_room(root: &Root, package: &Package, limit: &Limit) -> Result<()> 
             "a single {what} of {package} needs {needed} of memory, and {by} allows {limit}"
         ))
     };
-    if let Some(message) = shortage(package.hints.usage) {
+    if let Some(message) = shortage(package.resources.usage) {
         let mut error = diagnostic!("{message}").hint(
             "fewer jobs would not help; build it with more memory, and share it through a cache",
         );
-        error.hints.extend(package.hints.remedy.clone());
+        error
+            .hints
+            .extend(package.resources.remedy.iter().map(Hint::from));
         bail!(error);
     }
     if let Some(message) = shortage(expected(root, package)) {
@@ -79,13 +82,18 @@ pub fn ensure_disk(root: &Root, package: &Package) -> Result<()> {
     let system = rustix::fs::statvfs(root.path())?;
     let free = system.f_bavail.saturating_mul(system.f_frsize);
     // Some network file systems state no size at all.
-    if system.f_blocks == 0 || free >= package.hints.disk_bytes {
+    if system.f_blocks == 0 || free >= package.resources.disk_bytes {
         return Ok(());
     }
-    let (needed, free) = (HumanBytes(package.hints.disk_bytes), HumanBytes(free));
+    let (needed, free) = (HumanBytes(package.resources.disk_bytes), HumanBytes(free));
     let mut error =
         diagnostic!("{package} needs {needed} of disk to build, and the root has {free} free")
-            .hint("run `rocbuild gc`, or name a larger disk with --root");
-    error.hints.extend(package.hints.remedy.clone());
+            .hint(Hint::run(
+                "run {}, or name a larger disk with --root",
+                rocbuild("gc"),
+            ));
+    error
+        .hints
+        .extend(package.resources.remedy.iter().map(Hint::from));
     bail!(error)
 }

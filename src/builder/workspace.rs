@@ -5,8 +5,8 @@ use super::{
     unit::Unit,
 };
 use crate::{
+    digest::key::InputKey,
     files,
-    key::InputKey,
     plan::{NodeId, Package},
     root::Area,
     store::{self, Output},
@@ -23,16 +23,20 @@ pub struct Workspace<'a> {
     pub unit: &'a Unit<'a>,
     pub folder: &'a Path,
     pub source: PathBuf,
-    pub link_cache: PathBuf,
-    /// The unit's, with the paths that this build sees.
+    pub compile_cache: PathBuf,
+    /// The unit's setup, with the paths that this build sees.
     pub setup: SandboxSetup<'a>,
 }
 
 impl<'a> Workspace<'a> {
     pub fn new(unit: &'a Unit<'a>, folder: &'a Path) -> Self {
-        let link_cache = match unit.setup.from_scratch {
-            true => folder.join("link-cache"),
-            false => unit.store.root.area(Area::Links).join(&unit.package().name),
+        let compile_cache = match unit.setup.from_scratch {
+            true => folder.join("compile-cache"),
+            false => unit
+                .store
+                .root
+                .area(Area::CompileCache)
+                .join(&unit.package().name),
         };
         let source = folder.join("source");
         Self {
@@ -40,7 +44,7 @@ impl<'a> Workspace<'a> {
             folder,
             setup: unit.setup.at(folder, &source),
             source,
-            link_cache,
+            compile_cache,
         }
     }
 
@@ -50,7 +54,7 @@ impl<'a> Workspace<'a> {
         Self {
             source,
             setup,
-            link_cache: self.link_cache.clone(),
+            compile_cache: self.compile_cache.clone(),
             ..*self
         }
     }

@@ -10,6 +10,7 @@ use crate::{
         refusal::Refusal,
     },
     text,
+    text::address::Address,
 };
 use anyhow::{Context, Result, bail};
 use fs_err as fs;
@@ -22,7 +23,7 @@ use std::{
 use url::Url;
 
 pub struct Backend {
-    /// How messages name it.
+    /// How messages name the cache.
     pub label: String,
     storage: Storage,
     http: Http,
@@ -47,10 +48,10 @@ impl Backend {
     }
 
     fn storage(location: &str, machine: &Machine) -> Result<Storage> {
-        if !location.contains("://") {
-            return Ok(Storage::Folder(location.into()));
-        }
-        let url = Url::parse(location)?;
+        let url = match Address::of(location) {
+            Address::Folder(folder) => return Ok(Storage::Folder(folder.into())),
+            Address::Url(url) => Url::parse(url)?,
+        };
         match url.scheme() {
             "file" => Ok(Storage::Folder(
                 url.to_file_path().ok().context("it is no local path")?,
@@ -146,8 +147,8 @@ impl Backend {
     }
 }
 
-/// To those who may not list a bucket, S3 answers AccessDenied for a file that it lacks. It has other
-/// codes for wrong keys.
+/// `None` if the server lacks the file. S3 says AccessDenied for a missing file to a user who may not
+/// list the bucket; for wrong credentials it has other codes.
 fn unless_absent<T>(outcome: Result<T>) -> Result<Option<T>> {
     let is_absent = |refusal: &Refusal| match refusal.code.as_deref() {
         Some("NoSuchBucket") => false,

@@ -2,8 +2,7 @@
 
 use super::{backend::Backend, keys};
 use crate::{
-    digest::Digest,
-    key::RecordKey,
+    digest::{Digest, key::RecordKey},
     root::{Isolation, state},
     source::http::Unreachable,
     store::Record,

@@ -1,6 +1,11 @@
 //! Signing keys, in minisign's own formats.
 
-use crate::{config::Settings, diagnostic::Diagnose, files, host::Machine};
+use crate::{
+    config::Settings,
+    diagnostic::{Diagnose, Hint, rocbuild},
+    files,
+    host::Machine,
+};
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fs_err::{self as fs, os::unix::fs::OpenOptionsExt};
@@ -59,9 +64,9 @@ pub fn read_secret(path: &Path, machine: &Machine) -> Result<SecretKey> {
         diagnostic!("cannot read the file of --key").hint("give the path of the .key file")
     })?;
     parse_secret(&text, machine).or_diagnose(|| {
-        diagnostic!("{} is not a usable secret key", path.display()).hint(format!(
-            "`rocbuild cache keygen` makes one; an encrypted one needs its password in {PASSWORD}"
-        ))
+        diagnostic!("{} is not a usable secret key", path.display())
+            .hint(Hint::run("{} makes one", rocbuild("cache keygen")))
+            .hint(format!("an encrypted key needs its password in {PASSWORD}"))
     })
 }
 

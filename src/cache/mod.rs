@@ -8,11 +8,13 @@ mod s3;
 
 use crate::{
     config::Settings,
-    diagnostic::{self, find_cause},
-    digest::Digest,
-    event::{self, Task},
+    diagnostic::{
+        self,
+        event::{self, Task},
+        find_cause,
+    },
+    digest::{Digest, key::RecordKey},
     host::Machine,
-    key::RecordKey,
     plan::Package,
     source::{
         self,
@@ -36,7 +38,7 @@ use std::{
 pub struct Caches {
     backends: Vec<Backend>,
     trusted: Vec<PublicKey>,
-    /// Those of `--trust`.
+    /// The keys of `--trust`, without the keys that only the project trusts.
     users_keys: Vec<PublicKey>,
     ruled_out: Mutex<HashSet<RuledOut>>,
 }
@@ -46,7 +48,7 @@ pub struct Caches {
 enum RuledOut {
     /// The cache cannot be reached.
     Cache(usize),
-    /// Its last reply was bad, and a second one in a row rules it out.
+    /// The cache's last reply was bad. A second bad reply in a row rules the cache out.
     AnotherBadReply(usize),
     /// The cache has no good entry for the key.
     Key(usize, RecordKey),

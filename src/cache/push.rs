@@ -5,9 +5,15 @@ use super::{
     entry::{self, Archive, CacheEntry, Claim},
 };
 use crate::{
-    digest::Digest,
-    event::{self, Task},
-    key::{BuildKey, InputKey, OutputId, RecordKey},
+    diagnostic::{
+        Hint,
+        event::{self, Task},
+        rocbuild,
+    },
+    digest::{
+        Digest,
+        key::{BuildKey, InputKey, OutputId, RecordKey},
+    },
     plan::{NodeMap, Plan},
     root::{Isolation, Scratch, state},
     store::{Output, Record, Store, archive},
@@ -24,7 +30,7 @@ pub struct Pushed {
     pub present: Vec<String>,
     /// Packages for which the cache has other bytes under the same key.
     pub conflicts: Vec<String>,
-    /// Packages that were built against one of those, and would not fit the cache's copy of it.
+    /// Packages that were built against a conflicting package, and would not fit the cache's copy.
     pub withheld: Vec<String>,
 }
 
@@ -48,11 +54,6 @@ enum SlotState {
     Foreign,
     /// Another output.
     Taken(OutputId),
-}
-
-struct Slot {
-    key: RecordKey,
-    state: SlotState,
 }
 
 /// What became of one package.
@@ -102,7 +103,8 @@ impl Pusher<'_> {
                 }
                 Upload::Conflict(other) => {
                     event::status(format!(
-                        "refused: {package} is not reproducible: under the same key, the cache has output {other} and this store {}",
+                        "refused: {package} is not reproducible: \
+                         under the same key, the cache has output {other} and this store {}",
                         record.output
                     ));
                     refused.insert(id);
@@ -118,8 +120,10 @@ impl Pusher<'_> {
             let package = plan.package(id);
             ensure!(
                 package.external.is_some() || self.store.find(plan.nodes[id].key)?.is_some(),
-                diagnostic!("{package} has not been built with these options")
-                    .hint("run `rocbuild install` first")
+                diagnostic!("{package} has not been built with these options").hint(Hint::run(
+                    "run {} first",
+                    rocbuild("install").same_packages()
+                ))
             );
         }
         Ok(())
@@ -140,7 +144,19 @@ impl Pusher<'_> {
             {
                 let Record { name, version, .. } = record;
                 let isolation = self.store.output(record.output)?.manifest.isolation;
-                ensure!(isolation == Isolation::Namespaces, diagnostic!("{name} {version} was built with isolation `{isolation}`, so no other machine would get its bytes").hint("run `rocbuild install --isolation namespaces` on a host that has them"));
+                ensure!(
+                    isolation == Isolation::Namespaces,
+                    diagnostic!(
+                        "{name} {version} was built with isolation `{isolation}`, \
+                         so no other machine would get its bytes"
+                    )
+                    .hint(Hint::run(
+                        "run {} on a host that has them",
+                        rocbuild("install")
+                            .same_packages()
+                            .flag("isolation", "namespaces")
+                    ))
+                );
             }
         }
         Ok(())
@@ -154,18 +170,13 @@ impl Pusher<'_> {
         input_key: InputKey,
         record: &Record,
     ) -> Result<Upload> {
-        let mut slots = Vec::new();
-        if let Some(key) = build_key {
-            slots.push(self.slot(key, record)?);
-        }
-        slots.push(self.slot(input_key, record)?);
-
         let mut to_write = Vec::new();
         let mut if_nothing_to_write = Upload::AlreadyPresent;
-        for slot in slots {
-            match slot.state {
+        let build_key = build_key.map(RecordKey::from);
+        for key in build_key.into_iter().chain([input_key.into()]) {
+            match self.inspect(key, record)? {
                 SlotState::Taken(other) => return Ok(Upload::Conflict(other)),
-                SlotState::Empty | SlotState::Broken => to_write.push(slot),
+                state @ (SlotState::Empty | SlotState::Broken) => to_write.push((key, state)),
                 SlotState::Foreign => if_nothing_to_write = Upload::SignedByAnother,
                 SlotState::Filled => {}
             }
@@ -179,7 +190,7 @@ impl Pusher<'_> {
         let scratch = self.store.root.scratch()?;
         // The archive goes first, so that no entry ever names one that is not there.
         let archive = self.put_archive(&output, &scratch)?;
-        for Slot { key, state } in to_write {
+        for (key, state) in to_write {
             let entry = CacheEntry {
                 key,
                 record: Record {
@@ -198,7 +209,7 @@ impl Pusher<'_> {
     }
 
     /// Writes an entry until the cache is seen to have it signed, or returns the output that is there
-    /// in its place. A write may be refused though it was stored, or be lost to another's.
+    /// in its place. A write may be refused though it was stored, or be overwritten by another push.
     fn fill(
         &self,
         entry: &CacheEntry,
@@ -232,12 +243,6 @@ impl Pusher<'_> {
         };
         self.backend.put(&archive.name(), &file, true)?;
         Ok(archive)
-    }
-
-    fn slot(&self, key: impl Into<RecordKey>, record: &Record) -> Result<Slot> {
-        let key = key.into();
-        let state = self.inspect(key, record)?;
-        Ok(Slot { key, state })
     }
 
     fn inspect(&self, key: RecordKey, record: &Record) -> Result<SlotState> {

@@ -1,7 +1,7 @@
 use super::output::{Output, table};
 use crate::{
     audit::{Audit, Level, Verdict},
-    ops::{self, Context},
+    ops::{self, Inputs},
     text::listed,
 };
 use anyhow::Result;
@@ -16,12 +16,20 @@ pub struct Args {
     consumer: Option<PathBuf>,
 }
 
-pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+pub fn run(inputs: &Inputs, output: &Output, args: Args) -> Result<()> {
     let options = ops::audit::Options {
         file: args.file,
         consumer: args.consumer,
     };
-    let report = ops::audit::run(context, options)?;
+    let mut report = ops::audit::run(inputs, options)?;
+    for remedy in report
+        .audit
+        .findings
+        .iter_mut()
+        .flat_map(|it| &mut it.remedies)
+    {
+        output.invocation.complete(remedy);
+    }
     output.verdict(&report, &table(rows(&report.audit)), report.failure())
 }
 

@@ -3,7 +3,7 @@ use super::{
     output::{Output, path_line},
 };
 use crate::{
-    ops::{self, Context},
+    ops::{self, State},
     recipe::Version,
 };
 use anyhow::Result;
@@ -25,7 +25,7 @@ pub struct Args {
     out: Out,
 }
 
-pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+pub fn run(state: &State, output: &Output, args: Args) -> Result<()> {
     let options = ops::bump::Options {
         name: args.name,
         version: args.version,
@@ -33,6 +33,6 @@ pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
         commit: args.commit,
         out: args.out.out,
     };
-    let report = ops::bump::run(context, &options)?;
+    let report = ops::bump::run(state, &options)?;
     output.report(&report, &path_line(&report.path))
 }

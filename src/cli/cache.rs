@@ -4,8 +4,8 @@ use super::{
     request::Packages,
 };
 use crate::{
-    event,
-    ops::{self, Context},
+    diagnostic::event,
+    ops::{self, Inputs, State},
 };
 use anyhow::Result;
 use std::path::PathBuf;
@@ -31,10 +31,10 @@ pub enum Args {
     },
 }
 
-pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+pub fn run(state: &State, output: &Output, args: Args) -> Result<()> {
     match args {
         Args::Keygen { name } => {
-            let report = ops::keygen::run(context, &name)?;
+            let report = ops::keygen::run(state, &name)?;
             let secret = report.secret_file.display();
             let public = report.public_file.display();
             event::status(format!(
@@ -46,13 +46,14 @@ pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
             packages,
             key,
             resign,
-        } => each::environment(context, output, packages.are_named(), |context| {
+        } => each::environment(state, output, packages.are_named(), |state| {
+            let inputs = Inputs::open(state)?;
             let options = ops::push::Options {
-                request: packages.request(context)?,
+                request: inputs.request(&packages.asked())?,
                 key: key.clone(),
                 resign,
             };
-            let report = ops::push::run(context, &options)?;
+            let report = ops::push::run(&inputs, &options)?;
             let pushed = report.outcome.pushed.len();
             let present = report.outcome.present.len();
             event::status(format!("pushed {pushed}; {present} were there already"));

@@ -1,4 +1,4 @@
-use crate::builder::shim::{self, ClangTool};
+use crate::builder::compile_cache::{self, ClangTool};
 use anyhow::Result;
 use std::{
     ffi::OsString,
@@ -15,7 +15,7 @@ pub struct Args {
 
 /// This runs inside a build's sandbox, where there is no root and no configuration.
 pub fn run(args: Args) -> Result<()> {
-    shim::handle_call(args.tool, &args.arguments, relay)
+    compile_cache::handle_call(args.tool, &args.arguments, relay)
 }
 
 fn relay(output: &[u8], errors: &[u8]) -> io::Result<()> {

@@ -1,7 +1,7 @@
 use super::{output::Output, request::OnePackage};
 use crate::{
-    event,
-    ops::{self, Context},
+    diagnostic::event,
+    ops::{self, Inputs},
 };
 use anyhow::Result;
 use std::path::PathBuf;
@@ -21,14 +21,14 @@ pub struct Args {
     prefix: Option<PathBuf>,
 }
 
-pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+pub fn run(inputs: &Inputs, output: &Output, args: Args) -> Result<()> {
     let options = ops::develop::Options {
-        request: args.package.request(context)?,
+        request: inputs.request(&args.package.asked())?,
         source: args.source,
         edit: !args.no_edits,
         prefix: args.prefix,
     };
-    let report = ops::develop::run(context, &options)?;
+    let report = ops::develop::run(inputs, &options)?;
     event::status(format!(
         "installed this checkout of {} in {} (generation {})",
         report.package,

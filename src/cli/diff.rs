@@ -1,7 +1,7 @@
 use super::output::Output;
 use crate::{
-    event,
-    ops::{self, Context},
+    diagnostic::event,
+    ops::{self, State},
 };
 use anyhow::Result;
 use std::path::PathBuf;
@@ -16,8 +16,8 @@ pub struct Args {
     new: PathBuf,
 }
 
-pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
-    let report = ops::diff::run(context, &args.old, &args.new)?;
+pub fn run(state: &State, output: &Output, args: Args) -> Result<()> {
+    let report = ops::diff::run(state, &args.old, &args.new)?;
     if report.changes.is_empty() {
         event::status("nothing differs");
     }

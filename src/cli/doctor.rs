@@ -1,9 +1,8 @@
 use super::{
-    hints,
     options::Prefix,
     output::{Output, table},
 };
-use crate::ops::{self, Context, doctor::Level};
+use crate::ops::{self, Inputs, doctor::Level};
 use anyhow::Result;
 
 #[derive(clap::Args)]
@@ -12,14 +11,14 @@ pub struct Args {
     prefix: Prefix,
 }
 
-pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
-    let mut report = ops::doctor::run(context, args.prefix.path())?;
+pub fn run(inputs: &Inputs, output: &Output, args: Args) -> Result<()> {
+    let mut report = ops::doctor::run(inputs, args.prefix.path())?;
     for remedy in report
         .findings
         .iter_mut()
         .flat_map(|finding| &mut finding.remedies)
     {
-        *remedy = hints::completed_text(remedy, &[]);
+        output.invocation.complete(remedy);
     }
     let mut rows = Vec::new();
     for finding in &report.findings {

@@ -1,7 +1,10 @@
 //! Runs a verb for each of a project's environments, and shows the reports together.
 
 use super::output::Output;
-use crate::{diagnostic::Diagnostic, event, ops::Context, plan::Request};
+use crate::{
+    diagnostic::{Diagnostic, event},
+    ops::State,
+};
 use anyhow::Result;
 use serde::Serialize;
 
@@ -23,63 +26,67 @@ impl<R> Shown<R> {
 }
 
 #[derive(Serialize)]
-struct Reports<R> {
-    environments: Vec<Named<R>>,
+pub struct Reports<R> {
+    pub environments: Vec<R>,
 }
 
 #[derive(Serialize)]
-struct Named<R> {
-    environment: String,
+struct Named<'a, R> {
+    environment: Option<&'a str>,
     #[serde(flatten)]
     report: R,
 }
 
 /// If `is_narrowed`, the arguments name packages or a prefix, so the verb runs only once.
-pub fn environment<R: Serialize>(
-    context: &Context,
-    output: Output,
-    is_narrowed: bool,
-    run: impl Fn(&Context) -> Result<Shown<R>>,
-) -> Result<()> {
-    let contexts = if is_narrowed {
-        Vec::new()
-    } else {
-        context.for_each_environment()?
-    };
-    if contexts.is_empty() {
-        let shown = run(context)?;
-        return output.verdict(&shown.report, &shown.text, shown.failure);
+pub fn states(state: &State, is_narrowed: bool) -> Result<Vec<State>> {
+    match is_narrowed {
+        true => Ok(vec![state.clone()]),
+        false => state.each_environment(),
     }
-    let mut all = Shown::new(
-        Reports {
-            environments: Vec::new(),
-        },
-        "",
-    );
-    for context in &contexts {
-        let environment = context.environment_name().unwrap_or_default().to_owned();
-        event::status(format!("environment {environment}"));
-        let Shown {
-            report,
-            text,
-            failure,
-        } = run(context)?;
-        if !output.is_json {
-            super::output::bytes(text)?;
-        }
-        all.failure = all.failure.or(failure);
-        all.report.environments.push(Named {
-            environment,
-            report,
-        });
-    }
-    output.verdict(&all.report, "", all.failure)
 }
 
-/// Finds a mistake in any environment's plan, for a verb that must then change none of them.
-pub fn check_plans(context: &Context, request: impl Fn(&Context) -> Result<Request>) -> Result<()> {
-    for context in context.for_each_environment()? {
-        context.plan_quietly(&request(&context)?)?;
+/// Runs the verb for one environment after another, and prints each text as it comes.
+pub fn environment<R: Serialize>(
+    state: &State,
+    output: &Output,
+    is_narrowed: bool,
+    run: impl Fn(&State) -> Result<Shown<R>>,
+) -> Result<()> {
+    let states = states(state, is_narrowed)?;
+    let (mut reports, mut failure) = (Vec::new(), None);
+    for state in &states {
+        if let Some(name) = state.environment_name().filter(|_| states.len() > 1) {
+            event::status(format!("environment {name}"));
+        }
+        let shown = run(state)?;
+        if !output.is_json {
+            super::output::bytes(shown.text)?;
+        }
+        failure = failure.or(shown.failure);
+        reports.push(shown.report);
     }
-    Ok(())
+    show(output, &states, reports, failure)
+}
+
+/// Shows the only report, or else a list of them with their environments' names.
+pub fn show<R: Serialize>(
+    output: &Output,
+    states: &[State],
+    reports: Vec<R>,
+    failure: Option<Diagnostic>,
+) -> Result<()> {
+    if let [report] = reports.as_slice() {
+        return output.verdict(report, "", failure);
+    }
+    let named = states.iter().zip(reports).map(|(state, report)| Named {
+        environment: state.environment_name(),
+        report,
+    });
+    output.verdict(
+        &Reports {
+            environments: named.collect(),
+        },
+        "",
+        failure,
+    )
 }

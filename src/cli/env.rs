@@ -1,5 +1,5 @@
 use super::{options::Prefix, output::Output};
-use crate::ops::{self, Context};
+use crate::ops::{self, State};
 use anyhow::Result;
 
 #[derive(clap::Args)]
@@ -45,8 +45,8 @@ impl Shell {
     }
 }
 
-pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
-    let report = ops::env::run(context, args.prefix.path())?;
+pub fn run(state: &State, output: &Output, args: Args) -> Result<()> {
+    let report = ops::env::run(state, args.prefix.path())?;
     let mut text = String::new();
     for (name, value) in &report.vars {
         text += &args.shell.set(name, value);

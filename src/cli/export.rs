@@ -5,7 +5,7 @@ use super::{
 use crate::{
     diagnostic::Diagnostic,
     digest::Digest,
-    ops::{self, Context},
+    ops::{self, Inputs},
     recipe::{self, packaging::Ecosystem},
 };
 use anyhow::Result;
@@ -40,16 +40,16 @@ fn checksum(text: &str) -> Result<(String, Digest), Diagnostic> {
     }
 }
 
-pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+pub fn run(inputs: &Inputs, output: &Output, args: Args) -> Result<()> {
     let options = ops::export::Options {
-        request: args.packages.request(context)?,
+        request: inputs.request(&args.packages.asked())?,
         ecosystem: args.format,
         out: args.out,
         only: args.only,
         with_sources: args.with_sources,
         checksums: args.checksum.into_iter().collect(),
     };
-    let report = ops::export::run(context, options)?;
+    let report = ops::export::run(inputs, options)?;
     let text: String = report.files.iter().map(|path| path_line(path)).collect();
     output.report(&report, &text)
 }

@@ -3,7 +3,7 @@ use super::{
     output::{Output, table},
     request::Packages,
 };
-use crate::ops::{self, Context};
+use crate::ops::{self, Inputs, State};
 use anyhow::Result;
 
 #[derive(clap::Args)]
@@ -15,18 +15,18 @@ pub struct Args {
     no_toolchain: bool,
 }
 
-pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
-    each::environment(context, output, args.packages.are_named(), |context| {
-        fetch(context, &args)
+pub fn run(state: &State, output: &Output, args: Args) -> Result<()> {
+    each::environment(state, output, args.packages.are_named(), |state| {
+        fetch(&Inputs::open(state)?, &args)
     })
 }
 
-fn fetch(context: &Context, args: &Args) -> Result<Shown<ops::fetch::Report>> {
+fn fetch(inputs: &Inputs, args: &Args) -> Result<Shown<ops::fetch::Report>> {
     let options = ops::fetch::Options {
-        request: args.packages.request(context)?,
+        request: inputs.request(&args.packages.asked())?,
         toolchain: !args.no_toolchain,
     };
-    let report = ops::fetch::run(context, &options)?;
+    let report = ops::fetch::run(inputs, &options)?;
     let mut rows = Vec::new();
     for source in &report.sources {
         let tree = match source.tree_sha256 {

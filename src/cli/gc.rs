@@ -1,5 +1,5 @@
 use super::output::Output;
-use crate::ops::{self, Context};
+use crate::ops::{self, State};
 use anyhow::Result;
 use indicatif::HumanBytes;
 use std::{num::NonZeroUsize, path::PathBuf};
@@ -20,14 +20,14 @@ pub struct Args {
     dry_run: bool,
 }
 
-pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+pub fn run(state: &State, output: &Output, args: Args) -> Result<()> {
     let options = ops::gc::Options {
         keep: args.keep.map(usize::from),
         caches: args.caches,
         forget: args.forget,
         dry_run: args.dry_run,
     };
-    let report = ops::gc::run(context, &options)?;
+    let report = ops::gc::run(state, &options)?;
     let text = format!(
         "{} {} outputs and {} generations, {} in all\n",
         if args.dry_run {

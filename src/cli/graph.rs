@@ -1,6 +1,6 @@
 use super::{output::Output, request::Packages};
 use crate::{
-    ops::{self, Context},
+    ops::{self, Inputs},
     plan::{DependencyKind, NodeId, Plan},
 };
 use anyhow::Result;
@@ -22,8 +22,8 @@ enum Format {
     Mermaid,
 }
 
-pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
-    let report = ops::graph::run(context, &args.packages.request(context)?)?;
+pub fn run(inputs: &Inputs, output: &Output, args: Args) -> Result<()> {
+    let report = ops::graph::run(inputs, &inputs.request(&args.packages.asked())?)?;
     let text = match args.format {
         Format::Tree => tree(&report.plan),
         Format::Dot => dot(&report),

@@ -15,7 +15,7 @@ const GROUPS: [(&str, &[&str]); 7] = [
             "gc",
         ],
     ),
-    ("Use an environment", &["env", "run", "module", "test"]),
+    ("Use", &["env", "run", "module", "test"]),
     ("Look", &["list", "show", "graph", "diff", "path", "log"]),
     ("Check", &["doctor", "audit", "verify", "reproduce"]),
     (
@@ -37,7 +37,12 @@ const GROUPS: [(&str, &[&str]); 7] = [
     ("Set up a shell", &["completions", "man"]),
 ];
 
-const EXAMPLES: [(&str, &[&str]); 9] = [
+const EXAMPLES: [(&str, &[&str]); 11] = [
+    (
+        "list",
+        &["list rccl", "list --kind installed --prefix ~/rocm"],
+    ),
+    ("show", &["show rccl@6.4.1", "show rccl --text"]),
     (
         "install",
         &[
@@ -75,20 +80,33 @@ const EXAMPLES: [(&str, &[&str]); 9] = [
     ("bump", &["bump rocr-runtime 6.4.4 --out mine"]),
 ];
 
-/// clap lists subcommands under one heading, so the list is written here.
+/// A newcomer's first commands, and what each does.
+const FIRST_STEPS: [(&str, &str); 4] = [
+    ("doctor", "check this machine"),
+    (
+        "install rccl --prefix ~/rocm",
+        "build RCCL and all that it needs",
+    ),
+    ("test --prefix ~/rocm", "try it on the GPUs"),
+    ("run --prefix ~/rocm -- ./train", "use it"),
+];
+
+/// clap gives each verb a line, which would not fit one screen, so the page is written here.
 pub fn arranged(mut top: Command) -> Command {
     let heading = *top.get_styles().get_header();
-    let name_style = *top.get_styles().get_literal();
-    let mut template = String::from("{about}\n\n{usage-heading} {usage}\n");
-    for (group, verbs) in GROUPS {
-        template += &format!("\n{heading}{group}:{heading:#}\n");
-        for verb in verbs {
-            let about = top.find_subcommand(verb).and_then(Command::get_about);
-            let about = about.expect("each verb has a description");
-            template += &format!("  {name_style}{verb:12}{name_style:#} {about}\n");
-        }
+    let literal = *top.get_styles().get_literal();
+    let mut template =
+        format!("{{about}}\n\n{{usage-heading}} {{usage}}\n\n{heading}Examples:{heading:#}\n");
+    for (command, purpose) in FIRST_STEPS {
+        template += &format!("  rocbuild {command:32} {purpose}\n");
     }
-    template += &format!("\n{heading}Global options:{heading:#}\n{{options}}{{after-help}}");
+    template += &format!(
+        "\n{heading}Commands{heading:#} (`rocbuild help COMMAND` has each one's options):"
+    );
+    for (group, verbs) in GROUPS {
+        template += &format!("\n  {group:15} {literal}{}{literal:#}", verbs.join(", "));
+    }
+    template += "{after-help}";
     for (verb, examples) in EXAMPLES {
         let text = format!(
             "{heading}Examples:{heading:#}\n  rocbuild {}",
@@ -117,7 +135,8 @@ mod tests {
 
     #[test]
     fn every_example_parses() {
-        for example in EXAMPLES.iter().flat_map(|(_, examples)| *examples) {
+        let of_verbs = EXAMPLES.iter().flat_map(|(_, examples)| *examples);
+        for example in of_verbs.chain(FIRST_STEPS.iter().map(|(command, _)| command)) {
             let words = ["rocbuild"].into_iter().chain(example.split(' '));
             if let Err(error) = crate::cli::command().try_get_matches_from(words) {
                 panic!("{example}: {error}");

@@ -1,5 +1,5 @@
 use super::{
-    each::{self, Shown},
+    each::{self, Reports},
     options::Prefix,
     output::Output,
     request::PackagesForConsumer,
@@ -8,7 +8,7 @@ use crate::{
     builder::slurm::SbatchOption,
     diagnostic::{Diagnostic, Kind},
     gpu::{GpuChoice, Targets},
-    ops::{self, Context, install::Executor},
+    ops::{self, State, install::Executor},
 };
 use anyhow::{Result, ensure};
 use std::path::PathBuf;
@@ -68,40 +68,29 @@ fn gpu_set(text: &str) -> Result<Targets, Diagnostic> {
     }
 }
 
-pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
-    let timings = args
-        .timings
-        .clone()
-        .map(|file| file.unwrap_or("rocbuild-timings.html".into()));
-    let options = |context: &Context| -> Result<_> {
-        Ok(ops::install::Options {
-            request: args.packages.request(context)?,
-            prefix: args.prefix.prefix.clone(),
-            executor: args.building.executor(timings.clone()),
-            is_exact: false,
-        })
-    };
-    if args.matrix.is_empty() {
-        let is_narrowed = args.packages.are_named() || args.prefix.prefix.is_some();
-        if !is_narrowed {
-            each::check_plans(context, |context| args.packages.request(context))?;
-        }
-        return each::environment(context, output, is_narrowed, |context| {
-            Ok(Shown::new(
-                ops::install::run(context, &options(context)?)?,
-                "",
-            ))
-        });
-    }
+pub fn run(state: &State, output: &Output, args: Args) -> Result<()> {
+    let is_matrix = !args.matrix.is_empty();
     // clap cannot see this conflict when --gpu comes before the verb.
     ensure!(
-        context.settings().gpu.is_none(),
+        !is_matrix || state.settings.gpu.is_none(),
         diagnostic!("--gpu and --matrix both name targets")
             .kind(Kind::Usage)
             .hint("give each set its own --matrix")
     );
-    output.report(
-        &ops::matrix::run(context, &options(context)?, &args.matrix)?,
-        "",
-    )
+    let timings = args
+        .timings
+        .map(|file| file.unwrap_or("rocbuild-timings.html".into()));
+    let options = ops::install::Options {
+        asked: args.packages.asked(),
+        prefix: args.prefix.prefix,
+        matrix: args.matrix,
+        executor: args.building.executor(timings),
+    };
+    let is_narrowed = is_matrix || !options.asked.packages.is_empty() || options.prefix.is_some();
+    let states = each::states(state, is_narrowed)?;
+    let environments = ops::install::run(&states, &options)?;
+    match is_matrix {
+        true => output.report(&Reports { environments }, ""),
+        false => each::show(output, &states, environments, None),
+    }
 }

@@ -1,7 +1,7 @@
 use super::output::Output;
 use crate::{
-    event,
-    ops::{self, Context},
+    diagnostic::event,
+    ops::{self, Inputs},
 };
 use anyhow::Result;
 
@@ -12,8 +12,8 @@ pub struct Args {
     names: Vec<String>,
 }
 
-pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
-    let report = ops::lint::run(context, &args.names)?;
+pub fn run(inputs: &Inputs, output: &Output, args: Args) -> Result<()> {
+    let report = ops::lint::run(inputs, &args.names)?;
     output.verdict(&report, "", report.failure())?;
     event::status("nothing to fix");
     Ok(())

@@ -1,6 +1,6 @@
 use super::output::{self, Output, path_line};
 use crate::{
-    ops::{self, Context},
+    ops::{self, State},
     plan::request::Spec,
 };
 use anyhow::Result;
@@ -15,12 +15,12 @@ pub struct Args {
     path: bool,
 }
 
-pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+pub fn run(state: &State, output: &Output, args: Args) -> Result<()> {
     let options = ops::log::Options {
         package: args.package,
         path_only: args.path,
     };
-    let report = ops::log::run(context, &options)?;
+    let report = ops::log::run(state, &options)?;
     match &report.text {
         Some(text) if !output.is_json => output::stream(text.open()?),
         _ => output.report(&report, &path_line(&report.path)),

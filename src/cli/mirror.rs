@@ -4,8 +4,8 @@ use super::{
     request::Packages,
 };
 use crate::{
-    event,
-    ops::{self, Context},
+    diagnostic::event,
+    ops::{self, Inputs, State},
 };
 use anyhow::Result;
 use std::path::PathBuf;
@@ -22,14 +22,15 @@ pub enum Args {
     },
 }
 
-pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+pub fn run(state: &State, output: &Output, args: Args) -> Result<()> {
     let Args::Create { packages, out } = args;
-    each::environment(context, output, packages.are_named(), |context| {
+    each::environment(state, output, packages.are_named(), |state| {
+        let inputs = Inputs::open(state)?;
         let options = ops::mirror::Options {
-            request: packages.request(context)?,
+            request: inputs.request(&packages.asked())?,
             out: out.clone(),
         };
-        let report = ops::mirror::run(context, &options)?;
+        let report = ops::mirror::run(&inputs, &options)?;
         let folder = report.folder.display();
         event::status(format!(
             "{folder} has all {} files; use it with --mirror {folder} --offline --sources {}",

@@ -17,8 +17,8 @@ mod fetch;
 mod gc;
 mod graph;
 mod help;
-mod hints;
 mod install;
+mod invocation;
 mod lint;
 mod list;
 mod lock;
@@ -33,6 +33,7 @@ mod pack;
 mod path;
 mod plan;
 mod provenance;
+mod relevance;
 mod reproduce;
 mod request;
 mod rollback;
@@ -52,12 +53,13 @@ mod verify;
 
 use crate::{
     config::Settings,
-    diagnostic::{Diagnostic, Kind},
-    event,
-    ops::Context,
+    diagnostic::{Diagnostic, Kind, event},
+    gpu::GpuChoice,
+    ops::{Inputs, State},
 };
 use anyhow::Result;
 use clap::{Args, FromArgMatches, Subcommand};
+use invocation::Invocation;
 use options::Globals;
 use output::{Exit, Output};
 use std::process::ExitCode;
@@ -90,7 +92,7 @@ enum Verb {
     Path(path::Args),
     /// List recipes, profiles, installed packages, generations or environments
     List(list::Args),
-    /// Describe a package as it would be built
+    /// Describe a package as it would be built, or print its recipe
     Show(show::Args),
     /// Say what differs between two locks, environments or generations
     Diff(diff::Args),
@@ -153,42 +155,42 @@ enum Verb {
 }
 
 impl Verb {
-    fn run(self, settings: Settings, output: Output) -> Result<()> {
-        let context = || Context::new(settings.clone());
+    fn run(self, settings: Settings, output: &Output) -> Result<()> {
+        let state = || State::open(settings.clone());
         match self {
-            Self::Install(args) => install::run(&context()?, output, args),
-            Self::Sync(args) => sync::run(&context()?, output, args),
-            Self::Diff(args) => diff::run(&context()?, output, args),
-            Self::Plan(args) => plan::run(&context()?, output, args),
-            Self::Fetch(args) => fetch::run(&context()?, output, args),
-            Self::Uninstall(args) => uninstall::run(&context()?, output, args),
-            Self::Rollback(args) => rollback::run(&context()?, output, args),
-            Self::Gc(args) => gc::run(&context()?, output, args),
-            Self::Env(args) => env::run(&context()?, output, args),
-            Self::Run(args) => run::run(&context()?, args),
-            Self::Module(args) => module::run(&context()?, output, args),
-            Self::Export(args) => export::run(&context()?, output, args),
-            Self::Path(args) => path::run(&context()?, output, args),
-            Self::List(args) => list::run(&context()?, output, args),
-            Self::Show(args) => show::run(&context()?, output, args),
-            Self::Graph(args) => graph::run(&context()?, output, args),
-            Self::Log(args) => log::run(&context()?, output, args),
-            Self::Lock(args) => lock::run(&context()?, output, args),
-            Self::Reproduce(args) => reproduce::run(&context()?, output, args),
-            Self::Cache(args) => cache::run(&context()?, output, args),
-            Self::Mirror(args) => mirror::run(&context()?, output, args),
-            Self::Pack(args) => pack::run(&context()?, output, args),
-            Self::Sbom(args) => sbom::run(&context()?, args),
-            Self::Provenance(args) => provenance::run(&context()?, args),
-            Self::Verify(args) => verify::run(&context()?, output, args),
-            Self::Audit(args) => audit::run(&context()?, output, args),
-            Self::Lint(args) => lint::run(&context()?, output, args),
-            Self::New(args) => new::run(&context()?, output, args),
-            Self::Bump(args) => bump::run(&context()?, output, args),
-            Self::Shell(args) => shell::run(&context()?, args),
-            Self::Develop(args) => develop::run(&context()?, output, args),
-            Self::Test(args) => test::run(&context()?, output, args),
-            Self::Doctor(args) => doctor::run(&context()?, output, args),
+            Self::Install(args) => install::run(&state()?, output, args),
+            Self::Sync(args) => sync::run(&state()?, output, args),
+            Self::Diff(args) => diff::run(&state()?, output, args),
+            Self::Plan(args) => plan::run(&state()?, output, args),
+            Self::Fetch(args) => fetch::run(&state()?, output, args),
+            Self::Uninstall(args) => uninstall::run(&state()?, output, args),
+            Self::Rollback(args) => rollback::run(&state()?, output, args),
+            Self::Gc(args) => gc::run(&state()?, output, args),
+            Self::Env(args) => env::run(&state()?, output, args),
+            Self::Run(args) => run::run(&state()?, args),
+            Self::Module(args) => module::run(&state()?, output, args),
+            Self::Export(args) => export::run(&Inputs::open(&state()?)?, output, args),
+            Self::Path(args) => path::run(&Inputs::open(&state()?)?, output, args),
+            Self::List(args) => list::run(&state()?, output, args),
+            Self::Show(args) => show::run(&state()?, output, args),
+            Self::Graph(args) => graph::run(&Inputs::open(&state()?)?, output, args),
+            Self::Log(args) => log::run(&state()?, output, args),
+            Self::Lock(args) => lock::run(&state()?, output, args),
+            Self::Reproduce(args) => reproduce::run(&Inputs::open(&state()?)?, output, args),
+            Self::Cache(args) => cache::run(&state()?, output, args),
+            Self::Mirror(args) => mirror::run(&state()?, output, args),
+            Self::Pack(args) => pack::run(&state()?, output, args),
+            Self::Sbom(args) => sbom::run(&state()?, args),
+            Self::Provenance(args) => provenance::run(&Inputs::open(&state()?)?, args),
+            Self::Verify(args) => verify::run(&state()?, output, args),
+            Self::Audit(args) => audit::run(&Inputs::open(&state()?)?, output, args),
+            Self::Lint(args) => lint::run(&Inputs::open(&state()?)?, output, args),
+            Self::New(args) => new::run(&state()?, output, args),
+            Self::Bump(args) => bump::run(&state()?, output, args),
+            Self::Shell(args) => shell::run(&Inputs::open(&state()?)?, args),
+            Self::Develop(args) => develop::run(&Inputs::open(&state()?)?, output, args),
+            Self::Test(args) => test::run(&state()?, output, args),
+            Self::Doctor(args) => doctor::run(&Inputs::open(&state()?)?, output, args),
             Self::Schema(args) => schema::run(args),
             Self::Completions(args) => completions::run(&settings, args, command()),
             Self::Man(args) => man::run(args, command()),
@@ -203,7 +205,7 @@ impl Verb {
 /// Each level gets its own copy of the global options: with clap's `global`, a repeatable one
 /// given after the verb would drop those given before it.
 fn with_globals(command: clap::Command) -> clap::Command {
-    Globals::augment_args(command).mut_subcommands(with_globals)
+    relevance::hide_others(Globals::augment_args(command)).mut_subcommands(with_globals)
 }
 
 /// All of it, for whatever looks at the options of every verb.
@@ -217,7 +219,7 @@ fn command_with(complete: fn(clap::Command) -> clap::Command) -> clap::Command {
     let top = Globals::augment_args(verbs.mut_subcommands(complete))
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .version(env!("CARGO_PKG_VERSION"))
-        .after_help("Exit status: 0 done, 1 failed, 2 bad usage. Data goes to stdout, progress and errors to stderr.")
+        .after_help("Exit status: 0 done, 1 failed, 2 bad usage.\nData goes to stdout, and progress and errors to stderr.")
         .args_override_self(true)
         .subcommand_required(true)
         .arg_required_else_help(true);
@@ -228,15 +230,18 @@ struct CommandLine {
     verb: Verb,
     settings: Settings,
     output: Output,
+    gpu_flags: Vec<GpuChoice>,
 }
 
 fn parse() -> Result<CommandLine, clap::Error> {
     // Only the verb that is given pays for its copy.
     let matches = command_with(|verb| verb.defer(with_globals)).try_get_matches()?;
-    hints::remember(command, &matches);
     let verb = Verb::from_arg_matches(&matches)?;
     let mut settings = Settings::default();
-    let mut output = Output::default();
+    let mut output = Output {
+        is_json: false,
+        invocation: Invocation::new(command, Some(&matches)),
+    };
     let mut gpu_flags = Vec::new();
     let mut level = Some(&matches);
     while let Some(matches) = level {
@@ -246,7 +251,6 @@ fn parse() -> Result<CommandLine, clap::Error> {
         settings = settings.overlay(globals.into());
         level = matches.subcommand().map(|(_, matches)| matches);
     }
-    options::warn_of_dropped_gpus(&gpu_flags);
     // `lock` writes the file that is named; for every other verb, to name one is to use it.
     if settings.lock_file.is_some() && !matches!(verb, Verb::Lock(_)) {
         settings.locked = true;
@@ -255,6 +259,7 @@ fn parse() -> Result<CommandLine, clap::Error> {
         verb,
         settings,
         output,
+        gpu_flags,
     })
 }
 
@@ -265,6 +270,7 @@ fn exit_for_usage(error: &clap::Error) -> ! {
         let mut arguments = std::env::args_os().take_while(|argument| argument != "--");
         let output = Output {
             is_json: arguments.any(|argument| argument == "--json"),
+            invocation: Invocation::new(command, None),
         };
         let text = error.to_string();
         let message = text.strip_prefix("error: ").unwrap_or(&text);
@@ -279,13 +285,15 @@ fn exit_for_usage(error: &clap::Error) -> ! {
 
 /// Runs the `rocbuild` command with the process's arguments.
 pub fn main() -> ExitCode {
-    event::set_reporter(terminal::Terminal::default());
     let CommandLine {
         verb,
         settings,
         output,
+        gpu_flags,
     } = parse().unwrap_or_else(|error| exit_for_usage(&error));
-    let Err(error) = verb.run(settings, output) else {
+    event::set_reporter(terminal::Terminal::new(output.invocation.clone()));
+    options::warn_of_dropped_gpus(&gpu_flags);
+    let Err(error) = verb.run(settings, &output) else {
         return ExitCode::SUCCESS;
     };
     let Exit(status) = match error.downcast() {

@@ -4,9 +4,9 @@ use super::{
     output::{Output, path_line},
 };
 use crate::{
-    config::project::{MODULES_FOLDER, Project},
+    config::project::MODULES_FOLDER,
     export::modulefile::Language,
-    ops::{self, Context, module::Made},
+    ops::{self, State, module::Made},
     recipe,
 };
 use anyhow::Result;
@@ -34,12 +34,12 @@ fn name(text: &str) -> Result<String, &'static str> {
     Ok(text.to_owned())
 }
 
-pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+pub fn run(state: &State, output: &Output, args: Args) -> Result<()> {
     let is_narrowed = args.prefix.prefix.is_some() || args.name.is_some();
     let mut out = args.out;
     // Several modulefiles cannot share standard output.
-    if !is_narrowed && context.project.as_ref().is_some_and(Project::needs_choice) {
-        out.get_or_insert(context.in_project(MODULES_FOLDER));
+    if !is_narrowed && state.needs_choice() {
+        out.get_or_insert(state.in_project(MODULES_FOLDER));
     }
     let options = ops::module::Options {
         prefix: args.prefix.prefix,
@@ -47,8 +47,8 @@ pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
         name: args.name,
         out,
     };
-    each::environment(context, output, is_narrowed, |context| {
-        let report = ops::module::run(context, &options)?;
+    each::environment(state, output, is_narrowed, |state| {
+        let report = ops::module::run(state, &options)?;
         let text = match &report.result {
             Made::Text(text) => text.clone(),
             Made::Path(path) => path_line(path),

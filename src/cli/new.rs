@@ -3,7 +3,7 @@ use super::{
     output::{Output, path_line},
 };
 use crate::{
-    ops::{self, Context},
+    ops::{self, State},
     recipe::Version,
 };
 use anyhow::Result;
@@ -28,7 +28,7 @@ pub struct Args {
     out: Out,
 }
 
-pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+pub fn run(state: &State, output: &Output, args: Args) -> Result<()> {
     let options = ops::new::Options {
         source: args.source,
         name: args.name,
@@ -37,6 +37,6 @@ pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
         license: args.license,
         out: args.out.out,
     };
-    let report = ops::new::run(context, options)?;
+    let report = ops::new::run(state, options)?;
     output.report(&report, &path_line(&report.path))
 }

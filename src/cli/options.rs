@@ -2,7 +2,7 @@
 
 use crate::{
     config::Settings,
-    event,
+    diagnostic::event,
     gpu::{GpuChoice, Target},
     recipe::Origin,
     root::Isolation,
@@ -15,8 +15,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub const GENERAL: &str = "General options";
+
 #[derive(clap::Args)]
-#[command(next_help_heading = "Global options")]
+#[command(next_help_heading = GENERAL)]
 pub struct Globals {
     /// The project file [default: the nearest rocbuild.toml]
     #[arg(long, value_name = "FILE")]
@@ -78,6 +80,13 @@ pub struct Globals {
     /// Jobs for all packages together [default: one a core, as memory allows]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
+    /// Run clang untouched: no compile cache, and no parallel device passes
+    #[arg(long, env = "ROCBUILD_PLAIN_CLANG", hide_env_values = true)]
+    #[arg(value_parser = clap::builder::FalseyValueParser::new())]
+    plain_clang: bool,
+    /// Show the output of builds as it comes, on stderr
+    #[arg(short, long)]
+    verbose: bool,
     /// Print JSON on stdout
     #[arg(long)]
     pub json: bool,
@@ -106,6 +115,8 @@ impl From<Globals> for Settings {
             lock_file: flags.lock_file,
             offline: flags.offline,
             jobs: flags.jobs,
+            plain_clang: flags.plain_clang,
+            verbose: flags.verbose,
             ..Self::default()
         }
     }

@@ -1,8 +1,11 @@
 //! All that goes to standard output.
 
+use super::invocation::Invocation;
 use crate::{
-    diagnostic::{Diagnostic, Kind},
-    event::{self, Event},
+    diagnostic::{
+        Diagnostic, Kind,
+        event::{self, Event},
+    },
     recipe::{Version, schema::Status},
     text,
 };
@@ -13,9 +16,6 @@ use std::{
     io::{self, BufWriter, ErrorKind, Read, Write},
     path::Path,
 };
-
-pub const UNTESTED_NOTE: &str =
-    "* untested: written from upstream facts, and never built by the project's own checks\n";
 
 /// Ends the process with this status. Whatever there was to say has been said.
 #[derive(Debug)]
@@ -29,9 +29,9 @@ impl fmt::Display for Exit {
 
 impl std::error::Error for Exit {}
 
-#[derive(Clone, Copy, Default)]
 pub struct Output {
     pub is_json: bool,
+    pub invocation: Invocation,
 }
 
 /// What `--json` prints for a failure: the error, beside the fields of the report if there is one.
@@ -44,7 +44,7 @@ struct Failed<'a, R> {
 
 impl Output {
     /// Prints `report` with `--json`, and `text` without.
-    pub fn report(self, report: &impl Serialize, text: &str) -> Result<()> {
+    pub fn report(&self, report: &impl Serialize, text: &str) -> Result<()> {
         if self.is_json {
             json(report)
         } else {
@@ -54,7 +54,7 @@ impl Output {
 
     /// The same for a verb that examines something, and fails if it finds a problem.
     pub fn verdict(
-        self,
+        &self,
         report: &impl Serialize,
         text: &str,
         failure: Option<Diagnostic>,
@@ -69,25 +69,29 @@ impl Output {
     }
 
     /// Shows the error that ends the command.
-    pub fn error(self, error: Diagnostic) -> Exit {
+    pub fn error(&self, error: Diagnostic) -> Exit {
         self.fail(&(), error)
     }
 
-    fn fail(self, report: &impl Serialize, error: Diagnostic) -> Exit {
+    fn fail(&self, report: &impl Serialize, error: Diagnostic) -> Exit {
         let status = if error.kind == Kind::Usage { 2 } else { 1 };
         self.json_error(report, &error);
         event::send(Event::Error(error));
         Exit(status)
     }
 
-    pub fn json_error(self, report: &impl Serialize, error: &Diagnostic) {
+    pub fn json_error(&self, report: &impl Serialize, error: &Diagnostic) {
         if !self.is_json {
             return;
         }
         let hide = |text: &String| text::without_passwords(text).into_owned();
-        let mut error = super::hints::completed(error.clone());
+        let mut error = self.invocation.completed(error.clone());
         error.message = hide(&error.message);
-        error.hints = error.hints.iter().map(hide).collect();
+        error.hints = error
+            .hints
+            .iter()
+            .map(|hint| hide(&hint.to_string()).into())
+            .collect();
         // The exit status and standard error tell of the failure even if this cannot be printed.
         let _ = json(&Failed { report, error });
     }
@@ -126,10 +130,26 @@ pub fn path_line(path: &Path) -> String {
     format!("{}\n", path.display())
 }
 
-/// A version, with the star that `UNTESTED_NOTE` explains.
+/// The status, and what it means.
+pub fn explained(status: Status) -> String {
+    let meaning = match status {
+        Status::Untested => {
+            "written from upstream facts, and never built by the project's own checks"
+        }
+        Status::Built => "the project's own checks build it",
+        Status::Simulated => "the project's own checks build it, and run it on simulated GPUs",
+    };
+    format!("{}: {meaning}", status.name())
+}
+
+pub fn untested_note() -> String {
+    format!("* {}\n", explained(Status::Untested))
+}
+
+/// A version, with the star that `untested_note` explains.
 pub fn marked_version(version: &Version, status: Option<Status>) -> String {
     match status {
-        Some(Status::Written) => format!("{version}*"),
+        Some(Status::Untested) => format!("{version}*"),
         _ => version.to_string(),
     }
 }

@@ -4,7 +4,7 @@ use super::{
 };
 use crate::{
     diagnostic::Kind,
-    ops::{self, Context},
+    ops::{self, State},
     pack::{Format, ImageName, ImageOptions, Packing},
 };
 use anyhow::{Result, ensure};
@@ -44,7 +44,7 @@ fn label(text: &str) -> Result<(String, String), &'static str> {
     }
 }
 
-pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+pub fn run(state: &State, output: &Output, args: Args) -> Result<()> {
     ensure!(
         matches!(args.format, Format::Oci)
             || (args.tag.is_none() && args.label.is_empty() && args.base.is_none()),
@@ -63,6 +63,6 @@ pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
         at: &args.at,
         out: &args.out,
     };
-    let report = ops::pack::run(context, args.prefix.path(), &packing)?;
+    let report = ops::pack::run(state, args.prefix.path(), &packing)?;
     output.report(&report, &path_line(&report.path))
 }

@@ -2,7 +2,7 @@ use super::{
     output::{Output, path_line},
     request::OnePackage,
 };
-use crate::ops::{self, Context};
+use crate::ops::{self, Inputs};
 use anyhow::Result;
 
 #[derive(clap::Args)]
@@ -11,7 +11,7 @@ pub struct Args {
     package: OnePackage,
 }
 
-pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
-    let report = ops::path::run(context, &args.package.request(context)?)?;
+pub fn run(inputs: &Inputs, output: &Output, args: Args) -> Result<()> {
+    let report = ops::path::run(inputs, &inputs.request(&args.package.asked())?)?;
     output.report(&report, &path_line(&report.path))
 }

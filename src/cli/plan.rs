@@ -1,11 +1,11 @@
 use super::{
     each::{self, Shown},
-    output::{Output, UNTESTED_NOTE, marked_version, table},
+    output::{Output, marked_version, table, untested_note},
     request::PackagesForConsumer,
 };
 use crate::{
     ops::{
-        self, Context,
+        self, Inputs, State,
         plan::{ActionKind, Against, Estimate, PlannedPackage, Report},
     },
     recipe::schema::Status,
@@ -24,15 +24,17 @@ pub struct Args {
     prefix: Option<PathBuf>,
 }
 
-pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
-    let is_narrowed = args.packages.are_named() || args.prefix.is_some();
-    each::environment(context, output, is_narrowed, |context| {
+pub fn run(state: &State, output: &Output, args: Args) -> Result<()> {
+    let asked = args.packages.asked();
+    let is_narrowed = !asked.packages.is_empty() || args.prefix.is_some();
+    each::environment(state, output, is_narrowed, |state| {
+        let inputs = Inputs::open(state)?;
         let against = match &args.prefix {
             Some(prefix) => Against::Prefix(prefix),
-            None if !is_narrowed && context.config.project_digest.is_some() => Against::Project,
+            None if !is_narrowed && inputs.config.project_digest.is_some() => Against::Project,
             None => Against::Nothing,
         };
-        let report = ops::plan::run(context, &args.packages.request(context)?, against)?;
+        let report = ops::plan::run(&inputs, &inputs.request(&asked)?, against)?;
         let text = text(&report);
         Ok(Shown::new(report, text))
     })
@@ -43,9 +45,9 @@ fn text(report: &Report) -> String {
     let mut text = table(packages.iter().map(row));
     if packages
         .iter()
-        .any(|package| package.status == Some(Status::Written))
+        .any(|package| package.status == Some(Status::Untested))
     {
-        text += UNTESTED_NOTE;
+        text += &untested_note();
     }
     if packages.iter().any(|package| package.gpu_targets.is_some()) {
         text += &format!("GPU targets: {}\n", report.gpu_targets);

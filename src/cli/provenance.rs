@@ -1,5 +1,5 @@
 use super::{output, request::OnePackage};
-use crate::ops::{self, Context};
+use crate::ops::{self, Inputs};
 use anyhow::Result;
 
 #[derive(clap::Args)]
@@ -8,9 +8,9 @@ pub struct Args {
     package: OnePackage,
 }
 
-pub fn run(context: &Context, args: Args) -> Result<()> {
+pub fn run(inputs: &Inputs, args: Args) -> Result<()> {
     output::json(&ops::provenance::run(
-        context,
-        &args.package.request(context)?,
+        inputs,
+        &inputs.request(&args.package.asked())?,
     )?)
 }

@@ -1,7 +1,7 @@
 use super::{output::Output, request::Packages};
 use crate::{
-    event,
-    ops::{self, Context},
+    diagnostic::event,
+    ops::{self, Inputs},
     reproduce::Verdict,
 };
 use anyhow::Result;
@@ -15,12 +15,12 @@ pub struct Args {
     deps: bool,
 }
 
-pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+pub fn run(inputs: &Inputs, output: &Output, args: Args) -> Result<()> {
     let options = ops::reproduce::Options {
-        request: args.packages.request(context)?,
+        request: inputs.request(&args.packages.asked())?,
         dependencies: args.deps,
     };
-    let report = ops::reproduce::run(context, &options)?;
+    let report = ops::reproduce::run(inputs, &options)?;
     for trees in report
         .packages
         .iter()
@@ -31,7 +31,7 @@ pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
             trees[0].display(),
             trees[1].display()
         ));
-        ops::reproduce::run_diffoscope(context, trees)?;
+        ops::reproduce::run_diffoscope(inputs, trees)?;
     }
     let text: String = report.packages.iter().map(text).collect();
     output.verdict(&report, &text, report.failure())

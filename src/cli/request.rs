@@ -1,36 +1,39 @@
 //! The arguments that name packages, and choose how they are built.
 
+use super::invocation::CHOICES;
 use crate::{
     config::project::schema::WrittenOverride,
-    ops::{self, Context},
-    plan::{
-        Request,
-        request::{OptionSetting, Pin, Spec},
-    },
+    ops::Asked,
+    plan::request::{OptionSetting, Spec},
     recipe,
 };
-use anyhow::Result;
 use std::{collections::BTreeMap, path::PathBuf};
 
 #[derive(clap::Args)]
 struct Choices {
     /// Set an option of a package, such as rccl.tests=true; repeatable
     #[arg(short, long, value_name = "PKG.NAME=VALUE")]
+    #[arg(help_heading = CHOICES)]
     option: Vec<OptionSetting>,
-    /// Give the commit for a source that names only a branch; repeatable
-    #[arg(long, value_name = "PKG=COMMIT")]
-    pin: Vec<Pin>,
     /// Build a package from this commit, short id, tag or branch; repeatable
-    #[arg(long, value_name = "PKG=COMMIT", value_parser = assignment)]
+    #[arg(long,  value_name = "PKG=COMMIT", value_parser = assignment)]
+    #[arg(help_heading = CHOICES)]
     with_commit: Vec<(String, String)>,
+    /// The same for a full id, which goes to the source that names only a branch if there is one
+    #[arg(long, value_name = "PKG=COMMIT", value_parser = pin)]
+    #[arg(help_heading = CHOICES)]
+    pin: Vec<(String, String)>,
     /// Build a package from this folder; repeatable
     #[arg(long, value_name = "PKG=DIR", value_parser = assignment)]
+    #[arg(help_heading = CHOICES)]
     with_source: Vec<(String, String)>,
     /// Apply a patch after the recipe's own; repeatable
     #[arg(long, value_name = "PKG=FILE", value_parser = assignment)]
+    #[arg(help_heading = CHOICES)]
     with_patch: Vec<(String, String)>,
     /// Add an argument to a package's configure step; repeatable
     #[arg(long, value_name = "PKG=ARG", value_parser = assignment)]
+    #[arg(help_heading = CHOICES)]
     with_flag: Vec<(String, String)>,
 }
 
@@ -43,16 +46,22 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
     }
 }
 
-impl Choices {
-    fn is_empty(&self) -> bool {
-        self.option.is_empty() && self.pin.is_empty() && self.overrides().is_empty()
-    }
+fn pin(text: &str) -> Result<(String, String), &'static str> {
+    let pin = assignment(text)
+        .ok()
+        .filter(|(_, commit)| recipe::is_commit(commit));
+    pin.ok_or("expected PACKAGE=COMMIT, with a full commit id")
+}
 
+impl Choices {
     /// As with other flags, the last commit or folder wins.
-    fn overrides(&self) -> BTreeMap<String, WrittenOverride> {
+    fn asked(&self, packages: &[Spec]) -> Asked {
         let mut overrides = BTreeMap::<_, WrittenOverride>::new();
         for (name, commit) in self.with_commit.iter().cloned() {
             overrides.entry(name).or_default().commit = Some(commit);
+        }
+        for (name, commit) in self.pin.iter().cloned() {
+            overrides.entry(name).or_default().pin = Some(commit.to_lowercase());
         }
         for (name, folder) in self.with_source.iter().cloned() {
             overrides.entry(name).or_default().source = Some(folder.into());
@@ -63,23 +72,12 @@ impl Choices {
         for (name, flag) in self.with_flag.iter().cloned() {
             overrides.entry(name).or_default().flags.push(flag);
         }
-        overrides
-    }
-
-    fn request(&self, context: &Context, start: Request) -> Result<Request> {
-        let request = Request {
+        Asked {
+            packages: packages.to_vec(),
             options: self.option.clone(),
-            pins: self.pin.clone(),
-            ..start
-        };
-        context.complete(request, &self.overrides())
-    }
-}
-
-fn naming(packages: &[Spec]) -> Request {
-    Request {
-        packages: packages.to_vec(),
-        ..Request::default()
+            overrides,
+            consumer: None,
+        }
     }
 }
 
@@ -99,13 +97,8 @@ impl Packages {
         !self.packages.is_empty()
     }
 
-    /// Whether there is neither a package nor a choice.
-    pub fn is_empty(&self) -> bool {
-        !self.are_named() && self.choices.is_empty()
-    }
-
-    pub fn request(&self, context: &Context) -> Result<Request> {
-        self.choices.request(context, naming(&self.packages))
+    pub fn asked(&self) -> Asked {
+        self.choices.asked(&self.packages)
     }
 }
 
@@ -119,21 +112,11 @@ pub struct PackagesForConsumer {
 }
 
 impl PackagesForConsumer {
-    pub fn are_named(&self) -> bool {
-        self.packages.are_named()
-    }
-
-    /// Whether no package or choice on the command line departs from a project's.
-    pub fn are_the_projects(&self) -> bool {
-        self.packages.is_empty()
-    }
-
-    pub fn request(&self, context: &Context) -> Result<Request> {
-        let mut start = naming(&self.packages.packages);
-        if let Some(path) = &self.consumer {
-            start.needs = Some(ops::consumer::needs(context, path)?);
+    pub fn asked(&self) -> Asked {
+        Asked {
+            consumer: self.consumer.clone(),
+            ..self.packages.asked()
         }
-        self.packages.choices.request(context, start)
     }
 }
 
@@ -146,13 +129,7 @@ pub struct OnePackage {
 }
 
 impl OnePackage {
-    pub fn request(&self, context: &Context) -> Result<Request> {
-        self.request_with(context, &[])
-    }
-
-    /// The package comes first, and then `others`.
-    pub fn request_with(&self, context: &Context, others: &[Spec]) -> Result<Request> {
-        let packages = [std::slice::from_ref(&self.package), others].concat();
-        self.choices.request(context, naming(&packages))
+    pub fn asked(&self) -> Asked {
+        self.choices.asked(std::slice::from_ref(&self.package))
     }
 }

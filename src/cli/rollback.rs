@@ -1,7 +1,7 @@
 use super::{options::Prefix, output::Output};
 use crate::{
-    event,
-    ops::{self, Context},
+    diagnostic::event,
+    ops::{self, State},
 };
 use anyhow::Result;
 
@@ -14,12 +14,12 @@ pub struct Args {
     prefix: Prefix,
 }
 
-pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+pub fn run(state: &State, output: &Output, args: Args) -> Result<()> {
     let options = ops::rollback::Options {
         prefix: args.prefix.prefix,
         to: args.to,
     };
-    let report = ops::rollback::run(context, &options)?;
+    let report = ops::rollback::run(state, &options)?;
     event::status(format!(
         "{} is now generation {}",
         report.prefix.display(),

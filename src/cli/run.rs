@@ -1,5 +1,5 @@
 use super::options::Prefix;
-use crate::ops::{self, Context};
+use crate::ops::{self, State};
 use anyhow::Result;
 use std::{ffi::OsString, path::PathBuf};
 
@@ -15,12 +15,12 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-pub fn run(context: &Context, args: Args) -> Result<()> {
+pub fn run(state: &State, args: Args) -> Result<()> {
     let options = ops::run::Options {
         prefix: args.prefix.prefix,
         consumer: args.consumer,
         command: args.command,
     };
-    ops::run::run(context, &options)?;
+    ops::run::run(state, &options)?;
     Ok(())
 }

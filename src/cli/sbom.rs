@@ -1,7 +1,7 @@
 use super::{output, request::Packages};
 use crate::{
     diagnostic::Kind,
-    ops::{self, Context},
+    ops::{self, Inputs, State},
 };
 use anyhow::{Result, ensure};
 use std::path::PathBuf;
@@ -18,9 +18,10 @@ pub struct Args {
     pack: Option<PathBuf>,
 }
 
-pub fn run(context: &Context, args: Args) -> Result<()> {
+pub fn run(state: &State, args: Args) -> Result<()> {
+    let asked = args.packages.asked();
     ensure!(
-        args.packages.is_empty() || (args.prefix.is_none() && args.pack.is_none()),
+        asked.is_empty() || (args.prefix.is_none() && args.pack.is_none()),
         diagnostic!(
             "packages and their options describe a plan, and not what is installed or packed"
         )
@@ -30,11 +31,9 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     if let Some(pack) = &args.pack {
         return output::json(&ops::sbom::of_pack(pack)?);
     }
-    if args.prefix.is_some() || (args.packages.is_empty() && !context.settings().locked) {
-        return output::json(&ops::sbom::of_environment(context, args.prefix.as_deref())?);
+    if args.prefix.is_some() || (asked.is_empty() && !state.settings.locked) {
+        return output::json(&ops::sbom::of_environment(state, args.prefix.as_deref())?);
     }
-    output::json(&ops::sbom::of_plan(
-        context,
-        &args.packages.request(context)?,
-    )?)
+    let inputs = Inputs::open(state)?;
+    output::json(&ops::sbom::of_plan(&inputs, &inputs.request(&asked)?)?)
 }

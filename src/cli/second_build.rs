@@ -1,4 +1,4 @@
-use crate::ops::{self, Context, Handoff};
+use crate::ops::{self, Handoff, Inputs, State};
 use anyhow::Result;
 
 #[derive(clap::Args)]
@@ -14,5 +14,6 @@ pub fn run(args: Args) -> Result<()> {
         request,
         dependencies: args.deps,
     };
-    ops::reproduce::second_build(&Context::from_config(config)?, &options)
+    let state = State::without_project(config.settings.clone());
+    ops::reproduce::second_build(&Inputs::of_config(&state, config)?, &options)
 }

@@ -1,6 +1,6 @@
 use super::{output::Exit, request::OnePackage};
 use crate::{
-    ops::{self, Context},
+    ops::{self, Inputs},
     recipe::Spec,
 };
 use anyhow::Result;
@@ -20,13 +20,15 @@ pub struct Args {
     command: Vec<String>,
 }
 
-pub fn run(context: &Context, args: Args) -> Result<()> {
+pub fn run(inputs: &Inputs, args: Args) -> Result<()> {
+    let mut asked = args.package.asked();
+    asked.packages.extend(args.dependencies);
     let options = ops::shell::Options {
-        request: args.package.request_with(context, &args.dependencies)?,
+        request: inputs.request(&asked)?,
         fresh: args.fresh,
         command: args.command,
     };
-    match ops::shell::run(context, &options)?.code() {
+    match ops::shell::run(inputs, &options)?.code() {
         Some(0) => Ok(()),
         Some(code) => Err(Exit(code as u8).into()),
         None => Err(Exit(1).into()),

@@ -3,21 +3,30 @@ use super::{
     request::OnePackage,
 };
 use crate::{
-    ops::{self, Context},
+    diagnostic::{Kind, event},
+    ops::{self, Asked, Inputs, State},
     plan::{DependencyKind, Package},
-    recipe::{Recipe, schema::Status},
+    recipe::Recipe,
     text::{self, listed},
 };
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     package: OnePackage,
+    /// Print the recipe as it is written, or a file that it includes or inherits from
+    #[arg(long, value_name = "FILE", require_equals = true)]
+    text: Option<Option<String>>,
 }
 
-pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
-    let report = ops::show::run(context, &args.package.request(context)?)?;
+pub fn run(state: &State, output: &Output, args: Args) -> Result<()> {
+    let asked = args.package.asked();
+    if let Some(file) = &args.text {
+        return print_text(state, output, &asked, file.as_deref());
+    }
+    let inputs = Inputs::open(state)?;
+    let report = ops::show::run(&inputs, &inputs.request(&asked)?)?;
     // A source's URL may hold a password, so neither form is printed as it is.
     if output.is_json {
         let json = serde_json::to_string_pretty(&report)?;
@@ -29,6 +38,23 @@ pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
         report.package,
         text::without_passwords(&facts)
     ))
+}
+
+fn print_text(state: &State, output: &Output, asked: &Asked, file: Option<&str>) -> Result<()> {
+    let spec = &asked.packages[0];
+    ensure!(
+        spec.version.is_none() && asked.options.is_empty() && asked.overrides.is_empty(),
+        diagnostic!("a recipe has one text for all its versions and options")
+            .kind(Kind::Usage)
+            .hint("with --text, give only the package's name")
+    );
+    let mut report = ops::show::text(state, &spec.name, file)?;
+    report.text = text::without_passwords(&report.text).into_owned();
+    if file.is_none() && !report.other_files.is_empty() {
+        let note = diagnostic!("the recipe also has {}", listed(&report.other_files));
+        event::note(note.hint("--text=FILE prints one of them"));
+    }
+    output.report(&report, &report.text)
 }
 
 #[derive(Default)]
@@ -66,13 +92,8 @@ fn facts(package: &Package) -> Facts {
             facts.add(label, text.split_whitespace().collect::<Vec<_>>().join(" "));
         }
     }
-    match package.status {
-        Some(Status::Built) => facts.add("status", "built by the project's own checks"),
-        Some(Status::Written) => facts.add(
-            "status",
-            "untested: written from upstream facts, and never built",
-        ),
-        None => {}
+    if let Some(status) = package.status {
+        facts.add("status", output::explained(status));
     }
     facts.add("recipe", &recipe.document().label);
     facts.add("versions", listed(recipe.versions.keys()));
@@ -90,7 +111,7 @@ fn facts(package: &Package) -> Facts {
             facts.add(label, listed(names));
         }
     }
-    if recipe.gpu.is_some() {
+    if recipe.gpu.is_some() || !recipe.runs_on.is_empty() {
         facts.add(
             "GPUs",
             recipe

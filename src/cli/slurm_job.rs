@@ -1,7 +1,7 @@
 use crate::{
     config::Settings,
-    key::InputKey,
-    ops::{self, Context, Handoff},
+    digest::key::InputKey,
+    ops::{self, Handoff, Inputs, State},
 };
 use anyhow::Result;
 
@@ -19,5 +19,6 @@ pub fn run(settings: Settings, args: Args) -> Result<()> {
         request,
     } = Handoff::read(std::io::stdin().lock())?;
     config.settings = config.settings.overlay(settings);
-    ops::slurm_job::run(&Context::from_config(config)?, &request, args.key)
+    let state = State::without_project(config.settings.clone());
+    ops::slurm_job::run(&Inputs::of_config(&state, config)?, &request, args.key)
 }

@@ -1,5 +1,5 @@
 use super::{install::Building, output::Output};
-use crate::ops::{self, Context};
+use crate::ops::{self, State};
 use anyhow::Result;
 
 #[derive(clap::Args)]
@@ -11,10 +11,10 @@ pub struct Args {
     building: Building,
 }
 
-pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+pub fn run(state: &State, output: &Output, args: Args) -> Result<()> {
     let options = ops::sync::Options {
         names: args.names,
         executor: args.building.executor(None),
     };
-    output.report(&ops::sync::run(context, &options)?, "")
+    output.report(&ops::sync::run(state, &options)?, "")
 }

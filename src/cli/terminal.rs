@@ -1,9 +1,11 @@
 //! All that goes to standard error: bars on a terminal, plain lines elsewhere.
 
-use super::hints::completed;
+use super::invocation::Invocation;
 use crate::{
-    diagnostic::Diagnostic,
-    event::{Event, Reporter, Steps, TaskId},
+    diagnostic::{
+        Diagnostic,
+        event::{Event, Reporter, TaskId},
+    },
     text,
 };
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
@@ -17,8 +19,8 @@ use std::{
 /// How long a task may stay silent when there is no terminal.
 const HEARTBEAT: Duration = Duration::from_secs(60);
 
-#[derive(Default)]
 pub struct Terminal {
+    invocation: Invocation,
     bars: MultiProgress,
     tasks: Mutex<HashMap<TaskId, TaskView>>,
     /// A command may plan several times, and should say each thing once.
@@ -27,6 +29,7 @@ pub struct Terminal {
 
 impl Reporter for Terminal {
     fn report(&self, event: Event) {
+        let completed = |diagnostic| self.invocation.completed(diagnostic);
         match event {
             Event::Status(status) => self.print(&completed(status).to_text()),
             Event::Note(note) => {
@@ -40,6 +43,7 @@ impl Reporter for Terminal {
                 self.print(&format!("warning: {}", completed(warning).to_text()))
             }
             Event::Error(error) => self.print(&error_text(completed(error))),
+            Event::BuildOutput(line) => self.print(&line),
             Event::TaskStarted {
                 task,
                 label,
@@ -74,6 +78,15 @@ impl Reporter for Terminal {
 }
 
 impl Terminal {
+    pub fn new(invocation: Invocation) -> Self {
+        Self {
+            invocation,
+            bars: MultiProgress::new(),
+            tasks: Mutex::default(),
+            notes: Mutex::default(),
+        }
+    }
+
     fn tasks(&self) -> MutexGuard<'_, HashMap<TaskId, TaskView>> {
         self.tasks.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -116,8 +129,8 @@ impl TaskView {
         }
     }
 
-    fn update_bar(&self, message: String, steps: Option<Steps>) {
-        if let Some(Steps { done, total }) = steps {
+    fn update_bar(&self, message: String, steps: Option<(u64, u64)>) {
+        if let Some((done, total)) = steps {
             if self.bar.length().is_none() {
                 let with_bar = style("{spinner} {prefix} [{bar:20}] {elapsed} {wide_msg}");
                 self.bar.set_style(with_bar);

@@ -1,5 +1,11 @@
-use super::{options::Prefix, output::Output};
-use crate::ops::{self, Context};
+use super::{
+    options::Prefix,
+    output::{self, Output},
+};
+use crate::{
+    diagnostic::event,
+    ops::{self, State},
+};
 use anyhow::Result;
 
 #[derive(clap::Args)]
@@ -8,12 +14,14 @@ pub struct Args {
     prefix: Prefix,
 }
 
-pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
-    let report = ops::test::run(context, args.prefix.path())?;
-    let mut text = String::new();
-    for test in &report.tests {
-        let verdict = if test.passed { "passed" } else { "FAILED" };
-        text += &format!("{}{}: {verdict}\n", test.output, test.package);
-    }
-    output.verdict(&report, &text, report.failure())
+pub fn run(state: &State, output: &Output, args: Args) -> Result<()> {
+    let show = |line: &str| match output.is_json {
+        true => {
+            event::status(line.trim_end());
+            Ok(())
+        }
+        false => output::bytes(line),
+    };
+    let report = ops::test::run(state, args.prefix.path(), &show)?;
+    output.verdict(&report, "", report.failure())
 }

@@ -1,7 +1,7 @@
 use super::{options::Prefix, output::Output};
 use crate::{
-    event,
-    ops::{self, Context},
+    diagnostic::event,
+    ops::{self, State},
 };
 use anyhow::Result;
 
@@ -14,12 +14,12 @@ pub struct Args {
     prefix: Prefix,
 }
 
-pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+pub fn run(state: &State, output: &Output, args: Args) -> Result<()> {
     let options = ops::uninstall::Options {
         prefix: args.prefix.prefix,
         names: args.names,
     };
-    let report = ops::uninstall::run(context, &options)?;
+    let report = ops::uninstall::run(state, &options)?;
     event::status(format!(
         "uninstalled {} from {} (generation {})",
         options.names.join(", "),

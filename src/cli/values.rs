@@ -1,8 +1,11 @@
 //! The words that name the values of enums on the command line, with their help.
 
 use crate::{
-    export::modulefile::Language, pack, recipe::Origin, recipe::packaging::Ecosystem,
-    root::Isolation, toolchain::ToolchainKind,
+    export::modulefile::Language,
+    pack,
+    recipe::{Origin, packaging::Ecosystem},
+    root::Isolation,
+    toolchain::ToolchainKind,
 };
 use clap::{ValueEnum, builder::PossibleValue};
 

@@ -1,7 +1,7 @@
 use super::output::Output;
 use crate::{
-    event,
-    ops::{self, Context},
+    diagnostic::event,
+    ops::{self, State},
 };
 use anyhow::Result;
 
@@ -12,9 +12,9 @@ pub struct Args {
     repair: bool,
 }
 
-pub fn run(context: &Context, output: Output, args: Args) -> Result<()> {
+pub fn run(state: &State, output: &Output, args: Args) -> Result<()> {
     let report = ops::verify::run(
-        context,
+        state,
         &ops::verify::Options {
             repair: args.repair,
         },

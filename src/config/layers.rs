@@ -1,25 +1,30 @@
 //! The order in which the sources of configuration lie over one another.
 
 use super::{
-    ActiveLock, Config, Settings, Taken,
-    lock::LockFile,
-    profile::{Layering, Profile, Profiles, schema::ProfileFile},
-    project::Project,
+    lock::{Lock, LockFile, LockedPackage},
+    merged::Config,
+    profile::{
+        Layering, Profile, Profiles,
+        schema::{ProfileFile, VersionChoice},
+    },
+    project::{Layer, Project},
+    settings::Settings,
 };
 use crate::{
+    diagnostic::event,
     digest::Digest,
-    document::{Document, shorthand::List},
-    event,
+    document::shorthand::{Entry, List},
+    gpu::Target,
     host::rocm::InstalledRocm,
-    recipe::Catalog,
+    recipe::{Catalog, Origin},
     toolchain::ToolchainKind,
 };
 use anyhow::Result;
-use std::sync::Arc;
 
 pub struct Layers<'a> {
     pub profiles: &'a Profiles,
     pub project: Option<&'a Project>,
+    pub catalog: &'a Catalog,
 }
 
 impl Layers<'_> {
@@ -34,28 +39,19 @@ impl Layers<'_> {
     }
 
     /// From the bottom up: the default profile, the profile of the installed ROCm's release, the
-    /// lock, the project, the named profiles, and the settings. `catalog` is given unless the lock's recipes count.
+    /// lock, the project, the named profiles, and the settings.
     pub fn merge(
         &self,
         mut settings: Settings,
-        lock: Option<(ActiveLock, Arc<Document>)>,
+        lock: Option<Lock>,
         rocm: Option<&InstalledRocm>,
-        catalog: Option<&Catalog>,
     ) -> Result<Config> {
         let release = rocm.and_then(|rocm| release_profile(self.profiles, rocm));
         let mut layering = self.profiles.layering(release)?;
         match &lock {
             None => self.add_project(&mut layering)?,
-            Some((lock, document)) => {
-                let mut choices = lock.file.as_profile();
-                if let Some(catalog) = catalog {
-                    keep_possible(&mut choices, catalog);
-                    if rocm.is_none() && lock.taken == Taken::Choices {
-                        release_defaults(&mut choices, &lock.file, &layering.profile);
-                    }
-                }
-                self.add_lock_and_project(&mut layering, lock, choices, document)?;
-            }
+            Some(lock) if lock.is_followed => self.follow(&mut layering, lock, rocm.is_some())?,
+            Some(lock) => self.fill_gaps(&mut layering, lock)?,
         }
         for name in &settings.profiles {
             layering.add_named(name)?;
@@ -74,113 +70,161 @@ impl Layers<'_> {
         Ok(Config {
             settings,
             profile,
-            lock: lock.map(|(lock, _)| lock),
+            lock,
             project_digest: self.project_digest()?,
         })
     }
 
+    fn project_layers(&self) -> &[Layer] {
+        self.project.map_or(&[], |project| &project.layers)
+    }
+
     fn add_project(&self, layering: &mut Layering) -> Result<()> {
-        for layer in self.project.iter().flat_map(|project| &project.layers) {
-            layering.add(
-                &layer.document.label,
-                layer.profile.clone(),
-                &layer.document,
-            )?;
+        for Layer {
+            document, profile, ..
+        } in self.project_layers()
+        {
+            layering.add(&document.label, profile.clone(), document)?;
         }
         Ok(())
     }
 
-    fn add_lock_and_project(
-        &self,
-        layering: &mut Layering,
-        lock: &ActiveLock,
-        choices: ProfileFile,
-        document: &Arc<Document>,
-    ) -> Result<()> {
-        if lock.taken == Taken::Gaps {
-            let targets = ProfileFile {
-                gpu: choices.gpu,
-                ..ProfileFile::default()
-            };
-            layering.profile.apply(&lock.label, targets, document)?;
-            self.add_project(layering)?;
-            let mut versions = choices.versions;
-            versions.retain(|name, _| !layering.profile.versions.contains_key(name));
-            let open = ProfileFile {
-                versions,
-                ..ProfileFile::default()
-            };
-            return layering.profile.apply(&lock.label, open, document);
+    /// A superseded lock keeps only what the project leaves open: the GPU targets, and the versions
+    /// that no profile states.
+    fn fill_gaps(&self, layering: &mut Layering, lock: &Lock) -> Result<()> {
+        let mut choices = choices_of(&lock.file);
+        self.keep_offered(&mut choices);
+        let targets = ProfileFile {
+            gpu: choices.gpu,
+            ..ProfileFile::default()
+        };
+        layering
+            .profile
+            .apply(&lock.label, targets, &lock.document)?;
+        self.add_project(layering)?;
+        let mut versions = choices.versions;
+        versions.retain(|name, _| !layering.profile.versions.contains_key(name));
+        let open = ProfileFile {
+            versions,
+            ..ProfileFile::default()
+        };
+        layering.profile.apply(&lock.label, open, &lock.document)
+    }
+
+    fn follow(&self, layering: &mut Layering, lock: &Lock, is_on_rocm: bool) -> Result<()> {
+        let mut choices = choices_of(&lock.file);
+        if !lock.is_binding() {
+            self.keep_offered(&mut choices);
+            if !is_on_rocm {
+                self.drop_defaults(&mut choices, &lock.file, &layering.profile);
+            }
         }
         let is_of_project = lock.file.project.is_some();
         if is_of_project {
             self.add_project(layering)?;
         }
-        // An option that is newer than the lock keeps its default, whatever profiles now say.
-        for package in choices.options.keys() {
-            layering.profile.options.remove(package);
+        // An option that is newer than the lock keeps its default, whatever profiles now say of the
+        // package. The same goes for what a built-in profile says of the package's parent recipe.
+        layering.profile.options.retain(|package, options| {
+            let is_users = options.values().any(|option| !option.is_built_in);
+            !choices.versions.contains_key(package) && (is_users || !lock.is_binding())
+        });
+        layering
+            .profile
+            .apply(&lock.label, choices, &lock.document)?;
+        match is_of_project {
+            true => self.add_projects_own_keys(&mut layering.profile),
+            false => self.add_project(layering),
         }
-        if lock.taken == Taken::Everything {
-            // Nor does a child recipe follow what they say of its parent.
-            layering
-                .profile
-                .options
-                .retain(|_, options| options.values().any(|it| !it.is_built_in));
-        }
-        layering.profile.apply(&lock.label, choices, document)?;
-        if !is_of_project {
-            return self.add_project(layering);
-        }
-        // A later rocbuild may have other built-in profiles, so only the file's own keys win.
-        let is_auto = |list: &List<String>| list.iter().any(|word| word.trim() == "auto");
-        for layer in self.project.iter().flat_map(|project| &project.layers) {
-            let mut own = layer.profile.clone();
-            own.gpu.take_if(|list| is_auto(list));
-            if self.is_under_inherited(&layer.document) {
-                continue;
-            }
-            layering
-                .profile
-                .apply(&layer.document.label, own, &layer.document)?;
+    }
+
+    /// The keys in the project's file win over its lock. The profiles that the file inherits do
+    /// not, since a later rocbuild may have other built-in ones.
+    fn add_projects_own_keys(&self, merged: &mut Profile) -> Result<()> {
+        let layers = match self.project_layers() {
+            // What the environment inherits may have undone keys of the top level.
+            [_, own] if !own.profile.inherits.is_empty() => std::slice::from_ref(own),
+            all => all,
+        };
+        for Layer {
+            document, profile, ..
+        } in layers
+        {
+            let mut own = profile.clone();
+            own.gpu
+                .take_if(|list| list.iter().any(|word| word.trim() == "auto"));
+            merged.apply(&document.label, own, document)?;
         }
         Ok(())
     }
 
-    /// Whether this is the top level, and the environment inherits a profile that may undo its keys.
-    fn is_under_inherited(&self, document: &Arc<Document>) -> bool {
-        let layers = self.project.map(|project| project.layers.as_slice());
-        matches!(layers, Some([top, own]) if Arc::ptr_eq(&top.document, document) && !own.profile.inherits.is_empty())
+    /// A locked version that is only the default stays a default when the lock is renewed, so that
+    /// another GPU or origin can change it. So do that package's options, which another version may
+    /// have other defaults for.
+    fn drop_defaults(&self, choices: &mut ProfileFile, lock: &LockFile, defaults: &Profile) {
+        let origin = lock.origin.unwrap_or(Origin::Upstream);
+        for (name, LockedPackage { version, .. }) in &lock.packages {
+            let (Ok(recipe), Some(default)) = (self.catalog.get(name), defaults.versions.get(name))
+            else {
+                continue;
+            };
+            // A faulty build is from a time when the version needed no naming.
+            let was_named = !recipe.needing_name(version, &lock.gpu_targets).is_empty()
+                && lock.faults(&recipe).is_empty();
+            if was_named || default.value.for_origin(origin) != version {
+                continue;
+            }
+            choices.versions.remove(name);
+            choices
+                .options
+                .entry(name.clone())
+                .or_default()
+                .retain(|option, value| {
+                    let of_profile = defaults.options.get(name).and_then(|it| it.get(option));
+                    of_profile
+                        .map(|it| &it.value)
+                        .or(recipe.default_of(option, version))
+                        != Some(value)
+                });
+        }
     }
-}
 
-/// Drops the choices that today's recipes no longer offer.
-fn keep_possible(choices: &mut ProfileFile, catalog: &Catalog) {
-    choices.versions.retain(|name, choice| {
-        let recipe = catalog.get(name);
-        recipe.is_ok_and(|recipe| recipe.versions.contains_key(&choice.upstream))
-    });
-    for (name, options) in &mut choices.options {
-        let recipe = catalog.get(name).ok();
-        options.retain(|option, _| {
-            recipe
-                .as_ref()
-                .is_some_and(|it| it.options.contains_key(option))
+    /// Drops the versions and options that today's recipes no longer offer.
+    fn keep_offered(&self, choices: &mut ProfileFile) {
+        choices.versions.retain(|name, choice| {
+            let recipe = self.catalog.get(name);
+            recipe.is_ok_and(|recipe| recipe.versions.contains_key(&choice.upstream))
         });
+        for (name, options) in &mut choices.options {
+            let recipe = self.catalog.get(name).ok();
+            options.retain(|option, _| {
+                recipe
+                    .as_ref()
+                    .is_some_and(|it| it.options.contains_key(option))
+            });
+        }
     }
 }
 
-/// A locked version that is only the default stays one, so that it yields to a new GPU or origin.
-fn release_defaults(choices: &mut ProfileFile, lock: &LockFile, defaults: &Profile) {
-    choices.versions.retain(|name, locked| {
-        let Some(default) = defaults.versions.get(name) else {
-            return true;
-        };
-        let default = match lock.origin {
-            Some(origin) => default.value.for_origin(origin),
-            None => &default.value.upstream,
-        };
-        *default != locked.upstream
-    });
+/// A lock's choices, as a layer.
+fn choices_of(lock: &LockFile) -> ProfileFile {
+    let targets = Vec::from_iter(lock.gpu_targets.iter().map(Target::to_string));
+    let mut choices = ProfileFile {
+        toolchain: Some(lock.toolchain.kind),
+        gpu: (!targets.is_empty()).then_some(List(targets)),
+        replace: lock.replace.clone(),
+        externals: lock.externals.clone(),
+        ..ProfileFile::default()
+    };
+    for (name, locked) in &lock.packages {
+        let version = VersionChoice::same(&locked.version);
+        choices.versions.insert(name.clone(), Entry(version));
+        choices.options.insert(name.clone(), locked.options.clone());
+        if let Some(commit) = &locked.pin {
+            choices.pins.insert(name.clone(), commit.clone());
+        }
+    }
+    choices
 }
 
 /// Finds the profile that suits an installed ROCm, and says so.

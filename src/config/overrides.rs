@@ -17,6 +17,9 @@ pub struct Override {
     /// A full id. It is absent until `reference` has been looked up.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
+    /// The commit of `--pin`. The planner gives it to a branch, or else makes it `commit`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pin: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<Folder>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -49,6 +52,7 @@ impl Override {
             self.commit = upper.commit;
             self.source = upper.source;
         }
+        self.pin = upper.pin.or(self.pin.take());
         self.flags.retain(|flag| !upper.flags.contains(flag));
         self.flags.extend(upper.flags);
         let is_new = |patch: &PatchFile| self.patches.iter().all(|old| old.text != patch.text);

@@ -36,6 +36,10 @@ pub struct Settings {
     pub lock_file: Option<PathBuf>,
     pub offline: bool,
     pub jobs: Option<NonZeroUsize>,
+    /// Whether builds run clang with no interception. It changes no output, so it is in no key.
+    pub plain_clang: bool,
+    /// Whether the output of builds is shown as it comes.
+    pub verbose: bool,
 }
 
 impl Settings {
@@ -64,6 +68,8 @@ impl Settings {
             lock_file: upper.lock_file.or(self.lock_file),
             offline: self.offline || upper.offline,
             jobs: upper.jobs.or(self.jobs),
+            plain_clang: self.plain_clang || upper.plain_clang,
+            verbose: self.verbose || upper.verbose,
         }
     }
 }

@@ -16,14 +16,14 @@ use toml::{
     de::{DeTable, DeValue},
 };
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Document {
     /// How errors name the file.
     pub label: String,
     /// Absent for a built-in file.
     pub path: Option<PathBuf>,
-    pub text: String,
-    /// The table that the paths of errors start from.
+    pub text: Arc<str>,
+    /// The key path of a table. The paths that are given to `error_at` are relative to this table.
     section: Vec<String>,
 }
 
@@ -58,19 +58,17 @@ impl Document {
         Arc::new(Self {
             label,
             path,
-            text,
+            text: text.into(),
             section: Vec::new(),
         })
     }
 
     /// The same file, for errors about the table at `path`.
-    pub fn section(&self, path: &[&str]) -> Arc<Self> {
-        Arc::new(Self {
-            label: self.label.clone(),
-            path: self.path.clone(),
-            text: self.text.clone(),
+    pub fn section(&self, path: &[&str]) -> Self {
+        Self {
             section: path.iter().map(ToString::to_string).collect(),
-        })
+            ..self.clone()
+        }
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
@@ -119,7 +117,7 @@ impl Document {
         let line_end = self.text[span.start..]
             .find('\n')
             .map_or(span.end, |at| span.start + at);
-        let snippet = Snippet::source(self.text.as_str())
+        let snippet = Snippet::source(&*self.text)
             .path(self.label.as_str())
             .annotation(AnnotationKind::Primary.span(span.start..span.end.min(line_end)));
         let excerpt = Renderer::plain().render(&[Group::with_level(Level::ERROR).element(snippet)]);

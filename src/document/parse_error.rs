@@ -1,6 +1,6 @@
-//! Hints for the errors of serde and the TOML parser.
+//! Resources for the errors of serde and the TOML parser.
 
-use crate::{diagnostic::Diagnostic, suggest};
+use crate::diagnostic::{Diagnostic, Hint, suggest};
 use toml::de::{DeTable, Error};
 
 /// The error's message with a hint. `text` is the file that failed to parse.
@@ -32,7 +32,7 @@ fn confusable_character(text: &str, offset: usize) -> Option<&'static str> {
     })
 }
 
-fn hint_for(message: &str) -> String {
+fn hint_for(message: &str) -> Hint {
     // Serde quotes the offending name first, and then the names that it expected.
     let mut quoted = message.split('`').skip(1).step_by(2);
     if let Some(name) = quoted.next() {
@@ -40,7 +40,7 @@ fn hint_for(message: &str) -> String {
             return suggest::did_you_mean(name, quoted, "use one of the expected names");
         }
         if message.starts_with("missing field") {
-            return format!("add `{name} = …`");
+            return format!("add `{name} = …`").into();
         }
     }
     let hint = if message.contains("expected a string") {
@@ -56,5 +56,5 @@ fn hint_for(message: &str) -> String {
     } else {
         "check the quotes, commas and brackets on this line"
     };
-    hint.to_owned()
+    hint.into()
 }

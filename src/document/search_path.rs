@@ -17,7 +17,7 @@ enum Item {
 pub struct SearchPath {
     /// The built-in folder. "recipes" and "profiles" are also the names of their flags.
     kind: &'static str,
-    /// For each name, the item that wins is the last.
+    /// The files of each name. A later file overrides an earlier one.
     items: BTreeMap<String, Vec<Item>>,
 }
 
@@ -53,7 +53,7 @@ impl SearchPath {
         self.items.contains_key(name)
     }
 
-    /// Lays a document over those of its name.
+    /// Adds a document that overrides all others of this name.
     pub fn push(&mut self, name: &str, document: Arc<Document>) {
         let items = self.items.entry(name.to_owned()).or_default();
         items.push(Item::Given(document));
@@ -63,7 +63,7 @@ impl SearchPath {
         self.read_beneath(name, 0)
     }
 
-    /// Every file of this name, from the bottom up.
+    /// Every file of this name, in rising order of precedence.
     pub fn read_all(&self, name: &str) -> Result<Vec<Arc<Document>>> {
         let mut documents = Vec::new();
         while let Some(document) = self.read_beneath(name, documents.len())? {
@@ -72,7 +72,7 @@ impl SearchPath {
         Ok(documents)
     }
 
-    /// The file of this name that `depth` others lie over.
+    /// The file of this name that `depth` other files override. Depth 0 is the file in effect.
     pub fn read_beneath(&self, name: &str, depth: usize) -> Result<Option<Arc<Document>>> {
         match self
             .items

@@ -12,9 +12,9 @@ pub struct Dynamic {
     pub soname: Option<String>,
     pub needed: Vec<String>,
     pub run_path: Option<RunPath>,
-    /// Each symbol version that it asks for, with the library that is to have it.
+    /// Each library, with a symbol version that the file needs from that library.
     pub versions: Vec<(String, String)>,
-    /// Those of `versions` that it loads without.
+    /// The entries of `versions` that are weak: the file loads even if the library lacks them.
     pub weak_versions: Vec<(String, String)>,
     pub defined_versions: Vec<String>,
     /// Linked with `-z nodefaultlib`.

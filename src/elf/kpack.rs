@@ -31,7 +31,7 @@ impl Reference {
         rmp_serde::from_slice(section).with_context(|| format!("its {SECTION} section is damaged"))
     }
 
-    /// The targets for which a side file, which serves many libraries, has this one's code.
+    /// The targets for which a side file, which serves many libraries, has this library's code.
     pub fn targets_in(&self, side_file: &[u8]) -> Result<BTreeSet<String>> {
         // The magic, a version in four bytes, and the table's offset in eight.
         let offset = side_file

@@ -219,7 +219,7 @@ fn stream_length(input: &[u8], method: u64) -> Result<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::properties::{damaged, seeded};
+    use crate::testing::properties::{damaged, seeded};
     use proptest::prelude::*;
 
     fn plain(target: &str) -> Vec<u8> {

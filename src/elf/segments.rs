@@ -1,16 +1,15 @@
-//! Reads a file as the loader does, by its program headers. A file may have no others.
+//! Reads a file as the loader does, by its program headers. A file may have no section headers.
 
 use super::{
     ENDIAN, Header,
     dynamic::{Dynamic, RunPath},
     host_header,
-    symbols::{Symbol, Symbols},
 };
 use anyhow::{Context, Result};
 use object::{
     LittleEndian, ReadRef,
     elf::{self, Dyn64, ProgramHeader64, Sym64},
-    read::elf::{Dyn, FileHeader, GnuHashTable, HashTable, ProgramHeader, Sym},
+    read::elf::{Dyn, FileHeader, GnuHashTable, HashTable, ProgramHeader},
 };
 
 const DAMAGED: &str = "its dynamic segment is damaged";
@@ -31,14 +30,15 @@ pub fn wants_executable_stack(data: &[u8]) -> bool {
     }
 }
 
-struct Loaded<'data> {
+/// A file's dynamic segment, with the tables that it points to.
+pub(super) struct Loaded<'data> {
     data: &'data [u8],
     segments: &'data [ProgramHeader64<LittleEndian>],
     entries: &'data [Dyn64<LittleEndian>],
 }
 
 impl<'data> Loaded<'data> {
-    fn of(data: &'data [u8]) -> Result<Self> {
+    pub fn of(data: &'data [u8]) -> Result<Self> {
         let segments = host_header(data)
             .context(DAMAGED)?
             .program_headers(ENDIAN, data)?;
@@ -80,7 +80,7 @@ impl<'data> Loaded<'data> {
         })
     }
 
-    fn string(&self, offset: u64) -> Result<&'data [u8]> {
+    pub fn string(&self, offset: u64) -> Result<&'data [u8]> {
         let rest = self
             .table(elf::DT_STRTAB)
             .and_then(|table| table.get(offset as usize..));
@@ -92,6 +92,13 @@ impl<'data> Loaded<'data> {
         self.values(tag)
             .map(|offset| Ok(String::from_utf8_lossy(self.string(offset)?).into_owned()))
             .collect()
+    }
+
+    pub fn symbols(&self) -> Result<&'data [Sym64<LittleEndian>]> {
+        let (Some(table), Some(count)) = (self.table(elf::DT_SYMTAB), self.symbol_count()) else {
+            return Ok(&[]);
+        };
+        table.read_slice_at(0, count as usize).ok().context(DAMAGED)
     }
 
     fn symbol_count(&self) -> Option<u32> {
@@ -108,7 +115,7 @@ impl<'data> Loaded<'data> {
     }
 }
 
-/// It has no symbol versions, and its run path cannot be written.
+/// Unlike `dynamic::read`, this gives no symbol versions, and no room to rewrite the run path in.
 pub fn dynamic(data: &[u8]) -> Result<Dynamic> {
     let loaded = Loaded::of(data)?;
     let run_path = |tag, inherited| -> Result<_> {
@@ -128,29 +135,4 @@ pub fn dynamic(data: &[u8]) -> Result<Dynamic> {
             .any(|flags| flags & elf::DF_1_NODEFLIB.0 != 0),
         ..Dynamic::default()
     })
-}
-
-/// They have no versions.
-pub(super) fn symbols(data: &[u8]) -> Result<Symbols<'_>> {
-    let loaded = Loaded::of(data)?;
-    let mut symbols = Symbols::default();
-    let (Some(table), Some(count)) = (loaded.table(elf::DT_SYMTAB), loaded.symbol_count()) else {
-        return Ok(symbols);
-    };
-    let entries: &[Sym64<LittleEndian>] = table
-        .read_slice_at(0, count as usize)
-        .ok()
-        .context(DAMAGED)?;
-    for entry in entries.iter().filter(|entry| !entry.is_local()) {
-        let name = loaded.string(entry.st_name(ENDIAN).into())?;
-        symbols.add(
-            entry,
-            Symbol {
-                name,
-                version: None,
-                library: None,
-            },
-        );
-    }
-    Ok(symbols)
 }

@@ -1,6 +1,6 @@
 //! The symbols that an ELF file takes from others, and those that it offers.
 
-use super::{ENDIAN, host_header};
+use super::{ENDIAN, host_header, segments::Loaded};
 use anyhow::Result;
 use object::{
     elf,
@@ -23,7 +23,7 @@ pub struct Symbols<'data> {
 }
 
 impl<'data> Symbols<'data> {
-    pub(super) fn add(&mut self, entry: &elf::Sym64<object::LittleEndian>, symbol: Symbol<'data>) {
+    fn add(&mut self, entry: &elf::Sym64<object::LittleEndian>, symbol: Symbol<'data>) {
         match (entry.is_undefined(ENDIAN), entry.is_weak()) {
             (false, _) => self.defined.push(symbol),
             (true, false) => self.needed.push(symbol),
@@ -39,7 +39,7 @@ pub fn read(data: &[u8]) -> Result<Symbols<'_>> {
     };
     let sections = header.sections(ENDIAN, data)?;
     if sections.is_empty() {
-        return super::segments::symbols(data);
+        return from_segments(data);
     }
     let table = sections.symbols(ENDIAN, data, elf::SHT_DYNSYM)?;
     let versions = sections.versions(ENDIAN, data)?.unwrap_or_default();
@@ -69,6 +69,21 @@ pub fn read(data: &[u8]) -> Result<Symbols<'_>> {
         } else {
             symbols.add(entry, symbol);
         }
+    }
+    Ok(symbols)
+}
+
+/// For a file without section headers. Its symbols are read without their versions.
+fn from_segments(data: &[u8]) -> Result<Symbols<'_>> {
+    let loaded = Loaded::of(data)?;
+    let mut symbols = Symbols::default();
+    for entry in loaded.symbols()?.iter().filter(|entry| !entry.is_local()) {
+        let symbol = Symbol {
+            name: loaded.string(entry.st_name(ENDIAN).into())?,
+            version: None,
+            library: None,
+        };
+        symbols.add(entry, symbol);
     }
     Ok(symbols)
 }

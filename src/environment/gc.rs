@@ -2,12 +2,11 @@
 
 use super::{Environment, record_numbers};
 use crate::{
-    diagnostic::{self, find_cause},
-    event, files,
-    key::OutputId,
+    diagnostic::{self, Hint, event, find_cause, rocbuild},
+    digest::key::OutputId,
+    files,
     root::{Area, Root},
     store::Store,
-    text::shell_word,
 };
 use anyhow::{Result, ensure};
 use serde::Serialize;
@@ -23,7 +22,7 @@ pub struct Policy {
     pub keep: Option<usize>,
     /// Whether downloads, toolchains, logs, cached compiles and links, and `develop` folders go too.
     pub caches: bool,
-    /// Environments that are out of reach for good.
+    /// The prefixes of unreachable environments that the user says are gone for good.
     pub forget: Vec<PathBuf>,
     pub dry_run: bool,
 }
@@ -40,7 +39,7 @@ pub struct Collected {
 
 struct HardLinks {
     seen: u64,
-    /// As it was before any of them was deleted.
+    /// The file's link count before any of its links was deleted.
     total: u64,
 }
 
@@ -79,7 +78,7 @@ pub fn collect(root: &Root, policy: &Policy) -> Result<Collected> {
     };
     let environments = Environment::all(root)?;
     let forgotten = forgotten(root, policy, &environments)?;
-    // What needs no thought goes first, to make room on a full disk.
+    // Leftovers are deleted first. That takes no writing, and makes room on a full disk.
     collector.sweep_root()?;
     let mut live = BTreeSet::new();
     for environment in &environments {
@@ -99,7 +98,8 @@ pub fn collect(root: &Root, policy: &Policy) -> Result<Collected> {
             .iter()
             .filter(|it| !it.is_out_of_reach() && it.home.exists())
         {
-            // This makes the copies that older releases did not. It can wait, if there is no room.
+            // Older releases kept no copies of generations' records in the root, and this makes the
+            // copies. If the disk is full, a later run makes them.
             let _ = environment.register(root);
         }
     }
@@ -113,13 +113,17 @@ fn forgotten(root: &Root, policy: &Policy, known: &[Environment]) -> Result<Vec<
         let shown = environment.prefix.display();
         ensure!(
             known.iter().any(|other| other.prefix == environment.prefix),
-            diagnostic!("this root knows no environment {shown}")
-                .hint("`rocbuild gc --dry-run` names those that are out of reach")
+            diagnostic!("this root knows no environment {shown}").hint(Hint::run(
+                "{} names those that are out of reach",
+                rocbuild("gc").switch("dry-run")
+            ))
         );
         ensure!(
             environment.is_out_of_reach(),
-            diagnostic!("{shown} is not out of reach")
-                .hint("to delete it, remove the link and run `rocbuild gc --keep 1`")
+            diagnostic!("{shown} is not out of reach").hint(Hint::run(
+                "to delete it, remove the link and run {}",
+                rocbuild("gc").flag("keep", 1)
+            ))
         );
         prefixes.push(environment.prefix);
     }
@@ -133,7 +137,8 @@ struct Collector<'a> {
 }
 
 impl Collector<'_> {
-    /// Counts `path`, and has `remove` delete it. What belongs to another user is left to that user.
+    /// Counts the size of `path`, and calls `remove` to delete it. If another user owns the files,
+    /// they stay, with a warning.
     fn delete(&mut self, path: &Path, remove: impl FnOnce() -> Result<()>) -> Result<()> {
         self.collected.count(path);
         if self.policy.dry_run {
@@ -143,9 +148,10 @@ impl Collector<'_> {
             Err(error) if is_refusal(&error) => {
                 let warning =
                     diagnostic!("{} is left: {}", path.display(), diagnostic::brief(&error));
-                event::warn(
-                    warning.hint("the `rocbuild gc` of the user who made it will delete it"),
-                );
+                event::warn(warning.hint(Hint::run(
+                    "the {} of the user who made it will delete it",
+                    rocbuild("gc"),
+                )));
                 Ok(())
             }
             outcome => outcome,
@@ -201,9 +207,9 @@ impl Collector<'_> {
                     "{} is out of reach, so the store keeps {kept} for it",
                     prefix.display()
                 )
-                .hint(format!(
-                    "if it is gone for good, run `rocbuild gc --forget {}`",
-                    shell_word(prefix)
+                .hint(Hint::run(
+                    "if it is gone for good, run {}",
+                    rocbuild("gc").flag("forget", prefix.display()),
                 )),
             );
             return Ok(outputs);
@@ -217,7 +223,7 @@ impl Collector<'_> {
         let mut numbers = environment.numbers()?;
         match environment.lock_home() {
             Ok(_lock) => numbers = self.prune_locked(environment)?,
-            // It may be on a read-only mount, or another user's.
+            // The environment may be on a read-only mount, or belong to another user.
             Err(error) if self.policy.keep.is_some() => {
                 let (prefix, reason) = (environment.prefix.display(), diagnostic::brief(&error));
                 event::warn(format!("all generations of {prefix} are kept: {reason}"));
@@ -247,7 +253,8 @@ impl Collector<'_> {
             environment,
             &BTreeSet::from_iter(numbers.iter().chain(&linked).copied()),
         )?;
-        // If something else has taken the prefix, there is no telling which generation is in use.
+        // If the prefix is no longer rocbuild's link, the current generation is unknown, so all
+        // stay.
         let (Some(keep), Ok(current)) = (self.policy.keep, environment.current()) else {
             return Ok(numbers);
         };
@@ -266,7 +273,8 @@ impl Collector<'_> {
             ));
             count = 0;
         }
-        // Those in use first, then those that `rollback` would go through, then the newest.
+        // The generations to keep come first: those that a link leads to, then those that
+        // `rollback` would go through, then the newest.
         let mut ancestors = BTreeSet::new();
         let mut next = current;
         while let Some(number) =
@@ -320,7 +328,8 @@ impl Collector<'_> {
     }
 }
 
-/// The generations that the prefix leads to, or a link beside it. A renamed prefix still works.
+/// The generations that the prefix, or another link in the same folder, leads to. A user may have
+/// renamed the prefix, and the renamed link still works.
 fn linked_numbers(environment: &Environment) -> Result<BTreeSet<u32>> {
     let parent = environment.home.parent().unwrap_or(&environment.home);
     let mut links = match files::children(parent) {

@@ -1,14 +1,12 @@
-//! What one generation of an environment holds.
+//! The record of one generation of an environment. The packages in it are its *members*.
 
 use crate::{
     build_system::PYTHON_FOLDER,
-    diagnostic::{Diagnose, Diagnostic},
-    event,
-    key::OutputId,
+    diagnostic::{Diagnose, Diagnostic, Hint, event, rocbuild, suggest},
+    digest::key::OutputId,
     plan::{DependencyKind, NodeMap, Package, Plan, package::Exports},
     recipe::{Template, template::Part},
     store::{Output, Store},
-    suggest,
     text::listed,
 };
 use anyhow::{Result, bail};
@@ -21,15 +19,15 @@ use std::{
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Generation {
-    /// The path that its text files name.
+    /// The prefix that is written into the generation's text files.
     pub prefix: PathBuf,
     /// The packages that the user asked for; the rest are their dependencies.
     pub requested: BTreeSet<String>,
     pub packages: BTreeMap<String, Member>,
-    /// The plans that its packages came from, oldest first.
+    /// The installs that the members came from, oldest first.
     #[serde(default)]
     pub installs: Vec<Install>,
-    /// Records without `installs` have a lock for each requested package.
+    /// Older records have no `installs`, and hold a lock for each requested package here.
     #[serde(default, skip_serializing)]
     locks: BTreeMap<String, String>,
     /// When it was made, in UTC.
@@ -37,7 +35,8 @@ pub struct Generation {
     pub command: Option<String>,
     /// The generation that was current when it was made.
     pub previous: Option<u32>,
-    /// Whether its CMake files and scripts were adjusted to the prefix. Older releases did not.
+    /// Whether the CMake files and scripts were adjusted to the prefix. Older releases did not
+    /// adjust them.
     #[serde(default)]
     pub is_adjusted: bool,
 }
@@ -46,7 +45,7 @@ pub struct Generation {
 pub struct Install {
     /// The text of the plan's lock file.
     pub lock: String,
-    /// The members that came from it.
+    /// The members that this install added.
     pub packages: BTreeSet<String>,
 }
 
@@ -56,12 +55,13 @@ pub struct Member {
     /// Absent for an external.
     pub output: Option<OutputId>,
     pub gpu_targets: Vec<String>,
-    /// The packages that it may load.
+    /// The member's `run` dependencies, whose libraries it may load.
     pub run: Vec<String>,
-    /// The packages that are here for compiling against it.
+    /// The member's `dev` dependencies, which users need to compile against it.
     pub dev: Vec<String>,
     pub exports: Exports,
-    /// By path, the text of the files that it adds to the environment.
+    /// The files that the recipe's `[export] files` adds to the environment: each path and its
+    /// text.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<String, String>,
 }
@@ -148,8 +148,8 @@ impl Generation {
         self
     }
 
-    /// Adds a plan's packages in place of those with their names. `lock` lets them be made again.
-    /// Returns warnings about the packages that were here before.
+    /// Adds a plan's packages, replacing members of the same names. `lock` is kept so that a repair
+    /// can rebuild the packages. Returns warnings about members that were here before.
     pub fn add(
         &mut self,
         plan: &Plan,
@@ -228,16 +228,19 @@ impl Generation {
                 continue;
             };
             let output = store.output(id).or_diagnose(|| {
-                diagnostic!("{name} is missing")
-                    .hint("use the root that built it, or run `rocbuild verify --repair`")
+                diagnostic!("{name} is missing").hint(Hint::run(
+                    "use the root that built it, or run {}",
+                    rocbuild("verify").switch("repair"),
+                ))
             })?;
             outputs.push((name.as_str(), output));
         }
         Ok(outputs)
     }
 
-    /// Gives the plan's members their files, for the processors of all device code that is here,
-    /// or else for the plan's.
+    /// Gives each of the plan's members the files of its recipe's `[export] files`. In their text,
+    /// `@GPU_TARGETS@` becomes the processors that any member has device code for. If no member has
+    /// device code, the plan's targets are used.
     fn add_files(&mut self, plan: &Plan) {
         let targets = self
             .packages
@@ -264,7 +267,7 @@ impl Generation {
         }
     }
 
-    /// The members' own files, but for those that one of the outputs has.
+    /// The files that members add to the environment, except at paths where an output has a file.
     pub fn added_files(&self, outputs: &[(&str, Output)]) -> BTreeMap<&String, &String> {
         let is_free = |path: &String| {
             let mut manifests = outputs.iter().map(|(_, output)| &output.manifest);
@@ -307,7 +310,7 @@ impl Generation {
         lost
     }
 
-    /// Leaves out what is here only for compiling.
+    /// Drops the members that are only `dev` dependencies.
     pub fn keep_only_loaded(&mut self) {
         for member in self.packages.values_mut() {
             member.dev.clear();
@@ -362,7 +365,8 @@ impl Generation {
         self.installs.retain(|install| !install.packages.is_empty());
     }
 
-    /// For the generation's files, which are in `tree`, as seen at `prefix`.
+    /// The variables for using this generation. Their values name `prefix`, and `tree` is where the
+    /// generation's files can be read now.
     pub fn activation(&self, prefix: &Path, tree: &Path) -> Activation {
         let text = |path: &Path| path.display().to_string();
         let mut activation = Activation::default();

@@ -1,5 +1,8 @@
-//! Environments: merged trees, each a link to the current one of its generations.
+//! Environments. An environment's prefix is a symbolic link to its current generation, which is a
+//! tree of merged outputs. Each generation has a record beside its tree, and a copy of that record
+//! in the root.
 
+pub mod diff;
 pub mod gc;
 pub mod generation;
 pub mod origins;
@@ -9,9 +12,9 @@ mod users_files;
 pub mod verify;
 
 use crate::{
-    diagnostic::{Diagnose, Diagnostic},
-    event, files,
-    key::OutputId,
+    diagnostic::{Diagnose, Diagnostic, Hint, event, rocbuild},
+    digest::{Digest, key::OutputId},
+    files,
     plan::{NodeMap, Plan},
     root::{Area, Root, lock::Lock, state},
     store::{Store, compare::Digests, manifest::Change},
@@ -21,7 +24,7 @@ use anyhow::{Result, bail, ensure};
 use fs_err as fs;
 use generation::{Activation, Generation};
 use std::{
-    os::unix::fs::PermissionsExt,
+    os::unix::{ffi::OsStrExt, fs::PermissionsExt},
     path::{Component, Path, PathBuf},
 };
 use tree::Contents;
@@ -30,13 +33,13 @@ const HOME_SUFFIX: &str = ".rocbuild";
 
 #[derive(Clone)]
 pub struct Environment {
-    /// Where users find it.
+    /// The path of the link, which users see.
     pub prefix: PathBuf,
     /// The hidden folder beside the prefix that holds the generations.
     home: PathBuf,
     /// The root's folder for this environment, which has a copy of each generation's record.
     copies: PathBuf,
-    /// What new generations record as having made them.
+    /// The command line to record in each new generation.
     pub command: Option<String>,
 }
 
@@ -54,7 +57,7 @@ pub struct Changed {
 }
 
 impl Environment {
-    /// The environment at `prefix`, or the root's own. It need not exist.
+    /// The environment at `prefix`, or else the root's default environment. It need not exist.
     pub fn at(root: &Root, prefix: Option<&Path>) -> Result<Self> {
         let default = root.area(Area::Environments).join("default");
         ensure!(
@@ -71,9 +74,7 @@ impl Environment {
         check_apart(root, &prefix)?;
         Ok(Self {
             home: parent.join(format!(".{}{HOME_SUFFIX}", name.display())),
-            copies: root
-                .area(Area::Generations)
-                .join(registry::name_of(&prefix)),
+            copies: root.area(Area::Generations).join(name_in_root(&prefix)),
             prefix,
             command: None,
         })
@@ -86,14 +87,15 @@ impl Environment {
             .activation(&self.prefix, &self.prefix))
     }
 
-    /// The generation that a link leads to, whether or not that has a record.
+    /// The number of the generation that a link leads to, even if that generation has no record.
     fn number_behind(&self, link: &Path) -> Option<u32> {
         let target = link.read_link().ok()?;
         let is_ours = target.parent() == self.home.file_name().map(Path::new);
         files::name_of(&target).parse().ok().filter(|_| is_ours)
     }
 
-    /// The current generation's number; none if the prefix is free. Anything else there is refused.
+    /// The current generation's number, or `None` if the prefix is absent or an empty folder.
+    /// Anything at the prefix that rocbuild did not make is an error.
     pub fn current(&self) -> Result<Option<u32>> {
         if let Some(number) = self.number_behind(&self.prefix) {
             let exists = self.record_path(number).exists() || self.tree(number).exists();
@@ -116,8 +118,10 @@ impl Environment {
     /// The current generation of an environment that must exist.
     pub fn open(&self) -> Result<Current> {
         let number = self.current()?.or_diagnose(|| {
-            diagnostic!("nothing is installed at {}", self.prefix.display())
-                .hint("run `rocbuild install PKG`, or name another --prefix")
+            diagnostic!("nothing is installed at {}", self.prefix.display()).hint(Hint::run(
+                "run {}, or name another --prefix",
+                rocbuild("install").argument("PKG").same_packages(),
+            ))
         })?;
         Ok(Current {
             number,
@@ -125,8 +129,8 @@ impl Environment {
         })
     }
 
-    /// The numbers of all generations, in order. One whose record is lost counts if it is in use, or
-    /// if the root has a copy.
+    /// The numbers of all generations, in order. A generation whose record is lost still counts if
+    /// the prefix leads to it, or if the root has a copy of the record.
     pub fn numbers(&self) -> Result<Vec<u32>> {
         let mut others = record_numbers(&self.copies)?;
         others.extend(self.number_behind(&self.prefix));
@@ -148,10 +152,11 @@ impl Environment {
             Err(error) if state::is_damaged(&error) => Diagnostic::of(&error),
             Err(error) => return Err(error),
         };
-        bail!(fault.hint("run `rocbuild verify --repair`"))
+        bail!(fault.hint(Hint::run("run {}", rocbuild("verify").switch("repair"))))
     }
 
-    /// The copy comes second and is deleted first, so one without its record means that this was lost.
+    /// The root's copy of a record is written after the record and deleted before it. So a copy
+    /// with no record means that the record was lost.
     fn write_record(&self, number: u32, generation: &Generation) -> Result<()> {
         state::write(&self.record_path(number), generation)?;
         state::write(&self.copy_path(number), generation)
@@ -165,7 +170,7 @@ impl Environment {
         self.home.join(format!("{number}.json"))
     }
 
-    /// Refuses a prefix that cannot be used, and keeps other processes from changing it.
+    /// Locks the environment against changes by other processes. An unusable prefix is an error.
     pub fn lock(&self) -> Result<Lock> {
         self.current()?;
         let mut parents = self.prefix.ancestors().skip(1);
@@ -184,7 +189,7 @@ impl Environment {
     fn lock_home(&self) -> Result<Lock> {
         if !self.home.exists() {
             files::create_durably(&self.home)?;
-            // Everyone may read the trees in it, so the umask must not close the way to them.
+            // Every user may read the generations, so the umask must not make their folder private.
             let mode = fs::metadata(&self.home)?.permissions().mode();
             files::set_mode(&self.home, mode | 0o755)?;
         }
@@ -194,7 +199,8 @@ impl Environment {
         )
     }
 
-    /// Adds the plan's packages, whose outputs are given by node. If `is_exact`, all others go.
+    /// Adds the plan's packages, with the output of each node from `outputs`. If `is_exact`, all
+    /// other packages are removed.
     pub fn install(
         &self,
         store: Store,
@@ -242,7 +248,8 @@ impl Environment {
             && new.has_same_content(&old)
             && self.is_undamaged(number, &old, store)
         {
-            // Other options or recipes may give the same files, and repair should use the newest.
+            // Other options or recipes may give the same files. A repair should use the newest
+            // lock, so the record is updated.
             if new.installs != old.installs {
                 self.write_record(number, &new)?;
             }
@@ -310,7 +317,7 @@ impl Environment {
         self.home.join(number.to_string())
     }
 
-    /// One rename changes what the prefix leads to.
+    /// Switches the prefix to another generation, by one rename.
     fn switch_to(&self, number: u32) -> Result<()> {
         let next = self.home.join("next");
         files::remove(&next)?;
@@ -322,7 +329,8 @@ impl Environment {
                     .hint("if it is a mount point, name a folder inside it")
             })?;
         }
-        // Some file systems would keep the rename, and lose the link's target.
+        // Without this sync, some file systems keep the rename after a power cut, but lose the
+        // link's target.
         files::sync_folder(&self.home)?;
         fs::rename(next, &self.prefix)?;
         Ok(files::sync_folder(
@@ -330,7 +338,8 @@ impl Environment {
         )?)
     }
 
-    /// Goes to generation `to`, or else to the one that the current one replaced. Returns its number.
+    /// Switches to generation `to`, or else to the generation that the current one replaced.
+    /// Returns the new current number.
     pub fn roll_back(&self, to: Option<u32>) -> Result<u32> {
         // Checked before locking, which would create the folder of generations.
         self.open()?;
@@ -340,7 +349,7 @@ impl Environment {
         let to = to.or(self.generation(current)?.previous);
         let found = match to {
             Some(to) => numbers.iter().find(|number| **number == to),
-            // Older records do not name the one that they replaced.
+            // Older records do not name the generation that they replaced.
             None => numbers.iter().rfind(|number| **number < current),
         };
         let Some(number) = found else {
@@ -356,7 +365,7 @@ impl Environment {
         ensure!(
             self.tree(*number).is_dir(),
             diagnostic!("the files of generation {number} are missing")
-                .hint("run `rocbuild verify --repair`")
+                .hint(Hint::run("run {}", rocbuild("verify").switch("repair")))
         );
         self.switch_to(*number)?;
         Ok(*number)
@@ -385,7 +394,8 @@ fn record_numbers(folder: &Path) -> Result<Vec<u32>> {
     Ok(numbers)
 }
 
-/// Text files will hold the prefix, so it must not depend on a folder that `..` passes through.
+/// Resolves `..` in a path. The prefix is written into text files, and must stay valid if a folder
+/// that `..` passes through is deleted.
 fn without_parent_steps(path: &Path) -> PathBuf {
     if !path.components().any(|part| part == Component::ParentDir) {
         return path.to_owned();
@@ -421,20 +431,6 @@ fn is_environment(path: &Path) -> bool {
         .is_some_and(|home| files::name_of(home).ends_with(HOME_SUFFIX))
 }
 
-/// A prefix goes into scripts and CMake files as it is, where these characters would be read as code.
-pub fn check_spelling(prefix: &Path, file: &str) -> Result<()> {
-    let path = prefix.to_string_lossy();
-    if let Some(character) = path
-        .chars()
-        .find(|c| c.is_control() || "\"'`$\\;:&|<>()#".contains(*c))
-    {
-        bail!(
-            diagnostic!("the prefix has {character:?} in it, which would break {file}")
-                .hint("choose another path")
-        );
-    }
-    if path.contains(' ') {
-        event::warn("the prefix has a space in it, which hipcc and many scripts cannot handle");
-    }
-    Ok(())
+fn name_in_root(prefix: &Path) -> String {
+    Digest::of(prefix.as_os_str().as_bytes()).to_string()
 }

@@ -1,4 +1,4 @@
-//! What the locks in a generation say of its members.
+//! Finds the lock that each member of a generation came from.
 
 use super::generation::Generation;
 use crate::{
@@ -10,7 +10,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 pub struct Origins {
     locks: Vec<LockFile>,
-    /// For each member that has a lock, its index.
+    /// For each member that has a lock, the index of that lock in `locks`.
     indexes: BTreeMap<String, usize>,
 }
 
@@ -38,7 +38,7 @@ impl Origins {
         Ok(origins)
     }
 
-    /// A member's lock, and its entry there. One from `develop` has none.
+    /// A member's lock, and the member's entry in that lock. A member from `develop` has no lock.
     pub fn get(&self, name: &str) -> Option<(&LockFile, &LockedPackage)> {
         let lock = &self.locks[*self.indexes.get(name)?];
         Some((lock, &lock.packages[name]))

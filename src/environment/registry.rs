@@ -1,23 +1,17 @@
-//! What a root knows of its environments, even of those that it cannot reach just now.
+//! A root's list of its environments, including those that are unreachable at the moment.
 
-use super::{Environment, generation::Generation, record_numbers};
+use super::{Environment, generation::Generation, name_in_root, record_numbers};
 use crate::{
-    digest::Digest,
+    digest::key::OutputId,
     files,
-    key::OutputId,
     root::{Area, Root, state},
 };
 use anyhow::Result;
 use fs_err as fs;
 use std::{
     collections::BTreeSet,
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
-
-pub(super) fn name_of(prefix: &Path) -> String {
-    Digest::of(prefix.as_os_str().as_bytes()).to_string()
-}
 
 impl Environment {
     /// Every environment that has been made from this root.
@@ -28,7 +22,8 @@ impl Environment {
                 .into_iter()
                 .filter(|path| path.is_symlink()),
         );
-        // When a root is moved, its own environments move too, but its links to them go stale.
+        // When a root is moved, the environments inside it move too, but the root's links still
+        // name their old paths. Those stale links are skipped.
         let own_ends: Vec<_> = prefixes
             .iter()
             .filter_map(|path| Some(path.strip_prefix(root.path()).ok()?.to_owned()))
@@ -48,7 +43,7 @@ impl Environment {
     }
 
     fn link_in(&self, root: &Root) -> PathBuf {
-        root.area(Area::Prefixes).join(name_of(&self.prefix))
+        root.area(Area::Prefixes).join(name_in_root(&self.prefix))
     }
 
     /// Tells `gc` about this environment.
@@ -60,7 +55,8 @@ impl Environment {
             fs::os::unix::fs::symlink(&self.prefix, link)?;
             files::sync_folder(&folder)?;
         }
-        // Older releases made no copies, and a moved root has them under another name.
+        // Makes any missing copies of records. Older releases made none, and after a root is moved,
+        // the copies are in a folder that is named after the old prefix.
         for number in self.numbers()? {
             if !self.copy_path(number).exists()
                 && let Ok(generation) = self.generation(number)
@@ -76,8 +72,8 @@ impl Environment {
         files::remove(&self.link_in(root))
     }
 
-    /// Whether its generations may exist, though they cannot be read. There is no telling a folder
-    /// that was deleted from one that was moved, or is not mounted.
+    /// Whether the generations cannot be read, but may still exist. A folder that was deleted looks
+    /// the same as a folder that was moved or is not mounted.
     pub(super) fn is_out_of_reach(&self) -> bool {
         match std::fs::read_dir(&self.home) {
             Ok(_) => false,
@@ -94,7 +90,7 @@ impl Environment {
         state::read_if_sound(&self.copy_path(number))
     }
 
-    /// What its generations used when they were last seen.
+    /// The outputs that the generations use, according to the root's copies of their records.
     pub(super) fn last_known_outputs(&self) -> Result<BTreeSet<OutputId>> {
         let mut outputs = BTreeSet::new();
         for number in record_numbers(&self.copies)? {

@@ -1,7 +1,8 @@
 //! The files that a generation's tree should have.
 
-use super::{check_spelling, generation::Generation};
+use super::generation::Generation;
 use crate::{
+    diagnostic::event,
     digest::Digest,
     files,
     store::{
@@ -10,7 +11,7 @@ use crate::{
         manifest::{Change, Difference, Entries, Entry},
     },
 };
-use anyhow::Result;
+use anyhow::{Result, bail};
 use fs_err as fs;
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -21,7 +22,7 @@ use std::{
 pub struct Contents<'a> {
     generation: &'a Generation,
     outputs: Vec<(&'a str, Output)>,
-    /// The files that are not the store's as they are.
+    /// The files that are written for this generation, and not linked from the store.
     own: BTreeMap<String, OwnFile>,
 }
 
@@ -32,7 +33,7 @@ struct OwnFile {
 
 impl OwnFile {
     fn write(&self, path: &Path) -> Result<()> {
-        // What is there may be a hard link to the store.
+        // An existing file may be a hard link into the store, so it must not be overwritten.
         files::remove(path)?;
         files::create_parent(path)?;
         fs::write(path, &self.content)?;
@@ -170,7 +171,8 @@ impl<'a> Contents<'a> {
         Ok(differences)
     }
 
-    /// What someone has put in the tree, or changed there. What such a folder holds is not listed.
+    /// The paths that a user has added to the tree, or changed in it. An added folder is listed
+    /// without its contents.
     pub fn users_files(&self, tree: &Path) -> Result<Vec<PathBuf>> {
         let entries = self.entries();
         let mut paths = BTreeSet::from_iter(added_entries(tree, &entries)?);
@@ -185,15 +187,17 @@ impl<'a> Contents<'a> {
     }
 }
 
-/// Python writes its caches wherever it can, and the superuser can everywhere.
+/// Ignores `__pycache__`, which Python writes even into a read-only tree when the superuser runs
+/// it.
 fn added_entries(tree: &Path, entries: &Entries) -> Result<Vec<PathBuf>> {
     let mut added = compare::added_entries(tree, entries)?;
     added.retain(|path| !path.ends_with("__pycache__"));
     Ok(added)
 }
 
-/// Package files for CMake find their prefix from their own real path, which leads into one
-/// generation. That folder would end up in the run path of programs, so they are told the prefix.
+/// CMake's package files find their prefix from their own real path, which is inside one
+/// generation. Programs would then have that generation in their run path. So this writes the
+/// environment's prefix into the file.
 fn anchor_cmake_file(content: &[u8], path: &Path) -> Option<Vec<u8>> {
     let mut anchored = None;
     for (variable, value) in [
@@ -214,7 +218,8 @@ fn anchor_cmake_file(content: &[u8], path: &Path) -> Option<Vec<u8>> {
     anchored
 }
 
-/// The kernel ends an interpreter's path at the first space, and `env -S` does not.
+/// Rewrites a `#!` line for a prefix with a space. The kernel ends an interpreter's path at the
+/// first space, and `env -S` does not.
 fn quote_interpreter(content: &[u8], prefix: &Path) -> Option<Vec<u8>> {
     let prefix = prefix.as_os_str().as_bytes();
     if !prefix.contains(&b' ') {
@@ -226,4 +231,23 @@ fn quote_interpreter(content: &[u8], prefix: &Path) -> Option<Vec<u8>> {
         .strip_prefix(prefix)?;
     let (program, rest) = rest.split_at(rest.iter().position(u8::is_ascii_whitespace)?);
     Some([b"#!/usr/bin/env -S \"", prefix, program, b"\"", rest].concat())
+}
+
+/// Refuses a prefix with special characters. The prefix is written unescaped into scripts and CMake
+/// files, which would read those characters as code.
+pub fn check_spelling(prefix: &Path, file: &str) -> Result<()> {
+    let path = prefix.to_string_lossy();
+    if let Some(character) = path
+        .chars()
+        .find(|c| c.is_control() || "\"'`$\\;:&|<>()#".contains(*c))
+    {
+        bail!(
+            diagnostic!("the prefix has {character:?} in it, which would break {file}")
+                .hint("choose another path")
+        );
+    }
+    if path.contains(' ') {
+        event::warn("the prefix has a space in it, which hipcc and many scripts cannot handle");
+    }
+    Ok(())
 }

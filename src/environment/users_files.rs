@@ -1,7 +1,7 @@
 //! What someone has added to a generation's tree, or changed in it, by hand.
 
 use super::{Environment, generation::Generation, tree::Contents};
-use crate::{event, files, store::Store, text::listed};
+use crate::{diagnostic::event, files, store::Store, text::listed};
 use anyhow::Result;
 use fs_err as fs;
 use std::{
@@ -25,7 +25,8 @@ impl Environment {
         if let Ok(contents) = Contents::of(generation, store) {
             return contents.users_files(&tree);
         }
-        // With no manifest to go by, any file that lacks the store's time may be someone's.
+        // The manifests cannot be read. All files from the store have one fixed time, so a file
+        // with any other time may be a user's.
         let mut paths = Vec::new();
         for (path, kind) in files::walk(&tree)? {
             if kind.is_file() && fs::metadata(tree.join(&path))?.mtime() != files::EPOCH {
@@ -50,7 +51,7 @@ impl Environment {
         }
     }
 
-    /// Saves them in a folder beside the tree, which is about to be deleted.
+    /// Saves a user's files in a folder beside the generation, which is about to be deleted.
     pub(super) fn rescue_users_files(&self, number: u32, store: Store) -> Result<()> {
         let paths = self.users_files(number, &self.generation(number)?, store)?;
         if paths.is_empty() {
@@ -82,7 +83,8 @@ impl Environment {
     }
 }
 
-/// A file stays where it is too, since the tree may be in use until it is replaced.
+/// A regular file is linked or copied, and not moved, since the tree may be in use until it is
+/// replaced.
 fn save(from: &Path, to: &Path) -> Result<()> {
     files::create_parent(to)?;
     if fs::symlink_metadata(from)?.is_file() {

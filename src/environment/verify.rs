@@ -5,8 +5,10 @@
 
 use super::{Environment, generation::Generation, tree::Contents};
 use crate::{
-    diagnostic, event, files,
-    key::OutputId,
+    diagnostic,
+    diagnostic::event,
+    digest::key::OutputId,
+    files,
     root::{Root, state},
     store::{Store, compare::Digests},
 };
@@ -26,14 +28,14 @@ pub struct Damage {
 
 enum Item {
     Output(OutputId),
-    /// A record or a history. It only saves work, so it can be deleted.
+    /// A build record or a history file. These only save work, so a repair may delete them.
     Record,
     Marker,
     Generation,
 }
 
 impl Damage {
-    /// What a check found, if anything. Being unable to check is damage too.
+    /// The damage that a check found, if any. An error while checking counts as damage too.
     fn from_check(path: PathBuf, item: Item, check: Result<Vec<String>>) -> Option<Self> {
         let problems = check.unwrap_or_else(|error| vec![diagnostic::brief(&error)]);
         if problems.is_empty() {
@@ -49,11 +51,19 @@ impl Damage {
 
 pub fn inspect(store: Store) -> Result<Vec<Damage>> {
     let mut damage = Vec::new();
+    let mut digests = Digests::default();
     for id in store.outputs()? {
         let tree = store.tree(id);
         // A manifest with no tree is what a killed run leaves, and does no harm.
         if tree.exists() {
-            let mut check = store.output(id).and_then(|output| output.damage(id));
+            let mut check = store.output(id).and_then(|output| {
+                let problems = output.damage(id)?;
+                // Most files of an environment are hard links to these, and need no second hashing.
+                if problems.is_empty() {
+                    digests.learn(&output.tree, &output.manifest.entries);
+                }
+                Ok(problems)
+            });
             if store.is_condemned(id) && check.as_ref().is_ok_and(Vec::is_empty) {
                 check = Ok(vec!["its repair was not finished".into()]);
             }
@@ -70,7 +80,6 @@ pub fn inspect(store: Store) -> Result<Vec<Damage>> {
             Err(error),
         ));
     }
-    let mut digests = Digests::default();
     for environment in Environment::all(store.root)? {
         if environment.is_out_of_reach() {
             event::warn(format!(
@@ -114,7 +123,8 @@ pub fn set_aside(store: Store, damage: &[Damage]) -> Result<Vec<OutputId>> {
     Ok(outputs)
 }
 
-/// Every generation of every environment. An intact one may still have lost outputs to `set_aside`.
+/// Every generation of every environment. Even an intact generation may need outputs that
+/// `set_aside` has marked as damaged.
 pub fn generations(root: &Root) -> Result<Vec<StoredGeneration>> {
     let mut all = Vec::new();
     for environment in Environment::all(root)? {
@@ -150,7 +160,7 @@ impl StoredGeneration {
         damage.iter().any(|found| found.path == tree)
     }
 
-    /// Puts the root's copy in the place of a damaged record. With no copy, the generation is taken
+    /// Restores a damaged record from the root's copy. If there is no copy, the generation is taken
     /// out of use, its files are kept, and this returns false.
     pub fn restore_record(&self) -> Result<bool> {
         let Self {

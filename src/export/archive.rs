@@ -1,10 +1,10 @@
 //! A source as a named file that another tool can download and unpack.
 
-use super::{export_plan::ExportPlan, shell::Shell};
+use super::shell::Shell;
 use crate::{
     digest::Digest,
     plan::{
-        NodeId, Package,
+        Package,
         package::{Location, Source},
     },
 };
@@ -17,7 +17,7 @@ pub struct Archive<'a> {
     pub supply: Supply,
     /// Unknown for a commit that was not fetched.
     pub sha256: Option<Digest>,
-    /// Its single top folder, where the way it is made tells that.
+    /// The archive's single top folder, if that follows from how the archive is made.
     pub top: Option<String>,
 }
 
@@ -28,17 +28,6 @@ pub enum Supply {
 }
 
 impl<'a> Archive<'a> {
-    pub fn all(export: &'a ExportPlan, id: NodeId) -> Result<Vec<Self>> {
-        let package = export.package(id);
-        let mut archives = Vec::new();
-        for source in &package.sources {
-            let mut archive = Self::new(package, source)?;
-            export.source_files.adjust(&mut archive);
-            archives.push(archive);
-        }
-        Ok(archives)
-    }
-
     /// The archive as its source alone gives it, whatever else is exported.
     pub fn new(package: &Package, source: &'a Source) -> Result<Self> {
         let quoted = |text: &str| Shell::Plain.literal(text);

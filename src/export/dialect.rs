@@ -29,7 +29,7 @@ pub enum Dialect {
 
 pub struct Translation {
     pub pattern: String,
-    /// The number that each group has now; POSIX has no group that does not capture.
+    /// Each group's number in the translation. Numbers shift, since every POSIX group captures.
     pub groups: BTreeMap<u32, u32>,
     /// The group that took the line's end for a `$`. The replacement must put it back.
     pub line_end: Option<u32>,
@@ -150,7 +150,7 @@ fn takes_longest(hir: &Hir) -> Result<bool> {
     Ok(true)
 }
 
-/// The same for each choice within, which decides what the groups hold.
+/// Applies `takes_longest` to each choice inside the regex, since those decide what groups capture.
 fn choices_take_longest(hir: &Hir) -> Result<bool> {
     let mut holds = !matches!(hir.kind(), HirKind::Alternation(_)) || takes_longest(hir)?;
     for inner in hir.kind().subs() {

@@ -1,5 +1,6 @@
 //! What an export is made from.
 
+use super::packaging::Only;
 use crate::{
     digest::Digest, plan::Planner, recipe::packaging::Ecosystem, root::Root, source::Fetcher,
 };
@@ -9,11 +10,12 @@ use std::collections::BTreeMap;
 pub struct ExportInputs<'a> {
     pub ecosystem: Ecosystem,
     pub planner: Planner<'a>,
+    pub only: Option<Only>,
     /// The digest of each commit's archive, from the command line.
     pub checksums: BTreeMap<String, Digest>,
-    /// It holds the tree hashes of fetched commits. An export that needs none works without it.
+    /// The root holds the tree hashes of fetched commits. An export that needs none needs no root.
     pub root: Option<&'a Root>,
-    /// Present if the archives are to lie beside the files.
+    /// Present with `--with-sources`, which puts the archives beside the exported files.
     pub fetcher: Option<Fetcher<'a>>,
     /// Whether the user chose the GPU targets. If not, `--only` leaves them to the ecosystem.
     pub names_targets: bool,

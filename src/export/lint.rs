@@ -1,10 +1,14 @@
 //! Finds the entries of a recipe's `[packaging]` that `export` would refuse, or `rpmbuild` after it.
 
-use super::{easybuild, guix, license, rpm};
+use super::{
+    easybuild, guix, license,
+    packaging::{self, Packaging},
+    rpm,
+};
 use crate::{
     diagnostic::Diagnostic,
     document::shorthand::Entry,
-    plan::{Planner, Request},
+    plan::{Package, Planner, Request, Resolution},
     recipe::{
         self, Recipe,
         packaging::{EasyBuild, Ecosystem, Guix, Names, Rpm},
@@ -36,10 +40,10 @@ pub fn recipe(planner: Planner, store: Option<Store>, name: &str) -> Vec<Error> 
         faults.guix(table);
     }
     let mut faults = faults.found;
-    // Resolving finds bad conditions and placeholders, but stops at a fault of those above.
-    if faults.is_empty() && planner.resolve_alone(&request(name, None)).is_ok() {
+    // Resolving finds bad conditions and placeholders, but would stop at any fault found above.
+    if faults.is_empty() && planner.resolve_alone(&request(name)).is_ok() {
         for ecosystem in Ecosystem::ALL {
-            faults.extend(planner.resolve_alone(&request(name, Some(ecosystem))).err());
+            faults.extend(as_exported(planner, name, ecosystem).err());
         }
     }
     if let Some(store) = store
@@ -50,11 +54,16 @@ pub fn recipe(planner: Planner, store: Option<Store>, name: &str) -> Vec<Error> 
     faults
 }
 
-fn request(name: &str, ecosystem: Option<Ecosystem>) -> Request {
-    Request {
-        ecosystem,
-        ..Request::for_names(&[name.to_owned()])
-    }
+fn request(name: &str) -> Request {
+    Request::for_names(&[name.to_owned()])
+}
+
+fn as_exported(planner: Planner, name: &str, ecosystem: Ecosystem) -> Result<(Package, Packaging)> {
+    let mut request = request(name);
+    packaging::mark(&mut request, ecosystem, None);
+    let package = planner.resolve_alone(&request)?;
+    let packaging = packaging::resolve(&planner, &request, &[&package], ecosystem)?.remove(0);
+    Ok((package, packaging))
 }
 
 fn file_lists(planner: Planner, store: Store, recipe: &Recipe) -> Result<Vec<Error>> {
@@ -62,17 +71,18 @@ fn file_lists(planner: Planner, store: Store, recipe: &Recipe) -> Result<Vec<Err
     if table.is_none_or(|table| table.files.is_empty() && table.devel_files.is_empty()) {
         return Ok(Vec::new());
     }
-    // What cannot be planned here, for these GPUs or without a pin, has no build in the store.
-    let Ok(plan) = planner.plan(&request(recipe.name(), None)) else {
+    // A package that cannot be planned here (for these GPUs, or without a pin) was never built.
+    let Ok(Resolution { plan, .. }) = planner.resolve(&request(recipe.name())) else {
         return Ok(Vec::new());
     };
     let Some(record) = store.find(plan.nodes[plan.requested[0]].key)? else {
         return Ok(Vec::new());
     };
     let installed = store.output(record.output)?.manifest.entries;
-    let exported = planner.plan(&request(recipe.name(), Some(Ecosystem::Rpm)))?;
-    let package = exported.package(exported.requested[0]);
-    Ok(rpm::file_lists::compare(recipe, package, &installed))
+    let (package, packaging) = as_exported(planner, recipe.name(), Ecosystem::Rpm)?;
+    Ok(rpm::file_lists::compare(
+        recipe, &package, &packaging, &installed,
+    ))
 }
 
 fn all_names<'a>(lists: &[&'a [Entry<Names>]]) -> Vec<&'a String> {

@@ -10,7 +10,9 @@ mod inputs;
 mod license;
 pub mod lint;
 pub mod modulefile;
+mod packaging;
 mod places;
+mod planning;
 mod rpm;
 mod shell;
 mod source_files;
@@ -22,18 +24,20 @@ mod wrap;
 
 pub use exported_files::ExportedFiles;
 pub use inputs::ExportInputs;
+pub use packaging::Only;
 
 use crate::{plan::Request, recipe::packaging::Ecosystem};
 use anyhow::Result;
-use export_plan::ExportPlan;
 
 pub fn generate(inputs: &ExportInputs, request: Request) -> Result<ExportedFiles> {
-    let export = ExportPlan::new(inputs, request)?;
+    let export = planning::plan(inputs, request)?;
     let mut files = match inputs.ecosystem {
         Ecosystem::Rpm => rpm::generate(&export)?,
         Ecosystem::Easybuild => easybuild::generate(inputs, &export)?,
         Ecosystem::Guix => guix::generate(inputs, &export)?,
     };
-    source_files::add_fetched(&export, &mut files)?;
+    for package in export.written_packages() {
+        export.source_files.add_fetched(package, &mut files)?;
+    }
     Ok(files)
 }

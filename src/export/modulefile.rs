@@ -62,7 +62,7 @@ pub fn default_name(generation: &Generation) -> String {
     format!("rocm/{}", if version.is_empty() { "any" } else { &version })
 }
 
-/// The same with the requested packages' versions, which tells two releases apart.
+/// `default_name` with the requested packages' versions, which tells two releases apart.
 pub fn versioned_name(generation: &Generation) -> String {
     const MOST_NAMED: usize = 3;
     let mut name = default_name(generation);

@@ -1,6 +1,6 @@
 //! Turns a recipe's templates into text, with each ecosystem's expressions for the paths.
 
-use super::{export_plan::ExportPlan, text::Text};
+use super::{export_plan::ExportPlan, shell::Shell, text::Text, variables::Variable};
 use crate::{
     build_system,
     diagnostic::Diagnostic,
@@ -68,6 +68,16 @@ pub trait Places {
         Ok(text)
     }
 
+    /// The shell commands that set these variables.
+    fn export_commands(&self, shell: Shell, variables: &[Variable]) -> Result<Vec<String>> {
+        let mut lines = Vec::new();
+        for variable in variables {
+            let value = self.render(variable.value, variable.of)?;
+            lines.push(shell.export(variable.name, &value, variable.is_path));
+        }
+        Ok(lines)
+    }
+
     /// The arguments of the configure step: the build system's, and then the recipe's.
     fn flags(&self, of: NodeId, pass_targets: bool) -> Result<Vec<Text>> {
         let package = self.export().package(of);
@@ -97,7 +107,7 @@ fn no_toolchain(what: &str) -> Diagnostic {
 /// Where the ecosystem's replacement for a package keeps the path `rest`.
 fn moved(export: &ExportPlan, package: NodeId, rest: &str) -> String {
     // In reverse order, a folder comes before the folders that hold it.
-    for (from, to) in export.package(package).packaging.folders.iter().rev() {
+    for (from, to) in export.packaging[package].folders.iter().rev() {
         let inside = match from.as_str() {
             "" => Some(rest),
             _ => after_folder(rest, from),

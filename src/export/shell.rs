@@ -1,11 +1,6 @@
 //! Shell words and commands, for a file whose own tool expands `%` before the shell sees them.
 
-use super::{
-    places::Places,
-    text::{Piece, Text},
-    variables::Variable,
-};
-use anyhow::Result;
+use super::text::{Piece, Text};
 
 #[derive(Clone, Copy)]
 pub enum Shell {
@@ -81,15 +76,6 @@ impl Shell {
             String::new()
         };
         format!("export {name}={}{rest}", self.word(value))
-    }
-
-    pub fn exports(self, places: &impl Places, variables: &[Variable]) -> Result<Vec<String>> {
-        let mut lines = Vec::new();
-        for variable in variables {
-            let value = places.render(variable.value, variable.of)?;
-            lines.push(self.export(variable.name, &value, variable.is_path));
-        }
-        Ok(lines)
     }
 }
 

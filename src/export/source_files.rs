@@ -2,14 +2,13 @@
 
 use super::{
     archive::{Archive, Supply},
-    export_plan::ExportPlan,
     exported_files::ExportedFiles,
     inputs::ExportInputs,
 };
 use crate::{
+    diagnostic::event,
     digest::Digest,
-    event,
-    plan::{NodeId, package::Location},
+    plan::{Package, package::Location},
     recipe::packaging::Ecosystem,
 };
 use anyhow::{Context, Result};
@@ -29,23 +28,15 @@ pub struct SourceFiles {
     fetched: BTreeMap<String, (PathBuf, Digest)>,
 }
 
-fn written(export: &ExportPlan) -> impl Iterator<Item = NodeId> {
-    export
-        .involved()
-        .into_iter()
-        .filter(|id| !export.is_supplied(*id))
-}
-
 impl SourceFiles {
-    pub fn new(inputs: &ExportInputs, export: &ExportPlan) -> Result<Self> {
+    pub fn new(inputs: &ExportInputs, packages: &[&Package]) -> Result<Self> {
         let mut files = Self::default();
         let mut first_with_name = BTreeMap::new();
         let mut sources = Vec::new();
-        for id in written(export) {
-            let package = export.package(id);
+        for package in packages {
             for source in &package.sources {
                 let archive = Archive::new(package, source).with_context(|| {
-                    format!("cannot export {package} for {}", export.ecosystem.name())
+                    format!("cannot export {package} for {}", inputs.ecosystem.name())
                 })?;
                 let identity = source.location.identity();
                 let first = first_with_name.entry(archive.name.clone());
@@ -60,7 +51,7 @@ impl SourceFiles {
         };
         for (package, location) in sources {
             let path = fetcher.location(package, location)?;
-            if export.ecosystem == Ecosystem::Guix && matches!(location, Location::Commit { .. }) {
+            if inputs.ecosystem == Ecosystem::Guix && matches!(location, Location::Commit { .. }) {
                 event::note(format!(
                     "Guix clones {location} itself, so it gets no archive"
                 ));
@@ -77,8 +68,18 @@ impl SourceFiles {
             .contains_key(&archive.source.location.identity())
     }
 
+    pub fn archives<'a>(&self, package: &'a Package) -> Result<Vec<Archive<'a>>> {
+        let mut archives = Vec::new();
+        for source in &package.sources {
+            let mut archive = Archive::new(package, source)?;
+            self.adjust(&mut archive);
+            archives.push(archive);
+        }
+        Ok(archives)
+    }
+
     /// Gives an archive the name and the content that it has in this export.
-    pub fn adjust(&self, archive: &mut Archive) {
+    fn adjust(&self, archive: &mut Archive) {
         let identity = archive.source.location.identity();
         if let Location::Commit { .. } = archive.source.location
             && let Some((_, digest)) = self.fetched.get(&identity)
@@ -95,16 +96,13 @@ impl SourceFiles {
             archive.name = format!("{}-{}{}", &name[..end], &identity[..12], &name[end..]);
         }
     }
-}
 
-pub fn add_fetched(export: &ExportPlan, files: &mut ExportedFiles) -> Result<()> {
-    for id in written(export) {
-        for archive in Archive::all(export, id)? {
-            let identity = archive.source.location.identity();
-            if let Some((path, _)) = export.source_files.fetched.get(&identity) {
+    pub fn add_fetched(&self, package: &Package, files: &mut ExportedFiles) -> Result<()> {
+        for archive in self.archives(package)? {
+            if let Some((path, _)) = self.fetched.get(&archive.source.location.identity()) {
                 files.add_copy(archive.name, path)?;
             }
         }
+        Ok(())
     }
-    Ok(())
 }

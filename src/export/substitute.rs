@@ -20,7 +20,7 @@ pub enum Insert {
 pub struct Edit {
     pub pattern: String,
     pub replacement: Vec<Insert>,
-    /// The text to find holds a line's end.
+    /// Whether the text to find holds a newline.
     pub spans_lines: bool,
 }
 
@@ -220,7 +220,7 @@ fn suits_grep(pattern: &str) -> bool {
     !unsuitable.is_match(pattern)
 }
 
-/// The same, for a regex that sed cannot express.
+/// Like `with_sed`, for a regex that sed cannot express.
 pub fn with_python(entry: &Substitution, replacement: &Text, shell: Shell) -> Result<Vec<String>> {
     const PROGRAM: &str = r#"import re, sys
 for name in sys.argv[3:]:

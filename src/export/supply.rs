@@ -3,7 +3,7 @@
 use super::export_plan::{ExportPlan, parts};
 use crate::{
     plan::{
-        NodeId, Package,
+        NodeId,
         package::{Checks, Exports, Steps},
     },
     recipe::packaging::Ecosystem,
@@ -23,29 +23,30 @@ pub fn decide(export: &mut ExportPlan) -> Result<()> {
 }
 
 /// What makes a package differ from the ecosystem's, which was built with the defaults.
-fn change(package: &Package) -> Option<String> {
-    let overrides = package.overrides.describe();
+fn change(export: &ExportPlan, id: NodeId) -> Option<String> {
+    let overrides = export.package(id).overrides.describe();
     let overridden = overrides.first().map(|it| format!("it is built with {it}"));
-    package.packaging.change.clone().or(overridden)
+    export.packaging[id].change.clone().or(overridden)
 }
 
 fn apply_packaging(export: &mut ExportPlan) {
     let names = export.plan.map_nodes(|id| export.package(id).name.clone());
-    // The ecosystem's packages were built against its own, so they cannot stand on these.
+    // The packages that the export builds anew. The ecosystem's dependents of such a package were
+    // built against the ecosystem's copy, so those dependents must be built anew too.
     let mut replaced = BTreeSet::new();
     for id in export.plan.ids() {
-        let node = &mut export.plan.nodes[id];
+        let has_own_change = change(export, id).is_some();
+        let (node, packaging) = (&mut export.plan.nodes[id], &mut export.packaging[id]);
         let package = &mut node.package;
         let is_wanted = export.roots.contains(&id) || Some(id) == export.parent;
         node.dependencies
-            .retain(|(other, _)| !package.packaging.without.contains(&names[*other]));
+            .retain(|(other, _)| !packaging.without.contains(&names[*other]));
         let mut dependencies = node.dependencies.iter();
-        let is_changed =
-            change(package).is_some() || dependencies.any(|(other, _)| replaced.contains(other));
-        let packaging = &mut package.packaging;
+        let is_changed = has_own_change || dependencies.any(|(other, _)| replaced.contains(other));
         package.steps.flags.append(&mut packaging.flags);
         if is_wanted && package.sources.is_empty() && !packaging.provided.is_empty() {
-            // It only repackages the toolchain, so here it only groups its replacements.
+            // This recipe only repackages the toolchain. Exported, it becomes a metapackage of the
+            // ecosystem's packages that replace it.
             packaging.run.append(&mut packaging.provided);
             package.steps = Steps::default();
             package.checks = Checks::default();
@@ -66,11 +67,11 @@ fn apply_packaging(export: &mut ExportPlan) {
 
 fn assign_parts(export: &mut ExportPlan) -> Result<()> {
     for owner in export.plan.ids() {
-        let provided = export.package(owner).packaging.provided.clone();
+        let provided = export.packaging[owner].provided.clone();
         for name in parts(export.package(owner)).to_vec() {
             let part = export.find(&name)?;
-            let is_changed = change(export.package(part)).is_some() && !export.only;
-            let packaging = &mut export.plan.nodes[part].package.packaging;
+            let is_changed = change(export, part).is_some() && !export.only;
+            let packaging = &mut export.packaging[part];
             if provided.is_empty() {
                 packaging.provided.clear();
                 export.owners.insert(part, owner);
@@ -95,7 +96,7 @@ fn ensure_rest_is_supplied(export: &ExportPlan) -> Result<()> {
     let is_written = |id: NodeId| export.roots.contains(&export.owner(id));
     for id in export.plan.ids().filter(|id| !is_written(*id)) {
         let package = export.package(id);
-        if let Some(change) = change(package) {
+        if let Some(change) = change(export, id) {
             let name = &package.name;
             bail!(
                 diagnostic!("{title}'s own {name} will not do, since {change}")

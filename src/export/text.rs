@@ -46,7 +46,7 @@ impl Text {
         result.and(&text[done..])
     }
 
-    /// This, followed by literal text.
+    /// This text, followed by literal text.
     pub fn and(mut self, text: impl AsRef<str>) -> Self {
         match (self.0.last_mut(), text.as_ref()) {
             (_, "") => {}
@@ -56,7 +56,7 @@ impl Text {
         self
     }
 
-    /// This, followed by other text.
+    /// This text, followed by other text.
     pub fn then(mut self, other: Self) -> Self {
         for piece in other.0 {
             match piece {

@@ -15,12 +15,12 @@ pub struct Variable<'a> {
     pub name: &'a str,
     pub value: &'a Template,
     pub of: NodeId,
-    /// It goes in front of a colon-separated list.
+    /// Whether the value goes in front of a colon-separated list.
     pub is_path: bool,
 }
 
 impl ExportPlan {
-    /// What a package sets for its dependents. EasyBuild's own modules set what they need.
+    /// The variables that a package sets for its dependents. A module that EasyBuild ships sets its own.
     pub fn exported<'s>(&'s self, of: NodeId) -> Vec<Variable<'s>> {
         let package = self.package(of);
         let mut variables = Vec::new();
@@ -34,12 +34,12 @@ impl ExportPlan {
                 });
             }
         };
-        if package.packaging.provided.is_empty() || self.ecosystem != Ecosystem::Easybuild {
+        if self.packaging[of].provided.is_empty() || self.ecosystem != Ecosystem::Easybuild {
             add(&package.exports.vars, false);
             add(&package.exports.paths, true);
         }
         if !self.is_supplied(of) {
-            add(&package.packaging.vars, false);
+            add(&self.packaging[of].vars, false);
         }
         variables
     }
@@ -55,7 +55,7 @@ impl ExportPlan {
         let own = compiler.chain(steps.env.iter().map(|(name, value)| (name.as_str(), value)));
         let mut variables: Vec<_> = from.into_iter().flat_map(|at| self.exported(at)).collect();
         variables.retain(|variable| {
-            !self.package(variable.of).packaging.is_own_rocm || self.script_reads(of, variable.name)
+            !self.packaging[variable.of].is_own_rocm || self.script_reads(of, variable.name)
         });
         for (name, value) in own {
             variables.retain(|variable| variable.name != name);
@@ -77,7 +77,7 @@ impl ExportPlan {
             let other = self.package(id);
             let has_module = self.ecosystem == Ecosystem::Easybuild
                 && self.owner(id) != self.owner(of)
-                && (other.packaging.provided.is_empty() || other.packaging.is_name_taken);
+                && (self.packaging[id].provided.is_empty() || self.packaging[id].is_name_taken);
             let as_seen_here = |part: &Part| match part {
                 Part::Prefix => Part::Dep(other.name.clone()),
                 part => part.clone(),

@@ -20,7 +20,7 @@ const MARK: &str = ".rocbuild-partial-";
 /// After this long without a write, another host's file counts as abandoned.
 const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
 
-/// A file that is being written, beside the place where it will be.
+/// A temporary file that is being written, in the folder of its final path.
 pub struct Partial {
     file: NamedTempFile,
     path: PathBuf,
@@ -42,7 +42,8 @@ impl Partial {
         self.file.as_file()
     }
 
-    /// Puts the file in its place. Unless `replace`, it returns false if that is taken.
+    /// Renames the file to its final path. If that path exists and `replace` is false, this returns
+    /// false and changes nothing.
     pub fn finish(self, replace: bool) -> Result<bool> {
         let Self { file, path } = self;
         let put_in_place = || -> std::io::Result<()> {
@@ -83,7 +84,7 @@ fn own_start() -> String {
     format!("{MARK}{}-", super::host_name())
 }
 
-/// Deletes the partial files that killed processes left in a folder. What resists is left.
+/// Deletes the partial files that killed processes left in a folder. Errors are ignored.
 pub fn sweep_partials(folder: &Path) {
     let own = own_start();
     for path in children(folder).unwrap_or_default() {

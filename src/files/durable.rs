@@ -5,13 +5,14 @@ use anyhow::{Context, Result};
 use fs_err as fs;
 use std::{io::ErrorKind, path::Path};
 
-/// With more entries, one sync of the whole file system is quicker than one for each.
+/// For a tree with more entries, syncing the whole file system is quicker than syncing each entry.
 const MOST_SYNCED_SINGLY: usize = 16;
 
 /// Syncs a folder's list of names.
 pub fn sync_folder(folder: &Path) -> std::io::Result<()> {
     match fs::File::open(folder).and_then(|file| file.sync_all()) {
-        // Some network file systems cannot, and a folder may be writable but not readable.
+        // Some network file systems cannot sync a folder, and a folder may be writable but not
+        // readable.
         Err(error)
             if matches!(
                 error.kind(),
@@ -40,7 +41,8 @@ pub fn sync_tree(top: &Path) -> Result<()> {
     Ok(sync_folder(top)?)
 }
 
-/// Makes a folder and its parents, so that they last as long as what is synced inside.
+/// Creates a folder and its parents, and syncs their entries. Otherwise a power cut could lose the
+/// folder, together with the synced files in it.
 pub fn create_durably(folder: &Path) -> Result<()> {
     let missing = folder.ancestors().take_while(|path| !path.exists()).count();
     if missing > 0 {

@@ -55,7 +55,7 @@ pub fn host_name() -> String {
     name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "_")
 }
 
-/// Gives a file a second name, or else copies it. Returns whether it is the same file.
+/// Hard-links a file, or copies it if linking fails. Returns whether it was linked.
 pub fn link_or_copy(from: &Path, to: &Path) -> Result<bool> {
     if std::fs::hard_link(from, to).is_ok() {
         return Ok(true);
@@ -90,7 +90,7 @@ pub fn walk(top: &Path) -> Result<Vec<(PathBuf, walkdir::FileType)>> {
     Ok(entries)
 }
 
-/// The bytes of the files below `top`. What cannot be read counts for nothing.
+/// The total size of the files below `top`. Entries that cannot be read are skipped.
 pub fn size(top: &Path) -> u64 {
     let entries = WalkDir::new(top).into_iter().flatten();
     let metadata = entries.filter_map(|entry| entry.path().symlink_metadata().ok());
@@ -105,7 +105,7 @@ pub fn name_of(path: &Path) -> String {
         .into_owned()
 }
 
-/// `top/relative`, refused if the way there leaves `top` or goes through a symbolic link.
+/// `top/relative`. A path that leaves `top` or passes through a symbolic link is an error.
 pub fn inside(top: &Path, relative: &Path) -> Result<PathBuf> {
     let mut path = top.to_owned();
     for component in relative.components() {
@@ -149,7 +149,7 @@ pub fn resolve(path: &Path) -> PathBuf {
     path.to_owned()
 }
 
-/// The way from folder `from` to `to`; both are normal and absolute.
+/// The relative path from the folder `from` to `to`. Both must be absolute and normalized.
 pub fn relative_path(from: &Path, to: &Path) -> PathBuf {
     let pairs = from.components().zip(to.components());
     let shared = pairs.take_while(|(a, b)| a == b).count();
@@ -169,7 +169,7 @@ pub fn is_text(content: &[u8]) -> bool {
     !content.contains(&0)
 }
 
-/// `content` with every `find` replaced, if it has one.
+/// `content` with every `find` replaced, or `None` if `find` does not occur.
 pub fn replace_literal(content: &[u8], find: &[u8], replacement: &[u8]) -> Option<Vec<u8>> {
     let mut result = Vec::new();
     let mut copied = 0;

@@ -10,19 +10,19 @@ use std::{
     path::{Path, PathBuf},
 };
 
-/// With one more name, a path of this length is still within the kernel's limit.
+/// A path of this length is still within the kernel's limit after one more name is appended.
 const LONGEST_PATH: usize = 3500;
 
 const DISCARDED: &str = "discarded";
 
 /// Removes a file or a tree. A missing one is no error.
 pub fn remove(path: &Path) -> Result<()> {
-    // Each pass moves what lies too deep up to the top, for the next one.
+    // Each pass moves folders whose paths are too long up to the top, for the next pass to delete.
     while !remove_reachable(path, path)? {}
     Ok(())
 }
 
-/// Returns false if `path` is `top` and has gained new folders.
+/// Deletes `path`. Returns false if a deep folder was moved up to `top`, and needs another pass.
 fn remove_reachable(path: &Path, top: &Path) -> Result<bool> {
     let metadata = match fs::symlink_metadata(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(true),
@@ -53,17 +53,17 @@ fn discarded_name(path: &Path) -> PathBuf {
     path.with_added_extension(DISCARDED)
 }
 
-/// Whether `discard` was killed while it was deleting this.
+/// Whether `path` is what an interrupted `discard` left behind.
 pub fn is_discarded(path: &Path) -> bool {
     path.extension().is_some_and(|end| end == DISCARDED)
 }
 
-/// Removes a tree so that no half of it is ever under its name. `meanwhile` runs once it is out of
-/// the way.
+/// Renames a tree and then deletes it, so that a half-deleted tree never has the original name.
+/// `meanwhile` runs between the rename and the deletion.
 pub fn discard(path: &Path, meanwhile: impl FnOnce() -> Result<()>) -> Result<()> {
     let aside = discarded_name(path);
     remove(&aside)?;
-    // On a full disk even a rename may fail. The tree must go all the same.
+    // On a full disk even a rename may fail. The tree is then deleted in place.
     let is_aside = std::fs::rename(path, &aside).is_ok();
     meanwhile()?;
     if let Some(parent) = path.parent() {
@@ -72,8 +72,8 @@ pub fn discard(path: &Path, meanwhile: impl FnOnce() -> Result<()>) -> Result<()
     remove(if is_aside { &aside } else { path })
 }
 
-/// Puts the folder `new` in the place of `old`, and deletes that. Where the file system can swap
-/// them, one of the two is there at every moment.
+/// Replaces the folder `old` with `new`. Where the file system can swap two folders, the path `old`
+/// exists at every moment.
 pub fn replace_tree(new: &Path, old: &Path) -> Result<()> {
     if renameat_with(CWD, new, CWD, old, RenameFlags::EXCHANGE).is_ok() {
         sync_folder(old.parent().unwrap_or(old))?;

@@ -23,7 +23,7 @@ impl Target {
             .map(|processor| Self { processor, ..*self })
     }
 
-    /// Every way to settle the features that this id leaves open.
+    /// Every combination of on and off for the features that this id leaves unspecified.
     pub fn modes(&self) -> Vec<Self> {
         let mut modes = Vec::new();
         for sramecc in [false, true] {

@@ -116,7 +116,7 @@ crate::document::string_type!(GpuChoice);
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::properties::seeded;
+    use crate::testing::properties::seeded;
     use proptest::prelude::*;
 
     fn canonical(text: &str) -> Result<String, String> {

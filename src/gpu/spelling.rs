@@ -1,7 +1,7 @@
 //! GPU names as people and tools write them.
 
 use super::processors;
-use crate::suggest;
+use crate::diagnostic::suggest;
 
 /// Words that do not tell one processor from another.
 const FILLER_WORDS: [&str; 15] = [
@@ -44,8 +44,8 @@ fn product_key(name: &str) -> String {
         .collect()
 }
 
-/// A known name that `wrong` is a typo of. It has the same model number, since the next number is
-/// often another processor.
+/// A known name that `wrong` may be a typo of. The suggestion must have the same model number,
+/// since a nearby number is often a different processor.
 pub fn suggestion(wrong: &str) -> Option<&'static str> {
     let key = product_key(wrong);
     // Here the letters are hexadecimal digits, and so a part of the number.

@@ -4,7 +4,7 @@ use super::{
     processors::{self, Feature},
     spelling,
 };
-use crate::{diagnostic::Diagnostic, suggest};
+use crate::diagnostic::{Diagnostic, suggest};
 use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr};
 

@@ -23,7 +23,7 @@ pub fn fingerprint(paths: impl IntoIterator<Item = PathBuf>) -> Digest {
     Digest::of_value(&paths.into_iter().filter_map(describe).collect::<Vec<_>>())
 }
 
-/// The same for the files in some folders that only compiling reads. Absent if there is none.
+/// The fingerprint of the files below `tops` that only a compiler reads. Absent if there are none.
 pub fn fingerprint_headers(tops: impl IntoIterator<Item = PathBuf>) -> Option<Digest> {
     let mut described = Vec::new();
     for top in tops {

@@ -27,7 +27,7 @@ pub struct Gpu {
     pub overridden_by: Option<String>,
 }
 
-/// The integrated GPUs that sit beside a discrete one, and then those that count.
+/// The integrated GPUs that sit beside a discrete one, and then the GPUs to build for.
 pub fn set_aside_integrated(gpus: &[Gpu]) -> (Vec<&Gpu>, Vec<&Gpu>) {
     let has_discrete = gpus.iter().any(|gpu| !gpu.integrated);
     gpus.iter().partition(|gpu| has_discrete && gpu.integrated)
@@ -47,7 +47,7 @@ pub struct Detection {
 
 /// A node of the topology that this process may read.
 struct Node {
-    /// As ROCr counts: CPUs too, but not the nodes that are hidden.
+    /// The node's number as ROCr counts: with CPUs, and without hidden nodes.
     number: usize,
     properties: HashMap<String, u64>,
 }

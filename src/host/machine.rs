@@ -4,6 +4,8 @@ use crate::{diagnostic::Diagnose, text};
 use anyhow::Result;
 use std::{collections::HashMap, ffi::OsString, path::PathBuf};
 
+#[derive(Clone)]
+#[cfg_attr(test, derive(Default))]
 pub struct Machine {
     variables: HashMap<OsString, OsString>,
 }

@@ -1,9 +1,7 @@
 //! How much memory this process may use.
 
-use super::{
-    Machine,
-    processes::{field, kibibytes},
-};
+use super::Machine;
+use procfs::{Current, Meminfo};
 use std::{
     fs::read_to_string,
     path::{Path, PathBuf},
@@ -20,12 +18,12 @@ pub struct Limit {
 
 /// The smallest of the machine's memory, the Slurm job's, and the limits of this cgroup and its ancestors.
 pub fn limit(machine: &Machine) -> Option<Limit> {
-    let meminfo = read_to_string("/proc/meminfo").unwrap_or_default();
+    let total = Meminfo::current().ok().map(|memory| memory.mem_total);
     let membership = read_to_string("/proc/self/cgroup").unwrap_or_default();
     let cgroups = machine.sysfs().join("fs/cgroup");
     let mut limits = Vec::new();
     for (bytes, set_by) in [
-        (kibibytes(&meminfo, "MemTotal:"), "the machine"),
+        (total, "the machine"),
         (cgroup_limit(&cgroups, &membership), "a cgroup"),
         (slurm_limit(machine), "the Slurm job"),
     ] {
@@ -113,7 +111,8 @@ fn cgroup_kills(mount: &Path, membership: &str) -> Option<u64> {
     for (top, group) in groups(mount, membership) {
         for name in ["memory.events", "memory.oom_control"] {
             if let Ok(text) = read_to_string(top.join(group).join(name)) {
-                return field(&text, "oom_kill ")?.parse().ok();
+                let count = text.lines().find_map(|line| line.strip_prefix("oom_kill "));
+                return count?.parse().ok();
             }
         }
     }

@@ -1,14 +1,15 @@
 //! What this machine has.
 
+pub mod child;
 mod fingerprint;
 pub mod gpu;
+pub mod linked_folders;
 pub mod loader;
 mod machine;
 pub mod memory;
 pub mod network;
-mod packages;
+pub mod packages;
 pub mod processes;
-pub mod reach;
 pub mod rocm;
 
 pub use fingerprint::{fingerprint, fingerprint_headers};

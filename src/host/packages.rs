@@ -1,10 +1,12 @@
 //! Asks the host's package manager about the files that it installed.
 
-use crate::{child, recipe::Version};
+use crate::{host::child, recipe::Version};
+use regex::Regex;
 use std::{
     collections::HashMap,
     ffi::OsStr,
     path::{Path, PathBuf},
+    sync::LazyLock,
 };
 
 /// The upstream version of the package that owns each file. A file that none owns is left out.
@@ -17,7 +19,7 @@ pub fn owners_versions(paths: &[&Path]) -> HashMap<PathBuf, Version> {
                 &["--query", "--queryformat=%{VERSION}\n", "--file"],
                 &[path],
             );
-            versions.extend(upstream_version(&text).map(|version| (path.to_path_buf(), version)));
+            versions.extend(leading_numbers(&text).map(|version| (path.to_path_buf(), version)));
         }
     }
     versions
@@ -39,7 +41,10 @@ fn of_dpkg(paths: &[&Path]) -> HashMap<PathBuf, Version> {
         .filter_map(|line| line.split_once(' '))
         .collect();
     for (name, path) in owners {
-        if let Some(version) = table.get(name).and_then(|text| upstream_version(text)) {
+        if let Some(version) = table
+            .get(name)
+            .and_then(|text| leading_numbers(upstream_version(text)))
+        {
             versions.insert(path.into(), version);
         }
     }
@@ -57,14 +62,30 @@ fn query(program: &str, options: &[&str], subjects: &[impl AsRef<OsStr>]) -> Str
     command.read().unwrap_or_default()
 }
 
-/// "1:7.0.2+dfsg-3" gives 7.0.2.
-fn upstream_version(text: &str) -> Option<Version> {
-    let is_number = |letter: char| letter.is_ascii_digit() || letter == '.';
-    let text = match text.split_once(':') {
-        Some((epoch, rest)) if epoch.chars().all(is_number) => rest,
-        _ => text,
-    };
-    let numbers = text.split(|letter| !is_number(letter)).next()?;
+/// A Debian package's version without its epoch, revision and repack suffix: "1:7.0.2+dfsg-3"
+/// gives "7.0.2".
+pub fn upstream_version(version: &str) -> &str {
+    let version = version
+        .split_once(':')
+        .map_or(version, |(_epoch, rest)| rest);
+    let version = version
+        .rsplit_once('-')
+        .map_or(version, |(rest, _revision)| rest);
+    without_repack_suffix(version)
+}
+
+/// Debian marks an archive that it has changed with `+dfsg`, `+ds1` and the like.
+pub fn without_repack_suffix(version: &str) -> &str {
+    static SUFFIX: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"[+~.](dfsg|ds|repack).*$").expect("valid"));
+    SUFFIX.split(version).next().unwrap_or(version)
+}
+
+/// The numbers that a version starts with: "7.2.4~rc1" gives 7.2.4.
+fn leading_numbers(text: &str) -> Option<Version> {
+    let numbers = text
+        .split(|c: char| !c.is_ascii_digit() && c != '.')
+        .next()?;
     numbers.trim_end_matches('.').parse().ok()
 }
 
@@ -74,7 +95,8 @@ mod tests {
 
     #[test]
     fn a_distributions_additions_are_dropped() {
-        let version = |text| upstream_version(text).map(|version| version.to_string());
+        let version =
+            |text| leading_numbers(upstream_version(text)).map(|version| version.to_string());
         assert_eq!(version("1:7.0.2+dfsg-3").as_deref(), Some("7.0.2"));
         assert_eq!(version("7.2.4-1~exp1").as_deref(), Some("7.2.4"));
         assert_eq!(version("file /x is not owned by any package"), None);

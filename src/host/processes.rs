@@ -1,10 +1,8 @@
 //! The memory that running processes take.
 
-use std::fs::{read_dir, read_to_string};
-
 pub struct Process {
     pub name: String,
-    /// What it holds now, without the files that it shares with others.
+    /// The memory that the process holds now, without mapped files.
     pub private_bytes: u64,
     pub peak_bytes: u64,
 }
@@ -29,40 +27,21 @@ pub fn tree(mut waiting: Vec<u32>) -> Vec<Process> {
 }
 
 pub fn children(id: u32) -> Vec<u32> {
-    let Ok(threads) = read_dir(format!("/proc/{id}/task")) else {
-        return Vec::new();
-    };
-    let mut children = Vec::new();
-    for thread in threads.flatten() {
-        let list = read_to_string(thread.path().join("children")).unwrap_or_default();
-        children.extend(
-            list.split_whitespace()
-                .filter_map(|id| id.parse::<u32>().ok()),
-        );
-    }
-    children
+    let threads = procfs::process::Process::new(id as i32).and_then(|process| process.tasks());
+    let threads = threads.into_iter().flatten().flatten();
+    threads
+        .flat_map(|thread| thread.children().unwrap_or_default())
+        .collect()
 }
 
 fn describe(id: u32) -> Option<Process> {
-    let status = read_to_string(format!("/proc/{id}/status")).ok()?;
+    let status = procfs::process::Process::new(id as i32)
+        .ok()?
+        .status()
+        .ok()?;
     Some(Process {
-        name: field(&status, "Name:")?.into(),
-        private_bytes: kibibytes(&status, "RssAnon:")?,
-        peak_bytes: kibibytes(&status, "VmHWM:")?,
+        name: status.name,
+        private_bytes: status.rssanon? << 10,
+        peak_bytes: status.vmhwm? << 10,
     })
-}
-
-pub(super) fn field<'a>(text: &'a str, label: &str) -> Option<&'a str> {
-    text.lines()
-        .find_map(|line| line.strip_prefix(label))?
-        .split_whitespace()
-        .next()
-}
-
-/// The bytes of a line such as `MemTotal: 16 kB`.
-pub(super) fn kibibytes(text: &str, label: &str) -> Option<u64> {
-    field(text, label)?
-        .parse::<u64>()
-        .ok()
-        .map(|size| size << 10)
 }

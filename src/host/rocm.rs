@@ -1,10 +1,10 @@
 //! A ROCm that is already installed. Recipes say how their packages are recognised in one.
 
-use super::{LIBRARY_FOLDERS, Machine, fingerprint, fingerprint_headers, packages, reach};
+use super::{LIBRARY_FOLDERS, Machine, fingerprint, fingerprint_headers, linked_folders, packages};
 use crate::{
-    child,
     digest::Digest,
     files,
+    host::child,
     recipe::{self, Catalog, Version},
     text::listed,
 };
@@ -23,7 +23,7 @@ pub struct InstalledRocm {
     pub path: PathBuf,
     pub version: Version,
     pub packages: BTreeMap<String, Part>,
-    /// The folders outside `path` that it cannot do without.
+    /// The folders outside `path` that this ROCm cannot work without.
     pub folders: Vec<PathBuf>,
     pub fingerprint: Digest,
     pub headers: Option<Digest>,
@@ -98,10 +98,10 @@ impl InstalledRocm {
         })?;
         let fingerprint = Digest::of_value(&(&version, fingerprint(found.clone())));
 
-        // AMD releases all parts as one. A distribution mixes releases, and knows which.
+        // AMD releases all parts as one. A distribution mixes releases, so its package manager is asked.
         let header = path.join(VERSION_HEADER);
         let mut versions = HashMap::new();
-        if !path.join(VERSION_FILE).exists() && reach::is_of_system(&path) {
+        if !path.join(VERSION_FILE).exists() && linked_folders::is_of_system(&path) {
             let files = present.iter().map(|(_, _, file)| file.as_path());
             versions = packages::owners_versions(&files.chain([&*header]).collect::<Vec<_>>());
         }
@@ -117,8 +117,12 @@ impl InstalledRocm {
         let headers =
             fingerprint_headers(of_parts.filter(|found| found.starts_with(path.join("include"))));
 
-        let mut folders = reach::through_links(&path);
-        folders.extend(found.iter().flat_map(|file| reach::through_run_path(file)));
+        let mut folders = linked_folders::through_links(&path);
+        folders.extend(
+            found
+                .iter()
+                .flat_map(|file| linked_folders::through_run_path(file)),
+        );
         let mut packages = BTreeMap::new();
         for (name, external, file) in present {
             folders.extend(
@@ -136,7 +140,7 @@ impl InstalledRocm {
             packages.insert(name, part);
         }
         Ok(Self {
-            folders: reach::outermost(folders, &path),
+            folders: linked_folders::outermost(folders, &path),
             path,
             version,
             packages,

@@ -1,6 +1,6 @@
 //! Says whether a library or program will work here, without running it.
 
-use super::context::Context;
+use super::inputs::Inputs;
 use crate::{
     audit::{Audit, Auditor, Level},
     diagnostic::{Diagnostic, Kind},
@@ -40,11 +40,11 @@ impl Report {
     }
 }
 
-pub fn run(context: &Context, options: Options) -> Result<Report> {
+pub fn run(inputs: &Inputs, options: Options) -> Result<Report> {
     let auditor = Auditor {
-        machine: &context.machine,
-        catalog: context.catalog()?,
-        gpu: &context.config.profile.gpu,
+        machine: &inputs.state.machine,
+        catalog: inputs.state.catalog()?,
+        gpu: &inputs.config.profile.gpu,
     };
     Ok(Report {
         audit: auditor.audit(&options.file, options.consumer.as_deref())?,

@@ -1,6 +1,6 @@
 //! Adds a version to a recipe.
 
-use super::{context::Context, new};
+use super::{new, state::State};
 use crate::{
     author::{bump::Bump, tables::empty_overlay},
     document::Document,
@@ -27,14 +27,14 @@ pub struct Report {
     pub path: PathBuf,
 }
 
-pub fn run(context: &Context, options: &Options) -> Result<Report> {
-    let catalog = context.catalog()?;
+pub fn run(state: &State, options: &Options) -> Result<Report> {
+    let catalog = state.catalog()?;
     let recipe = catalog.get(&options.name)?;
     let old = version_to_copy(&recipe, options)?;
     let (path, original) = match (&recipe.document().path, &options.out) {
         (Some(own), None) => (own.clone(), fs_err::read_to_string(own)?),
         _ => {
-            let copy = new::recipe_path(context, options.out.as_deref(), &options.name);
+            let copy = new::recipe_path(state, options.out.as_deref(), &options.name);
             ensure!(
                 !copy.exists(),
                 diagnostic!("{} already exists", copy.display())
@@ -44,14 +44,14 @@ pub fn run(context: &Context, options: &Options) -> Result<Report> {
         }
     };
 
-    let _root_lock = context.root()?.begin_work()?;
+    let _root_lock = state.root()?.begin_work()?;
     let bump = Bump {
         recipe: &recipe,
         old,
         new: &options.version,
         commit: options.commit.as_deref(),
-        only: context.settings().sources,
-        fetcher: &context.fetcher()?,
+        only: state.settings.sources,
+        fetcher: &state.fetcher()?,
     };
     let extends =
         recipe.document().path.is_none() || (options.out.is_some() && recipe.is_overlay());

@@ -1,13 +1,14 @@
 //! `--for`: what a consumer needs of a plan, and the libraries that an environment gives it.
 
-use super::context::Context;
+use super::state::State;
 use crate::{
     audit::{self, Consumer},
+    diagnostic::{Hint, event, rocbuild},
     elf::{dynamic, symbols},
     environment::Environment,
-    event, files,
+    files,
     plan::needs::{LibraryNeeds, Needs},
-    text::{listed, shell_word},
+    text::listed,
 };
 use anyhow::{Result, ensure};
 use std::{
@@ -16,11 +17,11 @@ use std::{
 };
 
 /// What the consumer asks of the libraries that recipes describe.
-pub fn needs(context: &Context, path: &Path) -> Result<Needs> {
-    let consumer = Consumer::read(path, &context.machine)?;
+pub fn needs(state: &State, path: &Path) -> Result<Needs> {
+    let consumer = Consumer::read(path, &state.machine)?;
     let mut libraries = BTreeMap::new();
     let mut known = Vec::new();
-    for recipe in context.catalog()?.readable() {
+    for recipe in state.catalog()?.readable() {
         let Some(api) = &recipe.api else {
             continue;
         };
@@ -44,18 +45,18 @@ pub fn needs(context: &Context, path: &Path) -> Result<Needs> {
 
 /// The value for LD_PRELOAD: the libraries of the requested packages that the consumer links to.
 /// Preloading is the one setting that goes before a consumer's RPATH.
-pub fn preloads(context: &Context, environment: &Environment, path: &Path) -> Result<Vec<PathBuf>> {
-    let consumer = Consumer::read(path, &context.machine)?;
+pub fn preloads(state: &State, environment: &Environment, path: &Path) -> Result<Vec<PathBuf>> {
+    let consumer = Consumer::read(path, &state.machine)?;
     let current = environment.open()?;
     let generation = current.generation;
     // In the store, a library has none of its dependencies beside it.
     let folder = environment.tree(current.number).join("lib");
     let mut preloads = Vec::new();
-    for (package, output) in generation.outputs(context.store()?)? {
+    for (package, output) in generation.outputs(state.store()?)? {
         if !generation.requested.contains(package) {
             continue;
         }
-        let recipe = context.catalog()?.get(package).ok();
+        let recipe = state.catalog()?.get(package).ok();
         let api = recipe.as_ref().and_then(|recipe| recipe.api.as_ref());
         let prefixes = api.map_or(&[][..], |api| &api.symbol_prefixes);
         for library in shared_libraries(&output.tree)? {
@@ -73,10 +74,12 @@ pub fn preloads(context: &Context, environment: &Environment, path: &Path) -> Re
                     listed(lacking),
                     path.display()
                 )
-                .hint(format!(
-                    "run `rocbuild install {package} --for {} --prefix {}`",
-                    shell_word(path),
-                    shell_word(&environment.prefix)
+                .hint(Hint::run(
+                    "run {}",
+                    rocbuild("install")
+                        .argument(package)
+                        .flag("for", path.display())
+                        .flag("prefix", environment.prefix.display())
                 ))
             );
             ensure!(

@@ -1,6 +1,6 @@
 //! Builds a local checkout incrementally, and puts it in an environment.
 
-use super::{context::Context, planning::ActivePlan};
+use super::{active_plan::ActivePlan, inputs::Inputs};
 use crate::{
     builder::Checkout,
     plan::{Plan, Request},
@@ -27,7 +27,7 @@ pub struct Report {
     pub generation: u32,
 }
 
-pub fn run(context: &Context, options: &Options) -> Result<Report> {
+pub fn run(inputs: &Inputs, options: &Options) -> Result<Report> {
     let source = &options.source;
     ensure!(
         source.is_dir(),
@@ -51,26 +51,26 @@ pub fn run(context: &Context, options: &Options) -> Result<Report> {
         folder: source.canonicalize()?,
         edit: options.edit,
     };
-    let root = context.root()?;
+    let root = inputs.state.root()?;
     let default_prefix = root.area(Area::Environments).join("develop");
-    let environment =
-        context.environment(Some(options.prefix.as_ref().unwrap_or(&default_prefix)))?;
+    let environment = inputs
+        .state
+        .environment(Some(options.prefix.as_ref().unwrap_or(&default_prefix)))?;
     ensure_outside(source, root, &environment.prefix)?;
 
     let develop = |plan: &Plan| {
         // A prefix that cannot be used should show now, not after the build.
         environment.lock()?;
         let id = plan.requested[0];
-        let outputs = context.builder()?.develop(plan, id, &checkout)?;
-        let changed = environment.install(context.store()?, plan, &outputs, None, false)?;
+        let outputs = inputs.builder()?.develop(plan, id, &checkout)?;
+        let changed = environment.install(inputs.state.store()?, plan, &outputs, None, false)?;
         Ok(Report {
             package: plan.package(id).to_string(),
             prefix: environment.prefix.clone(),
             generation: changed.number,
         })
     };
-    let active = ActivePlan::begin(context, &options.request)?;
-    develop(&active.plan).or_else(|error| develop(&active.fall_back_to_upstream(error)?))
+    ActivePlan::begin(inputs, &options.request)?.run(develop)
 }
 
 /// Refuses a root or prefix inside the checkout, whether or not symbolic links are followed.

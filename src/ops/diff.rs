@@ -1,9 +1,9 @@
 //! Says what differs between two locks, environments or generations.
 
-use super::context::Context;
+use super::state::State;
 use crate::{
     config::lock::LockFile,
-    diff::{self, Change, Description},
+    environment::diff::{self, Change, Description},
     text::listed,
 };
 use anyhow::{Result, ensure};
@@ -15,13 +15,13 @@ pub struct Report {
     pub changes: Vec<Change>,
 }
 
-pub fn run(context: &Context, old: &Path, new: &Path) -> Result<Report> {
+pub fn run(state: &State, old: &Path, new: &Path) -> Result<Report> {
     Ok(Report {
-        changes: diff::changes(describe(context, old)?, describe(context, new)?),
+        changes: diff::changes(describe(state, old)?, describe(state, new)?),
     })
 }
 
-fn describe(context: &Context, path: &Path) -> Result<Description> {
+fn describe(state: &State, path: &Path) -> Result<Description> {
     if path.exists() && !path.is_dir() {
         return Ok(Description::of_lock(&LockFile::read(path)?.0));
     }
@@ -33,7 +33,7 @@ fn describe(context: &Context, path: &Path) -> Result<Description> {
         diagnostic!("there is no {}", path.display())
             .hint("name a lock file, a prefix, or PREFIX@N for a generation")
     );
-    let environment = context.environment(prefix.as_deref())?;
+    let environment = state.environment(prefix.as_deref())?;
     let number = number.unwrap_or(environment.open()?.number);
     let numbers = environment.numbers()?;
     ensure!(

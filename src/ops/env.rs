@@ -1,11 +1,11 @@
 //! The variables that put an environment to use.
 
-use super::context::Context;
+use super::{faulty, state::State};
 use anyhow::Result;
 use std::path::Path;
 
 pub use crate::environment::generation::Activation as Report;
 
-pub fn run(context: &Context, prefix: Option<&Path>) -> Result<Report> {
-    context.environment(prefix)?.activation()
+pub fn run(state: &State, prefix: Option<&Path>) -> Result<Report> {
+    faulty::open_environment(state, prefix)?.0.activation()
 }

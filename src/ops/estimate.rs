@@ -1,6 +1,6 @@
 //! How long an install would take, and how much it would download and store.
 
-use super::context::Context;
+use super::inputs::Inputs;
 use crate::{
     builder::{
         forecast::{Action, Forecast},
@@ -25,20 +25,20 @@ pub struct Estimate {
     pub unknown: Vec<String>,
 }
 
-pub fn of(context: &Context, plan: &Plan, forecast: &Forecast) -> Result<Estimate> {
-    let root = context.root()?;
+pub fn of(inputs: &Inputs, plan: &Plan, forecast: &Forecast) -> Result<Estimate> {
+    let root = inputs.state.root()?;
     let mut estimate = Estimate::default();
     let mut largest_build = 0;
     for (id, action) in forecast.actions() {
         let package = plan.package(id);
-        let hints = &package.hints;
+        let resources = &package.resources;
         let (seconds, download) = match action {
             Action::Build(_) => {
-                largest_build = largest_build.max(hints.disk_bytes);
-                let download = if has_sources(context, package)? {
+                largest_build = largest_build.max(resources.disk_bytes);
+                let download = if has_sources(inputs, package)? {
                     Some(0)
                 } else {
-                    hints.download_bytes
+                    resources.download_bytes
                 };
                 estimate.disk_bytes += download.unwrap_or(0);
                 (usage::expected(root, package).seconds, download)
@@ -48,13 +48,13 @@ pub fn of(context: &Context, plan: &Plan, forecast: &Forecast) -> Result<Estimat
         };
         estimate.seconds += seconds.unwrap_or(0.0).ceil() as u64;
         estimate.download_bytes += download.unwrap_or(0);
-        estimate.disk_bytes += hints.output_bytes.unwrap_or(0);
-        if seconds.is_none() || download.is_none() || hints.output_bytes.is_none() {
+        estimate.disk_bytes += resources.output_bytes.unwrap_or(0);
+        if seconds.is_none() || download.is_none() || resources.output_bytes.is_none() {
             estimate.unknown.push(package.name.clone());
         }
     }
     estimate.disk_bytes += largest_build;
-    if let Toolchain::Pinned(pinned) = &context.toolchain
+    if let Toolchain::Pinned(pinned) = &inputs.toolchain
         && forecast.builds().next().is_some()
         && !pinned.folder(root).exists()
     {
@@ -65,8 +65,8 @@ pub fn of(context: &Context, plan: &Plan, forecast: &Forecast) -> Result<Estimat
 }
 
 /// Whether none of them has to come over a network.
-fn has_sources(context: &Context, package: &Package) -> Result<bool> {
-    let root = context.root()?;
+fn has_sources(inputs: &Inputs, package: &Package) -> Result<bool> {
+    let root = inputs.state.root()?;
     let downloads = root.area(Area::Downloads);
     Ok(package.sources.iter().all(|source| match &source.location {
         Location::Url { url, .. } if url.starts_with("file:") => true,

@@ -1,13 +1,13 @@
 //! Writes recipes for another packaging system.
 
-use super::context::Context;
+use super::inputs::Inputs;
 use crate::{
-    config::{Config, Taken, profile::Profile},
-    diagnostic::Kind,
+    config::{Config, lock::LockPolicy, profile::Profile},
+    diagnostic::{Kind, event},
     digest::Digest,
-    event, export,
+    export::{self, Only},
     gpu::GpuChoice,
-    plan::{Request, packaging::Only},
+    plan::{Planner, Request},
     recipe::{Origin, packaging::Ecosystem},
     toolchain::ToolchainKind,
 };
@@ -34,77 +34,74 @@ pub struct Report {
     pub files: Vec<PathBuf>,
 }
 
-pub fn run(context: &Context, options: Options) -> Result<Report> {
-    if let Some(lock) = context
-        .config
-        .lock
-        .as_ref()
-        .filter(|lock| lock.is_enforced || lock.taken == Taken::Everything)
-    {
-        // Exports need the whole recipes, so the lock's own cannot stand in for changed ones.
-        let mut config = context.config.clone();
-        config.settings.sources = config.stated_origin();
-        config.lock = None;
-        let plan = Context::from_config(config)?.plan_quietly(&options.request);
-        match plan.and_then(|plan| context.ensure_no_drift(&plan)) {
-            Err(error) if lock.is_enforced => return Err(error),
-            Err(_) => event::warn(format!(
-                "what is exported differs from {}; --locked says how",
-                lock.label
-            )),
-            Ok(()) => {}
-        }
-    }
-    let mut request = options.request;
-    let mut config = for_other_machines(context);
-    if options.only {
-        request.only = Some(on_own_rocm(
-            context,
-            &mut config,
-            options.ecosystem,
-            &request,
-        )?);
-    }
-    let names_targets = context.settings().gpu.is_some()
-        || matches!(context.config.profile.gpu, GpuChoice::Named(_));
-    let users_context = context;
-    let context = Context::from_config(config)?;
-    let mut host = context.host_facts();
-    host.detection = context.detect_gpus()?;
-    host.origin = context.settings().sources.unwrap_or(Origin::Upstream);
+pub fn run(inputs: &Inputs, options: Options) -> Result<Report> {
+    compare_with_lock(inputs, &options.request)?;
+    let mut config = for_other_machines(inputs);
+    let only = options
+        .only
+        .then(|| on_own_rocm(inputs, &mut config, options.ecosystem, &options.request));
+    let only = only.transpose()?;
+    let names_targets = inputs.config.settings.gpu.is_some()
+        || matches!(inputs.config.profile.gpu, GpuChoice::Named(_));
+    let state = inputs.state;
+    let inputs = Inputs::of_config(state, config)?;
+    let host = inputs.host_facts(inputs.detect_gpus()?);
     // Downloading writes to the root, and gc must wait until the archives are copied.
     let mut _root_lock = None;
     if options.with_sources {
-        _root_lock = Some(users_context.root()?.begin_work()?);
+        _root_lock = Some(state.root()?.begin_work()?);
     }
     let inputs = export::ExportInputs {
         ecosystem: options.ecosystem,
-        planner: context.planner(&host)?,
+        planner: inputs.planner(&host)?,
+        only,
         checksums: options.checksums,
-        root: context.root().ok(),
-        fetcher: options
-            .with_sources
-            .then(|| users_context.fetcher())
-            .transpose()?,
+        root: state.root().ok(),
+        fetcher: options.with_sources.then(|| state.fetcher()).transpose()?,
         names_targets,
     };
-    let files = export::generate(&inputs, request)?.save(&options.out)?;
+    let files = export::generate(&inputs, options.request)?.save(&options.out)?;
     Ok(Report { files })
 }
 
-/// The files are for other machines, so this one's GPUs and toolchain count only if a flag asks.
-fn for_other_machines(context: &Context) -> Config {
-    let mut config = context.config.clone();
+/// Exports need whole recipes, so the lock's copies cannot stand in for changed ones.
+fn compare_with_lock(inputs: &Inputs, request: &Request) -> Result<()> {
+    let Some(lock) = &inputs.config.lock else {
+        return Ok(());
+    };
+    let host = inputs.host_facts(inputs.detect_gpus()?);
+    let planner = Planner {
+        lock: None,
+        ..inputs.planner(&host)?
+    };
+    match planner.resolve(request) {
+        Ok(resolution) if resolution.drift.is_empty() => {}
+        Err(error) if lock.policy == LockPolicy::Enforce => return Err(error),
+        _ if lock.is_binding() => event::warn(format!(
+            "what is exported differs from {}; --locked says how",
+            lock.label
+        )),
+        _ => {}
+    }
+    Ok(())
+}
+
+/// The files are for other machines, so this machine's GPUs, toolchain and origin of sources count
+/// only if a flag asks.
+fn for_other_machines(inputs: &Inputs) -> Config {
+    let mut config = inputs.config.clone();
     if config.settings.gpu.is_none() && matches!(config.profile.gpu, GpuChoice::Auto) {
         config = config.for_targets(&config.profile.fallback_gpu);
     }
     config.profile.toolchain = ToolchainKind::Host;
+    config.settings.sources.get_or_insert(Origin::Upstream);
+    config.lock = None;
     config
 }
 
 /// Takes the versions of the ecosystem's ROCm, unless a profile or a lock chooses a release.
 fn on_own_rocm(
-    context: &Context,
+    inputs: &Inputs,
     config: &mut Config,
     ecosystem: Ecosystem,
     request: &Request,
@@ -117,7 +114,7 @@ fn on_own_rocm(
             .kind(Kind::Usage)
             .hint("give one of them")
     );
-    let catalog = context.catalog()?;
+    let catalog = inputs.state.catalog()?;
     let profile = &mut config.profile;
     let stated = profile
         .versions
@@ -138,7 +135,7 @@ fn on_own_rocm(
             event::note(format!("building on {title}'s ROCm {}", rocm.version));
             lay_beneath(
                 profile,
-                context.profiles.layering(Some(&rocm.profile))?.profile,
+                inputs.profiles.layering(Some(&rocm.profile))?.profile,
             );
         }
     }

@@ -1,6 +1,6 @@
 //! Downloads and verifies what a plan needs.
 
-use super::{context::Context, planning::ActivePlan};
+use super::{active_plan::ActivePlan, inputs::Inputs};
 use crate::{
     digest::Digest,
     plan::{Plan, Request, package::Location},
@@ -31,18 +31,17 @@ pub struct FetchedSource {
     pub tree_sha256: Option<Digest>,
 }
 
-pub fn run(context: &Context, options: &Options) -> Result<Report> {
-    let active = ActivePlan::begin(context, &options.request)?;
-    let sources = fetch_sources(context, &active.plan)
-        .or_else(|error| fetch_sources(context, &active.fall_back_to_upstream(error)?))?;
+pub fn run(inputs: &Inputs, options: &Options) -> Result<Report> {
+    let mut active = ActivePlan::begin(inputs, &options.request)?;
+    let sources = active.run(|plan| fetch_sources(inputs, plan))?;
     if options.toolchain {
-        context.builder()?.install_toolchain()?;
+        inputs.builder()?.install_toolchain()?;
     }
     Ok(Report { sources })
 }
 
-fn fetch_sources(context: &Context, plan: &Plan) -> Result<Vec<FetchedSource>> {
-    let fetcher = context.fetcher()?;
+fn fetch_sources(inputs: &Inputs, plan: &Plan) -> Result<Vec<FetchedSource>> {
+    let fetcher = inputs.state.fetcher()?;
     let mut sources = Vec::new();
     for package in plan.packages() {
         for (source, path) in package.sources.iter().zip(fetcher.package(package)?) {

@@ -1,11 +1,11 @@
 //! Deletes what no environment needs.
 
-use super::context::Context;
+use super::state::State;
 use crate::environment::gc;
 use anyhow::Result;
 
 pub use gc::{Collected as Report, Policy as Options};
 
-pub fn run(context: &Context, options: &Options) -> Result<Report> {
-    gc::collect(context.root()?, options)
+pub fn run(state: &State, options: &Options) -> Result<Report> {
+    gc::collect(state.root()?, options)
 }

@@ -1,7 +1,8 @@
 //! The dependency graph.
 
-use super::context::Context;
+use super::inputs::Inputs;
 use crate::{
+    host::gpu::Detection,
     plan::{DependencyKind, Plan, Request},
     recipe::Version,
 };
@@ -30,8 +31,8 @@ pub struct Edge {
     pub kind: DependencyKind,
 }
 
-pub fn run(context: &Context, request: &Request) -> Result<Report> {
-    let plan = context.plan_without_gpu_targets(request)?;
+pub fn run(inputs: &Inputs, request: &Request) -> Result<Report> {
+    let plan = inputs.describe(request, Detection::default())?;
     let mut packages = Vec::new();
     let mut edges = Vec::new();
     for package in plan.packages() {

@@ -1,5 +1,6 @@
 //! What another rocbuild process needs in order to make the same plan.
 
+use super::inputs::Inputs;
 use crate::{
     config::Config,
     plan::{Plan, Request},
@@ -18,10 +19,10 @@ pub struct Handoff {
 impl Handoff {
     /// Leaves the other process nothing to detect, and nothing to download. Mirrors and caches have
     /// been used by then, and their URLs may hold passwords.
-    pub fn new(config: &Config, request: &Request, plan: &Plan) -> Self {
-        let mut config = config.for_targets(&plan.gpu_targets);
+    pub fn new(inputs: &Inputs, request: &Request, plan: &Plan) -> Self {
+        let mut config = inputs.config.for_targets(&plan.gpu_targets);
         let settings = &mut config.settings;
-        settings.sources = settings.sources.or(plan.origin);
+        settings.sources = Some(inputs.origin());
         settings.offline = true;
         settings.mirrors.clear();
         settings.caches.clear();

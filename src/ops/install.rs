@@ -1,29 +1,34 @@
 //! Builds what is missing, and puts it in an environment.
 
-use super::{context::Context, handoff::Handoff, planning::ActivePlan};
+use super::{
+    active_plan::ActivePlan,
+    faulty,
+    handoff::Handoff,
+    inputs::{Asked, Inputs},
+    state::State,
+};
 use crate::{
     builder::{
         Builder, Realized,
         slurm::{self, Client, SbatchOption},
     },
+    diagnostic::{Diagnostic, Hint, event},
     environment::Environment,
-    event,
     gpu::Targets,
-    plan::{NodeId, Plan, Request},
+    plan::{NodeId, Plan, Request, Resolution},
     recipe::schema::Status,
-    root::Work,
-    text::{listed, shell_word},
+    text::listed,
 };
 use anyhow::Result;
 use serde::Serialize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub struct Options {
-    pub request: Request,
+    pub asked: Asked,
     pub prefix: Option<PathBuf>,
+    /// Sets of GPU targets. Each gets an environment beside the prefix, with its targets in the name.
+    pub matrix: Vec<Targets>,
     pub executor: Executor,
-    /// Whether the environment loses the packages that the request does not need.
-    pub is_exact: bool,
 }
 
 /// Where the builds run.
@@ -47,184 +52,193 @@ pub struct Report {
     pub downloaded: Vec<String>,
 }
 
-/// An environment to install into, and the configuration for it.
-pub(super) struct Destination {
-    pub context: Context,
+/// An environment to install into: one of a project's, one of a matrix, or the only one.
+pub(super) struct Destination<'a> {
+    pub inputs: Inputs<'a>,
+    pub request: Request,
     pub environment: Environment,
 }
 
-pub fn run(context: &Context, options: &Options) -> Result<Report> {
-    let environment = context.environment(options.prefix.as_deref())?;
-    let request = &options.request;
-    match &options.executor {
-        Executor::Local { may_build, timings } => {
-            locally(context, &environment, options, *may_build, timings)
-        }
-        Executor::Slurm(sbatch) => {
-            let client = Client::find(&context.machine, sbatch)?;
-            // Detected targets are planned as named ones, since the jobs get them that way.
-            let config = context
-                .config
-                .for_targets(&context.plan(request)?.gpu_targets);
-            let context = Context::from_config(config)?;
-            let destination = Destination {
-                context,
-                environment,
-            };
-            Ok(through_slurm(&client, &[destination], options)?.remove(0))
-        }
+impl<'a> Destination<'a> {
+    pub fn new(inputs: Inputs<'a>, asked: &Asked, prefix: Option<&Path>) -> Result<Self> {
+        Ok(Self {
+            request: inputs.request(asked)?,
+            environment: inputs.state.environment(prefix)?,
+            inputs,
+        })
+    }
+
+    /// The same request for other GPU targets, in an environment of its own.
+    fn for_targets(&self, targets: &Targets) -> Result<Self> {
+        let state = self.inputs.state;
+        let mut prefix = self.environment.prefix.clone().into_os_string();
+        // A colon would split the prefix in PATH.
+        prefix.push(format!("-{}", targets.joined("-").replace(':', "_")));
+        Ok(Self {
+            inputs: Inputs::of_config(state, self.inputs.config.for_targets(targets))?,
+            request: self.request.clone(),
+            environment: state.environment(Some(Path::new(&prefix)))?,
+        })
     }
 }
 
-/// Installs the same packages into several environments, of which there is at least one.
-pub(super) fn run_for_each(destinations: &[Destination], options: &Options) -> Result<Vec<Report>> {
-    let request = &options.request;
-    match &options.executor {
-        Executor::Local { may_build, timings } => {
-            let _root_lock = begin_all(destinations, request)?;
-            let mut reports = Vec::new();
-            for Destination {
-                context,
-                environment,
-            } in destinations
-            {
-                reports.push(locally(context, environment, options, *may_build, timings)?);
+/// Returns a report for each state, or for each distinct set of the matrix.
+pub fn run(states: &[State], options: &Options) -> Result<Vec<Report>> {
+    let Options {
+        asked,
+        prefix,
+        matrix,
+        executor,
+    } = options;
+    let mut destinations = Vec::new();
+    for state in states {
+        let destination = Destination::new(Inputs::open(state)?, asked, prefix.as_deref())?;
+        for (position, set) in matrix.iter().enumerate() {
+            if !matrix[..position].contains(set) {
+                destinations.push(destination.for_targets(set)?);
             }
-            Ok(reports)
         }
+        if matrix.is_empty() {
+            destinations.push(destination);
+        }
+    }
+    install_all(&destinations, resolve_all(&destinations)?, executor, false)
+}
+
+/// A mistake in any destination's plan shows before one is changed.
+pub(super) fn resolve_all(destinations: &[Destination]) -> Result<Vec<Resolution>> {
+    let resolve = |it: &Destination| it.inputs.resolve(&it.request);
+    destinations.iter().map(resolve).collect()
+}
+
+/// With `is_exact`, each environment loses the packages that its request does not need.
+pub(super) fn install_all(
+    destinations: &[Destination],
+    resolutions: Vec<Resolution>,
+    executor: &Executor,
+    is_exact: bool,
+) -> Result<Vec<Report>> {
+    let client = match executor {
         Executor::Slurm(sbatch) => {
-            let client = Client::find(&destinations[0].context.machine, sbatch)?;
-            through_slurm(&client, destinations, options)
+            Some(Client::find(&destinations[0].inputs.state.machine, sbatch)?)
         }
-    }
-}
-
-fn locally(
-    context: &Context,
-    environment: &Environment,
-    options: &Options,
-    may_build: bool,
-    timings: &Option<PathBuf>,
-) -> Result<Report> {
-    let install = |plan: &Plan| {
-        // A prefix that cannot be used should show now, not after the build.
-        environment.lock()?;
-        note_untested(context, plan)?;
-        let builder = Builder {
-            may_build,
-            timings: timings.clone(),
-            ..context.builder()?
-        };
-        let realized = builder.realize(plan, plan.requested.clone())?;
-        add_to_environment(context, environment, plan, &realized, options.is_exact)
+        Executor::Local { .. } => None,
     };
-    let active = ActivePlan::begin(context, &options.request)?;
-    install(&active.plan).or_else(|error| install(&active.fall_back_to_upstream(error)?))
-}
-
-/// Finds a bad plan or prefix before any build, and keeps `gc` from what the destinations share.
-fn begin_all(destinations: &[Destination], request: &Request) -> Result<Work> {
-    for destination in destinations {
-        destination.context.plan(request)?;
-    }
-    let root_lock = destinations[0].context.root()?.begin_work()?;
-    for destination in destinations {
+    let mut plans = Vec::new();
+    for (destination, resolution) in destinations.iter().zip(resolutions) {
+        plans.push(ActivePlan::of(
+            &destination.inputs,
+            &destination.request,
+            resolution,
+        )?);
+        // A prefix that cannot be used should show now, and not after the builds.
         destination.environment.lock()?;
     }
-    Ok(root_lock)
-}
-
-fn through_slurm(
-    client: &Client,
-    destinations: &[Destination],
-    options: &Options,
-) -> Result<Vec<Report>> {
-    let request = &options.request;
-    let _root_lock = begin_all(destinations, request)?;
-    let mut fetched = Vec::new();
-    for destination in destinations {
-        fetched.push(fetch_for_slurm(&destination.context, request)?);
-    }
-    let first = &destinations[0].context;
-    let root = first.root()?;
-    let mut work = Vec::new();
-    for (destination, Fetched { plan, .. }) in destinations.iter().zip(&fetched) {
-        let mut handoff = Handoff::new(&destination.context.config, request, plan);
-        // The default root may be another folder on a compute node.
-        handoff.config.settings.root = Some(root.path().to_owned());
-        work.push(slurm::Work {
-            plan,
-            command: Handoff::command("slurm-job")?,
-            input: handoff.to_line()?,
-        });
-    }
-    let cpus = first.settings().jobs.map(usize::from);
-    let mut built_keys = slurm::build(client, root, &work, cpus)?;
-
+    let mut by_jobs = match &client {
+        Some(client) => build_through_slurm(client, &mut plans)?.into_iter(),
+        None => Vec::new().into_iter(),
+    };
     let mut reports = Vec::new();
-    for (
-        Destination {
-            context,
-            environment,
-        },
-        Fetched { plan, downloaded },
-    ) in destinations.iter().zip(fetched)
-    {
-        let builder = Builder {
-            may_build: false,
-            ..context.builder()?
-        };
-        let mut realized = builder.realize(&plan, plan.requested.clone())?;
-        for id in plan.ids() {
-            // What destinations share counts for the first, as it does without Slurm.
-            if built_keys.remove(&plan.nodes[id].key) {
-                realized.built.push(id);
-            }
+    for (destination, active) in destinations.iter().zip(&mut plans) {
+        let inputs = &destination.inputs;
+        if let Some(name) = inputs
+            .state
+            .environment_name()
+            .filter(|_| destinations.len() > 1)
+        {
+            event::status(format!("environment {name}"));
         }
-        realized.downloaded.extend(downloaded);
+        let mut realized = active.run(|plan| realize(inputs, plan, executor))?;
+        if let Some(earlier) = by_jobs.next() {
+            realized.built.extend(earlier.built);
+            realized.downloaded.extend(earlier.downloaded);
+        }
         reports.push(add_to_environment(
-            context,
-            environment,
-            &plan,
+            destination,
+            &active.plan,
             &realized,
-            options.is_exact,
+            is_exact,
         )?);
     }
     Ok(reports)
 }
 
-/// A plan whose sources are all in the root.
-struct Fetched {
-    plan: Plan,
-    /// What caches supplied.
+fn realize(inputs: &Inputs, plan: &Plan, executor: &Executor) -> Result<Realized> {
+    let mut builder = inputs.builder()?;
+    match executor {
+        Executor::Local { may_build, timings } => {
+            announce(inputs.state, &builder, plan)?;
+            builder.may_build = *may_build;
+            builder.timings = timings.clone();
+        }
+        // The jobs have built all that was missing.
+        Executor::Slurm(_) => builder.may_build = false,
+    }
+    builder.realize(plan, plan.requested.clone())
+}
+
+/// What happened to one plan's packages before and in Slurm's jobs.
+struct ByJobs {
+    built: Vec<NodeId>,
     downloaded: Vec<NodeId>,
 }
 
-fn fetch_for_slurm(context: &Context, request: &Request) -> Result<Fetched> {
-    let fetch = |plan: &Plan| {
-        note_untested(context, plan)?;
-        slurm::fetch(&context.builder()?, plan)
-    };
-    let active = ActivePlan::begin(context, request)?;
-    match fetch(&active.plan) {
-        Ok(downloaded) => Ok(Fetched {
-            plan: active.plan,
-            downloaded,
-        }),
-        Err(error) => {
-            let plan = active.fall_back_to_upstream(error)?;
-            let downloaded = fetch(&plan)?;
-            Ok(Fetched { plan, downloaded })
+/// The plans of one root are submitted together, so that they share their jobs.
+fn build_through_slurm(client: &Client, plans: &mut [ActivePlan]) -> Result<Vec<ByJobs>> {
+    let mut outcomes = Vec::new();
+    for plans in
+        plans.chunk_by_mut(|a, b| a.inputs.state.settings.root == b.inputs.state.settings.root)
+    {
+        let state = plans[0].inputs.state;
+        let mut downloads = Vec::new();
+        for active in plans.iter_mut() {
+            let (state, builder) = (active.inputs.state, active.inputs.builder()?);
+            downloads.push(active.run(|plan| {
+                announce(state, &builder, plan)?;
+                slurm::fetch(&builder, plan)
+            })?);
+        }
+        let mut work = Vec::new();
+        for ActivePlan {
+            inputs,
+            request,
+            plan,
+            ..
+        } in plans.iter()
+        {
+            let mut handoff = Handoff::new(inputs, request, plan);
+            // The default root may be another folder on a compute node.
+            handoff.config.settings.root = Some(state.root()?.path().to_owned());
+            work.push(slurm::Work {
+                plan,
+                command: Handoff::command("slurm-job")?,
+                input: handoff.to_line()?,
+            });
+        }
+        let cpus = state.settings.jobs.map(usize::from);
+        let mut built_keys =
+            slurm::build(client, state.root()?, &work, cpus, state.settings.verbose)?;
+        for (ActivePlan { plan, .. }, downloaded) in plans.iter().zip(downloads) {
+            // What plans share counts for the first, as it does without Slurm.
+            let built = plan
+                .ids()
+                .filter(|id| built_keys.remove(&plan.nodes[*id].key));
+            outcomes.push(ByJobs {
+                built: built.collect(),
+                downloaded,
+            });
         }
     }
+    Ok(outcomes)
 }
 
-/// Names the untested packages that this root has not built either.
-fn note_untested(context: &Context, plan: &Plan) -> Result<()> {
-    let store = context.store()?;
+/// Warns of faulty builds in the caches, and names the untested packages that this root lacks.
+fn announce(state: &State, builder: &Builder, plan: &Plan) -> Result<()> {
+    let store = state.store()?;
+    faulty::warn_of_caches(&builder.caches, plan);
     let mut untested = Vec::new();
     for node in plan.nodes.iter() {
-        if node.package.status == Some(Status::Written)
+        if node.package.status == Some(Status::Untested)
             && matches!(store.record(node.key), Ok(None))
         {
             untested.push(&node.package);
@@ -240,25 +254,29 @@ fn note_untested(context: &Context, plan: &Plan) -> Result<()> {
 }
 
 fn add_to_environment(
-    context: &Context,
-    environment: &Environment,
+    destination: &Destination,
     plan: &Plan,
     realized: &Realized,
     is_exact: bool,
 ) -> Result<Report> {
+    let Destination {
+        inputs,
+        environment,
+        ..
+    } = destination;
     // A plan with an unpinned source has no lock. It can still be installed, but not repaired.
     let lock = plan
-        .lock_file(&context.config)
+        .lock_file(&inputs.config)
         .and_then(|lock| lock.text())
         .ok();
     let changed = environment.install(
-        context.store()?,
+        inputs.state.store()?,
         plan,
         &realized.outputs,
         lock.as_deref(),
         is_exact,
     )?;
-    event::status(format!(
+    let mut status = Diagnostic::new(format!(
         "{} {} in {} (generation {})",
         if changed.is_new {
             "installed"
@@ -274,12 +292,14 @@ fn add_to_environment(
         package.external.is_none() && package.recipe.as_ref().is_some_and(|it| it.test.is_some())
     };
     if plan.installed().into_iter().any(has_test) {
-        let mut command = format!("rocbuild test{}", place_flags(context, environment));
-        for folder in &context.flags.recipe_folders {
-            command += &format!(" --recipes {}", shell_word(folder));
+        let mut test = inputs.config.command("test");
+        let usual = inputs.state.environment(None);
+        if !usual.is_ok_and(|usual| usual.prefix == environment.prefix) {
+            test = test.flag("prefix", environment.prefix.display());
         }
-        event::status(format!("next, on a machine with the GPUs: {command}"));
+        status = status.hint(Hint::run("next, on a machine with the GPUs: {}", test));
     }
+    event::status(status);
     let names = |ids: &[NodeId]| {
         ids.iter()
             .map(|id| plan.package(*id).name.clone())
@@ -292,23 +312,4 @@ fn add_to_environment(
         built: names(&realized.built),
         downloaded: names(&realized.downloaded),
     })
-}
-
-/// The flags that lead another command to this environment.
-fn place_flags(context: &Context, environment: &Environment) -> String {
-    let is_default = context
-        .environment(None)
-        .is_ok_and(|default| default.prefix == environment.prefix);
-    if let Some(name) = context
-        .flags
-        .environment
-        .as_ref()
-        .filter(|_| is_default && context.flags.project.is_none())
-    {
-        return format!(" --env {name}");
-    }
-    if is_default && context.flags.root.is_none() && context.flags.project.is_none() {
-        return String::new();
-    }
-    format!(" --prefix {}", shell_word(&environment.prefix))
 }

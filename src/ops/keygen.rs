@@ -1,6 +1,6 @@
 //! Makes a key pair for signing cache entries.
 
-use super::context::Context;
+use super::state::State;
 use crate::cache::keys;
 use anyhow::Result;
 use serde::Serialize;
@@ -14,8 +14,8 @@ pub struct Report {
 }
 
 /// `name` is the files' path, without an extension.
-pub fn run(context: &Context, name: &Path) -> Result<Report> {
-    let ([secret_file, public_file], public_key) = keys::generate(name, &context.machine)?;
+pub fn run(state: &State, name: &Path) -> Result<Report> {
+    let ([secret_file, public_file], public_key) = keys::generate(name, &state.machine)?;
     Ok(Report {
         secret_file,
         public_file,

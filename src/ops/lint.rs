@@ -1,11 +1,15 @@
 //! Looks for mistakes in recipes and profiles.
 
-use super::context::Context;
+use super::inputs::Inputs;
 use crate::{
     author::{lint, lint_releases},
-    diagnostic::{Diagnostic, Kind},
-    event::{self, Event},
+    config::Config,
+    diagnostic::{
+        Diagnostic, Kind,
+        event::{self, Event},
+    },
     export,
+    plan::Planner,
 };
 use anyhow::Result;
 use serde::Serialize;
@@ -26,20 +30,27 @@ impl Report {
 }
 
 /// With no names, it looks at all recipes and profiles.
-pub fn run(context: &Context, names: &[String]) -> Result<Report> {
-    let mut host = context.host_facts();
-    host.origin = context.origin();
-    host.detection = context.detect_gpus().unwrap_or_default();
-    let store = context.store().ok();
-    let planner = context.planner(&host)?;
+pub fn run(inputs: &Inputs, names: &[String]) -> Result<Report> {
+    let host = inputs.host_facts(inputs.detect_gpus().unwrap_or_default());
+    let store = inputs.state.store().ok();
+    // It is today's recipes that are to be checked, whatever a lock holds.
+    let config = Config {
+        lock: None,
+        ..inputs.config.clone()
+    };
+    let planner = Planner {
+        config: &config,
+        lock: None,
+        ..inputs.planner(&host)?
+    };
     let mut errors = lint_releases::faults(planner.catalog)?;
     if names.is_empty() {
         for name in planner.catalog.names() {
             errors.extend(lint::recipe(planner, name));
             errors.extend(export::lint::recipe(planner, store, name));
         }
-        for name in context.profiles.names() {
-            errors.extend(lint::profile(&context.profiles, planner.catalog, name));
+        for name in inputs.profiles.names() {
+            errors.extend(lint::profile(&inputs.profiles, planner.catalog, name));
         }
     }
     for name in names {

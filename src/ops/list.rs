@@ -1,12 +1,12 @@
 //! Lists recipes, profiles, installed packages, generations or environments.
 
-use super::context::Context;
+use super::{faulty, state::State};
 use crate::{
-    config::overrides::Override,
+    config::{overrides::Override, profile::Profiles},
+    digest::key::OutputId,
     environment::{Environment, generation::Generation, origins::Origins},
     files,
-    key::OutputId,
-    recipe::{Value, Version, schema::Status},
+    recipe::{Origin, Value, Version, schema::Status},
 };
 use anyhow::Result;
 use serde::Serialize;
@@ -26,6 +26,9 @@ pub struct ListedRecipe {
 pub struct ListedVersion {
     pub version: Version,
     pub status: Option<Status>,
+    /// The only origin of sources that the status holds for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub built_from: Option<Origin>,
 }
 
 #[derive(Serialize)]
@@ -75,10 +78,11 @@ pub struct ListedEnvironment {
     pub own_bytes: u64,
 }
 
-pub fn recipes(context: &Context) -> Result<Vec<ListedRecipe>> {
-    let catalog = context.catalog()?;
+/// All the recipes, or the named one.
+pub fn recipes(state: &State, name: Option<&str>) -> Result<Vec<ListedRecipe>> {
+    let catalog = state.catalog()?;
     let mut listed = Vec::new();
-    for name in catalog.names() {
+    for name in name.map_or(Vec::from_iter(catalog.names()), |name| vec![name]) {
         let recipe = catalog.get(name)?;
         let versions = recipe
             .versions
@@ -86,6 +90,7 @@ pub fn recipes(context: &Context) -> Result<Vec<ListedRecipe>> {
             .map(|(version, release)| ListedVersion {
                 version: version.clone(),
                 status: release.status,
+                built_from: release.built_from,
             });
         listed.push(ListedRecipe {
             name: name.to_owned(),
@@ -96,19 +101,21 @@ pub fn recipes(context: &Context) -> Result<Vec<ListedRecipe>> {
     Ok(listed)
 }
 
-pub fn profiles(context: &Context) -> Result<Vec<ListedProfile>> {
+pub fn profiles(state: &State) -> Result<Vec<ListedProfile>> {
     let mut listed = Vec::new();
-    for name in context.profiles.names() {
+    let settings = &state.settings;
+    let profiles = Profiles::new(&settings.profile_folders, &settings.recipe_folders)?;
+    for name in profiles.names() {
         listed.push(ListedProfile {
             name: name.to_owned(),
-            summary: context.profiles.file(name)?.summary.unwrap_or_default(),
+            summary: profiles.file(name)?.summary.unwrap_or_default(),
         });
     }
     Ok(listed)
 }
 
-pub fn installed(context: &Context, prefix: Option<&Path>) -> Result<Vec<InstalledPackage>> {
-    let generation = context.environment(prefix)?.open()?.generation;
+pub fn installed(state: &State, prefix: Option<&Path>) -> Result<Vec<InstalledPackage>> {
+    let (_, generation) = faulty::open_environment(state, prefix)?;
     let mut listed = Vec::new();
     for (name, member) in generation.packages {
         listed.push(InstalledPackage {
@@ -122,8 +129,8 @@ pub fn installed(context: &Context, prefix: Option<&Path>) -> Result<Vec<Install
     Ok(listed)
 }
 
-pub fn generations(context: &Context, prefix: Option<&Path>) -> Result<Vec<ListedGeneration>> {
-    let environment = context.environment(prefix)?;
+pub fn generations(state: &State, prefix: Option<&Path>) -> Result<Vec<ListedGeneration>> {
+    let environment = state.environment(prefix)?;
     let current = environment.open()?.number;
     let mut listed = Vec::new();
     for number in environment.numbers()? {
@@ -131,7 +138,7 @@ pub fn generations(context: &Context, prefix: Option<&Path>) -> Result<Vec<Liste
         listed.push(ListedGeneration {
             generation: number,
             current: number == current,
-            packages: members(context, &generation)?,
+            packages: members(state, &generation)?,
             requested: generation.requested,
             created: generation.created,
             command: generation.command,
@@ -140,14 +147,14 @@ pub fn generations(context: &Context, prefix: Option<&Path>) -> Result<Vec<Liste
     Ok(listed)
 }
 
-fn members(context: &Context, generation: &Generation) -> Result<Vec<ListedMember>> {
+fn members(state: &State, generation: &Generation) -> Result<Vec<ListedMember>> {
     let origins = Origins::of(generation)?;
     let mut listed = Vec::new();
     for (name, member) in &generation.packages {
         let mut options = BTreeMap::new();
         let mut overrides = Vec::new();
         if let Some((lock, locked)) = origins.get(name) {
-            let recipe = context.catalog()?.get(name).ok();
+            let recipe = state.catalog()?.get(name).ok();
             let default = |option: &str| recipe.as_ref()?.default_of(option, &locked.version);
             options = locked.options.clone();
             options.retain(|option, value| default(option) != Some(value));
@@ -169,8 +176,8 @@ fn members(context: &Context, generation: &Generation) -> Result<Vec<ListedMembe
 }
 
 /// Every environment of the root that has a generation.
-pub fn environments(context: &Context) -> Result<Vec<ListedEnvironment>> {
-    let store = context.store()?;
+pub fn environments(state: &State) -> Result<Vec<ListedEnvironment>> {
+    let store = state.store()?;
     let mut used = Vec::new();
     let mut users = BTreeMap::<OutputId, usize>::new();
     for environment in Environment::all(store.root)? {

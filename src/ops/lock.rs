@@ -1,12 +1,15 @@
 //! Writes a plan to the lock file, or under `--locked` only checks it.
 
-use super::context::Context;
+use super::{
+    inputs::{Asked, Inputs},
+    state::State,
+};
 use crate::{
-    config::lock::LockFile,
-    diff::{self, Change, Description},
-    event,
+    config::lock::{LockFile, LockPolicy},
+    diagnostic::{Hint, event},
+    environment::diff::{self, Change, Description},
     plan::{
-        Plan, Request,
+        Plan, Resolution,
         package::{Location, Source},
     },
     source::debian,
@@ -23,25 +26,50 @@ pub struct Report {
     pub changes: Vec<Change>,
 }
 
-/// `is_of_project` says that the request is the project's own.
-pub fn run(context: &Context, request: &Request, is_of_project: bool) -> Result<Report> {
-    let plan = context.plan(request)?;
-    if !context.settings().locked {
-        return write(context, &plan, is_of_project);
+pub(super) fn inputs<'a>(state: &'a State, asked: &Asked) -> Result<Inputs<'a>> {
+    if state.flags.lock_file.is_none() {
+        state.ensure_chosen()?;
     }
-    event::status(format!("{} holds", context.lock_path().display()));
+    let policy = match asked.packages.is_empty() {
+        true => LockPolicy::Renew,
+        false => LockPolicy::Ignore,
+    };
+    Inputs::with_policy(state, policy)
+}
+
+/// A mistake in any environment's plan shows before a lock is written.
+pub fn run(states: &[State], asked: &Asked) -> Result<Vec<Report>> {
+    let mut resolved = Vec::new();
+    for state in states {
+        let inputs = inputs(state, asked)?;
+        resolved.push((inputs.resolve(&inputs.request(asked)?)?, inputs));
+    }
+    let mut reports = Vec::new();
+    for (Resolution { plan, notices, .. }, inputs) in resolved {
+        notices.into_iter().for_each(event::send);
+        reports.push(match inputs.state.settings.locked {
+            true => confirm(&inputs, &plan)?,
+            false => write(&inputs, &plan, asked.is_empty())?,
+        });
+    }
+    Ok(reports)
+}
+
+fn confirm(inputs: &Inputs, plan: &Plan) -> Result<Report> {
+    event::status(format!("{} holds", inputs.state.lock_path().display()));
     Ok(Report {
-        lock: plan.lock_file(&context.config)?,
+        lock: plan.lock_file(&inputs.config)?,
         changes: Vec::new(),
     })
 }
 
-pub(super) fn write(context: &Context, plan: &Plan, is_of_project: bool) -> Result<Report> {
-    let mut lock = plan.lock_file(&context.config)?;
-    if is_of_project && context.flags.profiles.is_empty() {
-        lock.project = context.config.project_digest;
+/// `is_of_project` says that the request is the project's own.
+pub(super) fn write(inputs: &Inputs, plan: &Plan, is_of_project: bool) -> Result<Report> {
+    let mut lock = plan.lock_file(&inputs.config)?;
+    if is_of_project && inputs.state.flags.profiles.is_empty() {
+        lock.project = inputs.config.project_digest;
     }
-    let path = context.lock_path();
+    let path = inputs.state.lock_path();
     let changes = match LockFile::read(&path) {
         Ok((old, _)) => diff::changes(Description::of_lock(&old), Description::of_lock(&lock)),
         Err(_) => Vec::new(),
@@ -51,11 +79,11 @@ pub(super) fn write(context: &Context, plan: &Plan, is_of_project: bool) -> Resu
     for change in &changes {
         event::status(format!("  {change}"));
     }
-    warn_of_expiry(context, plan);
+    warn_of_expiry(inputs, plan);
     Ok(Report { lock, changes })
 }
 
-fn warn_of_expiry(context: &Context, plan: &Plan) {
+fn warn_of_expiry(inputs: &Inputs, plan: &Plan) {
     let expires = |source: &Source| matches!(&source.location, Location::Debian { suite, .. } if debian::is_rolling(suite));
     let packages = plan.nodes.iter().map(|node| &node.package);
     let expiring: Vec<_> = packages
@@ -64,14 +92,17 @@ fn warn_of_expiry(context: &Context, plan: &Plan) {
     if expiring.is_empty() {
         return;
     }
-    let command = context
-        .renewal_command()
-        .replacen(" lock", " mirror create --locked", 1);
+    let mirror = inputs
+        .config
+        .command("mirror create")
+        .switch("locked")
+        .flag("out", "DIR")
+        .without_choices();
     event::warn(
         diagnostic!(
             "the sources of {} are from Debian's testing or unstable, whose files expire when a newer version arrives",
             listed(expiring)
         )
-        .hint(format!("keep them: `{command} --out DIR`")),
+        .hint(Hint::run("keep them: {}", mirror)),
     );
 }

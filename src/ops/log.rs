@@ -1,7 +1,11 @@
 //! Finds a package's latest build log.
 
-use super::context::Context;
-use crate::{builder::log, plan::request::Spec};
+use super::state::State;
+use crate::{
+    builder::log,
+    diagnostic::{Hint, rocbuild},
+    plan::request::Spec,
+};
 use anyhow::{Result, bail, ensure};
 use serde::{Serialize, Serializer, ser::Error};
 use std::{
@@ -54,14 +58,16 @@ impl Serialize for LogText {
     }
 }
 
-pub fn run(context: &Context, options: &Options) -> Result<Report> {
+pub fn run(state: &State, options: &Options) -> Result<Report> {
     let Spec { name, version } = &options.package;
-    let Some(path) = log::latest(context.root()?, name, version.as_ref())? else {
-        let catalog = context.catalog()?;
+    let Some(path) = log::latest(state.root()?, name, version.as_ref())? else {
+        let catalog = state.catalog()?;
         ensure!(catalog.has(name), catalog.unknown(name));
         bail!(
-            diagnostic!("this root has no such log of {name}")
-                .hint(format!("`rocbuild install {name}` builds it"))
+            diagnostic!("this root has no such log of {name}").hint(Hint::run(
+                "{} builds it",
+                rocbuild("install").argument(name)
+            ))
         );
     };
     let text = (!options.path_only).then(|| LogText(path.clone()));

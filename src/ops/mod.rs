@@ -1,51 +1,51 @@
-//! Operations: one for each verb. Each takes a `Context` and its options, sends events while it
-//! works, and returns a `Report`, which is what `--json` prints.
+//! Operations: one for each verb. Each takes the `State`, or the `Inputs` if it plans, sends events
+//! while it works, and returns a `Report`, which is what `--json` prints.
 
+mod active_plan;
 pub mod audit;
 pub mod bump;
 pub mod completions;
 pub mod consumer;
-mod context;
 pub mod develop;
 pub mod diff;
 pub mod doctor;
 pub mod env;
 mod estimate;
 pub mod export;
+mod faulty;
 pub mod fetch;
 pub mod gc;
 pub mod graph;
 mod handoff;
+mod inputs;
 pub mod install;
 pub mod keygen;
 pub mod lint;
 pub mod list;
 pub mod lock;
-mod locked_plan;
 pub mod log;
-pub mod matrix;
 pub mod mirror;
 pub mod module;
 pub mod new;
 pub mod pack;
 pub mod path;
 pub mod plan;
-mod planning;
 pub mod provenance;
 pub mod push;
 mod repair;
 pub mod reproduce;
-pub mod request;
 pub mod rollback;
 pub mod run;
 pub mod sbom;
 pub mod shell;
 pub mod show;
 pub mod slurm_job;
+mod state;
 pub mod sync;
 pub mod test;
 pub mod uninstall;
 pub mod verify;
 
-pub use context::{Context, LockUse};
 pub use handoff::Handoff;
+pub use inputs::{Asked, Inputs};
+pub use state::State;

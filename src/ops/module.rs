@@ -1,8 +1,8 @@
 //! Makes a modulefile for an environment.
 
-use super::context::Context;
+use super::{faulty, state::State};
 use crate::{
-    event,
+    diagnostic::event,
     export::modulefile::{self, Language},
     files,
 };
@@ -35,10 +35,9 @@ pub enum Made {
     Path(PathBuf),
 }
 
-pub fn run(context: &Context, options: &Options) -> Result<Report> {
-    let environment = context.environment(options.prefix.as_deref())?;
-    let generation = environment.open()?.generation;
-    let of_environment = context
+pub fn run(state: &State, options: &Options) -> Result<Report> {
+    let (environment, generation) = faulty::open_environment(state, options.prefix.as_deref())?;
+    let of_environment = state
         .environment_name()
         .filter(|_| options.prefix.is_none());
     let given = options

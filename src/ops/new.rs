@@ -1,11 +1,11 @@
 //! Starts a recipe from a source.
 
-use super::context::Context;
+use super::state::State;
 use crate::{
     author::{new::Draft, start::Start},
-    event, files,
+    diagnostic::{Hint, event, rocbuild},
+    files,
     recipe::{Catalog, Version},
-    text::shell_word,
 };
 use anyhow::{Result, ensure};
 use serde::Serialize;
@@ -27,18 +27,22 @@ pub struct Report {
     pub path: PathBuf,
 }
 
-pub fn run(context: &Context, options: Options) -> Result<Report> {
-    let _root_lock = context.root()?.begin_work()?;
-    let fetcher = context.fetcher()?;
+pub fn run(state: &State, options: Options) -> Result<Report> {
+    let _root_lock = state.root()?.begin_work()?;
+    let fetcher = state.fetcher()?;
     let start = Start::find(&options.source, options.version.as_ref(), &fetcher)?;
     let draft = Draft::new(start, options.name, options.version)?;
     let name = &draft.name;
-    let path = recipe_path(context, options.out.as_deref(), name);
-    let folder = shell_word(path.parent().expect("it is in a folder"));
-    let bump = format!("`rocbuild bump {name} VERSION --recipes {folder}` adds a version to it");
+    let path = recipe_path(state, options.out.as_deref(), name);
+    let folder = path.parent().expect("it is in a folder").display();
+    let bump = rocbuild("bump")
+        .argument(name)
+        .argument("VERSION")
+        .flag("recipes", folder);
     ensure!(
         !path.exists(),
-        diagnostic!("{} already exists", path.display()).hint(&bump)
+        diagnostic!("{} already exists", path.display())
+            .hint(Hint::run("{} adds a version to it", bump))
     );
     if Catalog::new(&[])?.has(name) {
         event::warn(
@@ -46,9 +50,7 @@ pub fn run(context: &Context, options: Options) -> Result<Report> {
                 "{} takes the place of the built-in recipe {name}, for its dependents too",
                 path.display()
             )
-            .hint(format!(
-                "to keep the built-in one, pass --name; or remove the file, and {bump}"
-            )),
+            .hint(Hint::run("to keep the built-in one, pass --name; or remove the file, and {} adds a version to it", bump)),
         );
     }
     let summary = options.summary.as_deref();
@@ -61,12 +63,8 @@ pub fn run(context: &Context, options: Options) -> Result<Report> {
 }
 
 /// Where a new recipe goes: in `out`, or else the last folder of recipes, or else the current one.
-pub(super) fn recipe_path(context: &Context, out: Option<&Path>, name: &str) -> PathBuf {
-    let last = context
-        .settings()
-        .recipe_folders
-        .last()
-        .map(PathBuf::as_path);
+pub(super) fn recipe_path(state: &State, out: Option<&Path>, name: &str) -> PathBuf {
+    let last = state.settings.recipe_folders.last().map(PathBuf::as_path);
     out.or(last)
         .unwrap_or(Path::new("."))
         .join(format!("{name}.toml"))

@@ -1,8 +1,8 @@
 //! Finds the folder that holds a package's files.
 
-use super::context::Context;
+use super::inputs::Inputs;
 use crate::{
-    diagnostic::{Diagnose, Diagnostic},
+    diagnostic::{Diagnose, Diagnostic, Hint, rocbuild},
     plan::{Package, Request},
     recipe::Version,
 };
@@ -17,14 +17,14 @@ pub struct Report {
     pub path: PathBuf,
 }
 
-pub fn run(context: &Context, request: &Request) -> Result<Report> {
-    let plan = context.plan(request)?;
+pub fn run(inputs: &Inputs, request: &Request) -> Result<Report> {
+    let plan = inputs.plan(request)?;
     let node = &plan.nodes[plan.requested[0]];
     let package = &node.package;
     let path = match &package.external {
         Some(external) => external.prefix.clone(),
         None => {
-            let store = context.store()?;
+            let store = inputs.state.store()?;
             let record = store.find(node.key)?.or_diagnose(|| not_built(package))?;
             store.tree(record.output)
         }
@@ -37,6 +37,8 @@ pub fn run(context: &Context, request: &Request) -> Result<Report> {
 }
 
 pub(super) fn not_built(package: &Package) -> Diagnostic {
-    diagnostic!("{package} has not been built with these options")
-        .hint(format!("run `rocbuild install {}`", package.spec()))
+    diagnostic!("{package} has not been built with these options").hint(Hint::run(
+        "run {}",
+        rocbuild("install").argument(package.spec()),
+    ))
 }

@@ -1,12 +1,12 @@
 //! Says what `install` would do, and why.
 
-use super::{context::Context, estimate};
+use super::{estimate, faulty, inputs::Inputs};
 use crate::{
     builder::forecast::{Action, Forecast},
-    diff::{self, Change, Description},
+    digest::key::InputKey,
+    environment::diff::{self, Change, Description},
     gpu::Targets,
-    key::InputKey,
-    plan::{Node, Plan, Request, package::Location},
+    plan::{Node, Plan, Request},
     recipe::{Version, schema::Status},
     toolchain::ToolchainKind,
 };
@@ -63,12 +63,14 @@ pub enum Against<'a> {
     Project,
 }
 
-pub fn run(context: &Context, request: &Request, against: Against) -> Result<Report> {
-    let plan = context.plan(request)?;
+pub fn run(inputs: &Inputs, request: &Request, against: Against) -> Result<Report> {
+    let plan = inputs.plan(request)?;
+    let caches = inputs.state.caches()?;
+    faulty::warn_of_caches(&caches, &plan);
     let forecast = Forecast::new(
         &plan,
-        context.store()?,
-        &context.caches()?,
+        inputs.state.store()?,
+        &caches,
         plan.requested.clone(),
     )?;
     let packages = forecast
@@ -78,23 +80,23 @@ pub fn run(context: &Context, request: &Request, against: Against) -> Result<Rep
         packages: packages.collect(),
         gpu_targets: plan.gpu_targets.clone(),
         toolchain: plan.toolchain.kind,
-        estimate: estimate::of(context, &plan, &forecast)?,
-        changes: changes(context, &plan, against)?,
+        estimate: estimate::of(inputs, &plan, &forecast)?,
+        changes: changes(inputs, &plan, against)?,
     })
 }
 
-fn changes(context: &Context, plan: &Plan, against: Against) -> Result<Option<Vec<Change>>> {
+fn changes(inputs: &Inputs, plan: &Plan, against: Against) -> Result<Option<Vec<Change>>> {
     let environment = match against {
         Against::Nothing => return Ok(None),
-        Against::Prefix(prefix) => context.environment(Some(prefix))?,
-        Against::Project => context.environment(None)?,
+        Against::Prefix(prefix) => inputs.state.environment(Some(prefix))?,
+        Against::Project => inputs.state.environment(None)?,
     };
     let generation = match environment.current()? {
         Some(number) => environment.generation(number)?,
         None if matches!(against, Against::Project) => return Ok(None),
         None => Default::default(),
     };
-    let planned = Description::of_lock(&plan.lock_file(&context.config)?);
+    let planned = Description::of_lock(&plan.lock_file(&inputs.config)?);
     let mut changes = diff::changes(Description::of_generation(&generation)?, planned);
     changes.retain(|change| {
         change.package.is_some()
@@ -127,14 +129,13 @@ fn describe(node: &Node, action: &Action) -> PlannedPackage {
             )
         }
     };
-    let mut locations = package.sources.iter().map(|source| &source.location);
     PlannedPackage {
         name: package.name.clone(),
         version: package.version.clone(),
         action,
         reasons,
         status: package.status,
-        unpinned: locations.any(|location| matches!(location, Location::Branch { .. })),
+        unpinned: package.is_unpinned(),
         key: node.key,
         dependencies: package
             .depends

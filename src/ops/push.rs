@@ -1,13 +1,13 @@
 //! Signs built packages and puts them in a cache.
 
-use super::{context::Context, planning::ActivePlan};
+use super::{active_plan::ActivePlan, inputs::Inputs};
 use crate::{
     cache::{
         backend::Backend,
         keys,
         push::{Pushed, Pusher},
     },
-    diagnostic::{Diagnostic, Kind},
+    diagnostic::{Diagnostic, Hint, Kind, rocbuild},
     plan::Request,
 };
 use anyhow::{Result, bail, ensure};
@@ -34,17 +34,23 @@ impl Report {
         if conflicts.is_empty() {
             return None;
         }
-        let failure = diagnostic!("reproducibility failure: the cache has other bytes for {}", conflicts.join(", "))
-            .kind(Kind::CheckFailed)
-            .hint("in an empty --root, `rocbuild reproduce` with this --cache and --trust shows what varies");
+        let failure = diagnostic!(
+            "reproducibility failure: the cache has other bytes for {}",
+            conflicts.join(", ")
+        )
+        .kind(Kind::CheckFailed)
+        .hint(Hint::run(
+            "in an empty --root, {} with this --cache and --trust shows what varies",
+            rocbuild("reproduce").same_packages(),
+        ));
         Some(failure)
     }
 }
 
-pub fn run(context: &Context, options: &Options) -> Result<Report> {
+pub fn run(inputs: &Inputs, options: &Options) -> Result<Report> {
     let location = match (
-        context.flags.caches.as_slice(),
-        context.settings().caches.first(),
+        inputs.state.flags.caches.as_slice(),
+        inputs.config.settings.caches.first(),
     ) {
         ([named], _) => named,
         ([], Some(first_of_project)) => first_of_project,
@@ -53,17 +59,20 @@ pub fn run(context: &Context, options: &Options) -> Result<Report> {
     let key = options
         .key
         .clone()
-        .unwrap_or(context.in_project("rocbuild.key"));
+        .unwrap_or(inputs.state.in_project("rocbuild.key"));
     ensure!(
         options.key.is_some() || key.exists(),
         diagnostic!("no --key was given, and there is no {}", key.display())
             .kind(Kind::Usage)
-            .hint("`rocbuild cache keygen` makes one; keep it out of version control")
+            .hint(Hint::run(
+                "{} makes one; keep it out of version control",
+                rocbuild("cache keygen")
+            ))
     );
-    let backend = Backend::new(location, &context.machine)?;
-    let secret = keys::read_secret(&key, &context.machine)?;
+    let backend = Backend::new(location, &inputs.state.machine)?;
+    let secret = keys::read_secret(&key, &inputs.state.machine)?;
     ensure!(
-        backend.is_local() || !context.settings().offline,
+        backend.is_local() || !inputs.config.settings.offline,
         "--offline forbids pushing to {}",
         backend.label
     );
@@ -71,9 +80,9 @@ pub fn run(context: &Context, options: &Options) -> Result<Report> {
         backend: &backend,
         secret: &secret,
         resign: options.resign,
-        store: context.store()?,
+        store: inputs.state.store()?,
     };
-    let active = ActivePlan::begin(context, &options.request)?;
+    let active = ActivePlan::begin(inputs, &options.request)?;
     let outcome = pusher.push(&active.plan)?;
     Ok(Report { outcome })
 }

@@ -1,25 +1,26 @@
 //! Makes damaged outputs and generations again, from the store, a cache or source.
 
-use super::context::{Context, LockUse};
+use super::{inputs::Inputs, state::State};
 use crate::{
     builder,
-    config::Settings,
+    config::lock::{Lock, LockFile, LockPolicy},
+    diagnostic::event,
     environment::{
         generation::Generation,
         origins,
         verify::{self, Damage, StoredGeneration},
     },
-    event,
     plan::Request,
 };
 use anyhow::{Result, bail};
 use std::collections::BTreeSet;
 
 /// Returns the damage that is left. The caller has the root to itself.
-pub fn run(context: &Context, damage: &[Damage]) -> Result<Vec<Damage>> {
+pub fn run(state: &State, damage: &[Damage]) -> Result<Vec<Damage>> {
     // A mistyped --cache or --mirror must show before anything is changed.
-    context.builder()?;
-    let store = context.store()?;
+    state.fetcher()?;
+    state.caches()?;
+    let store = state.store()?;
     for found in damage {
         event::status(format!(
             "repairing {}: {}",
@@ -48,34 +49,30 @@ pub fn run(context: &Context, damage: &[Damage]) -> Result<Vec<Damage>> {
         }
     }
     for stored in &generations {
-        if let Err(error) = repair_generation(context, stored, damage) {
+        if let Err(error) = repair_generation(state, stored, damage) {
             event::error(&error.context(format!("cannot repair {stored}")));
         }
     }
     verify::inspect(store)
 }
 
-fn repair_generation(
-    context: &Context,
-    stored: &StoredGeneration,
-    damage: &[Damage],
-) -> Result<()> {
-    restore_outputs(context, &stored.read()?)?;
+fn repair_generation(state: &State, stored: &StoredGeneration, damage: &[Damage]) -> Result<()> {
+    restore_outputs(state, &stored.read()?)?;
     if stored.is_damaged(damage) {
-        stored.refill(context.store()?)?;
+        stored.refill(state.store()?)?;
     }
     Ok(())
 }
 
 /// Plans again as each install did, by the lock that it left in the generation.
-fn restore_outputs(context: &Context, generation: &Generation) -> Result<()> {
-    let store = context.store()?;
+fn restore_outputs(state: &State, generation: &Generation) -> Result<()> {
+    let store = state.store()?;
     // One install's lock may have drifted while another's still brings everything back.
     let mut errors = Vec::new();
     for install in generation.installs.iter().rev() {
         let wanted = generation.lost_members(store);
         if wanted.iter().any(|name| install.packages.contains(*name))
-            && let Err(error) = rebuild(context, &install.lock, &wanted)
+            && let Err(error) = rebuild(state, &install.lock, &wanted)
         {
             errors.push(error);
         }
@@ -93,23 +90,17 @@ fn restore_outputs(context: &Context, generation: &Generation) -> Result<()> {
 }
 
 /// Gets those of a lock's packages that are `lost`. All choices come from the lock.
-fn rebuild(context: &Context, lock: &str, lost: &[&str]) -> Result<()> {
-    let settings = Settings {
-        profiles: Vec::new(),
-        gpu: None,
-        toolchain: None,
-        sources: None,
-        ..context.flags.clone()
-    };
-    let context = Context::open(settings, LockUse::Given(origins::lock_document(lock)))?;
-    let lock = &context.config.lock.as_ref().expect("given above").file;
+fn rebuild(state: &State, lock: &str, lost: &[&str]) -> Result<()> {
+    let document = origins::lock_document(lock);
+    let file = LockFile::parse(&document)?;
     let request = Request {
-        overrides: lock.overrides.clone(),
-        ..Request::for_names(&lock.requested)
+        overrides: file.overrides.clone(),
+        ..Request::for_names(&file.requested)
     };
-    let plan = context.plan_quietly(&request)?;
+    let inputs = Inputs::of_lock(state, Lock::new(file, document, LockPolicy::Enforce, None)?)?;
+    let plan = inputs.resolve(&request)?.plan;
     let mut wanted = plan.installed();
     wanted.retain(|id| lost.contains(&plan.package(*id).name.as_str()));
-    context.builder()?.realize(&plan, wanted)?;
+    inputs.builder()?.realize(&plan, wanted)?;
     Ok(())
 }

@@ -1,10 +1,10 @@
 //! Builds packages again in other surroundings, and compares the bytes.
 
-use super::{context::Context, handoff::Handoff, planning::ActivePlan};
+use super::{active_plan::ActivePlan, handoff::Handoff, inputs::Inputs};
 use crate::{
     builder::Builder,
-    child,
     diagnostic::{Diagnostic, Kind},
+    host::child,
     plan::{NodeId, Plan, Request},
     reproduce::{Rebuild, Verdict},
     text::listed,
@@ -41,19 +41,17 @@ impl Report {
     }
 }
 
-pub fn run(context: &Context, options: &Options) -> Result<Report> {
-    let reproduce = |plan: &Plan| build_twice(context, options, plan);
-    let active = ActivePlan::begin(context, &options.request)?;
-    reproduce(&active.plan).or_else(|error| reproduce(&active.fall_back_to_upstream(error)?))
+pub fn run(inputs: &Inputs, options: &Options) -> Result<Report> {
+    ActivePlan::begin(inputs, &options.request)?.run(|plan| build_twice(inputs, options, plan))
 }
 
-fn build_twice(context: &Context, options: &Options, plan: &Plan) -> Result<Report> {
+fn build_twice(inputs: &Inputs, options: &Options, plan: &Plan) -> Result<Report> {
     let builder = Builder {
         from_scratch: true,
-        ..context.builder()?
+        ..inputs.builder()?
     };
     let rebuild = Rebuild::prepare(&builder, plan, subjects(plan, options))?;
-    let mut handoff = Handoff::new(&context.config, &options.request, plan);
+    let mut handoff = Handoff::new(inputs, &options.request, plan);
     handoff.config.settings.root = Some(rebuild.root().path().to_owned());
     // Another number of jobs shows an output that depends on the order of compiles.
     let jobs = if builder.jobs < 4 {
@@ -73,12 +71,14 @@ fn build_twice(context: &Context, options: &Options, plan: &Plan) -> Result<Repo
 }
 
 /// What the second process does, in its own root.
-pub fn second_build(context: &Context, options: &Options) -> Result<()> {
-    let active = ActivePlan::begin(context, &options.request)?;
+pub fn second_build(inputs: &Inputs, options: &Options) -> Result<()> {
+    let active = ActivePlan::begin(inputs, &options.request)?;
     let builder = Builder {
         from_scratch: true,
         another_date: true,
-        ..context.builder()?
+        // Equal bytes then also show that intercepting clang changed nothing.
+        plain_clang: true,
+        ..inputs.builder()?
     };
     builder.realize(&active.plan, subjects(&active.plan, options))?;
     Ok(())
@@ -93,8 +93,8 @@ fn subjects(plan: &Plan, options: &Options) -> BTreeSet<NodeId> {
 }
 
 /// Has diffoscope, if it is installed, compare two trees on standard error.
-pub fn run_diffoscope(context: &Context, trees: &[PathBuf; 2]) -> Result<()> {
-    if let Some(diffoscope) = context.machine.program("diffoscope") {
+pub fn run_diffoscope(inputs: &Inputs, trees: &[PathBuf; 2]) -> Result<()> {
+    if let Some(diffoscope) = inputs.state.machine.program("diffoscope") {
         let options = ["--exclude-directory-metadata=recursive", "--text=-"].map(PathBuf::from);
         let command = child::command(diffoscope, options.iter().chain(trees));
         command.stdout_to_stderr().unchecked().run()?;

@@ -1,6 +1,6 @@
 //! Switches an environment to another of its generations.
 
-use super::context::Context;
+use super::{faulty, state::State};
 use anyhow::Result;
 use serde::Serialize;
 use std::path::PathBuf;
@@ -17,10 +17,16 @@ pub struct Report {
     pub generation: u32,
 }
 
-pub fn run(context: &Context, options: &Options) -> Result<Report> {
-    let environment = context.environment(options.prefix.as_deref())?;
+pub fn run(state: &State, options: &Options) -> Result<Report> {
+    let environment = state.environment(options.prefix.as_deref())?;
+    let generation = environment.roll_back(options.to)?;
+    faulty::warn_of_generation(
+        state,
+        &environment.prefix,
+        &environment.generation(generation)?,
+    );
     Ok(Report {
-        generation: environment.roll_back(options.to)?,
+        generation,
         prefix: environment.prefix,
     })
 }

@@ -1,8 +1,8 @@
 //! Runs a command with an environment's variables.
 
-use super::{consumer, context::Context};
+use super::{consumer, faulty, state::State};
 use crate::environment::Environment;
-use anyhow::{Context as _, Result};
+use anyhow::{Context, Result};
 use std::{
     convert::Infallible,
     ffi::{OsStr, OsString},
@@ -20,15 +20,15 @@ pub struct Options {
 }
 
 /// The command takes this process's place, so that its signals and exit status are its own.
-pub fn run(context: &Context, options: &Options) -> Result<Infallible> {
-    let environment = context.environment(options.prefix.as_deref())?;
+pub fn run(state: &State, options: &Options) -> Result<Infallible> {
+    let (environment, _) = faulty::open_environment(state, options.prefix.as_deref())?;
     let program = &options.command[0];
-    let mut command = activated(context, &environment, program)?;
+    let mut command = activated(state, &environment, program)?;
     command.args(&options.command[1..]);
     if let Some(path) = &options.consumer {
-        let preloads = consumer::preloads(context, &environment, path)?;
+        let preloads = consumer::preloads(state, &environment, path)?;
         let mut entries: Vec<OsString> = preloads.into_iter().map(OsString::from).collect();
-        entries.extend(context.machine.variable("LD_PRELOAD").cloned());
+        entries.extend(state.machine.variable("LD_PRELOAD").cloned());
         command.env("LD_PRELOAD", entries.join(OsStr::new(":")));
     }
     Err(command.exec()).with_context(|| format!("cannot run {}", program.display()))
@@ -36,7 +36,7 @@ pub fn run(context: &Context, options: &Options) -> Result<Infallible> {
 
 /// A command that will have the environment's variables.
 pub(super) fn activated(
-    context: &Context,
+    state: &State,
     environment: &Environment,
     program: &OsStr,
 ) -> Result<Command> {
@@ -47,7 +47,7 @@ pub(super) fn activated(
         let mut entries: Vec<OsString> = front.iter().map(OsString::from).collect();
         match activation.vars.get(name) {
             Some(value) => entries.push(value.into()),
-            None => entries.extend(context.machine.variable(name).cloned()),
+            None => entries.extend(state.machine.variable(name).cloned()),
         }
         command.env(name, entries.join(OsStr::new(":")));
     }

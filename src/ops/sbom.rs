@@ -1,34 +1,34 @@
 //! Makes a bill of materials for a plan, an environment or a pack.
 
-use super::context::Context;
+use super::{faulty, inputs::Inputs, state::State};
 use crate::{host::Machine, plan::Request, sbom, toolchain::Toolchain};
-use anyhow::{Context as _, Result};
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 use std::path::Path;
 
 pub use crate::pack::read_bill as of_pack;
 pub use sbom::SpdxDocument as Report;
 
-pub fn of_plan(context: &Context, request: &Request) -> Result<Report> {
-    let components = sbom::of_plan(&context.plan(request)?, context.store()?)?;
-    let tools = match &context.toolchain {
+pub fn of_plan(inputs: &Inputs, request: &Request) -> Result<Report> {
+    let components = sbom::of_plan(&inputs.plan(request)?, inputs.state.store()?)?;
+    let tools = match &inputs.toolchain {
         Toolchain::Pinned(pinned) => Some(&**pinned),
         Toolchain::Host(_) => None,
     };
     Ok(sbom::document(
         &components,
         tools,
-        creation_time(&context.machine)?,
+        creation_time(&inputs.state.machine)?,
     ))
 }
 
-pub fn of_environment(context: &Context, prefix: Option<&Path>) -> Result<Report> {
-    let generation = context.environment(prefix)?.open()?.generation;
-    let components = sbom::of_generation(&generation, context.catalog()?)?;
+pub fn of_environment(state: &State, prefix: Option<&Path>) -> Result<Report> {
+    let (_, generation) = faulty::open_environment(state, prefix)?;
+    let components = sbom::of_generation(&generation, state.catalog()?)?;
     Ok(sbom::document(
         &components,
         None,
-        creation_time(&context.machine)?,
+        creation_time(&state.machine)?,
     ))
 }
 

@@ -1,6 +1,6 @@
 //! Opens a shell, or runs a command, in a package's build sandbox.
 
-use super::{context::Context, planning::ActivePlan};
+use super::{active_plan::ActivePlan, inputs::Inputs};
 use crate::plan::{Plan, Request};
 use anyhow::Result;
 use std::process::ExitStatus;
@@ -13,15 +13,14 @@ pub struct Options {
     pub command: Vec<String>,
 }
 
-pub fn run(context: &Context, options: &Options) -> Result<ExitStatus> {
+pub fn run(inputs: &Inputs, options: &Options) -> Result<ExitStatus> {
     let enter = |plan: &Plan| {
         let id = plan
             .find(&options.request.packages[0].name)
             .unwrap_or(plan.requested[0]);
-        context
+        inputs
             .builder()?
             .shell(plan, id, options.fresh, &options.command)
     };
-    let active = ActivePlan::begin(context, &options.request)?;
-    enter(&active.plan).or_else(|error| enter(&active.fall_back_to_upstream(error)?))
+    ActivePlan::begin(inputs, &options.request)?.run(enter)
 }

@@ -1,13 +1,16 @@
 //! Describes a package as it would be built.
 
-use super::context::Context;
+use super::{inputs::Inputs, state::State};
 use crate::{
+    diagnostic::Diagnose,
     gpu::Target,
+    host::gpu::Detection,
     plan::{
         DependencyKind, Package, Request,
         package::{Checks, Exports, Source, Steps, Substitution},
     },
     recipe::{Value, Version, schema::Status},
+    text::listed,
 };
 use anyhow::Result;
 use serde::{Serialize, Serializer};
@@ -17,10 +20,40 @@ pub struct Report {
     pub package: Package,
 }
 
-pub fn run(context: &Context, request: &Request) -> Result<Report> {
-    let plan = context.plan_without_gpu_targets(request)?;
+pub fn run(inputs: &Inputs, request: &Request) -> Result<Report> {
+    let plan = inputs.describe(request, Detection::default())?;
     let package = plan.nodes.take(plan.requested[0]).package;
     Ok(Report { package })
+}
+
+/// One of the files that a recipe is made of.
+#[derive(Serialize)]
+pub struct Text {
+    pub file: String,
+    pub text: String,
+    /// Those that the recipe's own file includes or inherits from.
+    pub other_files: Vec<String>,
+}
+
+/// The file whose path ends in `wanted`, or else the recipe's own.
+pub fn text(state: &State, name: &str, wanted: Option<&str>) -> Result<Text> {
+    let recipe = state.catalog()?.get(name)?;
+    let mut labels = Vec::from_iter(recipe.documents.iter().map(|it| it.label.clone()));
+    let position = match wanted {
+        Some(end) => labels
+            .iter()
+            .position(|label| Path::new(label).ends_with(end))
+            .or_diagnose(|| {
+                diagnostic!("the recipe of {name} has no file {end}")
+                    .hint(format!("its files are {}", listed(&labels)))
+            })?,
+        None => 0,
+    };
+    Ok(Text {
+        file: labels.remove(position),
+        text: recipe.documents[position].text.to_string(),
+        other_files: labels,
+    })
 }
 
 /// The report as JSON. What comes from the recipe is absent for an external that has none.

@@ -1,18 +1,18 @@
 //! What a job of `install --slurm` does on its compute node.
 
-use super::{context::Context, planning::ActivePlan};
-use crate::{builder::slurm, key::InputKey, plan::Request};
+use super::{active_plan::ActivePlan, inputs::Inputs};
+use crate::{builder::slurm, digest::key::InputKey, plan::Request};
 use anyhow::{Result, bail, ensure};
 
 /// Builds the package of the plan that has this key.
-pub fn run(context: &Context, request: &Request, key: InputKey) -> Result<()> {
-    let root = context.root()?;
+pub fn run(inputs: &Inputs, request: &Request, key: InputKey) -> Result<()> {
+    let root = inputs.state.root()?;
     ensure!(
         root.exists(),
         diagnostic!("this node has no root at {}", root.path().display())
             .hint("put the root on a file system that all nodes share")
     );
-    let active = ActivePlan::begin(context, request)?;
+    let active = ActivePlan::begin(inputs, request)?;
     let plan = &active.plan;
     let Some(id) = plan.ids().find(|id| plan.nodes[*id].key == key) else {
         bail!(
@@ -24,8 +24,5 @@ pub fn run(context: &Context, request: &Request, key: InputKey) -> Result<()> {
             .hint("with the host's tools or an external, all nodes must have the same files")
         );
     };
-    slurm::see_other_nodes_work(root);
-    // This also builds again a dependency that `gc` has taken since its own job ended.
-    context.builder()?.realize(plan, [id])?;
-    Ok(())
+    slurm::run_job(&inputs.builder()?, plan, id)
 }

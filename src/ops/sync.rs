@@ -1,19 +1,20 @@
 //! Makes the project's environments hold exactly what the file and its locks say.
 
 use super::{
-    context::Context,
-    install::{self, Executor},
+    inputs::{Asked, Inputs},
+    install::{self, Destination, Executor},
     lock,
+    state::State,
 };
 use crate::{
-    config::{Settings, Taken, lock::LockFile, project::FILE_NAME},
-    diagnostic::Kind,
-    event,
-    plan::{Plan, Request},
+    config::{
+        lock::{Lock, LockFile, LockPolicy},
+        project::FILE_NAME,
+    },
+    diagnostic::{Hint, Kind},
 };
 use anyhow::{Result, bail, ensure};
 use serde::Serialize;
-use std::collections::BTreeMap;
 
 pub struct Options {
     /// The environments; none for all.
@@ -34,63 +35,53 @@ pub struct Synced {
     pub installed: install::Report,
 }
 
-pub fn run(context: &Context, options: &Options) -> Result<Report> {
-    let mut named = Vec::new();
-    let with_environment = |environment| {
-        Context::new(Settings {
-            environment,
-            ..context.flags.clone()
-        })
-    };
-    for name in context.flags.environment.iter().chain(&options.names) {
-        named.push(with_environment(Some(name.clone()))?);
+pub fn run(state: &State, options: &Options) -> Result<Report> {
+    let states = chosen(state, &options.names)?;
+    let mut destinations = Vec::new();
+    for state in &states {
+        let inputs = Inputs::open(state)?;
+        ensure_syncable(&inputs)?;
+        let destination = Destination::new(inputs, &Asked::default(), None)?;
+        destination.environment.current()?;
+        destinations.push(destination);
     }
-    if named.is_empty() {
-        named = context.for_each_environment()?;
-    } else {
-        // One environment would empty another that has its prefix, whichever of them is named.
-        let unlocked = Settings {
-            environment: None,
-            locked: false,
-            lock_file: None,
-            ..context.flags.clone()
-        };
-        Context::new(unlocked)?.for_each_environment()?;
-    }
-    let contexts = match named.as_slice() {
-        [] => vec![context],
-        all => all.iter().collect(),
-    };
-    // A mistake in any environment shows before one is changed.
-    let planned: Vec<_> = contexts
-        .iter()
-        .map(|context| plan(context))
-        .collect::<Result<_>>()?;
-
-    let mut environments = Vec::new();
-    for (context, (request, plan)) in contexts.into_iter().zip(planned) {
-        if let Some(name) = context.environment_name() {
-            event::status(format!("environment {name}"));
+    let resolutions = install::resolve_all(&destinations)?;
+    for (Destination { inputs, .. }, resolution) in destinations.iter().zip(&resolutions) {
+        let is_followed = inputs.config.lock.as_ref().is_some_and(Lock::is_binding);
+        let is_current = is_followed && resolution.drift.is_empty();
+        if !inputs.state.settings.locked && !is_current {
+            lock::write(inputs, &resolution.plan, true)?;
         }
-        if !context.settings().locked && !is_lock_current(context, &plan) {
-            lock::write(context, &plan, true)?;
-        }
-        let options = install::Options {
-            request,
-            prefix: None,
-            executor: options.executor.clone(),
-            is_exact: true,
-        };
-        environments.push(Synced {
-            environment: context.environment_name().map(String::from),
-            installed: install::run(context, &options)?,
-        });
     }
-    Ok(Report { environments })
+    let reports = install::install_all(&destinations, resolutions, &options.executor, true)?;
+    let synced = |(state, installed): (&State, _)| Synced {
+        environment: state.environment_name().map(String::from),
+        installed,
+    };
+    Ok(Report {
+        environments: states.iter().zip(reports).map(synced).collect(),
+    })
 }
 
-fn plan(context: &Context) -> Result<(Request, Plan)> {
-    let Some(project) = &context.project else {
+/// The environments that are named, or else all.
+fn chosen(state: &State, names: &[String]) -> Result<Vec<State>> {
+    let names = state.flags.environment.iter().chain(names);
+    let named: Vec<_> = names
+        .map(|name| state.choosing(Some(name)))
+        .collect::<Result<_>>()?;
+    if named.is_empty() {
+        return state.each_environment();
+    }
+    // One environment would empty another that has its prefix, whichever of them is named.
+    let mut all = state.choosing(None)?;
+    all.flags.lock_file = None;
+    all.each_environment()?;
+    Ok(named)
+}
+
+fn ensure_syncable(inputs: &Inputs) -> Result<()> {
+    let Inputs { state, config, .. } = inputs;
+    let Some(project) = &state.project else {
         bail!(
             diagnostic!("there is no {FILE_NAME} in this folder or above it")
                 .kind(Kind::Usage)
@@ -102,12 +93,13 @@ fn plan(context: &Context) -> Result<(Request, Plan)> {
         let error = diagnostic!("missing key `packages`").hint("add `packages = [\"rccl\"]`");
         return Err(layer.document.error_at(&[], error));
     }
-    // Only `lock` may replace a lock that cannot be read.
-    if context.config.lock.is_none() && context.lock_path().exists() {
-        LockFile::read(&context.lock_path())?;
-    }
-    if let Some(lock) = context.config.lock.as_ref().filter(|lock| lock.is_enforced) {
-        ensure!(
+    match &config.lock {
+        // Only `lock` may replace a lock that cannot be read.
+        None if state.lock_path().exists() => {
+            let (file, document) = LockFile::read(&state.lock_path())?;
+            Lock::new(file, document, LockPolicy::Prefer, None)?;
+        }
+        Some(lock) if lock.policy == LockPolicy::Enforce => ensure!(
             lock.file.project.is_some(),
             diagnostic!(
                 "{} was made from flags, and not from {} alone",
@@ -115,23 +107,12 @@ fn plan(context: &Context) -> Result<(Request, Plan)> {
                 project.label
             )
             .kind(Kind::LockDrift)
-            .hint(format!(
-                "run `{}`, or use `install --locked`",
-                context.renewal_command()
+            .hint(Hint::run(
+                "run {}, or use `install --locked`",
+                config.command("lock")
             ))
-        );
+        ),
+        _ => {}
     }
-    context.environment(None)?.current()?;
-    let request = context.complete(Request::default(), &BTreeMap::new())?;
-    let plan = context.plan_quietly(&request)?;
-    Ok((request, plan))
-}
-
-fn is_lock_current(context: &Context, plan: &Plan) -> bool {
-    let is_followed = context
-        .config
-        .lock
-        .as_ref()
-        .is_some_and(|lock| lock.taken == Taken::Everything);
-    is_followed && context.ensure_no_drift(plan).is_ok()
+    Ok(())
 }

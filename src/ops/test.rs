@@ -1,17 +1,20 @@
 //! Runs the installed packages' tests on this machine, outside any sandbox.
 
-use super::{context::Context, run::activated};
+use super::{faulty, run::activated, state::State};
 use crate::{
-    diagnostic::{Diagnostic, Kind},
+    diagnostic::{Diagnostic, Kind, event},
     environment::{Environment, generation::Generation, origins::Origins},
-    event::Task,
     files,
     recipe::{self, Recipe, schema::Test},
     text::listed,
 };
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::Serialize;
-use std::{path::Path, process::Stdio};
+use std::{
+    io::{BufRead, BufReader},
+    path::Path,
+    process::Stdio,
+};
 
 #[derive(Serialize)]
 pub struct Report {
@@ -37,10 +40,14 @@ impl Report {
     }
 }
 
-pub fn run(context: &Context, prefix: Option<&Path>) -> Result<Report> {
-    let environment = context.environment(prefix)?;
-    let generation = environment.open()?.generation;
-    let catalog = context.catalog()?;
+/// Each line of the tests goes to `show` as it comes, since a test that hangs never ends.
+pub fn run(
+    state: &State,
+    prefix: Option<&Path>,
+    show: &dyn Fn(&str) -> Result<()>,
+) -> Result<Report> {
+    let (environment, generation) = faulty::open_environment(state, prefix)?;
+    let catalog = state.catalog()?;
     let mut tests = Vec::new();
     for (name, member) in &generation.packages {
         if member.output.is_none() || !catalog.has(name) {
@@ -48,7 +55,14 @@ pub fn run(context: &Context, prefix: Option<&Path>) -> Result<Report> {
         }
         let recipe = catalog.get(name)?;
         if let Some(test) = &recipe.test {
-            tests.push(run_one(context, &environment, &generation, &recipe, test)?);
+            tests.push(run_one(
+                state,
+                &environment,
+                &generation,
+                &recipe,
+                test,
+                show,
+            )?);
         }
     }
     ensure!(
@@ -60,43 +74,65 @@ pub fn run(context: &Context, prefix: Option<&Path>) -> Result<Report> {
 }
 
 fn run_one(
-    context: &Context,
+    state: &State,
     environment: &Environment,
     generation: &Generation,
     recipe: &Recipe,
     test: &Test,
+    show: &dyn Fn(&str) -> Result<()>,
 ) -> Result<Outcome> {
     let package = recipe.name();
-    let _task = Task::start(format!("testing {package}"));
+    event::status(format!("testing {package}"));
     // Those who test a shared installation cannot write to its root.
     let folder = tempfile::tempdir()?;
     for name in &test.files {
         let path = files::inside(folder.path(), Path::new(name))?;
         files::write_atomically(&path, recipe.read_side_file("tests", name)?)?;
     }
-    let mut command = activated(context, environment, "bash".as_ref())?;
+    let mut command = activated(state, environment, "bash".as_ref())?;
     command
         .args(["-euo", "pipefail", "-c", &test.run])
         .current_dir(&folder)
         .env("PREFIX", &environment.prefix)
-        .envs(option_variables(generation, package)?)
-        .stderr(Stdio::inherit());
-    let ended = command.output().context("cannot run bash")?;
+        .envs(package_variables(generation, package)?)
+        .stdout(Stdio::piped());
+    let mut script = command.spawn().context("cannot run bash")?;
+    let mut output = String::new();
+    for line in BufReader::new(script.stdout.take().expect("piped")).split(b'\n') {
+        let line = format!("{}\n", String::from_utf8_lossy(&line?));
+        show(&line)?;
+        output += &line;
+    }
+    let passed = script.wait()?.success();
+    show(&format!(
+        "{package}: {}\n",
+        if passed { "passed" } else { "FAILED" }
+    ))?;
     Ok(Outcome {
         package: package.to_owned(),
-        passed: ended.status.success(),
-        output: String::from_utf8_lossy(&ended.stdout).into_owned(),
+        passed,
+        output,
     })
 }
 
-/// The options that a package was installed with.
-fn option_variables(generation: &Generation, package: &str) -> Result<Vec<(String, String)>> {
-    let origins = Origins::of(generation)?;
-    let options = origins
-        .get(package)
-        .into_iter()
-        .flat_map(|(_, locked)| &locked.options);
-    Ok(options
-        .map(|(name, value)| (recipe::option_variable(name), value.for_build()))
-        .collect())
+/// What a recipe's script is told of its installed package, and of the others beside it.
+pub(super) fn package_variables(
+    generation: &Generation,
+    package: &str,
+) -> Result<Vec<(String, String)>> {
+    let mut variables = Vec::new();
+    for (name, member) in &generation.packages {
+        variables.push((recipe::variable("VERSION", name), member.version.clone()));
+    }
+    if let Some(member) = generation.packages.get(package) {
+        variables.push(("VERSION".into(), member.version.clone()));
+        variables.push(("GPU_TARGETS".into(), member.gpu_targets.join(";")));
+    }
+    if let Some((_, locked)) = Origins::of(generation)?.get(package) {
+        let options = locked.options.iter();
+        variables.extend(
+            options.map(|(name, value)| (recipe::variable("OPTION", name), value.for_build())),
+        );
+    }
+    Ok(variables)
 }

@@ -1,8 +1,7 @@
 //! Takes packages out of an environment.
 
-use super::context::Context;
+use super::state::State;
 use anyhow::Result;
-use serde::Serialize;
 use std::path::PathBuf;
 
 pub struct Options {
@@ -10,18 +9,14 @@ pub struct Options {
     pub names: Vec<String>,
 }
 
-#[derive(Serialize)]
-pub struct Report {
-    pub prefix: PathBuf,
-    pub generation: u32,
-}
+pub use super::rollback::Report;
 
-pub fn run(context: &Context, options: &Options) -> Result<Report> {
-    let environment = context.environment(options.prefix.as_deref())?;
+pub fn run(state: &State, options: &Options) -> Result<Report> {
+    let environment = state.environment(options.prefix.as_deref())?;
     // Before the root is touched, so that a wrong --prefix leaves nothing behind.
     environment.open()?;
-    let _root_lock = context.root()?.begin_work()?;
-    let changed = environment.change(context.store()?, |generation| {
+    let _root_lock = state.root()?.begin_work()?;
+    let changed = environment.change(state.store()?, |generation| {
         generation.remove(&options.names)
     })?;
     Ok(Report {

@@ -1,8 +1,8 @@
 //! Rehashes the store and the environments, and repairs them if asked to.
 
-use super::{context::Context, repair};
+use super::{repair, state::State};
 use crate::{
-    diagnostic::{Diagnostic, Kind},
+    diagnostic::{Diagnostic, Hint, Kind, rocbuild},
     environment::verify::{self, Damage},
 };
 use anyhow::{Result, ensure};
@@ -28,9 +28,12 @@ impl Report {
             return None;
         }
         let hint = if self.tried_to_repair {
-            "install those packages again, then run `rocbuild gc --keep 1`"
+            Hint::run(
+                "install those packages again, then run {}",
+                rocbuild("gc").flag("keep", 1),
+            )
         } else {
-            "`rocbuild verify --repair` repairs them"
+            Hint::run("{} repairs them", rocbuild("verify").switch("repair"))
         };
         Some(
             diagnostic!("damaged trees: {}", self.damage.len())
@@ -40,8 +43,8 @@ impl Report {
     }
 }
 
-pub fn run(context: &Context, options: &Options) -> Result<Report> {
-    let store = context.store()?;
+pub fn run(state: &State, options: &Options) -> Result<Report> {
+    let store = state.store()?;
     ensure!(
         store.root.exists(),
         diagnostic!("{} is not a root", store.root.path().display()).hint("name yours with --root")
@@ -55,7 +58,7 @@ pub fn run(context: &Context, options: &Options) -> Result<Report> {
         // Another repair may have come first.
         damage = verify::inspect(store)?;
         found = damage.len();
-        damage = repair::run(context, &damage)?;
+        damage = repair::run(state, &damage)?;
     }
     Ok(Report {
         repaired: found.saturating_sub(damage.len()),

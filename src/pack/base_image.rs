@@ -15,7 +15,7 @@ pub const ARCHITECTURE: &str = if cfg!(target_arch = "aarch64") {
 const MAX_DEPTH: usize = 4;
 
 pub struct BaseImage {
-    /// It is kept as it is, since it has many fields that rocbuild has no use for.
+    /// The configuration stays untyped, so that the fields that rocbuild does not know are kept.
     pub config: serde_json::Value,
     /// The lowest first.
     pub layers: Vec<PathBuf>,

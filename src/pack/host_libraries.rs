@@ -1,9 +1,10 @@
 //! Completes an image with the libraries that its programs take from the host.
 
 use crate::{
+    diagnostic::event,
     digest::Digest,
     elf::{self, dynamic},
-    event, files,
+    files,
     host::{Machine, loader},
     sbom::Component,
 };
@@ -16,7 +17,7 @@ use std::{
 
 pub struct Added {
     pub components: Vec<Component>,
-    /// Those of their folders that a loader does not search by itself.
+    /// The folders of the added libraries that a loader does not search by itself.
     pub unsearched_folders: Vec<String>,
 }
 

@@ -11,9 +11,9 @@ pub use image_name::ImageName;
 pub use oci::ImageOptions;
 
 use crate::{
-    diagnostic::Diagnose,
+    diagnostic::{Diagnose, event},
     environment::{self, generation::Generation},
-    event, files,
+    files,
     host::Machine,
     recipe::Catalog,
     sbom::{self, Component},
@@ -61,7 +61,7 @@ impl Packing<'_> {
                 && self.at.parent().is_some(),
             "--at must be a plain absolute path, such as /opt/rocm"
         );
-        environment::check_spelling(self.at, "its scripts")?;
+        environment::tree::check_spelling(self.at, "its scripts")?;
         if !self.dev {
             generation.keep_only_loaded();
         }
@@ -117,9 +117,10 @@ impl Packing<'_> {
         {
             for opened in &recipe.check.opens {
                 let (package, library) = (recipe.name(), opened.names.join(" or "));
+                let opens = format!("{package} opens {library} at run time");
                 let note = match self.image.base {
-                    Some(_) => diagnostic!("{package} opens {library} at run time, which must come from the base image"),
-                    None => diagnostic!("{package} opens {library} at run time, which is left out with all that it loads")
+                    Some(_) => diagnostic!("{opens}, which must come from the base image"),
+                    None => diagnostic!("{opens}, which is left out with all that it loads")
                         .hint("give a --base image that has it"),
                 };
                 event::note(note.hint(&opened.remedy));

@@ -88,7 +88,8 @@ struct RootFs {
 pub fn write_layout(contents: &Contents, options: &ImageOptions, layout: &Path) -> Result<()> {
     fs::create_dir_all(layout.join("blobs/sha256"))?;
     let mut layers = Vec::new();
-    let mut config = json!({ "architecture": ARCHITECTURE, "os": "linux", "rootfs": { "type": "layers", "diff_ids": [] } });
+    let rootfs = json!({ "type": "layers", "diff_ids": [] });
+    let mut config = json!({ "architecture": ARCHITECTURE, "os": "linux", "rootfs": rootfs });
     if let Some(path) = &options.base {
         let base = BaseImage::read(path, &layout.with_file_name("base"))
             .with_context(|| format!("cannot use {} as the base image", path.display()))?;

@@ -1,16 +1,20 @@
 //! Chooses each package's version and options, from the request, the profiles and its dependents.
 
-use super::{inputs::Planner, package::External, request::Request};
+use super::{
+    inputs::Planner,
+    package::{External, OptionValue, Package},
+    request::Request,
+};
 use crate::{
     config::profile::{Chosen, Profile},
+    diagnostic::{Hint, rocbuild, suggest},
     host::rocm::Part,
     recipe::{Origin, Recipe, Requirement, Value, Version},
-    suggest,
     text::listed,
 };
 use anyhow::{Context, Result, bail};
 use std::{
-    cell::{Cell, RefCell},
+    cell::{Cell, OnceCell, RefCell},
     collections::{BTreeMap, HashMap},
     rc::Rc,
     sync::Arc,
@@ -33,17 +37,10 @@ pub struct Choice {
     pub name: String,
     pub version: Version,
     pub recipe: Option<Arc<Recipe>>,
+    pub has_locked_recipe: bool,
     pub external: Option<External>,
     /// Why the version is not the default one.
     pub explanation: Option<String>,
-}
-
-pub struct OptionValue {
-    pub value: Value,
-    /// Absent for the default.
-    pub set_by: Option<String>,
-    /// A built-in profile set it, and means it only for the versions that offer the option.
-    pub yields: bool,
 }
 
 struct ProfileOption<'a> {
@@ -77,6 +74,8 @@ pub struct Chooser<'a> {
     demands: &'a Demands,
     origin: &'a OriginUse,
     made: RefCell<HashMap<String, Rc<Choice>>>,
+    /// Set by `locked`, once a package needs the answer.
+    pub is_near_lock: OnceCell<bool>,
 }
 
 impl<'a> Chooser<'a> {
@@ -92,7 +91,23 @@ impl<'a> Chooser<'a> {
             demands,
             origin,
             made: RefCell::default(),
+            is_near_lock: OnceCell::new(),
         }
+    }
+
+    /// Takes over the choices of a plan that has been made.
+    pub fn adopt(&self, package: &Package) {
+        let choice = Choice {
+            name: package.name.clone(),
+            version: package.version.clone(),
+            recipe: package.recipe.clone(),
+            has_locked_recipe: package.has_locked_recipe,
+            external: package.external.clone(),
+            explanation: None,
+        };
+        self.made
+            .borrow_mut()
+            .insert(package.name.clone(), choice.into());
     }
 
     pub fn profile(&self) -> &'a Profile {
@@ -112,60 +127,58 @@ impl<'a> Chooser<'a> {
         }
     }
 
-    pub fn knows(&self, name: &str) -> bool {
-        self.planner.catalog.has(name) || self.profile().externals.contains_key(name)
-    }
-
     fn is_external(&self, name: &str) -> bool {
         self.profile().externals.contains_key(name) || self.in_installed_rocm(name).is_some()
     }
 
-    pub fn pin(&self, name: &str) -> Option<&str> {
-        match self.request.pins.iter().rfind(|pin| pin.package == name) {
-            Some(pin) => Some(&pin.commit),
-            None => self.profile().pins.get(name).map(String::as_str),
-        }
+    /// By today's recipe, or by the lock's if today's is gone, broken or lacks the version.
+    pub fn choose(&self, name: &str) -> Result<Rc<Choice>> {
+        let current = self.choose_from_catalog(name);
+        current.or_else(|error| self.choose_from_lock(name).ok_or(error))
     }
 
-    pub fn choose(&self, name: &str) -> Result<Rc<Choice>> {
+    pub fn choose_from_catalog(&self, name: &str) -> Result<Rc<Choice>> {
         if let Some(choice) = self.made.borrow().get(name) {
             return Ok(choice.clone());
         }
-        let choice = Rc::new(self.decide(name)?);
+        let catalog = self.planner.catalog;
+        let recipe = catalog.has(name).then(|| catalog.get(name)).transpose()?;
+        let choice = Rc::new(self.decide(name, recipe)?);
         self.made
             .borrow_mut()
             .insert(name.to_owned(), choice.clone());
         Ok(choice)
     }
 
-    fn decide(&self, name: &str) -> Result<Choice> {
-        let catalog = self.planner.catalog;
+    /// Absent if the lock has no recipe of the package, or if another version is asked for.
+    pub fn choose_from_lock(&self, name: &str) -> Option<Rc<Choice>> {
+        let recipe = self.planner.lock?.recipe(name).ok()??;
+        Some(Rc::new(Choice {
+            has_locked_recipe: true,
+            ..self.decide(name, Some(recipe.into())).ok()?
+        }))
+    }
+
+    fn decide(&self, name: &str, recipe: Option<Arc<Recipe>>) -> Result<Choice> {
         let external = self
             .declared_external(name)?
             .or_else(|| self.in_installed_rocm(name));
-        let Some((version, external)) = external else {
-            let recipe = catalog.get(name)?;
-            let (version, explanation) = self.version(&recipe)?;
-            return Ok(Choice {
-                name: name.to_owned(),
-                version,
-                recipe: Some(recipe),
-                external: None,
-                explanation,
-            });
+        let (version, explanation) = match (&external, &recipe) {
+            (Some((version, external)), _) => {
+                let by = format!("the external in {}", external.prefix.display());
+                self.ensure_accepted(name, version, &by)?;
+                (version.clone(), None)
+            }
+            (None, Some(recipe)) => self.version(recipe)?,
+            (None, None) => bail!(self.planner.catalog.unknown(name)),
         };
-        let by = format!("the external in {}", external.prefix.display());
-        self.ensure_accepted(name, &version, &by)?;
-        let mut recipe = None;
-        if catalog.has(name) {
-            recipe = Some(catalog.get(name)?);
-        }
         Ok(Choice {
             name: name.to_owned(),
             version,
             recipe,
-            external: Some(external),
-            explanation: None,
+            has_locked_recipe: false,
+            external: external.map(|(_, external)| external),
+            explanation,
         })
     }
 
@@ -236,18 +249,23 @@ impl<'a> Chooser<'a> {
         Ok(())
     }
 
-    /// What profiles set, later ones to win. A child follows its parent where it keeps the default.
+    /// What profiles set for the recipe's ancestors, and then for the recipe itself. An ancestor's
+    /// setting counts only if the recipe keeps that ancestor's default for the option.
     fn profile_options(&self, recipe: &Recipe) -> Result<Vec<ProfileOption<'a>>> {
         let mut options = Vec::new();
         for name in recipe.ancestors.iter().rev().chain([&recipe.package.name]) {
             let Some((package, values)) = self.profile().options.get_key_value(name) else {
                 continue;
             };
-            let named = self.planner.catalog.get(name)?;
+            let ancestor = (name != recipe.name()).then(|| self.planner.catalog.get(name));
+            let ancestor = ancestor.transpose()?;
             for (key, chosen) in values {
                 let default =
                     |recipe: &Recipe| recipe.options.get(key).map(|it| it.default.clone());
-                if default(&named) == default(recipe) {
+                if ancestor
+                    .as_ref()
+                    .is_none_or(|it| default(it) == default(recipe))
+                {
                     options.push(ProfileOption {
                         package,
                         key,
@@ -267,11 +285,11 @@ impl<'a> Chooser<'a> {
     ) -> Result<BTreeMap<String, OptionValue>> {
         let name = recipe.name();
         let mut options = BTreeMap::new();
-        let mut set = |key: &str, value, set_by, yields| {
+        let mut set = |key: &str, value, set_by, is_optional| {
             let option = OptionValue {
                 value,
                 set_by,
-                yields,
+                is_optional,
             };
             options.insert(key.to_owned(), option)
         };
@@ -332,8 +350,11 @@ fn checked_value(recipe: &Recipe, key: &str, given: &Value) -> Result<Value> {
     let name = recipe.name();
     let Some(spec) = recipe.options.get(key) else {
         let known = listed(recipe.options.keys());
-        let otherwise = format!("`rocbuild show {name}` describes them");
-        let hint = suggest::did_you_mean(key, recipe.options.keys(), &otherwise);
+        let otherwise = Hint::run(
+            "{} describes them",
+            rocbuild("show").argument(name).without_choices(),
+        );
+        let hint = suggest::did_you_mean(key, recipe.options.keys(), otherwise);
         bail!(diagnostic!("{name} has no option `{key}`; its options are: {known}").hint(hint));
     };
     if let Some(value) = given.like(&spec.default)

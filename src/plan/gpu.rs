@@ -1,35 +1,27 @@
 //! Decides which GPU targets a plan builds for.
 
-use super::{inputs::Planner, package::Package, suitability::Purpose};
+use super::{inputs::Planner, package::Package, request::Request, suitability::Purpose};
 use crate::{
-    diagnostic::Diagnostic,
-    event::Event,
-    gpu::{GpuChoice, Target, Targets},
+    diagnostic::{Diagnostic, event::Event},
+    gpu::{GpuChoice, Targets},
     host::gpu::{self, Gpu},
     recipe::Recipe,
     text::listed,
 };
 use anyhow::{Result, bail, ensure};
+use std::collections::BTreeSet;
 
-#[derive(Default)]
 pub(super) struct Assignment {
     pub targets: Targets,
     pub notices: Vec<Event>,
 }
 
-/// The targets that were named or found, for versions to be chosen by.
-pub(super) fn wanted(planner: &Planner) -> Vec<Target> {
-    let profile = &planner.config.profile;
-    let (_, found) = gpu::set_aside_integrated(&planner.host.detection.gpus);
-    match &profile.gpu {
-        GpuChoice::Named(targets) => targets.iter().cloned().collect(),
-        GpuChoice::Auto if found.is_empty() => profile.fallback_gpu.iter().cloned().collect(),
-        GpuChoice::Auto => found.iter().map(|gpu| gpu.target.clone()).collect(),
-    }
-}
-
 /// Gives each device package its targets.
-pub(super) fn assign(planner: &Planner, packages: &mut [Package]) -> Result<Assignment> {
+pub(super) fn assign(
+    planner: &Planner,
+    request: &Request,
+    packages: &mut [Package],
+) -> Result<Assignment> {
     let gpus = &planner.host.detection.gpus;
     let choice = &planner.config.profile.gpu;
     let is_detected = matches!(choice, GpuChoice::Auto) && !gpus.is_empty();
@@ -38,17 +30,49 @@ pub(super) fn assign(planner: &Planner, packages: &mut [Package]) -> Result<Assi
     if is_needed {
         notices.extend(check_unidentified(planner)?);
     }
-    let targets = match choice {
+    let mut targets = match choice {
         GpuChoice::Named(targets) => targets.clone(),
         GpuChoice::Auto if is_detected => choose(gpus)?.targets,
         GpuChoice::Auto => fallback(planner, is_needed, &mut notices)?,
     };
-    for package in packages {
-        if package.gpu_targets.is_some() {
-            let own = own_targets(planner, package, &targets, is_detected, &mut notices)?;
-            package.gpu_targets = Some(own);
-        }
+    let mut support = Support {
+        planner,
+        request,
+        is_detected,
+        warnings: BTreeSet::new(),
+    };
+    let has_runs_on = |package: &&Package| {
+        package
+            .recipe
+            .as_ref()
+            .is_some_and(|it| !it.runs_on.is_empty())
+    };
+    let runtimes = Vec::from_iter(packages.iter().filter(has_runs_on));
+    let mut assigned = Vec::new();
+    for package in packages
+        .iter()
+        .filter(|package| package.gpu_targets.is_some())
+    {
+        // Code for a GPU is of no use if the runtime does not know that GPU.
+        assigned.push(support.of_all([package].iter().chain(&runtimes), &targets)?);
     }
+    // Locks and Slurm jobs get these targets as named ones, so those that were left out must go.
+    match is_needed {
+        true => targets = Targets::new(assigned.iter().flat_map(Targets::iter).cloned())?,
+        false => drop(support.of_all(runtimes.iter(), &targets)?),
+    }
+    let slots = packages
+        .iter_mut()
+        .filter_map(|package| package.gpu_targets.as_mut());
+    for (slot, own) in slots.zip(assigned) {
+        *slot = own;
+    }
+    notices.extend(
+        support
+            .warnings
+            .into_iter()
+            .map(|text| Event::Warning(text.into())),
+    );
     Ok(Assignment { targets, notices })
 }
 
@@ -64,46 +88,96 @@ fn check_unidentified(planner: &Planner) -> Result<Option<Event>> {
     Ok(Some(Event::Warning(doubt)))
 }
 
-fn own_targets(
-    planner: &Planner,
-    package: &Package,
-    targets: &Targets,
+/// Checks targets against the GPUs that recipes list.
+struct Support<'a> {
+    planner: &'a Planner<'a>,
+    request: &'a Request,
     is_detected: bool,
-    notices: &mut Vec<Event>,
-) -> Result<Targets> {
-    let recipe = package
-        .recipe
-        .as_deref()
-        .expect("a device package has a recipe");
-    let (supported, unsupported): (Vec<_>, Vec<_>) = targets
-        .iter()
-        .cloned()
-        .partition(|target| recipe.supports(&package.version, target));
-    if unsupported.is_empty() {
-        return Ok(targets.clone());
+    warnings: BTreeSet<String>,
+}
+
+impl Support<'_> {
+    /// The targets that are left once each of the packages has been asked.
+    fn of_all<'p>(
+        &mut self,
+        mut packages: impl Iterator<Item = &'p &'p Package>,
+        targets: &Targets,
+    ) -> Result<Targets> {
+        packages.try_fold(targets.clone(), |left, package| self.of(package, left))
     }
-    if planner.config.settings.allow_untested_gpu {
-        notices.push(Event::Warning(diagnostic!(
-            "{package} does not list {}, so it may fail to build or to run there",
-            listed(&unsupported)
-        )));
-        return Ok(targets.clone());
+
+    fn of(&mut self, package: &Package, targets: Targets) -> Result<Targets> {
+        let recipe = package
+            .recipe
+            .as_deref()
+            .expect("it lists its GPUs in a recipe");
+        let (supported, unsupported): (Vec<_>, Vec<_>) = targets
+            .iter()
+            .cloned()
+            .partition(|target| recipe.supports(&package.version, target));
+        if unsupported.is_empty() {
+            return Ok(targets);
+        }
+        // A lock stays usable when a later recipe lists fewer GPUs.
+        let are_locked = self.planner.lock.is_some_and(|lock| {
+            let locked = lock.file.packages.get(&package.name);
+            locked.is_some_and(|locked| locked.version == package.version)
+                && unsupported
+                    .iter()
+                    .all(|target| lock.file.gpu_targets.contains(target))
+        });
+        let unsupported = listed(unsupported);
+        if self.planner.config.settings.allow_untested_gpu || are_locked {
+            self.warnings.insert(format!(
+                "{package} does not list {unsupported}, so it may fail to build or to run there"
+            ));
+            return Ok(targets);
+        }
+        let refusal = format!("{package} does not support {unsupported}");
+        // A card that merely sits in the machine need not stop a build for the others.
+        if !self.is_detected || supported.is_empty() {
+            let known = recipe
+                .supported_targets(&package.version)
+                .unwrap_or_default();
+            let error = diagnostic!("{refusal}; it supports {}", listed(known));
+            let remedies = self.remedies(package, recipe, &targets);
+            bail!(remedies.into_iter().fold(error, Diagnostic::hint));
+        }
+        self.warnings
+            .insert(format!("{refusal}, so that is left out"));
+        Ok(Targets::new(supported)?)
     }
-    let refusal = format!("{package} does not support {}", listed(&unsupported));
-    // A card that merely sits in the machine need not stop a build for the others.
-    if !is_detected || supported.is_empty() {
-        let known = recipe.supported_targets(&package.version);
-        let error = diagnostic!(
-            "{refusal}; it supports {}",
-            listed(known.unwrap_or_default())
-        );
-        let hints = remedies(planner, package, recipe, targets);
-        bail!(Diagnostic { hints, ..error });
+
+    fn remedies(&self, package: &Package, recipe: &Recipe, targets: &Targets) -> Vec<String> {
+        let name = &package.name;
+        if package.external.is_some() {
+            return vec![format!(
+                "name a ROCm whose {name} supports {targets} with --rocm, or leave --rocm out"
+            )];
+        }
+        let purpose = Purpose {
+            targets: targets.iter().cloned().collect(),
+            needs: None,
+        };
+        if let Some(ways) = purpose.other_choices(self.planner, self.request, recipe) {
+            return vec![format!("use {ways}")];
+        }
+        let mut remedies = Vec::new();
+        for target in targets.iter() {
+            if !recipe.supports(&package.version, target)
+                && let Some((other, version)) = target.stand_in()
+                && recipe.supports(&package.version, &other)
+            {
+                remedies.push(format!(
+                    "{target} runs the code of {other}: build with `--gpu {other}`, and run with HSA_OVERRIDE_GFX_VERSION={version}"
+                ));
+            }
+        }
+        remedies.push(format!(
+            "no version of {name} supports {targets}; name other targets with --gpu, or try with --allow-untested-gpu"
+        ));
+        remedies
     }
-    notices.push(Event::Warning(diagnostic!(
-        "{refusal}, so that is left out"
-    )));
-    Ok(Targets::new(supported)?)
 }
 
 /// The targets when none is named and the machine has no GPU.
@@ -153,35 +227,4 @@ pub fn choose(gpus: &[Gpu]) -> Result<Detected> {
         targets,
         explanation,
     })
-}
-
-fn remedies(
-    planner: &Planner,
-    package: &Package,
-    recipe: &Recipe,
-    targets: &Targets,
-) -> Vec<String> {
-    let purpose = Purpose {
-        targets: targets.iter().cloned().collect(),
-        needs: None,
-    };
-    if let Some(ways) = purpose.other_choices(planner, recipe) {
-        return vec![format!("use {ways}")];
-    }
-    let mut remedies = Vec::new();
-    for target in targets.iter() {
-        if !recipe.supports(&package.version, target)
-            && let Some((other, version)) = target.stand_in()
-            && recipe.supports(&package.version, &other)
-        {
-            remedies.push(format!(
-                "{target} runs the code of {other}: build with `--gpu {other}`, and run with HSA_OVERRIDE_GFX_VERSION={version}"
-            ));
-        }
-    }
-    remedies.push(format!(
-        "no version of {} supports {targets}; name other targets with --gpu, or try with --allow-untested-gpu",
-        package.name
-    ));
-    remedies
 }

@@ -7,10 +7,11 @@ use super::{
 };
 use crate::{
     config::lock::LockedToolchain,
-    digest::Digest,
-    event::Event,
+    digest::{
+        Digest,
+        key::{BuildKey, InputKey, OutputId},
+    },
     gpu::Targets,
-    key::{BuildKey, InputKey, OutputId},
     recipe::Origin,
 };
 use std::collections::{BTreeMap, BTreeSet};
@@ -23,8 +24,6 @@ pub struct Plan {
     pub toolchain: LockedToolchain,
     /// The origin of sources, if it made a difference.
     pub origin: Option<Origin>,
-    /// What the user should be told of the choices that were made.
-    pub notices: Vec<Event>,
 }
 
 pub struct Node {
@@ -43,17 +42,7 @@ impl Node {
         toolchain: &LockedToolchain,
     ) -> Self {
         let ingredients = Ingredients::of(&package, toolchain);
-        let keys: Vec<_> = dependencies
-            .iter()
-            .map(|(id, kind)| (kind, earlier[*id].key))
-            .collect();
-        // A package's exports reach its dependents through this key.
-        let key = InputKey::new(Digest::of_value(&(
-            "input",
-            &ingredients,
-            &package.exports,
-            keys,
-        )));
+        let key = input_key(&package, &ingredients, &dependencies, earlier);
         Self {
             package,
             dependencies,
@@ -63,7 +52,39 @@ impl Node {
     }
 }
 
+fn input_key(
+    package: &Package,
+    ingredients: &Ingredients,
+    dependencies: &[(NodeId, DependencyKind)],
+    nodes: &NodeMap<Node>,
+) -> InputKey {
+    let keys = Vec::from_iter(dependencies.iter().map(|(id, kind)| (kind, nodes[*id].key)));
+    // A package's exports reach its dependents through this key.
+    InputKey::new(Digest::of_value(&(
+        "input",
+        ingredients,
+        &package.exports,
+        keys,
+    )))
+}
+
 impl Plan {
+    /// The key that a package had before its recipe got the patch `first`, and those after it.
+    pub fn key_before_patch(&self, id: NodeId, first: &str) -> Option<InputKey> {
+        let Node {
+            package,
+            ingredients,
+            dependencies,
+            ..
+        } = &self.nodes[id];
+        let count = package
+            .recipes_patches()
+            .position(|patch| patch.name == first)?;
+        let mut earlier = ingredients.clone();
+        earlier.set_patches(&package.patches[..count]);
+        Some(input_key(package, &earlier, dependencies, &self.nodes))
+    }
+
     /// Every node, in build order.
     pub fn ids(&self) -> impl DoubleEndedIterator<Item = NodeId> + use<> {
         self.nodes.ids()

@@ -1,6 +1,6 @@
 //! A package's own share of its keys, in parts, so that a rebuild can be explained.
 
-use super::package::Package;
+use super::package::{Package, Patch};
 use crate::{config::lock::LockedToolchain, digest::Digest};
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -24,21 +24,7 @@ pub enum Ingredient {
 }
 
 impl Ingredient {
-    const ALL: [Self; 11] = [
-        Self::Name,
-        Self::Version,
-        Self::ExternalFiles,
-        Self::ExternalHeaders,
-        Self::Sources,
-        Self::Patches,
-        Self::Substitutions,
-        Self::Steps,
-        Self::Toolchain,
-        Self::BuildRules,
-        Self::GpuTargets,
-    ];
-
-    /// These are hashed into every key and lock, so they must never change. They are never shown.
+    /// These are hashed into every key and lock, so they must never change. `plan` shows them too.
     fn stored_name(self) -> &'static str {
         match self {
             Self::Name => "name",
@@ -53,29 +39,6 @@ impl Ingredient {
             Self::BuildRules => "build rules",
             Self::GpuTargets => "GPU targets",
         }
-    }
-
-    /// How messages name it. These may be reworded freely.
-    fn label(self) -> &'static str {
-        match self {
-            Self::Name => "name",
-            Self::Version => "version",
-            Self::ExternalFiles => "installed files",
-            Self::ExternalHeaders => "installed headers",
-            Self::Sources => "sources",
-            Self::Patches => "patches",
-            Self::Substitutions => "substitutions",
-            Self::Steps => "build steps",
-            Self::Toolchain => "toolchain",
-            Self::BuildRules => "build rules",
-            Self::GpuTargets => "GPU targets",
-        }
-    }
-
-    /// The label for a name from `Ingredients::to_stored`. Any other name is its own label.
-    pub fn label_of(stored: &str) -> &str {
-        let known = Self::ALL.into_iter().find(|it| it.stored_name() == stored);
-        known.map_or(stored, |ingredient| ingredient.label())
     }
 }
 
@@ -99,14 +62,9 @@ impl Ingredients {
             .iter()
             .map(|source| (source.location.identity(), &source.from, &source.into))
             .collect();
-        let patches: Vec<_> = package
-            .patches
-            .iter()
-            .map(|patch| Digest::of(&patch.text))
-            .collect();
         let steps = (&package.steps, &package.checks.foreign);
         parts.set(Ingredient::Sources, Digest::of_value(&sources));
-        parts.set(Ingredient::Patches, Digest::of_value(&patches));
+        parts.set_patches(&package.patches);
         parts.set(
             Ingredient::Substitutions,
             Digest::of_value(&package.substitutions),
@@ -121,6 +79,11 @@ impl Ingredients {
             parts.set(Ingredient::GpuTargets, targets.joined(", "));
         }
         parts
+    }
+
+    pub(super) fn set_patches(&mut self, patches: &[Patch]) {
+        let digests = Vec::from_iter(patches.iter().map(|patch| Digest::of(&patch.text)));
+        self.set(Ingredient::Patches, Digest::of_value(&digests));
     }
 
     fn set(&mut self, ingredient: Ingredient, value: impl ToString) {

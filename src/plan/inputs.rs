@@ -1,9 +1,17 @@
 //! All that a plan depends on, apart from the request.
 
 use crate::{
-    config::{Config, profile::Profiles},
+    config::{
+        Config,
+        lock::{Lock, LockedToolchain},
+        profile::Profiles,
+    },
     digest::Digest,
-    host::{gpu::Detection, rocm::InstalledRocm},
+    gpu::{GpuChoice, Target},
+    host::{
+        gpu::{Detection, set_aside_integrated},
+        rocm::InstalledRocm,
+    },
     recipe::{Catalog, Origin},
     toolchain::Toolchain,
 };
@@ -17,6 +25,39 @@ pub struct Planner<'a> {
     pub config: &'a Config,
     pub toolchain: &'a Toolchain,
     pub host: &'a HostFacts,
+    /// The lock whose recipes replace those that have changed.
+    pub lock: Option<&'a Lock>,
+    /// Whether the plan only tries out a hint, so that its own errors need none.
+    pub is_trial: bool,
+}
+
+impl Planner<'_> {
+    pub fn locked_toolchain(&self) -> LockedToolchain {
+        LockedToolchain {
+            kind: self.toolchain.kind(),
+            fingerprint: self.host.toolchain_fingerprint,
+        }
+    }
+
+    /// The GPU targets that were named or found, for versions to be chosen by.
+    pub fn wanted_targets(&self) -> Vec<Target> {
+        let profile = &self.config.profile;
+        let (_, found) = set_aside_integrated(&self.host.detection.gpus);
+        match &profile.gpu {
+            GpuChoice::Named(targets) => targets.iter().cloned().collect(),
+            GpuChoice::Auto if found.is_empty() => profile.fallback_gpu.iter().cloned().collect(),
+            GpuChoice::Auto => found.iter().map(|gpu| gpu.target.clone()).collect(),
+        }
+    }
+
+    /// Whether a recipe, an external or the lock describes the package.
+    pub fn knows(&self, name: &str) -> bool {
+        self.catalog.has(name)
+            || self.config.profile.externals.contains_key(name)
+            || self
+                .lock
+                .is_some_and(|lock| lock.file.recipes.contains_key(name))
+    }
 }
 
 /// What was found out about the machine before planning.

@@ -1,74 +1,88 @@
 //! A plan as a lock file.
 
 use super::{
-    graph::{Node, Plan},
-    ingredients::Ingredient,
-    package::{Location, Package, Source},
-    resolved_recipe,
+    graph::Plan,
+    ingredients::{Ingredient, Ingredients},
+    package::{Location, Package, Pattern, Source, Substitution},
 };
 use crate::{
     config::{
         Config,
-        lock::{self, LockFile, LockedPackage},
+        lock::{
+            self, LockFile, LockedDependency, LockedPackage, LockedToolchain,
+            recipe::{self, LockedRecipe},
+        },
         overrides::{Override, PatchFile},
     },
     digest::Digest,
+    gpu::Target,
+    recipe::Recipe,
     text,
 };
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use std::collections::BTreeMap;
 
 impl Plan {
     /// `config` is the one that the plan was made with.
     pub fn lock_file(&self, config: &Config) -> Result<LockFile> {
-        let mut packages = BTreeMap::new();
-        for node in self.nodes.iter() {
-            packages.insert(node.package.name.clone(), locked_package(node)?);
-        }
-        let mut gpu_targets = Vec::new();
-        if self.has_device_code() {
-            gpu_targets.extend(self.gpu_targets.iter().cloned());
-        }
-        let mut replace = BTreeMap::new();
-        for (name, replacement) in &config.profile.replace {
-            replace.insert(name.clone(), replacement.value.clone());
-        }
+        let replacements = config.profile.replace.iter();
         let mut externals = config.profile.externals.clone();
-        externals.retain(|name, _| packages.contains_key(name));
-        let requested = self
-            .requested
-            .iter()
-            .map(|id| self.package(*id).name.clone());
+        externals.retain(|name, _| self.find(name).is_some());
+        let requested = self.requested.iter().map(|id| self.package(*id));
         let mut lock = LockFile {
             format: lock::FORMAT,
             project: None,
             allow_untested_gpu: config.settings.allow_untested_gpu,
             rocm: config.settings.rocm.clone(),
-            requested: requested.collect(),
+            requested: requested.map(|package| package.name.clone()).collect(),
             origin: config.settings.sources.or(self.origin),
-            gpu_targets,
+            gpu_targets: self.locked_targets(),
             toolchain: self.toolchain,
-            replace,
+            replace: replacements
+                .map(|(name, by)| (name.clone(), by.value.clone()))
+                .collect(),
             externals,
-            packages,
+            packages: BTreeMap::new(),
             overrides: BTreeMap::new(),
             recipes: BTreeMap::new(),
             patches: BTreeMap::new(),
         };
         for package in self.packages() {
-            add_recipe(&mut lock, package)?;
+            add(&mut lock, package)?;
         }
         Ok(lock)
     }
+
+    /// A line for each way in which the plan differs from `lock`.
+    pub fn drift_from(&self, lock: &LockFile) -> Vec<String> {
+        let by_name = BTreeMap::from_iter(self.packages().map(|it| (it.name.as_str(), it)));
+        let entries = by_name
+            .into_iter()
+            .map(|(name, it)| (name, entry(it, &self.toolchain)));
+        lock.drift(self.toolchain, &self.locked_targets(), entries)
+    }
+
+    fn locked_targets(&self) -> Vec<Target> {
+        match self.has_device_code() {
+            true => self.gpu_targets.iter().cloned().collect(),
+            false => Vec::new(),
+        }
+    }
 }
 
-fn add_recipe(lock: &mut LockFile, package: &Package) -> Result<()> {
+fn add(lock: &mut LockFile, package: &Package) -> Result<()> {
     let name = &package.name;
+    ensure!(
+        !package.is_unpinned(),
+        diagnostic!("{package} is unpinned").hint(format!("pass `--pin {name}=COMMIT`"))
+    );
+    lock.packages
+        .insert(name.clone(), entry(package, &lock.toolchain));
     if let Some(recipe) = &package.recipe {
         lock.recipes
-            .insert(name.clone(), resolved_recipe::table(package, recipe)?);
+            .insert(name.clone(), copy_of_recipe(package, recipe));
     }
-    for patch in package.patches.iter().filter(|patch| patch.place.is_some()) {
+    for patch in package.recipes_patches() {
         let file = PatchFile {
             name: patch.name.clone(),
             text: patch.text.clone(),
@@ -82,66 +96,105 @@ fn add_recipe(lock: &mut LockFile, package: &Package) -> Result<()> {
     Ok(())
 }
 
-fn locked_package(node: &Node) -> Result<LockedPackage> {
-    let package = &node.package;
-    // These are written out in full, and a change to one should show only there.
-    let rest = node.ingredients.without(&[
+/// The package's entry in a lock's list of packages.
+pub(super) fn entry(package: &Package, toolchain: &LockedToolchain) -> LockedPackage {
+    // The lock states the first four in full, and a change to one should show only there.
+    let rest = Ingredients::of(package, toolchain).without(&[
         Ingredient::Version,
         Ingredient::Sources,
         Ingredient::Toolchain,
         Ingredient::GpuTargets,
-        // Released locks lack this one, and must stay valid.
+        // Locks of format 1 lack this one, and must stay valid.
         Ingredient::ExternalHeaders,
     ]);
-    let dependencies = package
-        .depends
-        .iter()
-        .map(|(name, kind)| format!("{name} ({})", kind.name()));
-    Ok(LockedPackage {
+    let dependency = |(name, kind): &(String, _)| LockedDependency {
+        name: name.clone(),
+        kind: *kind,
+    };
+    LockedPackage {
         version: package.version.clone(),
         recipe: Digest::of_value(&(rest, &package.exports)),
-        dependencies: dependencies.collect(),
-        pin: pin(package)?,
+        dependencies: package.depends.iter().map(dependency).collect(),
+        pin: package.pin.clone(),
         options: package.options.clone(),
-        sources: package
-            .sources
-            .iter()
-            .map(locked_source)
-            .collect::<Result<_>>()?,
-    })
+        sources: package.sources.iter().cloned().map(shareable).collect(),
+    }
 }
 
-/// The commit that was given for a source whose recipe names only a branch.
-pub(super) fn pin(package: &Package) -> Result<Option<String>> {
-    let release = package
-        .recipe
-        .as_ref()
-        .and_then(|recipe| recipe.versions.get(&package.version));
-    let has_only_branch = |url: &String| {
-        let mut written = release.iter().flat_map(|release| &release.sources);
-        written.any(|source| source.commit.is_none() && source.git.as_ref() == Some(url))
-    };
-    let mut pin = None;
-    let overridden = usize::from(package.overrides.replaces_source());
-    for source in package.sources.iter().skip(overridden) {
-        match &source.location {
-            Location::Branch { .. } => {
-                let hint = format!("pass `--pin {}=COMMIT`", package.name);
-                bail!(diagnostic!("{package} is unpinned").hint(hint));
-            }
-            Location::Commit { url, commit, .. } if has_only_branch(url) => {
-                pin = Some(commit.clone())
-            }
-            _ => {}
+/// Drops what only this machine should know of a source: a password, or a folder's path.
+fn shareable(mut source: Source) -> Source {
+    match &mut source.location {
+        Location::Url { url, .. } | Location::Commit { url, .. } | Location::Branch { url, .. } => {
+            *url = text::without_passwords(url).into_owned()
         }
+        Location::Folder { path, excluded, .. } => (*path, *excluded) = Default::default(),
+        Location::Debian { .. } => {}
     }
-    Ok(pin)
+    source
 }
 
-fn locked_source(source: &Source) -> Result<toml::Table> {
-    let mut table = toml::Table::try_from(source)?;
-    if let Some(toml::Value::String(url)) = table.get_mut("url") {
-        *url = text::without_passwords(url).into_owned();
+fn copy_of_recipe(package: &Package, recipe: &Recipe) -> LockedRecipe {
+    let Package {
+        steps,
+        exports,
+        checks,
+        resources,
+        ..
+    } = package;
+    let mebibytes = |bytes: u64| Some((bytes >> 20) as u32).filter(|size| *size > 0);
+    let sizes = recipe::Resources {
+        job_mib: mebibytes(resources.usage.job_bytes),
+        link_mib: mebibytes(resources.usage.link_bytes),
+        disk_mib: mebibytes(resources.disk_bytes),
+    };
+    let patches = package.recipes_patches().map(|patch| patch.name.clone());
+    LockedRecipe {
+        package: recipe::About {
+            name: package.name.clone(),
+            summary: recipe.package.summary.clone(),
+            license: recipe.package.license.clone(),
+            homepage: recipe.package.homepage.clone(),
+        },
+        build: recipe::Build {
+            system: Some(steps.system),
+            subdir: steps.subdir.clone(),
+            flags: steps.flags[..steps.flags.len() - package.overrides.flags.len()].to_vec(),
+            compiler: steps.compiler.clone(),
+            env: steps.env.clone(),
+            before: steps.before.clone(),
+            script: steps.script.clone(),
+            test: steps.test.clone(),
+            after: steps.after.clone(),
+        },
+        export: recipe::Export {
+            vars: exports.vars.clone(),
+            paths: exports.paths.clone(),
+            prefixes: exports.prefixes.clone(),
+            files: recipe.export.files.clone(),
+        },
+        check: recipe::Check {
+            files: checks.files.clone(),
+            commands: checks.commands.clone(),
+            device_code: checks.device_code.clone(),
+            host_libraries: checks.host_libraries.clone(),
+            foreign: checks.foreign.clone(),
+        },
+        patch: patches.map(|file| recipe::Patch { file }).collect(),
+        substitute: package.substitutions.iter().map(substitute).collect(),
+        resources: Vec::from_iter(Some(sizes).filter(|it| *it != Default::default())),
+        gpu: package.gpu_targets.as_ref().map(|_| recipe::Gpu {}),
     }
-    Ok(table)
+}
+
+fn substitute(entry: &Substitution) -> recipe::Substitute {
+    let (find, regex) = match &entry.pattern {
+        Pattern::Literal(text) => (Some(text.clone()), None),
+        Pattern::Regex(text) => (None, Some(text.clone())),
+    };
+    recipe::Substitute {
+        files: entry.files.clone(),
+        find,
+        regex,
+        replace: entry.replace.clone(),
+    }
 }

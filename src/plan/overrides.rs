@@ -4,11 +4,30 @@ use super::package::{Location, Package, Patch, Source};
 use crate::{
     config::overrides::Override,
     recipe::{Recipe, Template, schema::Status},
+    text::address::ForgeArchive,
 };
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
-/// What follows a repository's path in the URLs of archives at GitLab, GitHub and Gitea.
-const ARCHIVE_MARKS: [&str; 3] = ["/-/archive/", "/archive/", "/releases/download/"];
+/// The commit for the sources that name only a branch. It changes nothing else about the package.
+/// If no source does, a pin on the command line is a commit for the first source like any other.
+pub fn take_pin(
+    changes: &mut Override,
+    has_branch: bool,
+    of_profile: Option<&String>,
+) -> Result<Option<String>> {
+    let given = changes.pin.take();
+    if has_branch {
+        return Ok(given.or(of_profile.map(|commit| commit.to_lowercase())));
+    }
+    if given.is_some() && given != changes.commit {
+        ensure!(
+            !changes.replaces_source(),
+            diagnostic!("the source is both pinned and replaced").hint("give only one of the two")
+        );
+        changes.commit = given;
+    }
+    Ok(None)
+}
 
 /// A commit or a folder stands for the first source. The others, such as submodules, stay.
 pub fn replace_source(package: &mut Package, recipe: &Recipe, changes: &Override) -> Result<()> {
@@ -47,7 +66,9 @@ fn repository(package: &Package, recipe: &Recipe) -> Result<String> {
         .first()
         .and_then(|source| match &source.location {
             Location::Commit { url, .. } | Location::Branch { url, .. } => Some(url.clone()),
-            Location::Url { url, .. } => repository_of_archive(url),
+            Location::Url { url, .. } => {
+                ForgeArchive::of(url).map(|it| format!("{}.git", it.repository))
+            }
             Location::Debian { .. } | Location::Folder { .. } => None,
         });
     let mut releases = recipe.versions.values().rev();
@@ -61,11 +82,6 @@ fn repository(package: &Package, recipe: &Recipe) -> Result<String> {
                 ))
         ),
     }
-}
-
-fn repository_of_archive(url: &str) -> Option<String> {
-    let (repository, _) = ARCHIVE_MARKS.iter().find_map(|mark| url.split_once(mark))?;
-    Some(format!("{repository}.git"))
 }
 
 pub fn add_edits(package: &mut Package, changes: Override) {
@@ -83,25 +99,7 @@ pub fn add_edits(package: &mut Package, changes: Override) {
         .extend(changes.flags.iter().map(Template::literal));
     if changes != Override::default() {
         // That the recipe was built says nothing about this.
-        package.status.take_if(|status| *status == Status::Built);
+        package.status.take_if(|status| *status != Status::Untested);
     }
     package.overrides = changes;
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_archives_url_leads_to_its_repository() {
-        for path in [
-            "archive/refs/tags/v1.tar.gz",
-            "-/archive/v1/a.tar",
-            "releases/download/v1/a.tgz",
-        ] {
-            let found = repository_of_archive(&format!("https://forge.example/team/a/{path}"));
-            assert_eq!(found.as_deref(), Some("https://forge.example/team/a.git"));
-        }
-        assert_eq!(repository_of_archive("https://example.org/a-1.tar"), None);
-    }
 }

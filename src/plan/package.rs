@@ -1,24 +1,30 @@
 //! A resolved package: one version, with its options applied and no conditions left.
 
-use super::packaging::Packaging;
 use crate::{
     config::overrides::Override,
     digest::Digest,
     document::Place,
     gpu::Targets,
     recipe::{
-        Recipe, Template, Value, Version,
+        Origin, Recipe, Template, Value, Version,
         schema::{Status, System},
     },
 };
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Arc};
 
+pub use crate::recipe::{
+    DependencyKind,
+    location::{Location, Source},
+};
+
 pub struct Package {
     pub name: String,
     pub version: Version,
     /// Absent for an external that has none.
     pub recipe: Option<Arc<Recipe>>,
+    /// Whether the recipe is the lock's copy, which differs from today's.
+    pub has_locked_recipe: bool,
     pub status: Option<Status>,
     /// Why the default version would not do.
     pub explanation: Option<String>,
@@ -26,6 +32,8 @@ pub struct Package {
     pub external: Option<External>,
     pub options: BTreeMap<String, Value>,
     pub sources: Vec<Source>,
+    /// The commit that stands for a branch among the sources.
+    pub pin: Option<String>,
     pub depends: Vec<(String, DependencyKind)>,
     /// Present for a package with device code.
     pub gpu_targets: Option<Targets>,
@@ -34,11 +42,29 @@ pub struct Package {
     pub steps: Steps,
     pub exports: Exports,
     pub checks: Checks,
-    pub hints: Hints,
+    pub resources: Resources,
     pub probes: Vec<Probe>,
-    pub packaging: Packaging,
+    pub bindings: Bindings,
     /// The user's changes. They are in the sources, and come last among the patches and flags.
     pub overrides: Override,
+}
+
+/// What the conditions of a package's recipe see, beside the versions of packages.
+#[derive(Clone, Default)]
+pub struct Bindings {
+    /// Every option of the recipe, also those that this version lacks.
+    pub options: BTreeMap<String, OptionValue>,
+    /// Known once the sources are chosen. Their own conditions see the preferred origin.
+    pub origin: Option<Origin>,
+}
+
+#[derive(Clone)]
+pub struct OptionValue {
+    pub value: Value,
+    /// Absent for the default.
+    pub set_by: Option<String>,
+    /// A built-in profile set the value, and means it only for the versions that offer the option.
+    pub is_optional: bool,
 }
 
 impl fmt::Display for Package {
@@ -47,6 +73,7 @@ impl fmt::Display for Package {
     }
 }
 
+/// Keys hash the JSON of this struct, so renaming a field changes them.
 #[derive(Clone, Serialize)]
 pub struct External {
     pub prefix: PathBuf,
@@ -63,6 +90,17 @@ impl Package {
     /// Whether the source is not the one that the recipe's edits were written for.
     pub fn has_other_source(&self) -> bool {
         self.overrides.replaces_source() || !self.overrides.patches.is_empty()
+    }
+
+    /// Whether a source names only a branch.
+    pub fn is_unpinned(&self) -> bool {
+        let mut locations = self.sources.iter().map(|source| &source.location);
+        locations.any(|location| matches!(location, Location::Branch { .. }))
+    }
+
+    /// The patches that come from the recipe, and not from an override.
+    pub fn recipes_patches(&self) -> impl Iterator<Item = &Patch> {
+        self.patches.iter().filter(|patch| patch.place.is_some())
     }
 
     /// How a command line asks for it.
@@ -89,91 +127,6 @@ impl External {
     }
 }
 
-/// From the weakest to the strongest: each is needed wherever those before it are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum DependencyKind {
-    Build,
-    Dev,
-    Run,
-}
-
-impl DependencyKind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Build => "build",
-            Self::Dev => "dev",
-            Self::Run => "run",
-        }
-    }
-}
-
-#[derive(Serialize)]
-pub struct Source {
-    #[serde(flatten)]
-    pub location: Location,
-    pub from: Option<String>,
-    pub into: Option<String>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "lowercase")]
-pub enum Location {
-    Url {
-        url: String,
-        sha256: Digest,
-    },
-    Debian {
-        package: String,
-        binary: bool,
-        suite: String,
-        sha256: Digest,
-    },
-    Commit {
-        url: String,
-        commit: String,
-        tree_sha256: Option<Digest>,
-    },
-    /// A local folder, as an archive with this digest.
-    Folder {
-        #[serde(skip)]
-        path: PathBuf,
-        #[serde(skip)]
-        excluded: Vec<PathBuf>,
-        sha256: Digest,
-    },
-    /// Not pinned, so it cannot be fetched.
-    Branch {
-        url: String,
-        branch: String,
-    },
-}
-
-impl Location {
-    /// What names the content, wherever it comes from.
-    pub fn identity(&self) -> String {
-        match self {
-            Self::Url { sha256, .. }
-            | Self::Debian { sha256, .. }
-            | Self::Folder { sha256, .. } => sha256.to_string(),
-            Self::Commit { commit, .. } => commit.clone(),
-            Self::Branch { .. } => self.to_string(),
-        }
-    }
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Url { url, .. } => f.write_str(url),
-            Self::Debian { package, suite, .. } => write!(f, "Debian's {package} ({suite})"),
-            Self::Commit { url, commit, .. } => write!(f, "{url} at {commit}"),
-            Self::Folder { path, .. } => write!(f, "the folder {}", path.display()),
-            Self::Branch { url, branch } => write!(f, "{url} at branch {branch} (unpinned)"),
-        }
-    }
-}
-
 pub struct Patch {
     pub name: String,
     pub text: Vec<u8>,
@@ -182,6 +135,7 @@ pub struct Patch {
     pub place: Option<Place>,
 }
 
+/// Keys hash the JSON of this struct, so renaming a field changes them.
 #[derive(Serialize)]
 pub struct Substitution {
     pub files: Vec<String>,
@@ -200,7 +154,8 @@ pub enum Pattern {
     Regex(String),
 }
 
-/// Its templates hold only paths and GPU targets, which depend on where it is built.
+/// The only placeholders left in these templates are paths and GPU targets, which depend on where
+/// the package is built. Keys hash the JSON of this struct, so renaming a field changes them.
 #[derive(Serialize)]
 pub struct Steps {
     pub system: System,
@@ -241,6 +196,7 @@ impl Default for Steps {
     }
 }
 
+/// Keys hash the JSON of this struct, so renaming a field changes them.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Exports {
     pub vars: BTreeMap<String, Template>,
@@ -265,7 +221,7 @@ pub struct Probe {
 
 /// What the recipe says that its build takes.
 #[derive(Default)]
-pub struct Hints {
+pub struct Resources {
     pub usage: Usage,
     pub disk_bytes: u64,
     pub download_bytes: Option<u64>,

@@ -5,19 +5,17 @@ use super::{
     gpu::{self, Assignment},
     graph::{Node, Plan},
     inputs::Planner,
-    lock,
+    locked,
     node::{NodeId, NodeMap},
     order,
     package::Package,
     request::Request,
-    resolve,
     suitability::Purpose,
 };
 use crate::{
-    config::lock::LockedToolchain,
-    event::Event,
+    diagnostic::{Diagnostic, Hint, event::Event, rocbuild, suggest},
+    gpu::Targets,
     recipe::{Recipe, schema::Status},
-    suggest,
     text::listed,
 };
 use anyhow::{Error, Result, bail, ensure};
@@ -30,17 +28,22 @@ const MAX_ROUNDS: usize = 64;
 const MAX_DEPTH: usize = 4096;
 
 impl Planner<'_> {
-    pub fn plan(&self, request: &Request) -> Result<Plan> {
+    /// The plan, and what the user should be told of it.
+    pub(super) fn plan(&self, request: &Request) -> Result<(Plan, Vec<Event>)> {
         let origin = OriginUse::new(self.host.origin);
         let mut packages = order::sort(self.resolve_all(request, &origin)?)?;
-        let mut assignment = gpu::assign(self, &mut packages)?;
+        let Assignment {
+            targets,
+            mut notices,
+        } = gpu::assign(self, request, &mut packages)?;
         self.ensure_needs_met(request, &packages)?;
-        let notes = packages.iter().filter_map(fallback_note);
-        assignment.notices.extend(notes);
-        assignment
-            .notices
-            .extend(self.release_note(request, &packages));
-        self.link(request, packages, assignment, &origin)
+        notices.extend(packages.iter().filter_map(fallback_note));
+        notices.extend(self.release_note(request, &packages));
+        let warnings = packages
+            .iter()
+            .filter_map(|package| self.unused_choice(request, package));
+        notices.extend(warnings.map(Event::Warning));
+        Ok((self.link(request, packages, targets, &origin)?, notices))
     }
 
     /// Names the packages that the profile's release has no archive of.
@@ -54,8 +57,7 @@ impl Planner<'_> {
         let lacks_it = |recipe: &Recipe| {
             !recipe.release_source.is_empty() && !recipe.versions.contains_key(release)
         };
-        let only = request.only.as_ref();
-        let is_supplied = |name| only.is_some_and(|only| only.supplied.contains(name));
+        let is_supplied = |name| request.assumed_versions.contains_key(name);
         let built = packages
             .iter()
             .filter(|package| package.external.is_none() && !is_supplied(&package.name));
@@ -79,17 +81,18 @@ impl Planner<'_> {
             return Ok(());
         };
         for package in packages {
-            let Some(recipe) = &package.recipe else {
+            // What a version offers does not change with its recipe, so a lock leaves that out.
+            let Ok(recipe) = &self.catalog.get(&package.name) else {
                 continue;
             };
             let Some(shortfall) = needs.unmet_by(recipe, &package.version) else {
                 continue;
             };
             let purpose = Purpose {
-                targets: gpu::wanted(self),
+                targets: self.wanted_targets(),
                 needs: Some(needs),
             };
-            let hint = match purpose.other_choices(self, recipe) {
+            let hint = match purpose.other_choices(self, request, recipe) {
                 _ if package.external.is_some() => {
                     "name the ROCm that it was built for with --rocm".into()
                 }
@@ -104,11 +107,10 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// A plan to look at and never to build: it holds on any machine, and its keys mean nothing.
-    pub fn plan_without_gpu_targets(&self, request: &Request) -> Result<Plan> {
+    pub(super) fn plan_without_gpu_targets(&self, request: &Request) -> Result<Plan> {
         let origin = OriginUse::new(self.host.origin);
         let packages = order::sort(self.resolve_all(request, &origin)?)?;
-        self.link(request, packages, Assignment::default(), &origin)
+        self.link(request, packages, Targets::default(), &origin)
     }
 
     /// Resolves the first requested package, without its dependencies.
@@ -116,7 +118,7 @@ impl Planner<'_> {
         let origin = OriginUse::new(self.host.origin);
         let no_demands = Demands::new();
         let chooser = Chooser::new(*self, request, &no_demands, &origin);
-        resolve::resolve(&chooser, &request.packages[0].name, &mut Demands::new())
+        locked::resolve(&chooser, &request.packages[0].name, &mut Demands::new())
     }
 
     /// Resolves the graph again and again, until what packages demand of each other stops changing.
@@ -154,13 +156,10 @@ impl Planner<'_> {
         &self,
         request: &Request,
         packages: Vec<Package>,
-        assignment: Assignment,
+        gpu_targets: Targets,
         origin: &OriginUse,
     ) -> Result<Plan> {
-        let toolchain = LockedToolchain {
-            kind: self.toolchain.kind(),
-            fingerprint: self.host.toolchain_fingerprint,
-        };
+        let toolchain = self.locked_toolchain();
         let mut nodes = NodeMap::default();
         let mut depths = NodeMap::default();
         let mut ids: HashMap<String, NodeId> = HashMap::new();
@@ -185,10 +184,6 @@ impl Planner<'_> {
             ids.insert(name, nodes.push(node));
         }
         check_request(request, &ids)?;
-        let mut notices = assignment.notices;
-        for node in nodes.iter() {
-            notices.extend(self.check_effect(request, &node.package)?);
-        }
         self.check_profile()?;
         let requested: BTreeSet<_> = request
             .packages
@@ -198,48 +193,35 @@ impl Planner<'_> {
         Ok(Plan {
             nodes,
             requested: requested.into_iter().collect(),
-            gpu_targets: assignment.targets,
+            gpu_targets,
             toolchain,
             origin: origin.if_used(),
-            notices,
         })
     }
 
-    /// Refuses a `--pin` that would change nothing, and warns of other choices that do not.
-    fn check_effect(&self, request: &Request, package: &Package) -> Result<Option<Event>> {
+    /// A warning of a choice that changes nothing about the package.
+    fn unused_choice(&self, request: &Request, package: &Package) -> Option<Diagnostic> {
         let name = &package.name;
-        let takes_pin = || matches!(lock::pin(package), Ok(Some(_)));
-        let no_branch = || {
-            diagnostic!("the pin of {name} has no effect, since no source of {package} is a branch")
-                .hint(format!(
-                    "to build another commit, pass `--with-commit {name}=COMMIT`"
-                ))
-        };
-        ensure!(
-            request.pins.iter().all(|pin| pin.package != *name) || takes_pin(),
-            no_branch()
-        );
         if self.config.profile.pins.contains_key(name)
-            && !takes_pin()
+            && package.pin.is_none()
             && !package.overrides.replaces_source()
         {
-            return Ok(Some(Event::Warning(no_branch())));
+            let warning = diagnostic!(
+                "the pin of {name} has no effect, since no source of {package} is a branch"
+            );
+            return Some(warning.hint(format!(
+                "to build another commit, pass `--with-commit {name}=COMMIT`"
+            )));
         }
-        if package.external.is_some()
-            && request.options.iter().any(|option| option.package == *name)
-        {
-            let warning =
-                diagnostic!("the options of {name} have no effect, since it is an external");
-            return Ok(Some(Event::Warning(warning)));
-        }
-        Ok(None)
+        let has_options = request.options.iter().any(|option| option.package == *name);
+        (package.external.is_some() && has_options)
+            .then(|| diagnostic!("the options of {name} have no effect, since it is an external"))
     }
 
     /// Refuses a user's choice for a package that does not exist, which is most likely a typo.
     fn check_profile(&self) -> Result<()> {
         let profile = &self.config.profile;
-        let is_unknown =
-            |name: &str| !self.catalog.has(name) && !profile.externals.contains_key(name);
+        let is_unknown = |name: &str| !self.knows(name);
         for (name, chosen) in &profile.versions {
             if is_unknown(name) && !chosen.is_built_in {
                 return Err(chosen.error_at(&["versions", name], self.catalog.unknown(name)));
@@ -264,7 +246,7 @@ impl Planner<'_> {
 fn fallback_note(package: &Package) -> Option<Event> {
     let why = package.explanation.as_ref()?;
     let mut note = format!("taking {package}, since {why}");
-    if package.status == Some(Status::Written) {
+    if package.status == Some(Status::Untested) {
         note += "; this version is untested: its recipe was written from upstream's facts";
     }
     Some(Event::Note(note.into()))
@@ -286,7 +268,7 @@ impl Round {
         let mut pending: BTreeSet<_> = requested.map(|spec| spec.name.clone()).collect();
         let mut seen = pending.clone();
         while let Some(name) = pending.pop_first() {
-            match resolve::resolve(chooser, &name, &mut round.demands) {
+            match locked::resolve(chooser, &name, &mut round.demands) {
                 Ok(package) => {
                     for (dependency, _) in &package.depends {
                         if seen.insert(dependency.clone()) {
@@ -306,17 +288,20 @@ impl Round {
 
 /// Refuses a flag for a package outside the plan, which would otherwise look as if it had worked.
 fn check_request(request: &Request, planned: &HashMap<String, NodeId>) -> Result<()> {
-    let options = request
-        .options
-        .iter()
-        .map(|setting| ("--option", &setting.package));
-    let pins = request.pins.iter().map(|pin| ("--pin", &pin.package));
-    for (flag, name) in options.chain(pins) {
-        if !planned.contains_key(name) {
-            let hint =
-                suggest::did_you_mean(name, planned.keys(), "`rocbuild graph` shows what is");
-            bail!(diagnostic!("{flag} names {name}, which is not in this plan").hint(hint));
-        }
+    for name in request.options.iter().map(|setting| &setting.package) {
+        ensure!(
+            planned.contains_key(name),
+            diagnostic!("--option names {name}, which is not in this plan").hint(
+                suggest::did_you_mean(
+                    name,
+                    planned.keys(),
+                    Hint::run(
+                        "{} shows what is",
+                        rocbuild("graph").same_packages().without_choices()
+                    )
+                )
+            )
+        );
     }
     Ok(())
 }

@@ -1,13 +1,9 @@
 //! What a user asks of a plan.
 
-use super::{needs::Needs, packaging::Only};
-use crate::{
-    config::overrides::Overrides,
-    diagnostic::Diagnostic,
-    recipe::{self, packaging::Ecosystem},
-};
+use super::needs::Needs;
+use crate::{config::overrides::Overrides, diagnostic::Diagnostic, recipe::Version};
 use serde::{Deserialize, Serialize};
-use std::str::FromStr;
+use std::{collections::BTreeMap, str::FromStr};
 
 pub use crate::recipe::Spec;
 
@@ -15,16 +11,14 @@ pub use crate::recipe::Spec;
 pub struct Request {
     pub packages: Vec<Spec>,
     pub options: Vec<OptionSetting>,
-    pub pins: Vec<Pin>,
     /// One for a package outside the plan has no effect.
     pub overrides: Overrides,
     /// What `--for` asks of the packages.
     pub needs: Option<Needs>,
-    /// Whose `[packaging]` tables to resolve. Only exports need any.
-    pub ecosystem: Option<Ecosystem>,
-    /// Present for an export that builds on the ecosystem's own ROCm.
-    #[serde(skip)]
-    pub only: Option<Only>,
+    /// The values of those of `condition::VARIABLES` that are set. Only exports set any.
+    pub variables: BTreeMap<String, String>,
+    /// The versions that recipes see for packages that will come from elsewhere, as in `export --only`.
+    pub assumed_versions: BTreeMap<String, Version>,
 }
 
 impl Request {
@@ -61,26 +55,5 @@ impl FromStr for OptionSetting {
             option: option.into(),
             value: value.into(),
         })
-    }
-}
-
-/// `PACKAGE=COMMIT`.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Pin {
-    pub package: String,
-    pub commit: String,
-}
-
-impl FromStr for Pin {
-    type Err = Diagnostic;
-
-    fn from_str(text: &str) -> Result<Self, Diagnostic> {
-        match text.split_once('=') {
-            Some((package, commit)) if recipe::is_commit(commit) => Ok(Self {
-                package: package.into(),
-                commit: commit.into(),
-            }),
-            _ => Err("expected PACKAGE=COMMIT, with a full commit id".into()),
-        }
     }
 }

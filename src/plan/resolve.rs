@@ -1,17 +1,17 @@
 //! Turns a recipe into a package, for the version and options chosen for it.
 
 use super::{
-    choose::{Choice, Chooser, Demand, Demands, OptionValue},
+    choose::{Choice, Chooser, Demand, Demands},
     overrides,
     package::{
-        Checks, DependencyKind, Exports, Hints, Location, Package, Patch, Pattern, Probe, Source,
-        Steps, Substitution,
+        Bindings, Checks, DependencyKind, Exports, Location, Package, Patch, Pattern, Probe,
+        Resources, Source, Steps, Substitution,
     },
-    packaging::{self, Packaging},
     scope::Scope,
 };
 use crate::{
     config::overrides::Override,
+    diagnostic::Hint,
     gpu::Targets,
     recipe::{self, Origin, Template, Value, Version, schema},
 };
@@ -19,25 +19,23 @@ use anyhow::{Result, bail};
 use std::collections::BTreeMap;
 
 /// Resolves one package, and adds what it asks of its dependencies to `demands`.
-pub fn resolve(chooser: &Chooser, name: &str, demands: &mut Demands) -> Result<Package> {
-    let choice = chooser.choose(name)?;
-    let mut package = empty_package(&choice);
+pub fn resolve(chooser: &Chooser, choice: &Choice, demands: &mut Demands) -> Result<Package> {
+    let name = &choice.name;
+    let mut package = empty_package(choice);
     let Some(recipe) = &choice.recipe else {
         return Ok(package);
     };
-    let options = chooser.options(recipe, &choice.version)?;
     let mut scope = Scope {
         chooser,
-        choice: &choice,
+        choice,
         recipe,
-        options: options
-            .iter()
-            .map(|(key, option)| (key.clone(), option.value.clone()))
-            .collect(),
-        origin: None,
+        bindings: Bindings {
+            options: chooser.options(recipe, &choice.version)?,
+            origin: None,
+        },
     };
     if choice.external.is_some() {
-        scope.origin = Some(Origin::Upstream);
+        scope.bindings.origin = Some(Origin::Upstream);
         package.exports = exports(&scope)?;
         package.exports.prefixes.clear();
         if let Some(part) = chooser.installed_part(name) {
@@ -46,30 +44,31 @@ pub fn resolve(chooser: &Chooser, name: &str, demands: &mut Demands) -> Result<P
             package.exports.vars.extend(part.vars.iter().map(literal));
             package.exports.paths.extend(part.paths.iter().map(literal));
         }
-        package.packaging = packaging::resolve(&scope, &options)?;
+        package.bindings = scope.bindings;
         return Ok(package);
     }
 
     let release = &recipe.versions[&choice.version];
-    let changes = chooser
-        .request
-        .overrides
-        .get(name)
-        .cloned()
-        .unwrap_or_default();
+    let overrides = &chooser.request.overrides;
+    let mut changes = overrides.get(name).cloned().unwrap_or_default();
+    let written = scope.active(&release.sources, |source| &source.when)?;
+    let has_branch = written.iter().any(|source| source.is_branch());
+    package.pin = overrides::take_pin(&mut changes, has_branch, chooser.profile().pins.get(name))?;
     if changes.replaces_source() {
         // A commit or a checkout is upstream's tree, and not Debian's.
-        scope.origin = Some(Origin::Upstream);
+        scope.bindings.origin = Some(Origin::Upstream);
     }
-    package.sources = sources(&scope, release)?;
+    for written in scope.active(&release.sources, |source| &source.when)? {
+        package.sources.push(source(&scope, written, &package.pin));
+    }
     overrides::replace_source(&mut package, recipe, &changes)?;
-    let origin = scope.origin.unwrap_or(origin_of(&package.sources));
-    scope.origin = Some(origin);
+    let origin = scope.bindings.origin.unwrap_or(origin_of(&package.sources));
+    scope.bindings.origin = Some(origin);
     package.status = match release.built_from {
-        Some(built_from) if built_from != origin => Some(schema::Status::Written),
+        Some(built_from) if built_from != origin => Some(schema::Status::Untested),
         _ => release.status,
     };
-    keep_offered(&mut scope, &package, &options)?;
+    keep_offered(&mut scope, &package)?;
     ensure_no_conflict(&scope, &package)?;
     package.depends = dependencies(&scope, &package.to_string(), demands)?;
     if recipe.gpu.is_some() {
@@ -81,14 +80,15 @@ pub fn resolve(chooser: &Chooser, name: &str, demands: &mut Demands) -> Result<P
     package.steps = steps(&scope)?;
     package.exports = exports(&scope)?;
     package.checks = checks(&scope)?;
-    package.hints = hints(&scope)?;
+    package.resources = resources(&scope)?;
     package.probes = probes(&scope)?;
-    package.packaging = packaging::resolve(&scope, &options)?;
     overrides::add_edits(&mut package, changes);
-    package.options = scope.options;
-    package
-        .options
-        .retain(|key, _| has_option(&choice.version, &recipe.options[key]));
+    for (key, option) in &scope.bindings.options {
+        if has_option(&choice.version, &recipe.options[key]) {
+            package.options.insert(key.clone(), option.value.clone());
+        }
+    }
+    package.bindings = scope.bindings;
     Ok(package)
 }
 
@@ -97,11 +97,13 @@ fn empty_package(choice: &Choice) -> Package {
         name: choice.name.clone(),
         version: choice.version.clone(),
         recipe: choice.recipe.clone(),
+        has_locked_recipe: choice.has_locked_recipe,
         status: None,
         explanation: choice.explanation.clone(),
         external: choice.external.clone(),
         options: BTreeMap::new(),
         sources: Vec::new(),
+        pin: None,
         depends: Vec::new(),
         gpu_targets: None,
         patches: Vec::new(),
@@ -109,9 +111,9 @@ fn empty_package(choice: &Choice) -> Package {
         steps: Steps::default(),
         exports: Exports::default(),
         checks: Checks::default(),
-        hints: Hints::default(),
+        resources: Resources::default(),
         probes: Vec::new(),
-        packaging: Packaging::default(),
+        bindings: Bindings::default(),
         overrides: Override::default(),
     }
 }
@@ -123,11 +125,7 @@ fn has_option(version: &Version, spec: &schema::OptionSpec) -> bool {
 }
 
 /// An option that is not offered must keep its default.
-fn keep_offered(
-    scope: &mut Scope,
-    package: &Package,
-    options: &BTreeMap<String, OptionValue>,
-) -> Result<()> {
+fn keep_offered(scope: &mut Scope, package: &Package) -> Result<()> {
     let recipe = scope.recipe;
     for (key, spec) in &recipe.options {
         let unmet = match (&spec.since, &spec.when) {
@@ -137,11 +135,15 @@ fn keep_offered(
             (_, Some(condition)) if !scope.holds(&spec.when)? => condition.to_string(),
             _ => continue,
         };
-        let option = &options[key];
+        let option = scope
+            .bindings
+            .options
+            .get_mut(key)
+            .expect("the recipe's own option");
         let default = recipe
             .default_of(key, &package.version)
             .unwrap_or(&spec.default);
-        if option.value != *default && !option.yields {
+        if option.value != *default && !option.is_optional {
             let by = option.set_by.as_deref().unwrap_or_default();
             let name = &package.name;
             bail!(
@@ -149,7 +151,7 @@ fn keep_offered(
                     .hint(format!("the option needs `{unmet}`"))
             );
         }
-        scope.options.insert(key.clone(), default.clone());
+        option.value = default.clone();
     }
     Ok(())
 }
@@ -158,7 +160,7 @@ fn ensure_no_conflict(scope: &Scope, package: &Package) -> Result<()> {
     for conflict in &scope.recipe.conflict {
         if scope.holds(&Some(conflict.when.clone()))? {
             let mut error = diagnostic!("{package} cannot be built here: {}", conflict.why);
-            error.hints.extend(conflict.remedy.clone());
+            error.hints.extend(conflict.remedy.iter().map(Hint::from));
             bail!(error);
         }
     }
@@ -174,16 +176,8 @@ fn origin_of(sources: &[Source]) -> Origin {
     }
 }
 
-fn sources(scope: &Scope, release: &schema::Release) -> Result<Vec<Source>> {
-    let written = scope.active(&release.sources, |source| &source.when)?;
-    Ok(written
-        .into_iter()
-        .map(|written| source(scope, written))
-        .collect())
-}
-
-fn source(scope: &Scope, written: &schema::Source) -> Source {
-    let upstream = upstream_location(scope, written);
+fn source(scope: &Scope, written: &schema::Source, pin: &Option<String>) -> Source {
+    let upstream = upstream_location(written, pin);
     let into = written.into.clone();
     if let Some(debian) = &written.debian
         && (upstream.is_none() || scope.origin() == Origin::Debian)
@@ -196,7 +190,7 @@ fn source(scope: &Scope, written: &schema::Source) -> Source {
                 .expect("validated"),
             binary: debian.binary.is_some(),
             suite: debian.suite.clone(),
-            sha256: debian.sha256,
+            sha256: written.debian_digest().expect("validated"),
         };
         let from = debian.from.clone().or(written.from.clone());
         return Source {
@@ -212,14 +206,13 @@ fn source(scope: &Scope, written: &schema::Source) -> Source {
     }
 }
 
-fn upstream_location(scope: &Scope, source: &schema::Source) -> Option<Location> {
+fn upstream_location(source: &schema::Source, pin: &Option<String>) -> Option<Location> {
     if let (Some(url), Some(sha256)) = (&source.url, source.sha256) {
         let url = url.clone();
         return Some(Location::Url { url, sha256 });
     }
     let url = source.git.clone()?;
-    let pin = scope.chooser.pin(&scope.choice.name);
-    Some(match source.commit.as_deref().or(pin) {
+    Some(match source.commit.as_ref().or(pin.as_ref()) {
         Some(commit) => Location::Commit {
             url,
             commit: commit.to_lowercase(),
@@ -248,7 +241,7 @@ fn dependencies(
     ] {
         for dependency in scope.active(entries, |entry| &entry.when)? {
             let name = chooser.provider(&dependency.name);
-            if !chooser.knows(name) {
+            if !chooser.planner.knows(name) {
                 let mut unknown = chooser.planner.catalog.unknown(name);
                 unknown.message = format!("{dependent} depends on {name}, but {}", unknown.message);
                 return Err(scope.recipe.error_on(&dependency.name, unknown));
@@ -320,7 +313,7 @@ fn steps(scope: &Scope) -> Result<Steps> {
         test: scope.scripts(&build.test)?,
         after: scope.scripts(&build.after)?,
     };
-    if scope.options.get(schema::RUN_TESTS) != Some(&Value::Boolean(true)) {
+    if scope.option(schema::RUN_TESTS) != Some(&Value::Boolean(true)) {
         steps.test.clear();
     }
     // Only the options that a script names become variables, so that a new option rebuilds nothing.
@@ -330,12 +323,12 @@ fn steps(scope: &Scope) -> Result<Steps> {
         .chain(&commands)
         .map(Template::to_string)
         .collect();
-    for (name, value) in &scope.options {
-        let variable = recipe::option_variable(name);
+    for (name, option) in &scope.bindings.options {
+        let variable = recipe::variable("OPTION", name);
         if text.contains(&variable) {
             steps
                 .env
-                .insert(variable, Template::literal(value.for_build()));
+                .insert(variable, Template::literal(option.value.for_build()));
         }
     }
     Ok(steps)
@@ -365,20 +358,20 @@ fn checks(scope: &Scope) -> Result<Checks> {
 }
 
 /// Later entries win, figure by figure.
-fn hints(scope: &Scope) -> Result<Hints> {
-    let mut hints = Hints::default();
+fn resources(scope: &Scope) -> Result<Resources> {
+    let mut resources = Resources::default();
     let bytes = |mebibytes: u32| u64::from(mebibytes) << 20;
     for entry in scope.active(&scope.recipe.resources, |entry| &entry.when)? {
-        let usage = &mut hints.usage;
+        let usage = &mut resources.usage;
         usage.seconds = entry.seconds.map(f64::from).or(usage.seconds);
         usage.job_bytes = entry.job_mib.map_or(usage.job_bytes, bytes);
         usage.link_bytes = entry.link_mib.map_or(usage.link_bytes, bytes);
-        hints.disk_bytes = entry.disk_mib.map_or(hints.disk_bytes, bytes);
-        hints.download_bytes = entry.download_mib.map(bytes).or(hints.download_bytes);
-        hints.output_bytes = entry.output_mib.map(bytes).or(hints.output_bytes);
-        hints.remedy = entry.remedy.clone().or(hints.remedy);
+        resources.disk_bytes = entry.disk_mib.map_or(resources.disk_bytes, bytes);
+        resources.download_bytes = entry.download_mib.map(bytes).or(resources.download_bytes);
+        resources.output_bytes = entry.output_mib.map(bytes).or(resources.output_bytes);
+        resources.remedy = entry.remedy.clone().or(resources.remedy);
     }
-    Ok(hints)
+    Ok(resources)
 }
 
 fn probes(scope: &Scope) -> Result<Vec<Probe>> {

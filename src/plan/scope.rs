@@ -1,33 +1,69 @@
 //! What the conditions and placeholders of one recipe refer to.
 
-use super::choose::{Choice, Chooser};
+use super::{
+    choose::{Choice, Chooser, Demands, OriginUse},
+    inputs::Planner,
+    package::{Bindings, Package},
+    request::Request,
+};
 use crate::{
+    diagnostic::suggest,
     document::shorthand::Entry,
     recipe::{
         Condition, Origin, Recipe, Template, Value, Version,
-        condition::{Operator, Test},
-        packaging::Ecosystem,
+        condition::{Operator, Test, VARIABLES},
         schema,
         template::Part,
     },
-    suggest,
 };
 use anyhow::{Result, bail, ensure};
 use std::{collections::BTreeMap, rc::Rc};
 
 pub struct Scope<'a> {
-    pub chooser: &'a Chooser<'a>,
-    pub choice: &'a Choice,
+    pub(super) chooser: &'a Chooser<'a>,
+    pub(super) choice: &'a Choice,
     pub recipe: &'a Recipe,
-    pub options: BTreeMap<String, Value>,
-    /// Known once the sources are chosen; their own conditions see the preferred origin.
-    pub origin: Option<Origin>,
+    pub bindings: Bindings,
+}
+
+impl Planner<'_> {
+    /// Lets the caller resolve parts of recipes that the planner does not read, such as
+    /// `[packaging]`. `packages` are those of a plan. One that has no recipe gives the default.
+    pub fn read_recipes<T: Default>(
+        &self,
+        request: &Request,
+        packages: &[&Package],
+        read: impl Fn(&Scope) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let (demands, origin) = (Demands::new(), OriginUse::new(self.host.origin));
+        let chooser = Chooser::new(*self, request, &demands, &origin);
+        packages.iter().for_each(|package| chooser.adopt(package));
+        let read_one = |package: &&Package| match &package.recipe {
+            Some(recipe) => read(&Scope {
+                chooser: &chooser,
+                choice: &*chooser.choose(&package.name)?,
+                recipe,
+                bindings: package.bindings.clone(),
+            }),
+            None => Ok(T::default()),
+        };
+        packages.iter().map(read_one).collect()
+    }
 }
 
 impl Scope<'_> {
+    pub fn version(&self) -> &Version {
+        &self.choice.version
+    }
+
     pub fn origin(&self) -> Origin {
-        self.origin
+        self.bindings
+            .origin
             .unwrap_or_else(|| self.chooser.preferred_origin())
+    }
+
+    pub fn option(&self, name: &str) -> Option<&Value> {
+        Some(&self.bindings.options.get(name)?.value)
     }
 
     pub fn holds(&self, condition: &Option<Condition>) -> Result<bool> {
@@ -86,8 +122,15 @@ impl Scope<'_> {
     }
 
     fn test(&self, test: &Test) -> Result<bool> {
-        if let Some(value) = self.options.get(&test.subject) {
+        if let Some(value) = self.option(&test.subject) {
             return self.test_option(test, value);
+        }
+        if let Some((name, possible)) = VARIABLES.iter().find(|(name, _)| *name == test.subject) {
+            let value = self.chooser.request.variables.get(*name);
+            return match test.comparison {
+                None => Ok(value.is_some()),
+                Some(_) => test_word(test, value.map_or("", String::as_str), possible),
+            };
         }
         match test.subject.as_str() {
             "origin" => test_word(test, self.origin().name(), &["debian", "upstream"]),
@@ -96,28 +139,14 @@ impl Scope<'_> {
                 test_word(test, toolchain.name(), &["pinned", "host"])
             }
             "version" => test_version(test, &self.choice.version),
-            "export" => self.test_export(test),
-            "only" if test.comparison.is_none() => Ok(self.chooser.request.only.is_some()),
             package => test_version(test, &self.version_of(package)?),
         }
     }
 
-    /// `export` alone holds in every format.
-    fn test_export(&self, test: &Test) -> Result<bool> {
-        let format = self.chooser.request.ecosystem.map(Ecosystem::name);
-        if test.comparison.is_none() {
-            return Ok(format.is_some());
-        }
-        let formats = Ecosystem::ALL.map(Ecosystem::name);
-        test_word(test, format.unwrap_or_default(), &formats)
-    }
-
     fn version_of(&self, name: &str) -> Result<Version> {
         let other = self.other(name)?;
-        Ok(match &self.chooser.request.only {
-            Some(only) if only.supplied.contains(&other.name) => only.release.clone(),
-            _ => other.version.clone(),
-        })
+        let assumed = self.chooser.request.assumed_versions.get(&other.name);
+        Ok(assumed.unwrap_or(&other.version).clone())
     }
 
     fn test_option(&self, test: &Test, value: &Value) -> Result<bool> {
@@ -148,8 +177,8 @@ impl Scope<'_> {
     /// The choice for another package that this recipe names.
     fn other(&self, name: &str) -> Result<Rc<Choice>> {
         let provider = self.chooser.provider(name);
-        if !self.chooser.knows(provider) {
-            let options = self.options.keys().map(String::as_str);
+        if !self.chooser.planner.knows(provider) {
+            let options = self.bindings.options.keys().map(String::as_str);
             let known = options.chain(self.chooser.planner.catalog.names()).chain([
                 "version",
                 "origin",
@@ -180,12 +209,12 @@ impl Scope<'_> {
             }
             Part::Version(None) => Part::Text(self.choice.version.to_string()),
             Part::Version(Some(name)) => Part::Text(self.version_of(name)?.to_string()),
-            Part::Option(name) => match self.options.get(name) {
+            Part::Option(name) => match self.option(name) {
                 Some(value) => Part::Text(value.for_build()),
                 None => {
                     let hint = suggest::did_you_mean(
                         name,
-                        self.options.keys(),
+                        self.bindings.options.keys(),
                         "declare it under [options]",
                     );
                     bail!(diagnostic!("this recipe has no option `{name}`").hint(hint))

@@ -1,9 +1,9 @@
 //! Whether a version serves the GPUs and the consumer that a plan is for, and what else would.
 
-use super::{inputs::Planner, needs::Needs};
+use super::{inputs::Planner, needs::Needs, request::Request};
 use crate::{
     gpu::Target,
-    recipe::{Recipe, Version},
+    recipe::{Recipe, Spec, Version},
     text::listed,
 };
 
@@ -28,30 +28,77 @@ impl Purpose<'_> {
         fallbacks(recipe, default).find(|version| self.shortfall(recipe, version).is_none())
     }
 
-    /// The arguments that choose a version that serves, as a phrase.
-    pub fn other_choices(&self, planner: &Planner, recipe: &Recipe) -> Option<String> {
+    /// The arguments that choose a version that serves, as a phrase. Each way has been planned.
+    pub fn other_choices(
+        &self,
+        planner: &Planner,
+        request: &Request,
+        recipe: &Recipe,
+    ) -> Option<String> {
+        if planner.is_trial {
+            return None;
+        }
         let name = recipe.name();
-        let suits = |version: &Version| {
+        let suits = |version: &&Version| {
             recipe.versions.contains_key(version) && self.shortfall(recipe, version).is_none()
         };
-        let mut ways = Vec::new();
-        let mut releases = recipe.versions.iter();
-        if let Some((version, _)) = releases.find(|(version, it)| it.fallback && suits(version)) {
-            ways.push(format!("`{name}@{version}`"));
+        let way = |version, profile| tried(planner, request, name, version, profile);
+        let mut fallbacks = recipe
+            .versions
+            .keys()
+            .filter(|it| recipe.versions[it].fallback)
+            .filter(suits);
+        let mut ways = Vec::from_iter(fallbacks.find_map(|version| way(Some(version), None)));
+        let profiles =
+            Vec::from_iter(planner.profiles.names().filter_map(|profile| {
+                Some((profile, planner.profiles.version_in(profile, name)?))
+            }));
+        let suitable = profiles.iter().filter(|(_, version)| suits(&version));
+        ways.extend(suitable.filter_map(|(profile, _)| way(None, Some(profile))));
+        if !ways.is_empty() {
+            return Some(ways.join(" or "));
         }
-        for profile in planner.profiles.names() {
-            if let Some(version) = planner.profiles.version_in(profile, name)
-                && suits(&version)
-            {
-                ways.push(format!("`--profile {profile}`"));
-            }
-        }
-        if ways.is_empty() {
-            let newest = recipe.versions.keys().rfind(|version| suits(version))?;
-            ways.push(format!("`{name}@{newest}`"));
-        }
-        Some(ways.join(" or "))
+        let newest = recipe.versions.keys().rfind(suits)?;
+        let with_profile = |(profile, _): &(_, _)| way(Some(newest), Some(*profile));
+        way(Some(newest), None).or_else(|| profiles.iter().find_map(with_profile))
     }
+}
+
+/// The arguments for this version of a package and this profile, if the request plans with them.
+fn tried(
+    planner: &Planner,
+    request: &Request,
+    name: &str,
+    version: Option<&Version>,
+    profile: Option<&str>,
+) -> Option<String> {
+    let mut words = Vec::new();
+    let mut request = request.clone();
+    for spec in request.packages.iter_mut().filter(|spec| spec.name == name) {
+        spec.version = None;
+    }
+    if let Some(version) = version {
+        words.push(format!("{name}@{version}"));
+        request.packages.push(Spec {
+            name: name.to_owned(),
+            version: Some(version.clone()),
+        });
+    }
+    let mut config = planner.config.clone();
+    if let Some(profile) = profile {
+        words.push(format!("--profile {profile}"));
+        let mut layering = planner.profiles.layering_over(config.profile);
+        layering.add_named(profile).ok()?;
+        config.profile = layering.profile;
+    }
+    let trial = Planner {
+        config: &config,
+        lock: None,
+        is_trial: true,
+        ..*planner
+    };
+    trial.plan(&request).ok()?;
+    Some(format!("`{}`", words.join(" ")))
 }
 
 pub fn fallbacks<'r>(

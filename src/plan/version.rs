@@ -2,10 +2,10 @@
 
 use super::{
     choose::{COMMAND_LINE, Chooser},
-    gpu,
     suitability::{self, Purpose},
 };
 use crate::{
+    gpu::Target,
     recipe::{Recipe, Version},
     text::listed,
 };
@@ -17,6 +17,8 @@ struct Stated {
     by: String,
     /// The user did not ask for it, so a fallback may take its place.
     is_default: bool,
+    /// The GPU targets that the version counts as named for; all, if absent.
+    named_for: Option<Vec<Target>>,
 }
 
 impl Chooser<'_> {
@@ -27,22 +29,63 @@ impl Chooser<'_> {
             return Ok((self.newest_accepted(recipe)?, None));
         };
         let Stated { version, by, .. } = &stated;
+        // The lock's copy of a recipe says nothing of GPUs or of other versions.
+        let of_today = self.planner.catalog.get(name).ok();
+        let recipe = of_today
+            .as_deref()
+            .filter(|it| it.versions.contains_key(version))
+            .unwrap_or(recipe);
         let purpose = self.purpose(recipe, version);
+        let fallback = purpose.fallback(recipe, version);
+        let mut by_name = recipe.needing_name(version, &purpose.targets);
+        by_name.retain(|target| {
+            stated
+                .named_for
+                .as_ref()
+                .is_some_and(|it| !it.contains(target))
+        });
+        let unnamed = (!by_name.is_empty())
+            .then(|| format!("is built for {} only if it is named", listed(by_name)));
         if stated.is_default
-            && let Some(shortfall) = purpose.shortfall(recipe, version)
-            && let Some(fallback) = purpose.fallback(recipe, version)
+            && let Some(fallback) = fallback
+            && let Some(shortfall) = purpose.shortfall(recipe, version).or(unnamed.clone())
         {
             let why = format!("{name} {version} {shortfall}");
             self.ensure_accepted(name, fallback, &format!("the fallback (as {why})"))?;
             return Ok((fallback.clone(), Some(why)));
         }
+        if let Some(unnamed) = unnamed {
+            let versions = fallback.into_iter().chain([version]);
+            let ways = Vec::from_iter(versions.map(|it| format!("`{name}@{it}`")));
+            bail!(
+                diagnostic!("{by} gives {name} {version}, which {unnamed}")
+                    .hint(format!("name {}", ways.join(" or ")))
+            );
+        }
         self.ensure_accepted(name, version, by)?;
         Ok((version.clone(), None))
     }
 
+    /// The version that `wanted` names. A short form such as 6.4 stays at the locked version.
+    fn matching<'r>(&self, recipe: &'r Recipe, wanted: &Version) -> Option<&'r Version> {
+        let locked = self
+            .planner
+            .lock
+            .and_then(|lock| lock.file.packages.get(recipe.name()));
+        match locked.map(|locked| &locked.version) {
+            Some(locked)
+                if locked.compare_to_pattern(wanted).is_eq()
+                    && !recipe.versions.contains_key(wanted) =>
+            {
+                recipe.versions.keys().find(|version| *version == locked)
+            }
+            _ => recipe.matching(wanted),
+        }
+    }
+
     /// A target that no fallback supports has no say: it is refused, left out or allowed later.
     fn purpose(&self, recipe: &Recipe, default: &Version) -> Purpose<'_> {
-        let mut targets = gpu::wanted(&self.planner);
+        let mut targets = self.planner.wanted_targets();
         targets.retain(|target| {
             let mut versions = suitability::fallbacks(recipe, default).chain([default]);
             versions.any(|version| recipe.supports(version, target))
@@ -60,6 +103,7 @@ impl Chooser<'_> {
                 version,
                 by: COMMAND_LINE.to_owned(),
                 is_default: false,
+                named_for: None,
             }));
         }
         let of_profile = self.profile_version(recipe)?;
@@ -72,6 +116,7 @@ impl Chooser<'_> {
                 version: version.clone(),
                 by: format!("ROCm {}", rocm.version),
                 is_default: true,
+                named_for: Some(Vec::new()),
             }));
         }
         Ok(of_profile)
@@ -108,7 +153,7 @@ impl Chooser<'_> {
             .filter(|spec| spec.name == name);
         let mut chosen: Option<&Version> = None;
         for wanted in specs.filter_map(|spec| spec.version.as_ref()) {
-            let Some(version) = recipe.matching(wanted) else {
+            let Some(version) = self.matching(recipe, wanted) else {
                 bail!(recipe.no_version(wanted));
             };
             if let Some(other) = chosen
@@ -149,11 +194,17 @@ impl Chooser<'_> {
         } else {
             chosen.value.for_origin(self.preferred_origin())
         };
-        match recipe.matching(wanted) {
+        match self.matching(recipe, wanted) {
             Some(version) => Ok(Some(Stated {
                 version: version.clone(),
                 by: format!("profile {}", chosen.profile),
                 is_default: chosen.is_implicit,
+                named_for: match &self.planner.config.lock {
+                    Some(lock) if lock.label == chosen.profile => {
+                        Some(lock.file.gpu_targets.clone())
+                    }
+                    _ => chosen.is_built_in.then(Vec::new),
+                },
             })),
             None if chosen.is_optional_for(recipe) => Ok(None),
             None => Err(chosen.error_at(&["versions", name], recipe.no_version(wanted))),

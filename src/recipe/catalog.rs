@@ -5,25 +5,17 @@ use super::{
     merged::Recipe,
     releases::Releases,
     schema::{OptionSpec, RUN_TESTS, RecipeFile},
+    side_files::RECIPES,
     validate,
     value::Value,
 };
 use crate::{
-    diagnostic::Diagnostic,
+    diagnostic::{Diagnostic, Hint, rocbuild, suggest},
     document::{Document, Place, SearchPath},
-    once::get_or_open,
-    suggest,
 };
 use anyhow::{Result, bail};
-use include_dir::{Dir, include_dir};
-use std::{
-    cell::{OnceCell, RefCell},
-    collections::HashMap,
-    path::PathBuf,
-    sync::Arc,
-};
-
-pub(super) static RECIPES: Dir = include_dir!("$CARGO_MANIFEST_DIR/recipes");
+use once_cell::unsync::OnceCell;
+use std::{cell::RefCell, collections::HashMap, path::PathBuf, sync::Arc};
 
 const MAX_ANCESTORS: usize = 16;
 
@@ -54,7 +46,8 @@ impl Catalog {
     }
 
     pub fn releases(&self) -> Result<&Releases> {
-        get_or_open(&self.releases, || Releases::read(&self.release_files))
+        self.releases
+            .get_or_try_init(|| Releases::read(&self.release_files))
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -72,7 +65,10 @@ impl Catalog {
 
     /// The error for a name that no recipe has.
     pub fn unknown(&self, name: &str) -> Diagnostic {
-        let otherwise = "`rocbuild list` shows the recipes, and `--recipes DIR` adds your own";
+        let otherwise = Hint::run(
+            "{} shows the recipes, and `--recipes DIR` adds your own",
+            rocbuild("list"),
+        );
         diagnostic!("there is no recipe `{name}`").hint(suggest::did_you_mean(
             name,
             self.names(),
@@ -111,26 +107,6 @@ impl Catalog {
         catalog.read(name, document)
     }
 
-    /// Puts a lock's recipe in place of the one with its name. `patches` are the texts of its patches.
-    pub fn carry(
-        &mut self,
-        name: &str,
-        document: Arc<Document>,
-        patches: Vec<Vec<u8>>,
-    ) -> Result<()> {
-        let mut recipe = self.read(name, document.clone())?;
-        for (patch, text) in recipe.file.patch.iter_mut().zip(patches) {
-            patch.text = Some(text);
-        }
-        // What a version offers does not change with its recipe, so locks leave it out.
-        recipe.file.api = self.get(name).ok().and_then(|current| current.api.clone());
-        self.search_path.push(name, document);
-        self.loaded
-            .get_mut()
-            .insert(name.to_owned(), Arc::new(recipe));
-        Ok(())
-    }
-
     /// `depth` is how many files of the same name lie over this one.
     fn assemble(
         &self,
@@ -140,6 +116,10 @@ impl Catalog {
         children: &mut Vec<String>,
     ) -> Result<Recipe> {
         let mut recipe = self.read_alone(name, document)?;
+        for file in recipe.package.include.clone() {
+            let part = self.read_alone(name, recipe.included(&file)?)?;
+            recipe = inherit::include(recipe, part)?;
+        }
         let parent = recipe.package.inherits.clone();
         let refuse = |message| {
             Err(recipe
@@ -176,54 +156,59 @@ impl Catalog {
                 recipe = inherit::on_base(self.read_alone(parent, document)?, recipe)?;
             }
         }
-        offer_tests(&mut recipe.file);
-        validate::whole(&recipe)?;
-        Ok(recipe)
+        recipe.completed()
     }
 
     /// One file, without what it inherits.
     fn read_alone(&self, name: &str, document: Arc<Document>) -> Result<Recipe> {
-        let mut file = parse(name, &document)?;
-        if !file.release_source.is_empty() {
-            self.releases()?.add_versions(&mut file, &document)?;
+        let mut recipe = Recipe::alone(name, document.parse()?, document.clone())?;
+        if !recipe.release_source.is_empty() {
+            self.releases()?.add_versions(&mut recipe.file, &document)?;
         }
-        Ok(Recipe {
+        Ok(recipe)
+    }
+}
+
+impl Recipe {
+    /// A recipe that inherits nothing, from values that `document` holds in another form.
+    pub fn from_values(name: &str, file: RecipeFile, document: Arc<Document>) -> Result<Self> {
+        Self::alone(name, file, document)?.completed()
+    }
+
+    /// One file, checked as far as that is possible without what it inherits.
+    fn alone(name: &str, mut file: RecipeFile, document: Arc<Document>) -> Result<Self> {
+        let place = |list, index| {
+            Some(Place {
+                document: document.clone(),
+                list,
+                index,
+            })
+        };
+        for (index, patch) in file.patch.iter_mut().enumerate() {
+            patch.place = place("patch", index);
+        }
+        for (index, substitute) in file.substitute.iter_mut().enumerate() {
+            substitute.place = place("substitute", index);
+        }
+        validate::file(name, &file, &document)?;
+        Ok(Self {
             file,
             documents: vec![document],
             ancestors: Vec::new(),
             is_changed_by_overlay: false,
         })
     }
-}
 
-fn offer_tests(file: &mut RecipeFile) {
-    if file.build.test.is_empty() {
-        return;
+    /// Adds the option that runs upstream's tests, and checks the whole recipe.
+    fn completed(mut self) -> Result<Self> {
+        if !self.build.test.is_empty() {
+            let option = OptionSpec {
+                help: Some("Run upstream's tests during the build".into()),
+                ..OptionSpec::new(Value::Boolean(false))
+            };
+            self.file.options.entry(RUN_TESTS.into()).or_insert(option);
+        }
+        validate::whole(&self)?;
+        Ok(self)
     }
-    file.options.entry(RUN_TESTS.into()).or_insert(OptionSpec {
-        help: Some("Run upstream's tests during the build".into()),
-        default: Value::Boolean(false),
-        values: None,
-        when: None,
-        since: None,
-    });
-}
-
-fn parse(name: &str, document: &Arc<Document>) -> Result<RecipeFile> {
-    let mut file: RecipeFile = document.parse()?;
-    let place = |list, index| {
-        Some(Place {
-            document: document.clone(),
-            list,
-            index,
-        })
-    };
-    for (index, patch) in file.patch.iter_mut().enumerate() {
-        patch.place = place("patch", index);
-    }
-    for (index, substitute) in file.substitute.iter_mut().enumerate() {
-        substitute.place = place("substitute", index);
-    }
-    validate::file(name, &file, document)?;
-    Ok(file)
 }

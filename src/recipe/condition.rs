@@ -5,6 +5,11 @@ use anyhow::Result;
 use serde::Deserialize;
 use std::{cmp::Ordering, fmt, iter::Peekable, str::FromStr};
 
+/// The subjects whose values come with the request, and the values that each can be compared with.
+/// Standing alone, such a subject holds if it is set.
+pub const VARIABLES: [(&str, &[&str]); 2] =
+    [("export", &["rpm", "easybuild", "guix"]), ("only", &[])];
+
 const MAX_TOKENS: usize = 256;
 
 #[derive(Clone, Debug, Deserialize)]

@@ -3,7 +3,7 @@
 use super::{condition::Condition, template::Template};
 use crate::{
     diagnostic::Diagnostic,
-    document::shorthand::{List, Shorthand},
+    document::shorthand::{Entry, List, Shorthand},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -18,12 +18,16 @@ macro_rules! conditional {
             pub when: Option<Condition>,
         }
 
+        impl $name {
+            /// An entry with no condition.
+            pub fn always($key: $type) -> Entry<Self> {
+                Entry(Self { $key, when: None })
+            }
+        }
+
         impl Shorthand for $name {
             fn expand(text: &str) -> Result<Self, Diagnostic> {
-                Ok(Self {
-                    $key: $expand(text),
-                    when: None,
-                })
+                Ok(Self::always($expand(text)).0)
             }
         }
     };

@@ -9,9 +9,8 @@ use super::{
     version::Version,
 };
 use crate::{
-    diagnostic::Diagnostic,
+    diagnostic::{Diagnostic, suggest},
     document::shorthand::{Entry, List},
-    suggest,
     text::listed,
 };
 use serde::Deserialize;

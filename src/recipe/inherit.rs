@@ -2,15 +2,39 @@
 
 use super::{
     merged::Recipe,
-    schema::{OptionSpec, RecipeFile, Release, Status},
+    schema::{OptionSpec, RecipeFile, RecipeVersion, Status},
     validate,
 };
 use anyhow::Result;
 use toml::{Table, Value};
 
+/// Adds a file that `recipe` includes. Its lists come after the recipe's, as a child's do.
+pub fn include(recipe: Recipe, mut part: Recipe) -> Result<Recipe> {
+    let about = &mut part.file.package;
+    if about.inherits.is_some() || !about.include.is_empty() {
+        let error = diagnostic!("an included file cannot inherit, or include others")
+            .hint("state that in the recipe's own file");
+        return Err(part.document().error_at(&["package"], error));
+    }
+    let written = written(&part)?;
+    let mut whole = join_same_package(recipe, part, &written)?;
+    // `join` has put the included file before the recipe's own.
+    whole.documents.rotate_left(1);
+    Ok(whole)
+}
+
+/// The tables of a recipe that has inherited nothing yet.
+fn written(recipe: &Recipe) -> Result<Table> {
+    let mut tables = Table::new();
+    for document in &recipe.documents {
+        lay_over(&mut tables, document.parse()?);
+    }
+    Ok(tables)
+}
+
 /// For an overlay: a child with its parent's name, which is still the same package.
-pub fn extend(mut original: Recipe, mut overlay: Recipe) -> Result<Recipe> {
-    let written: Table = overlay.document().parse()?;
+pub fn extend(mut original: Recipe, overlay: Recipe) -> Result<Recipe> {
+    let written = written(&overlay)?;
     let mut tables = written.keys().map(String::as_str);
     if !tables.all(|table| {
         matches!(
@@ -21,6 +45,10 @@ pub fn extend(mut original: Recipe, mut overlay: Recipe) -> Result<Recipe> {
         original.is_changed_by_overlay = true;
         mark_untested(&mut original.file);
     }
+    join_same_package(original, overlay, &written)
+}
+
+fn join_same_package(original: Recipe, mut overlay: Recipe, written: &Table) -> Result<Recipe> {
     let file = &mut overlay.file;
     file.package.inherits = original.package.inherits.clone();
     file.external = file.external.take().or(original.external.clone());
@@ -28,7 +56,7 @@ pub fn extend(mut original: Recipe, mut overlay: Recipe) -> Result<Recipe> {
         .packaging
         .clone()
         .extended_by(file.packaging.clone());
-    let mut recipe = join(original, overlay, &written)?;
+    let mut recipe = join(original, overlay, written)?;
     recipe.file.packaging = packaging;
     Ok(recipe)
 }
@@ -39,7 +67,7 @@ pub fn child_of(mut parent: Recipe, child: Recipe) -> Result<Recipe> {
     // The parent's own recipe speaks for it.
     parent.file.doctor.clear();
     parent.ancestors.insert(0, parent.name().to_owned());
-    let written = child.document().parse()?;
+    let written = written(&child)?;
     join(parent, child, &written)
 }
 
@@ -49,8 +77,8 @@ pub fn on_base(base: Recipe, child: Recipe) -> Result<Recipe> {
         let error = diagnostic!("a base cannot inherit").hint("remove `inherits`");
         return Err(base.document().error_at(&["package", "inherits"], error));
     }
-    let written = child.document().parse()?;
-    let mut packaging = packaging_table(&base.document().parse()?);
+    let written = written(&child)?;
+    let mut packaging = packaging_table(&self::written(&base)?);
     lay_over(&mut packaging, packaging_table(&written));
     let mut recipe = join(base, child, &written)?;
     recipe.file.package.inherits = None;
@@ -75,7 +103,7 @@ fn lay_over(lower: &mut Table, upper: Table) {
 /// That a recipe was built says nothing about a changed one.
 fn mark_untested(file: &mut RecipeFile) {
     for release in file.versions.values_mut() {
-        release.status = release.status.map(|_| Status::Written);
+        release.status = release.status.map(|_| Status::Untested);
     }
 }
 
@@ -103,11 +131,12 @@ fn join(parent: Recipe, mut child: Recipe, written: &Table) -> Result<Recipe> {
 }
 
 /// A version with no `sources` of its own only adds to the inherited one.
-fn annotate(own: &mut Release, mut inherited: Release) {
+fn annotate(own: &mut RecipeVersion, mut inherited: RecipeVersion) {
     replace(&mut inherited.status, own.status);
     replace(&mut inherited.built_from, own.built_from);
     replace(&mut inherited.gpu_targets, own.gpu_targets.take());
     inherited.fallback |= own.fallback;
+    inherited.by_name_for.append(&mut own.by_name_for);
     inherited.defaults.append(&mut own.defaults);
     *own = inherited;
 }
@@ -153,7 +182,9 @@ fn merge(mut base: RecipeFile, child: RecipeFile) -> RecipeFile {
     base.depends.dev.extend(child.depends.dev);
     replace(&mut base.gpu, child.gpu);
     replace(&mut base.api, child.api);
+    base.runs_on.extend(child.runs_on);
     base.conflict.extend(child.conflict);
+    base.faulty.extend(child.faulty);
 
     let build = &mut base.build;
     replace(&mut build.system, child.build.system);

@@ -1,7 +1,7 @@
 //! A recipe as the rest of the program sees it.
 
 use super::{
-    schema::{RecipeFile, Script, Source},
+    schema::{Faulty, RecipeFile, Script, Source},
     template::Template,
     value::Value,
     version::Version,
@@ -14,8 +14,8 @@ use std::{ops::Deref, sync::Arc};
 #[derive(Clone, Debug)]
 pub struct Recipe {
     pub(super) file: RecipeFile,
-    /// Its own file, then its ancestors'.
-    pub(super) documents: Vec<Arc<Document>>,
+    /// Its own file, the files that it includes, and then its ancestors' files.
+    pub documents: Vec<Arc<Document>>,
     /// The other packages that it inherits from, its parent first.
     pub ancestors: Vec<String>,
     /// An overlay changes more than its versions and packaging.
@@ -147,15 +147,16 @@ impl Recipe {
         if let Some(own) = release.and_then(|release| release.gpu_targets.as_ref()) {
             return Some(own.clone());
         }
-        let gpu = self.gpu.as_ref()?;
-        if gpu.also.is_empty() {
-            return gpu.targets.clone();
+        let (mut targets, more) = match &self.gpu {
+            Some(gpu) if gpu.also.is_empty() => return gpu.targets.clone(),
+            Some(gpu) => (gpu.targets.clone().unwrap_or_default(), &gpu.also),
+            None => (Vec::new(), &self.runs_on),
+        };
+        for entry in more.iter().filter(|entry| entry.versions.accepts(version)) {
+            targets.extend(entry.targets.iter().cloned());
         }
-        let mut targets = gpu.targets.clone().unwrap_or_default();
-        for more in &gpu.also {
-            if more.versions.accepts(version) {
-                targets.extend(more.targets.iter().cloned());
-            }
+        if self.gpu.is_none() && targets.is_empty() {
+            return None;
         }
         // Shorter names first, so that gfx942 comes before gfx1030.
         targets.sort_by_key(|target| (target.processor().len(), target.processor()));
@@ -168,6 +169,24 @@ impl Recipe {
                 .iter()
                 .any(|known| known.processor() == target.processor())
         })
+    }
+
+    /// Those of `targets` for which `version` is built only if it is named.
+    pub fn needing_name<'t>(&self, version: &Version, targets: &'t [Target]) -> Vec<&'t Target> {
+        let listed = self
+            .versions
+            .get(version)
+            .map_or(&[][..], |it| &it.by_name_for);
+        let is_listed =
+            |target: &&Target| listed.iter().any(|it| it.processor() == target.processor());
+        targets.iter().filter(is_listed).collect()
+    }
+
+    /// The known faults that builds of `version` have, unless they have the patch that each names.
+    pub fn faults(&self, version: &Version) -> impl Iterator<Item = &Faulty> {
+        self.faulty
+            .iter()
+            .filter(|entry| entry.versions.accepts(version))
     }
 
     /// The version of an installed ROCm's release. Failing that, the next one in its series, which

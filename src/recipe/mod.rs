@@ -3,8 +3,10 @@
 mod catalog;
 pub mod condition;
 mod conditional;
+mod dependency_kind;
 pub mod ecosystem;
 mod inherit;
+pub mod location;
 mod merged;
 mod name;
 mod origin;
@@ -23,8 +25,9 @@ mod version;
 
 pub use catalog::Catalog;
 pub use condition::Condition;
+pub use dependency_kind::DependencyKind;
 pub use merged::Recipe;
-pub use name::{is_name, option_variable};
+pub use name::{is_name, variable};
 pub use origin::Origin;
 pub use patches::read_patch;
 pub use requirement::Requirement;

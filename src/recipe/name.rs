@@ -8,7 +8,10 @@ pub fn is_name(text: &str) -> bool {
             .all(|c| c.is_ascii_alphanumeric() || "-_.+".contains(c))
 }
 
-/// The variable through which scripts read an option.
-pub fn option_variable(option: &str) -> String {
-    format!("OPTION_{}", option.to_uppercase().replace('-', "_"))
+/// The variable through which scripts read an option or a package's version, such as `OPTION_NAME`.
+pub fn variable(kind: &str, name: &str) -> String {
+    format!(
+        "{kind}_{}",
+        name.to_uppercase().replace(['-', '.', '+'], "_")
+    )
 }

@@ -1,13 +1,13 @@
 //! ROCm's releases. Each lists its archives once, and recipes name their folders in those.
 
 use super::{
-    schema::{Conflict, RecipeFile, Release, ReleaseSource, Source, Status},
+    schema::{Conflict, RecipeFile, RecipeVersion, ReleaseSource, Source, Status},
     validate,
     version::Version,
 };
 use crate::{
+    diagnostic::suggest,
     document::{Document, SearchPath},
-    suggest,
 };
 use anyhow::Result;
 use schemars::JsonSchema;
@@ -80,7 +80,7 @@ impl Releases {
             return Err(document.error_at(&["release_source", "0", "into"], error));
         }
         for (version, archives) in &self.0 {
-            let has_own_sources = |own: &Release| !own.sources.is_empty();
+            let has_own_sources = |own: &RecipeVersion| !own.sources.is_empty();
             if find(first, version, archives).is_none()
                 || file.versions.get(version).is_some_and(has_own_sources)
             {
@@ -96,7 +96,7 @@ impl Releases {
             let mut files = release.sources.iter().flat_map(|source| &source.listed_in);
             let has_users_archive = files.any(|file| file.path.is_some());
             if document.path.is_none() && (release.status.is_none() || has_users_archive) {
-                release.status = Some(Status::Written);
+                release.status = Some(Status::Untested);
             }
         }
         let mut versions = file.versions.iter();

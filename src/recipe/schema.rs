@@ -22,12 +22,12 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 pub const RUN_TESTS: &str = "run-tests";
 
 /// A rocbuild recipe: how to build one package, for all its versions.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RecipeFile {
     pub package: About,
     #[serde(default)]
-    pub versions: BTreeMap<Version, Release>,
+    pub versions: BTreeMap<Version, RecipeVersion>,
     /// Sources in ROCm's releases. Each release that has the first gives a version.
     #[serde(default)]
     pub release_source: Vec<ReleaseSource>,
@@ -37,11 +37,17 @@ pub struct RecipeFile {
     pub depends: Depends,
     /// Marks a package with device code.
     pub gpu: Option<Gpu>,
+    /// For a runtime with no device code of its own: the GPUs that it can drive. A version that no entry covers is not limited.
+    #[serde(default)]
+    pub runs_on: Vec<MoreTargets>,
     /// What the package's library offers, for `--for` to choose a version by.
     pub api: Option<Api>,
     /// Combinations that cannot be built.
     #[serde(default)]
     pub conflict: Vec<Conflict>,
+    /// Earlier builds that users are warned of.
+    #[serde(default)]
+    pub faulty: Vec<Faulty>,
     #[serde(default)]
     pub build: Build,
     /// Quick checks of the host, before the build. They change no output.
@@ -70,7 +76,7 @@ pub struct RecipeFile {
     pub packaging: Packaging,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct About {
     /// The file's name without `.toml`.
@@ -82,6 +88,9 @@ pub struct About {
     pub homepage: Option<String>,
     /// Another recipe, or a base, to start from. Its own name means the one that this file lies over.
     pub inherits: Option<String>,
+    /// More files of this recipe, relative to its folder. Each is added after those before it.
+    #[serde(default)]
+    pub include: Vec<String>,
     /// Its versions are ROCm's releases, and `--rocm` takes the one that is installed.
     #[serde(default)]
     pub follows_rocm: bool,
@@ -101,32 +110,48 @@ pub struct ReleaseSource {
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Release {
+pub struct RecipeVersion {
     #[serde(default)]
     pub sources: Vec<Source>,
     pub status: Option<Status>,
-    /// The only origin of sources that a `built` status holds for.
+    /// The only origin of sources that the status holds for.
     pub built_from: Option<Origin>,
     /// It is tried, oldest first, when the default version lacks a GPU target or a symbol.
     #[serde(default)]
     pub fallback: bool,
     /// The processors that this version supports.
     pub gpu_targets: Option<Vec<Target>>,
+    /// Processors for which this version is built only if it is named. They get a fallback otherwise.
+    #[serde(default)]
+    pub by_name_for: Vec<Target>,
     /// This version's own defaults for options.
     #[serde(default)]
     pub defaults: BTreeMap<String, Value>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
+    /// It was written from upstream's facts, and never built.
+    #[serde(alias = "written")]
+    Untested,
     /// The project's own checks build it.
     Built,
-    /// It was written from upstream facts and never built.
-    Written,
+    /// The project's own checks build it, and run it on simulated GPUs.
+    Simulated,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Untested => "untested",
+            Self::Built => "built",
+            Self::Simulated => "simulated",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Source {
     pub url: Option<String>,
@@ -152,8 +177,15 @@ pub struct Source {
 impl Source {
     /// Those of upstream's archive and of Debian's.
     pub fn digests(&self) -> impl Iterator<Item = Digest> {
-        let of_debian = self.debian.as_ref().map(|debian| debian.sha256);
-        self.sha256.into_iter().chain(of_debian)
+        self.sha256.into_iter().chain(self.debian_digest())
+    }
+
+    pub fn debian_digest(&self) -> Option<Digest> {
+        self.debian.as_ref()?.sha256.or(self.sha256)
+    }
+
+    pub fn is_branch(&self) -> bool {
+        self.git.is_some() && self.commit.is_none()
     }
 }
 
@@ -165,7 +197,8 @@ pub struct DebianFile {
     /// The binary package that is this `.deb`.
     pub binary: Option<String>,
     pub suite: String,
-    pub sha256: Digest,
+    /// By default, that of upstream's archive.
+    pub sha256: Option<Digest>,
     pub from: Option<String>,
 }
 
@@ -182,6 +215,18 @@ pub struct OptionSpec {
     pub since: Option<Version>,
 }
 
+impl OptionSpec {
+    pub fn new(default: Value) -> Self {
+        Self {
+            help: None,
+            default,
+            values: None,
+            when: None,
+            since: None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Depends {
@@ -195,7 +240,7 @@ pub struct Depends {
     pub without: Vec<String>,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Dependency {
     pub name: String,
@@ -209,14 +254,12 @@ impl Shorthand for Dependency {
     fn expand(name: &str) -> Result<Self, Diagnostic> {
         Ok(Self {
             name: name.trim().into(),
-            version: None,
-            options: BTreeMap::new(),
-            when: None,
+            ..Self::default()
         })
     }
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Gpu {
     /// The supported processors; any, if absent.
@@ -262,8 +305,18 @@ pub struct Conflict {
     pub remedy: Option<String>,
 }
 
-/// Of the entries whose conditions hold, the last one to state a number gives it.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Faulty {
+    pub versions: Requirement,
+    /// The first of the patches that fixed them. A build that has this patch is not faulty.
+    pub before_patch: String,
+    /// What such a build does wrong.
+    pub why: String,
+}
+
+/// Of the entries whose conditions hold, the last one to state a number gives it.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Resources {
     /// How long the build takes.
@@ -312,7 +365,7 @@ pub struct Build {
     pub after: List<Entry<Script>>,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Patch {
     /// A unified diff in `patches/`.

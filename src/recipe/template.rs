@@ -1,7 +1,7 @@
 //! Text with placeholders such as `{prefix}`.
 
 use super::name::is_name;
-use crate::{diagnostic::Diagnostic, suggest};
+use crate::diagnostic::{Diagnostic, suggest};
 use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr};
 

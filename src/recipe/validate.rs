@@ -7,7 +7,10 @@ use super::{
     template::Part,
     value::Value,
 };
-use crate::{diagnostic::Diagnostic, document::Document, suggest};
+use crate::{
+    diagnostic::{Diagnostic, Hint, suggest},
+    document::Document,
+};
 use anyhow::Result;
 use globset::{GlobBuilder, GlobMatcher};
 use std::path::{Component, Path};
@@ -36,13 +39,13 @@ impl<'a> Section<'a> {
         Self { document, path }
     }
 
-    fn fail(&self, message: &str, hint: &str) -> Result<()> {
+    fn fail(&self, message: &str, hint: impl Into<Hint>) -> Result<()> {
         Err(self
             .document
             .error_at(self.path, Diagnostic::new(message).hint(hint)))
     }
 
-    fn fail_at(&self, key: &str, message: &str, hint: &str) -> Result<()> {
+    fn fail_at(&self, key: &str, message: &str, hint: impl Into<Hint>) -> Result<()> {
         let path = [self.path, &[key]].concat();
         Section::new(self.document, &path).fail(message, hint)
     }
@@ -111,7 +114,7 @@ pub fn dropped_dependencies(child: &Recipe, parent: Option<&Recipe>) -> Result<(
             return Section::new(child.document(), &["depends", "without"]).fail_at(
                 &index.to_string(),
                 &format!("no dependency `{name}` is inherited"),
-                &hint,
+                hint,
             );
         }
     }
@@ -177,6 +180,13 @@ fn source(source: &Source, section: &Section) -> Result<()> {
                 "give either `source` or `binary`",
             );
         };
+        if source.debian_digest().is_none() {
+            return section.fail_at(
+                "debian",
+                "missing key `sha256`",
+                "`sha256sum FILE` prints the digest",
+            );
+        }
         if !is_name(package) || !is_name(&debian.suite) {
             return section.fail_at("debian", "bad Debian package or suite name", NAME_HINT);
         }
@@ -209,7 +219,7 @@ fn option(name: &str, spec: &OptionSpec, section: &Section) -> Result<()> {
     let kind = spec.default.kind();
     if values.iter().any(|value| value.kind() != kind) {
         let hint = format!("make each {kind}");
-        return section.fail_at("values", "the values have different types", &hint);
+        return section.fail_at("values", "the values have different types", hint);
     }
     Ok(())
 }
@@ -284,6 +294,25 @@ pub fn whole(recipe: &Recipe) -> Result<()> {
             "add one; it may be empty",
         );
     }
+    if recipe.gpu.is_some() && !recipe.runs_on.is_empty() {
+        let hint = "list the GPUs of a package with device code in `[gpu]`";
+        return top.fail_at(
+            "runs_on",
+            "a recipe has `[gpu]` or `[[runs_on]]`, and not both",
+            hint,
+        );
+    }
+    for entry in &recipe.faulty {
+        let name = &entry.before_patch;
+        if recipe.patch.iter().all(|patch| patch.file != *name) {
+            let patches = recipe.patch.iter().map(|patch| &patch.file);
+            let hint = suggest::did_you_mean(name, patches, "name the `file` of a `[[patch]]`");
+            return Err(recipe.error_on(
+                name,
+                diagnostic!("this recipe has no patch `{name}`").hint(hint),
+            ));
+        }
+    }
     version_defaults(recipe)?;
     paths(recipe)?;
     placeholders(recipe)
@@ -300,11 +329,7 @@ fn version_defaults(recipe: &Recipe) -> Result<()> {
                     recipe.options.keys(),
                     "declare it under [options]",
                 );
-                return section.fail_at(
-                    name,
-                    &format!("this recipe has no option `{name}`"),
-                    &hint,
-                );
+                return section.fail_at(name, &format!("this recipe has no option `{name}`"), hint);
             };
             let is_listed = spec
                 .values

@@ -7,8 +7,9 @@ pub use verdict::Verdict;
 
 use crate::{
     builder::{Builder, SandboxSetup},
-    child,
-    key::InputKey,
+    diagnostic::{Hint, rocbuild},
+    digest::key::InputKey,
+    host::child,
     plan::{NodeId, Plan},
     root::{Area, Root, Scratch},
     store::{self, Output, Store},
@@ -53,7 +54,7 @@ impl<'a> Rebuild<'a> {
                 diagnostic!(
                     "without namespaces a build's paths depend on its root, so two builds differ"
                 )
-                .hint("`rocbuild doctor` gives the remedy")
+                .hint(Hint::run("{} gives the remedy", rocbuild("doctor")))
             );
         };
         let needed: BTreeSet<_> = subjects

@@ -2,8 +2,8 @@
 
 use super::explain;
 use crate::{
+    digest::key::{InputKey, OutputId},
     files,
-    key::{InputKey, OutputId},
     root::Area,
     store::{
         self, Store,

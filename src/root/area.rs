@@ -13,7 +13,8 @@ pub enum Area {
     Generations,
     Logs,
     Usage,
-    Links,
+    /// The results of HIP compiles and device links. Its folder is called `links`.
+    CompileCache,
     Unfinished,
     Failed,
     Develop,
@@ -39,7 +40,7 @@ impl Area {
         Self::Toolchains,
         Self::Apt,
         Self::Logs,
-        Self::Links,
+        Self::CompileCache,
         Self::Develop,
     ];
 
@@ -55,7 +56,7 @@ impl Area {
             Self::Generations => "generations",
             Self::Logs => "logs",
             Self::Usage => "usage",
-            Self::Links => "links",
+            Self::CompileCache => "links",
             Self::Unfinished => "unfinished",
             Self::Failed => "failed",
             Self::Develop => "develop",

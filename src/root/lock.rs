@@ -1,11 +1,11 @@
 //! File locks. The kernel releases them when their process ends, so none is ever left behind.
 //!
-//! Each is taken twice. On GPFS and BeeGFS `flock` holds on one node only, and `fcntl` across nodes;
-//! older releases of rocbuild know only `flock`.
+//! Each lock is taken with both `flock` and `fcntl`. On GPFS and BeeGFS only `fcntl` holds across
+//! nodes, while some other file systems refuse the kind of `fcntl` lock that is used here.
 
 use crate::{
-    diagnostic::{Diagnose, Diagnostic},
-    event, files,
+    diagnostic::{Diagnose, Diagnostic, event},
+    files,
 };
 use anyhow::Result;
 use rustix::fs::{FlockOperation, flock};
@@ -31,7 +31,7 @@ impl Lock {
         Self::wait(open(path)?, path, holder, Access::Shared)
     }
 
-    /// The same for a user who may be unable to write. The file must exist.
+    /// A shared lock for a user who may be unable to write. The file must exist.
     pub fn for_reading(path: &Path, holder: &str) -> Result<Self> {
         Self::wait(File::open(path)?, path, holder, Access::Shared)
     }
@@ -92,7 +92,7 @@ fn take(file: &File, access: Access, may_wait: bool) -> io::Result<()> {
         return Ok(());
     }
     match io::Error::last_os_error() {
-        // The kernel or the file system has no such locks, so the first must do.
+        // The kernel or the file system has no such locks, so the `flock` must do.
         error
             if matches!(
                 error.raw_os_error(),

@@ -9,7 +9,13 @@ pub mod state;
 pub use area::Area;
 pub use isolation::Isolation;
 
-use crate::{diagnostic::Diagnose, digest::Digest, event, files, recipe::Origin, text::listed};
+use crate::{
+    diagnostic::{Diagnose, event},
+    digest::Digest,
+    files,
+    recipe::Origin,
+    text::listed,
+};
 use anyhow::{Result, ensure};
 use fs_err as fs;
 use lock::Lock;
@@ -76,7 +82,7 @@ impl Root {
         self.path.join(MARKER)
     }
 
-    /// Why the marker cannot be read. It holds only what can be found out again.
+    /// Why the marker cannot be read. A damaged marker loses nothing that cannot be found out again.
     pub fn marker_damage(&self) -> Option<anyhow::Error> {
         state::read::<Marker>(&self.marker_path()).err()
     }
@@ -119,7 +125,7 @@ impl Root {
         })
     }
 
-    /// The caller has the lock alone, so whatever is there should be a killed process's.
+    /// The caller holds the work lock alone, so whatever is in `scratch/` was left by a killed process.
     fn clear_scratch(&self) {
         let others = self.other_hosts();
         if others.is_empty() {
@@ -161,7 +167,8 @@ impl Root {
         Lock::for_reading(&self.path.join(WORK_LOCK), "garbage collection").ok()
     }
 
-    /// What the superuser made in another user's root, that user could neither change nor delete.
+    /// Refuses the superuser in another user's root, since that user could neither change nor delete
+    /// the superuser's files.
     fn ensure_not_a_users(&self) -> Result<()> {
         let owner = self
             .marker_path()
@@ -179,7 +186,7 @@ impl Root {
         if self.exists() {
             return Ok(());
         }
-        // These are emptied without asking, so they must not be someone else's.
+        // `gc` empties these folders without asking, so they must not hold someone else's files.
         for area in Area::CACHES.into_iter().chain(Area::SWEPT) {
             // Another process may have made the root since the check above.
             ensure!(

@@ -5,7 +5,7 @@ mod spdx;
 pub use spdx::{SpdxDocument, document};
 
 use crate::{
-    config::overrides::Override,
+    config::{lock::recipe::LockedRecipe, overrides::Override},
     environment::{generation::Generation, origins::Origins},
     plan::{DependencyKind, Plan, package::Location},
     recipe::{Catalog, Recipe},
@@ -26,7 +26,7 @@ pub struct Component {
     pub license: Option<String>,
     pub sources: Vec<Location>,
     pub dependencies: Vec<(String, DependencyKind)>,
-    /// What rocbuild knows of it and SPDX has no field for.
+    /// Facts about the component that SPDX has no field for.
     pub remarks: Vec<String>,
 }
 
@@ -106,7 +106,7 @@ pub fn of_generation(generation: &Generation, catalog: &Catalog) -> Result<Vec<C
         }
         if let Some((lock, locked)) = origins.get(name) {
             for source in &locked.sources {
-                component.sources.push(source.clone().try_into()?);
+                component.sources.push(source.location.clone());
             }
             component.remarks.extend(
                 lock.overrides
@@ -114,15 +114,10 @@ pub fn of_generation(generation: &Generation, catalog: &Catalog) -> Result<Vec<C
                     .into_iter()
                     .flat_map(Override::describe),
             );
-            if let Some(about) = lock
-                .recipes
-                .get(name)
-                .and_then(|recipe| recipe.get("package"))
-            {
-                let text = |key: &str| Some(about.get(key)?.as_str()?.to_owned());
-                component.summary = text("summary");
-                component.homepage = text("homepage");
-                component.license = text("license");
+            if let Some(LockedRecipe { package: about, .. }) = lock.recipes.get(name) {
+                component.summary = about.summary.clone();
+                component.homepage = about.homepage.clone();
+                component.license = about.license.clone();
             }
         }
         components.push(component);

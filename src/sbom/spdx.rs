@@ -105,7 +105,7 @@ enum Relation {
     GeneratedFrom,
 }
 
-/// `tools` is the toolchain to list as having built them.
+/// `tools` is the toolchain, which is listed as having built the components.
 pub fn document(
     components: &[Component],
     tools: Option<&Pinned>,

@@ -2,11 +2,10 @@
 
 use super::debian_index::{self, IndexedFile};
 use crate::{
-    child,
+    diagnostic::event::Task,
     digest::Digest,
-    event::Task,
     files,
-    host::Machine,
+    host::{Machine, child},
     root::{Area, Root},
     text,
 };
@@ -51,10 +50,6 @@ const NOT_THERE: [&str; 3] = [" 404 ", "File not found", "does not have a Releas
 pub fn is_rolling(suite: &str) -> bool {
     ROLLING_SUITES.contains(&suite)
 }
-
-pub const ALTERNATIVES_HINT: &str = "use `--sources upstream`, or a `--mirror`";
-pub const ONLY_ORIGIN_HINT: &str =
-    "it has no other origin: correct the recipe's `debian`, or use a `--mirror`";
 
 /// This machine's Debian archives lack the file that a recipe names, and will not get it.
 #[derive(Debug)]
@@ -170,7 +165,7 @@ impl<'a> Apt<'a> {
                 &wanted,
             ],
         };
-        // apt fails if any file of the package is missing, so look for ours even after a failure.
+        // apt fails if any file of the package is missing, so look for our file even after a failure.
         let outcome = child::output("apt-get", &apt("apt-get", &state, args).dir(scratch.path()));
         for file in files::children(scratch.path())? {
             if Digest::of_file(&file).is_ok_and(|found| found == digest) {
@@ -331,7 +326,8 @@ mod tests {
             let listing = format!("http://v.test/debian/ {suite} main\n{ubuntu}");
             assert_eq!(pick_archive(&listing), None);
         }
-        let debian = "http://d.test/ bookworm main\nhttp://m.test/ bookworm main\nhttp://m.test/ bookworm-updates main\n";
+        let debian = "http://d.test/ bookworm main\nhttp://m.test/ bookworm main\n\
+            http://m.test/ bookworm-updates main\n";
         assert_eq!(
             pick_archive(&format!("{vendors}{debian}")),
             Some("http://m.test/")

@@ -1,8 +1,9 @@
 //! What Debian's indexes and file names say about a package's files.
 
-use crate::digest::Digest;
-use regex::Regex;
-use std::{fmt, sync::LazyLock};
+use crate::{digest::Digest, host::packages};
+use std::fmt;
+
+pub use packages::without_repack_suffix;
 
 /// An `.orig` archive or a `.deb`.
 #[derive(Clone)]
@@ -16,14 +17,7 @@ pub struct IndexedFile {
 
 impl IndexedFile {
     pub fn upstream_version(&self) -> &str {
-        let version = &self.package_version;
-        let version = version
-            .split_once(':')
-            .map_or(&**version, |(_epoch, rest)| rest);
-        let version = version
-            .rsplit_once('-')
-            .map_or(version, |(rest, _revision)| rest);
-        without_repack_suffix(version)
+        packages::upstream_version(&self.package_version)
     }
 
     /// Whether it is a further archive of a source package, as in `a_1.0.orig-docs.tar.gz`.
@@ -36,15 +30,6 @@ impl fmt::Display for IndexedFile {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}, sha256 {}", self.name, self.sha256)
     }
-}
-
-/// Debian marks an archive that it has changed with `+dfsg`, `+ds1` and the like.
-pub fn without_repack_suffix(version: &str) -> &str {
-    static SUFFIX: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"[+~.](dfsg|ds|repack).*$").expect("valid"));
-    SUFFIX
-        .find(version)
-        .map_or(version, |suffix| &version[..suffix.start()])
 }
 
 /// The files in what `apt-cache show` or `showsrc` printed, without Debian's own additions.

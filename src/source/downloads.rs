@@ -5,9 +5,9 @@ use super::{
     mirror::Mirror,
 };
 use crate::{
-    diagnostic::{self, Kind, find_cause},
+    diagnostic::{self, Kind, event, find_cause},
     digest::Digest,
-    event, files,
+    files,
     root::{Area, Root},
 };
 use anyhow::{Error, Result, ensure};
@@ -128,7 +128,8 @@ impl<'a> Downloads<'a> {
         let cached = self.path(expected);
         files::create_durably(&self.root.area(Area::Downloads))?;
         files::set_mode(file, 0o444)?;
-        // A lock may rest on this copy, once its origin has dropped the file.
+        // The copy must survive a power cut: once the origin has dropped the file, a locked build
+        // can get it nowhere else.
         fs::File::open(file)?.sync_all()?;
         fs::rename(file, &cached)?;
         files::sync_folder(&self.root.area(Area::Downloads))?;

@@ -2,14 +2,14 @@
 
 use super::{
     archive,
-    debian::{self, Apt, PackageKind, Withdrawn},
+    debian::{Apt, PackageKind, Withdrawn},
     downloads::Downloads,
     folder, git, http,
 };
 use crate::{
-    diagnostic::{Diagnose, Kind, find_cause},
+    diagnostic::{Diagnose, Hint, Kind, event, find_cause, rocbuild},
     digest::Digest,
-    event, files,
+    files,
     host::Machine,
     plan::{Package, package::Location},
     recipe::{Version, schema::Source},
@@ -67,9 +67,11 @@ impl<'a> Fetcher<'a> {
             let mut failure =
                 diagnostic!("cannot fetch {package} from {location}").kind(Kind::Fetch);
             if Self::is_withdrawn(&error) && has_upstream_origin(package) {
-                failure = failure.hint(debian::ALTERNATIVES_HINT);
+                failure = failure.hint("use `--sources upstream`, or a `--mirror`");
             } else if Self::is_withdrawn(&error) {
-                failure = failure.hint(debian::ONLY_ORIGIN_HINT);
+                failure = failure.hint(
+                    "it has no other origin: correct the recipe's `debian`, or use a `--mirror`",
+                );
             }
             failure.caused_by(error)
         })
@@ -198,7 +200,7 @@ impl<'a> Fetcher<'a> {
         ensure!(
             !self.offline,
             diagnostic!("--offline was given, and neither the download cache nor a mirror has sha256 {digest}")
-                .hint("run `rocbuild fetch` with a network first, or pass `--mirror DIR`")
+                .hint(Hint::run("run {} with a network first, or pass `--mirror DIR`", rocbuild("fetch").same_packages()))
                 .kind(Kind::Fetch)
         );
         Ok(())
@@ -285,8 +287,12 @@ fn has_upstream_origin(package: &Package) -> bool {
 }
 
 /// For a version whose digest was copied from another.
-pub fn bump_hint(name: &str, version: &Version) -> String {
-    format!("remove this version, and `rocbuild bump {name} {version}` adds it with its own digest")
+pub fn bump_hint(name: &str, version: &Version) -> Hint {
+    let bump = rocbuild("bump").argument(name).argument(version);
+    Hint::run(
+        "remove this version, and {} adds it with its own digest",
+        bump,
+    )
 }
 
 /// A forge names an archive after its tag alone, so the name could be any project's. This is the

@@ -52,7 +52,8 @@ fn is_secret_key(path: &Path) -> bool {
         && std::fs::read_to_string(path).is_ok_and(is_minisigns)
 }
 
-/// Git's records and CMake's build folders are not, nor is what rocbuild itself writes there.
+/// Whether `path` belongs to the source. Git's records, CMake's build folders and the files that
+/// rocbuild itself writes into a checkout do not.
 pub fn is_source(path: &Path) -> bool {
     let name = files::name_of(path);
     let is_projects = name.starts_with("rocbuild.")

@@ -3,10 +3,10 @@
 
 use super::{downloads::Downloads, nar};
 use crate::{
-    child,
+    diagnostic::{Hint, event::Task, rocbuild},
     digest::Digest,
-    event::Task,
     files,
+    host::child,
     root::{Area, Root, state},
     store::archive::write_tar,
     text,
@@ -125,7 +125,10 @@ fn download(downloads: &Downloads, url: &str, commit: &str) -> Result<(PathBuf, 
             diagnostic!(
                 "--offline was given, and neither the download cache nor a mirror has this commit"
             )
-            .hint("run `rocbuild fetch` with a network first")
+            .hint(Hint::run(
+                "run {} with a network first",
+                rocbuild("fetch").same_packages()
+            ))
         );
         let _task = Task::start(format!("cloning {}", text::without_passwords(url)));
         repository.fetch(url, &pack)?;
@@ -175,7 +178,7 @@ impl Repository<'_> {
         files::remove(&self.tree())?;
         fs::create_dir(self.tree())?;
         init(&self.folder.join("git"), self.commit)?;
-        // A filter is a program that the user's settings name.
+        // Filters are turned off, since they are programs that the user's own settings name.
         files::create_parent(&self.folder.join("git/info/attributes"))?;
         Ok(fs::write(
             self.folder.join("git/info/attributes"),

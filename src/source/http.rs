@@ -2,9 +2,12 @@
 
 use super::{limits, refusal::Refusal};
 use crate::{
-    diagnostic::find_cause,
-    event::{self, Task},
+    diagnostic::{
+        event::{self, Task},
+        find_cause,
+    },
     text,
+    text::address::ForgeArchive,
 };
 use anyhow::{Error, Result, anyhow, bail, ensure};
 use fs_err as fs;
@@ -68,8 +71,8 @@ pub fn file_name(url: &str) -> &str {
 
 /// The repository's name, in the URL of an archive that GitHub or GitLab makes of a tag.
 pub fn forge_repository(url: &str) -> Option<&str> {
-    let (before, _) = url.split_once("/archive/")?;
-    before.trim_end_matches("/-").rsplit('/').next()
+    let archive = ForgeArchive::of(url).filter(|archive| archive.is_generated)?;
+    archive.repository.rsplit('/').next()
 }
 
 /// A file in the folder at `base`. The query is kept, since it may hold an access token.

@@ -1,7 +1,7 @@
 //! Folders and servers that may hold sources under any name.
 
 use super::http::{self, Http};
-use crate::{digest::Digest, root::Root};
+use crate::{digest::Digest, root::Root, text::address::Address};
 use anyhow::{Result, anyhow, ensure};
 use std::{
     cell::{Cell, OnceCell},
@@ -18,12 +18,14 @@ pub struct Mirror {
 
 impl Mirror {
     pub fn new(text: &str) -> Result<Self> {
-        let base = if text.contains("://") {
-            Url::parse(text).map_err(|error| anyhow!("--mirror {text}: {error}"))?
-        } else {
-            let folder = std::path::absolute(text)?;
-            ensure!(folder.is_dir(), "--mirror {text}: no such folder");
-            Url::from_directory_path(folder).expect("absolute")
+        let base = match Address::of(text) {
+            Address::Url(url) => {
+                Url::parse(url).map_err(|error| anyhow!("--mirror {text}: {error}"))?
+            }
+            Address::Folder(folder) => {
+                ensure!(folder.is_dir(), "--mirror {text}: no such folder");
+                Url::from_directory_path(std::path::absolute(folder)?).expect("absolute")
+            }
         };
         Ok(Self {
             base,

@@ -2,13 +2,15 @@
 
 use super::git;
 use crate::{
-    child,
-    diagnostic::{Diagnose, Kind},
-    event::Task,
+    diagnostic::{Diagnose, Kind, event::Task},
+    host::child,
     text::{self, listed},
 };
 use anyhow::{Result, bail, ensure};
-use std::{collections::BTreeMap, collections::BTreeSet, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
 /// Git takes no shorter id.
 const SHORTEST_ID: usize = 4;

@@ -10,7 +10,7 @@ const LONGEST_BODY: u64 = 8192;
 pub struct Refusal {
     pub status: StatusCode,
     pub retry_after: Option<Duration>,
-    /// These three are S3's.
+    /// The code, the message and the region come only from S3.
     pub code: Option<String>,
     message: Option<String>,
     region: Option<String>,
@@ -60,7 +60,8 @@ impl Refusal {
     }
 }
 
-/// The text of the first XML element with this name, without what could steer a terminal.
+/// The text of the first XML element with this name, without control characters. An error's body is
+/// not parsed as XML, since it may have been cut off at `LONGEST_BODY`, or be a proxy's HTML page.
 pub fn element(body: &str, name: &str) -> Option<String> {
     let (_, rest) = body.split_once(&format!("<{name}>"))?;
     let (text, _) = rest.split_once('<')?;

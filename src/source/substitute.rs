@@ -1,8 +1,8 @@
 //! Literal and regex substitutions in source files.
 
 use crate::{
-    diagnostic::Diagnostic,
-    event, files,
+    diagnostic::{Diagnostic, event},
+    files,
     plan::package::{Package, Pattern, Substitution},
     recipe::{self, Template},
 };

@@ -28,7 +28,7 @@ pub fn unpack(archive: &Path, from: Option<&str>, folder: &Path, into: Option<&s
         extraction.run(archive, Path::new(""))?;
     }
     let mut tops = extraction.tops;
-    // A recipe may have stepped around a Mac's litter by naming the top folder in `from`.
+    // A recipe may name the top folder in `from`, to get past the extra files that macOS adds.
     if from.as_os_str().is_empty() || !is_folder(&staging.path().join(&from)) {
         tops.retain(|name| !is_litter(name));
     }
@@ -61,7 +61,8 @@ struct Extraction<'a> {
 impl Extraction<'_> {
     /// Writes the entries below `from`. Returns false if one is a hard link to a file outside it.
     fn run(&mut self, archive: &Path, from: &Path) -> Result<bool> {
-        // A single top folder is stripped, but that is known only at the end: keep both readings.
+        // A single top folder is stripped, but that is known only at the end: so keep
+        // the entries that match `from` with or without their top folder.
         let is_wanted = |name: &Path| {
             name.starts_with(from) || PathBuf::from_iter(name.iter().skip(1)).starts_with(from)
         };

@@ -11,7 +11,6 @@ use std::{
 use tar::{EntryType, Header};
 
 /// Higher levels take several times as long on LLVM's libraries, for a few percent.
-/// `.cargo/config.toml` leaves out the code for those above 7.
 const ZSTD_LEVEL: i32 = 6;
 
 pub fn zstd_encoder<W: Write>(output: W) -> Result<zstd::Encoder<'static, W>> {
@@ -23,7 +22,7 @@ pub fn write_tar(tree: &Path, top: &Path, output: &mut dyn Write) -> Result<()> 
     write_entries(tree, files::walk(tree)?, top, output)
 }
 
-/// The same for only these entries, which are as `files::walk` gives them.
+/// Like `write_tar`, for only these entries, which are as `files::walk` gives them.
 pub fn write_entries(
     tree: &Path,
     entries: Vec<(PathBuf, walkdir::FileType)>,

@@ -15,12 +15,24 @@ use std::{
 pub struct Digests {
     /// Whether a file that still has the time it was sealed with is taken to be unchanged.
     trusts_times: bool,
-    /// By device, inode, size and time.
-    known: HashMap<(u64, u64, u64, i64, i64), Digest>,
+    known: HashMap<Identity, Digest>,
+}
+
+/// A file's device, inode, size and time.
+type Identity = (u64, u64, u64, i64, i64);
+
+fn identity(file: &Metadata) -> Identity {
+    (
+        file.dev(),
+        file.ino(),
+        file.len(),
+        file.mtime(),
+        file.mtime_nsec(),
+    )
 }
 
 impl Digests {
-    /// These notice any ordinary edit, and read almost nothing.
+    /// Hashes only the files whose time has changed, which notices any ordinary edit.
     pub fn quick() -> Self {
         Self {
             trusts_times: true,
@@ -28,17 +40,22 @@ impl Digests {
         }
     }
 
+    /// Takes in the digests of a tree that has just been hashed and found to match `entries`.
+    pub fn learn(&mut self, tree: &Path, entries: &Entries) {
+        for (name, entry) in entries {
+            if let Entry::File(digest) | Entry::Program(digest) = entry
+                && let Ok(metadata) = tree.join(name).symlink_metadata()
+            {
+                self.known.insert(identity(&metadata), *digest);
+            }
+        }
+    }
+
     fn agree(&mut self, path: &Path, metadata: &Metadata, expected: Digest) -> bool {
         if self.trusts_times && metadata.mtime() == files::EPOCH {
             return true;
         }
-        let identity = (
-            metadata.dev(),
-            metadata.ino(),
-            metadata.len(),
-            metadata.mtime(),
-            metadata.mtime_nsec(),
-        );
+        let identity = identity(metadata);
         if let Some(known) = self.known.get(&identity) {
             return *known == expected;
         }

@@ -1,6 +1,10 @@
 //! What an output holds.
 
-use crate::{digest::Digest, files, key::OutputId, root::Isolation};
+use crate::{
+    digest::{Digest, key::OutputId},
+    files,
+    root::Isolation,
+};
 use anyhow::{Context, Result, bail};
 use fs_err as fs;
 use serde::{Deserialize, Serialize};

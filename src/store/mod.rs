@@ -11,9 +11,12 @@ pub use merge::merge;
 pub use output::Output;
 
 use crate::{
-    digest::Digest,
+    diagnostic::{Hint, rocbuild},
+    digest::{
+        Digest,
+        key::{OutputId, RecordKey},
+    },
     files,
-    key::{OutputId, RecordKey},
     root::{Area, Isolation, Root, state},
 };
 use anyhow::{Context, Error, Result, bail};
@@ -22,6 +25,7 @@ use fs_err as fs;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::{
     collections::{BTreeMap, BTreeSet},
+    fmt::Display,
     path::{Path, PathBuf},
 };
 
@@ -36,7 +40,8 @@ pub struct Record {
     /// How the output was made.
     #[serde(default)]
     pub provenance: serde_json::Value,
-    /// The keys that vouch for it, or for what it was built against. Empty if all was built here.
+    /// The public keys that signed this output, or an output that it was built against. Empty if all
+    /// of those were built in this root.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub signers: BTreeSet<Signer>,
 }
@@ -44,12 +49,12 @@ pub struct Record {
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Signer {
     pub key: String,
-    /// Whether the user named it with `--trust`, and not only a project file.
+    /// Whether the user named the key with `--trust`, and not only a project file.
     pub is_users_own: bool,
 }
 
 impl Record {
-    /// The output of the named package that its build saw, if its provenance says.
+    /// The output of the named dependency that this record's build saw, if the provenance says.
     pub fn built_against(&self, package: &str) -> Option<OutputId> {
         let seen = self
             .provenance
@@ -128,26 +133,14 @@ impl<'a> Store<'a> {
     /// An output, rehashed to make sure that it has not changed. For signing and packing.
     pub fn intact(&self, output: OutputId) -> Result<Output> {
         let found = self.output(output)?;
-        if let Some(problem) = found.damage(output)?.first() {
-            bail!(
-                diagnostic!("{} has changed: {problem}", found.tree.display())
-                    .hint("run `rocbuild verify --repair`")
-            );
-        }
+        ensure_none(&found.damage(output)?, &found.tree)?;
         Ok(found)
     }
 
     /// Fails if a file that would be linked from this output has been edited or lost.
     pub fn ensure_unedited(&self, output: &Output, digests: &mut Digests) -> Result<()> {
-        if let Some(problem) =
-            compare::expected_entries(&output.tree, &output.manifest.entries, digests).first()
-        {
-            bail!(
-                diagnostic!("{} has changed: {problem}", output.tree.display())
-                    .hint("run `rocbuild verify --repair`")
-            );
-        }
-        Ok(())
+        let changes = compare::expected_entries(&output.tree, &output.manifest.entries, digests);
+        ensure_none(&changes, &output.tree)
     }
 
     /// Moves a sealed tree into the store. It appears by one rename, after its manifest.
@@ -205,13 +198,13 @@ impl<'a> Store<'a> {
         self.root.area(Area::Records).join(format!("{key}.json"))
     }
 
-    /// A record that rests on a key that is not trusted now counts as missing.
+    /// A record counts as missing if one of its signers is not trusted now.
     pub fn record(&self, key: impl Into<RecordKey>) -> Result<Option<Record>> {
         let record: Option<Record> = state::read(&self.record_path(key.into()))?;
         Ok(record.filter(|record| record.signers.iter().all(|signer| self.trusts(signer))))
     }
 
-    /// A command that names no key trusts those that the user has named before.
+    /// A command that names no key trusts the keys that the user has given to `--trust` before.
     fn trusts(&self, signer: &Signer) -> bool {
         let named = &self.root.trusted_keys;
         named.contains(&signer.key) || (named.is_empty() && signer.is_users_own)
@@ -247,6 +240,16 @@ impl<'a> Store<'a> {
     pub fn remember(&self, name: &str, history: &History) -> Result<()> {
         state::write(&self.history_path(name), history)
     }
+}
+
+fn ensure_none(changes: &[impl Display], tree: &Path) -> Result<()> {
+    if let Some(problem) = changes.first() {
+        bail!(
+            diagnostic!("{} has changed: {problem}", tree.display())
+                .hint(Hint::run("run {}", rocbuild("verify").switch("repair")))
+        );
+    }
+    Ok(())
 }
 
 /// The JSON files in `folder` whose content is not a `T`.

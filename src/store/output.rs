@@ -1,7 +1,7 @@
 //! What one build gave.
 
 use super::manifest::{self, Manifest};
-use crate::{files, key::OutputId};
+use crate::{digest::key::OutputId, files};
 use anyhow::Result;
 use fs_err as fs;
 use std::{

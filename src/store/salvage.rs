@@ -6,9 +6,8 @@ use super::{
     manifest::{self, Entry, Manifest},
 };
 use crate::{
-    digest::Digest,
+    digest::{Digest, key::OutputId},
     files,
-    key::OutputId,
     root::{Isolation, state},
 };
 use anyhow::Result;
@@ -57,7 +56,8 @@ impl Store<'_> {
             files::set_mode(&to, mode)?;
         }
         let sealed = Manifest::seal(&tree, manifest.prefix.as_ref(), manifest.isolation)?;
-        // The id does not cover the prefix or this list, and there is no telling which is wrong.
+        // The id covers neither the prefix nor the list of files to relocate. If the two disagree,
+        // there is no telling which of them is damaged.
         if sealed.relocate != manifest.relocate {
             return Ok(false);
         }

@@ -2,7 +2,7 @@
 
 use crate::{
     digest::Digest,
-    host::{self, Machine, reach},
+    host::{self, Machine, linked_folders},
 };
 use std::{
     collections::BTreeSet,
@@ -24,7 +24,7 @@ pub struct HostTools {
     module_path: Vec<PathBuf>,
     /// Where the modules' programs find their libraries.
     pub library_path: Vec<PathBuf>,
-    /// All that a sandbox must show for them to run.
+    /// All that a sandbox must show for the modules' programs to run.
     pub folders: Vec<PathBuf>,
 }
 
@@ -46,7 +46,7 @@ impl HostTools {
             {
                 tools.module_path.push(bin.to_owned());
                 folders.extend([prefix_of(&program, home), prefix_of(&real, home)]);
-                folders.extend(reach::through_run_path(&real));
+                folders.extend(linked_folders::through_run_path(&real));
             }
         }
         if !tools.module_path.is_empty()
@@ -54,11 +54,11 @@ impl HostTools {
         {
             let listed = std::env::split_paths(list);
             tools.library_path = listed
-                .filter(|path| reach::is_outside_system(path))
+                .filter(|path| linked_folders::is_outside_system(path))
                 .collect();
         }
         folders.extend(tools.library_path.iter().cloned());
-        tools.folders = reach::outermost(folders, Path::new("/usr"));
+        tools.folders = linked_folders::outermost(folders, Path::new("/usr"));
         tools
     }
 

@@ -17,6 +17,7 @@ pub struct Pinned {
     pub download_mib: u64,
     pub installed_mib: u64,
     pub micromamba: Download,
+    pub jemalloc: CondaPackage,
     pub setup: Adjustments,
     pub sandbox: Surroundings,
     #[serde(skip)]
@@ -47,7 +48,7 @@ pub struct Surroundings {
     pub variables: BTreeMap<String, Template>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct CondaPackage {
     pub sha256: Digest,
     /// The platform's folder and the file's name, as in the channel.
@@ -90,6 +91,7 @@ impl Pinned {
         }
     }
 
+    /// This is in every key, and hashes JSON: to rename a field of these types changes every key.
     pub fn fingerprint(&self) -> Digest {
         Digest::of_value(&(&self.packages, &self.setup, &self.sandbox))
     }
@@ -98,5 +100,11 @@ impl Pinned {
     pub fn folder(&self, root: &Root) -> PathBuf {
         root.area(Area::Toolchains)
             .join(self.fingerprint().to_string())
+    }
+
+    /// jemalloc has a folder of its own, so that the toolchain's folder does not depend on it.
+    pub fn jemalloc_folder(&self, root: &Root) -> PathBuf {
+        let name = self.jemalloc.sha256.to_string();
+        root.area(Area::Toolchains).join(name)
     }
 }

@@ -1,6 +1,11 @@
 //! Builds with the host's real compiler and CMake, in the real sandbox.
 
 use crate::support::*;
+use serde_json::Value;
+use std::{
+    io::{BufRead, BufReader},
+    process::Stdio,
+};
 
 const GREET: &str = "cmake_minimum_required(VERSION 3.16)
 project(greet C)
@@ -152,6 +157,95 @@ fn a_failure_shows_the_phase_the_first_error_and_the_log() {
     assert!(!run.stderr.contains("harmless") && !run.stderr.contains("| 140") && !world.has("p"));
     world.run("log broken").prints(&["harmless", "140"]);
     assert_eq!(world.plan("broken"), ["broken 1.0 build"]);
+}
+
+/// The package, phase and log text of each failed build that `--json` names, in order of name.
+fn failures(run: Run) -> Vec<[String; 3]> {
+    let report: Value = serde_json::from_str(&run.exits(1).stdout).unwrap();
+    assert_eq!(report["error"]["kind"], "build_failed");
+    let mut found = Vec::new();
+    for failure in report["error"]["failures"].as_array().unwrap() {
+        let field = |name: &str| failure[name].as_str().unwrap_or("unknown").to_owned();
+        let log = std::fs::read_to_string(field("log")).unwrap();
+        let last_line = log.lines().last().unwrap_or_default().to_owned();
+        found.push([field("package"), field("phase"), last_line]);
+    }
+    found.sort();
+    found
+}
+
+fn with_two_failures() -> World {
+    let world = World::new();
+    world.recipe_from("a", "", &script("echo a broke; false"));
+    world.simple("b", "[check]\ncommands = 'echo b broke; false'");
+    world
+}
+
+const TWO_FAILURES: [[&str; 3]; 2] = [["a", "build", "a broke"], ["b", "check", "b broke"]];
+
+#[test]
+fn json_names_the_package_phase_and_log_of_each_failure() {
+    let world = with_two_failures();
+    assert_eq!(failures(world.run("install a --json")), TWO_FAILURES[..1]);
+    assert_eq!(failures(world.run("install a b -j2 --json")), TWO_FAILURES);
+}
+
+/// Installs a mock Slurm whose `sbatch` runs `job` at once, with the job's script as its input.
+fn mock_slurm(world: &World, job: &str) {
+    let find_log = "for word; do case $word in --output=*) log=${word#*=};; esac; done";
+    let sbatch = format!("{find_log}\n{job} > $log 2>&1\necho $$");
+    world.program("bin/sbatch", &sbatch);
+    for name in ["squeue", "scancel", "sinfo"] {
+        world.program(&format!("bin/{name}"), "");
+    }
+}
+
+#[test]
+fn slurm_jobs_pass_on_their_output_and_their_failures() {
+    let world = with_two_failures();
+    mock_slurm(&world, "/bin/sh");
+    let run = world.run("install a b --slurm -v --json");
+    let run = run.says(&["\na> a broke\n", "\nb> b broke\n"]);
+    assert_eq!(failures(run), TWO_FAILURES);
+
+    mock_slurm(&world, "echo out of time");
+    let run = world.run("install a --slurm --json");
+    assert_eq!(failures(run), [["a", "unknown", "out of time"]]);
+}
+
+#[test]
+fn verbose_tags_each_line_and_leaves_the_json_alone() {
+    let world = World::new();
+    let talk = |name| {
+        script(&format!(
+            "echo out; echo err >&2; printf end; touch $OUT/{name}"
+        ))
+    };
+    for name in ["a", "b", "quiet"] {
+        world.recipe_from(name, "", &talk(name));
+    }
+    let run = world.run("install a b -j2 -v --json");
+    for tag in ["a> ", "b> "] {
+        let lines = run.stderr.lines().filter_map(|it| it.strip_prefix(tag));
+        let text = Vec::from_iter(lines).join("\n");
+        assert_has(&text, &["== build", "\nout\nerr\nend\n"]);
+    }
+    assert_eq!(run.json()["built"].as_array().unwrap().len(), 2);
+    assert!(!world.run("install quiet").ok().stderr.contains("quiet>"));
+}
+
+#[test]
+fn verbose_shows_a_line_while_its_command_still_runs() {
+    let world = World::new();
+    world.recipe_from("a", "", &script("echo early; sleep 120; echo late"));
+    let mut command = world.command(&["install", "a", "-v"]);
+    let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(child.stderr.take().unwrap()).lines();
+    let is_shown = lines.any(|line| line.unwrap() == "a> early");
+    let log = world.run("log a").stdout;
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert!(is_shown && log.ends_with("\nearly\n"), "{log}");
 }
 
 #[test]

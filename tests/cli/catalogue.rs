@@ -84,3 +84,54 @@ fn a_version_too_old_for_the_gpu_is_refused_with_those_that_support_it() {
         "written from upstream facts",
     ]);
 }
+
+#[test]
+fn the_list_fits_the_terminal_and_a_name_gives_every_version() {
+    let mut world = World::new();
+    world.set("COLUMNS", "80");
+    let list = world
+        .run("list")
+        .prints(&["5.4.3 ", "more versions"])
+        .stdout;
+    assert!(
+        list.lines().all(|line| line.chars().count() <= 80),
+        "{list}"
+    );
+    world
+        .run("list rccl")
+        .prints(&["5.4.3  simulated", "6.0.2  untested"]);
+    world
+        .run("list hip")
+        .prints(&["simulated with --sources debian"]);
+    world.run("list rcl").fails(&["did you mean `rccl`"]);
+    assert_eq!(
+        world
+            .run("list mi300x --kind profiles")
+            .ok()
+            .stdout
+            .lines()
+            .count(),
+        1
+    );
+    world
+        .run("list mi300 --kind profiles")
+        .fails(&["did you mean"]);
+    world.run("list rccl --kind environments").exits(2);
+}
+
+#[test]
+fn show_prints_each_file_of_a_recipe() {
+    let world = World::new();
+    let own = world
+        .run("show rccl --text")
+        .ok()
+        .says(&["rccl/5.4.toml", "rocm-library.toml"]);
+    assert_eq!(own.stdout, include_str!("../../recipes/rccl.toml"));
+    world
+        .run("show rccl --text=5.4.toml")
+        .prints(&["[[patch]]"]);
+    world
+        .run("show rccl --text=none.toml")
+        .fails(&["its files are"]);
+    world.run("show rccl@5.4.3 --text").exits(2);
+}

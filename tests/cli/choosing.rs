@@ -8,7 +8,7 @@ fn untested(world: &World, args: &str) -> Vec<String> {
     let plan = world.run(&format!("plan rccl --json {args}")).json();
     let packages = plan["packages"].as_array().unwrap().iter();
     packages
-        .filter(|package| package["status"] != "built")
+        .filter(|package| !["built", "simulated"].contains(&package["status"].as_str().unwrap()))
         .map(|package| format!("{} {}", package["name"], package["version"]).replace('"', ""))
         .collect()
 }
@@ -42,19 +42,95 @@ fn plugin(world: &World, hip: u32, symbols: &[&str]) {
 #[test]
 fn a_new_gpu_changes_only_rccl() {
     let world = World::new();
-    for (gpu, version) in [
-        ("mi300x", "6.4.1"),
-        ("rx9070", "6.4.1"),
-        ("mi355x,mi250x", "7.0.2"),
+    for (gpu, why) in [
+        ("mi300x", "does not support gfx942"),
+        ("rx9070,mi250x", "does not support gfx1201"),
+        ("rx7900xtx", "is built for gfx1100 only if it is named"),
+        ("gfx1102,gfx90a", "is built for gfx1102 only if it is named"),
     ] {
         let args = format!("{PINNED} --gpu {gpu}");
-        assert_eq!(untested(&world, &args), [format!("rccl {version}")]);
-        let why = format!("taking rccl {version}, since rccl 5.4.3 does not support");
+        assert_eq!(untested(&world, &args), ["rccl 6.4.1"]);
+        let why = format!("taking rccl 6.4.1, since rccl 5.4.3 {why}");
         world
             .run(&format!("plan rccl {args}"))
             .says(&[&why, "untested"]);
     }
     assert!(untested(&world, &format!("{PINNED} --gpu gfx90a")).is_empty());
+}
+
+#[test]
+fn a_version_that_must_be_named_is_never_a_default() {
+    let world = World::new();
+    let named = format!("rccl@5.4.3 {PINNED} --gpu gfx1100");
+    assert_eq!(world.plan(&named).last().unwrap(), "rccl 5.4.3 build");
+    // No fallback has gfx803.
+    world
+        .run(&format!("plan rccl {PINNED} --gpu gfx803,gfx1100"))
+        .fails(&["only if it is named", "`rccl@5.4.3`"]);
+    let refusal = ["only if it is named", "`rccl@6.4.1` or `rccl@5.4.3`"];
+    world
+        .run(&format!(
+            "plan rccl {PINNED} --gpu gfx1100 --profile baseline"
+        ))
+        .fails(&refusal);
+    world.write("site/rocbuild.toml", "packages = ['rccl']\ngpu = 'gfx90a'");
+    world.run(&format!("lock {PINNED} --project site")).ok();
+    world
+        .run(&format!("plan {PINNED} --project site --gpu gfx1100"))
+        .fails(&refusal);
+    world.run(&format!("lock {named}")).ok();
+    world.run(&format!("plan {PINNED} --locked")).ok();
+    let renewed = world.run(&format!("lock {PINNED} --json")).json();
+    assert_eq!(renewed["packages"]["rccl"]["version"], "5.4.3");
+}
+
+#[test]
+fn a_gpu_that_the_runtime_lacks_is_refused_with_a_way_on_that_plans() {
+    let world = World::new();
+    for (package, gpu, refusal) in [
+        ("rccl", "mi355x", "hip 6.4.3 does not support gfx950"),
+        ("rccl", "mi355x,mi250x", "hip 6.4.3 does not support gfx950"),
+        ("hip", "mi355x", "hip 6.4.3 does not support gfx950"),
+        ("rccl@5.4.3", "mi355x", "rccl 5.4.3 does not support gfx950"),
+        (
+            "rccl@6.3.3",
+            "gfx940",
+            "comgr 7.0.2 does not support gfx940",
+        ),
+        ("rccl", "gfx941", "rccl 5.4.3 does not support gfx941"),
+    ] {
+        let plan = |args: &str| world.run(&format!("plan {args} {PINNED} --gpu {gpu}"));
+        let refused = plan(package).fails(&[refusal, "hint: use `"]);
+        let name = package.split('@').next().unwrap();
+        // A way on replaces the version only of the package that was refused.
+        let kept = if refusal.starts_with(name) {
+            name
+        } else {
+            package
+        };
+        for way in refused
+            .stderr
+            .rsplit("hint: ")
+            .next()
+            .unwrap()
+            .split('`')
+            .skip(1)
+            .step_by(2)
+        {
+            plan(&format!("{kept} {way}")).ok();
+        }
+    }
+}
+
+#[test]
+fn rccl_leaves_out_what_can_crash_or_only_serves_its_makers_tests() {
+    let world = World::new();
+    world
+        .run("show rccl@6.4.1")
+        .prints(&["-DENABLE_MSCCL_KERNEL=OFF"]);
+    world
+        .run("show rccl@7.0.2")
+        .prints(&["-DFAULT_INJECTION=OFF", "-DENABLE_MSCCL_KERNEL=ON"]);
 }
 
 #[test]

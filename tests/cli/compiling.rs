@@ -1,4 +1,4 @@
-//! HIP compiles side by side and from the cache, and clang's allocator.
+//! HIP compiles side by side and from the cache.
 //! `tests/stack/check-compiles.sh` tries them with the real clang.
 
 use crate::{support::*, targets::BUNDLER};
@@ -97,7 +97,32 @@ fn passes_run_together_and_are_cached_by_all_that_they_read() {
     .prints(&compiled);
 
     world.run("reproduce a").ok();
-    assert_has(&world.shell("cat root/logs/.second/a/*"), &compiled);
+    let second = world.shell("cat root/logs/.second/a/*");
+    assert_has(&second, &compiled[..1]);
+    assert!(!second.contains("from the cache"), "{second}");
+}
+
+#[test]
+fn plain_clang_intercepts_nothing_and_changes_no_key_or_output() {
+    let install = |flag: &str, variable: &str| {
+        let mut world = World::new();
+        world.set("ROCBUILD_PLAIN_CLANG", variable);
+        let probe = r#"echo "hooks: [$LD_PRELOAD$COMPILER_PATH]""#;
+        write_recipe(&world, &[VALUE], probe, "");
+        world.install(&format!("a {flag}"));
+        let log = world.run("log a").ok().stdout;
+        let signs = [
+            !log.contains("\nhooks: []\n"),
+            log.contains("from the cache"),
+            world.has("root/links"),
+        ];
+        (signs, world.shell("ls root/records root/store"))
+    };
+    let (signs, keys_and_outputs) = install("", "0");
+    assert_eq!(signs, [true; 3]);
+    let plain = ([false; 3], keys_and_outputs);
+    assert_eq!(install("--plain-clang", ""), plain);
+    assert_eq!(install("", "1"), plain);
 }
 
 #[test]
@@ -132,57 +157,10 @@ fn passes_keep_to_the_jobs_and_to_the_memory() {
     assert_eq!(world.install("a -j2"), ["a"]);
 }
 
-/// Prints the room that it gets for 1100 bytes, after threads have swapped, grown and checked blocks of all sizes.
-const ALLOCATING: &str = r#"#include <assert.h>
-#include <malloc.h>
-#include <pthread.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-static size_t *blocks[256];
-static void *churn(void *first) {
-  unsigned seed = (uintptr_t)first;
-  for (int round = 0; round < 5000; round++) {
-    size_t size = 8 + rand_r(&seed) % (1 << rand_r(&seed) % 23), alignment = 16 << rand_r(&seed) % 3;
-    size_t *block = round % 2 ? malloc(size) : aligned_alloc(alignment, (size + 63) / 64 * 64);
-    assert((uintptr_t)block % (round % 2 ? 8 : alignment) == 0 && malloc_usable_size(block) >= size);
-    memset(block, size, size);
-    *block = size;
-    size_t *old = __atomic_exchange_n(&blocks[rand_r(&seed) % 256], block, __ATOMIC_SEQ_CST);
-    if (!old) continue;
-    old = realloc(old, *old + size);
-    for (size_t i = 8; i < *old; i += 1 + i / 64) assert(((uint8_t *)old)[i] == (uint8_t)*old);
-    free(old);
-  }
-  return NULL;
-}
-int main(int count, char **arguments) {
-  pthread_t other;
-  pthread_create(&other, NULL, churn, (void *)1);
-  churn((void *)2);
-  pthread_join(other, NULL);
-  printf("%s got %s\n", arguments[0], malloc_usable_size(malloc(1100)) == 2048 ? "ours" : "libc's");
-}"#;
-
 #[test]
-fn only_clang_and_lld_get_the_allocator_and_only_where_it_fits() {
-    let mut world = World::new();
-    world.set("SLURMD_NODENAME", "node");
-    world.set("SLURM_MEM_PER_NODE", "1000");
-    let install = |job_mib: u32, env: &str| {
-        let run = "cc -pthread main.c -o other; cp other clang-20; cp other lld; ./other; ./clang-20; ./lld";
-        let build = script(&format!("{run} # {job_mib}\nTARGETS=gfx90a{BUNDLER}"));
-        let rest = format!("{build}{env}\n[[resources]]\njob_mib = {job_mib}\n[gpu]");
-        world.recipe("a", &[("main.c", ALLOCATING)], &rest);
-        world.shell("rm -rf root/usage");
-        world.install("a -j2");
-        world.run("log a").ok()
-    };
-    let without = ["clang-20 got libc's", "lld got libc's"];
-    install(390, "").prints(&["other got libc's", "clang-20 got ours", "lld got ours"]);
+fn a_sanitized_program_runs_behind_the_preloaded_hook_and_clock() {
+    let world = World::new();
+    let run = "echo 'int main(void) {}' > main.c; cc -fsanitize=address main.c; ./a.out";
+    write_recipe(&world, &[VALUE], run, "env.ASAN_OPTIONS = 'detect_leaks=0'");
     world.run("reproduce a").ok();
-    assert_has(&world.shell("cat root/logs/.second/a/*"), &without);
-    install(410, "").prints(&without);
-    install(390, "env = { LD_PRELOAD = '' }").prints(&without);
 }

@@ -115,11 +115,11 @@ fn a_root_that_took_a_vendor_for_debian_recovers() {
 fn a_lock_warns_of_expiry_and_its_remedy_works() {
     let server = archive();
     let world = debian_machine(&server, &sha256(b"an older archive"));
-    world
-        .run("lock a")
-        .ok()
-        .says(&["expire", "mirror create --locked --recipes recipes"]);
-    let relock = "lock --recipes recipes --sources upstream --toolchain host";
+    world.run("lock a").ok().says(&[
+        "expire",
+        "`rocbuild mirror create --locked --out DIR --recipes recipes --toolchain host`",
+    ]);
+    let relock = "lock --sources upstream --recipes recipes --toolchain host";
     world
         .run("install a --locked")
         .fails(&[&format!("`rocbuild {relock}`")]);

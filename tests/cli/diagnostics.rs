@@ -8,7 +8,7 @@ fn an_unknown_key_shows_its_place_and_a_suggestion() {
     world.write("recipes/a.toml", header("a").replace("license", "licence"));
     assert_eq!(
         world.run("plan a").exits(1).stderr,
-        r#"error: unknown key `licence`, expected one of `name`, `summary`, `license`, `description`, `homepage`, `inherits`, `follows_rocm`
+        r#"error: unknown key `licence`, expected one of `name`, `summary`, `license`, `description`, `homepage`, `inherits`, `include`, `follows_rocm`
    --> recipes/a.toml:4:1
     |
   4 | licence = "MIT"

@@ -169,3 +169,43 @@ fn a_version_without_sources_keeps_the_inherited_ones() {
         .run("plan rccl")
         .fails(&["list the main source first"]);
 }
+
+#[test]
+fn a_recipe_takes_in_the_files_that_it_includes() {
+    let world = World::new();
+    let main =
+        header("a") + "include = ['a/more.toml']\n[versions.1]\n" + &script("echo main > $OUT/a");
+    world.write("recipes/a.toml", &main);
+    world
+        .run("plan a")
+        .fails(&["no file `a/more.toml`", "a.toml:5"]);
+    let more = "package.name = 'a'\r\nbuild.after = 'echo more >> $DESTDIR$PREFIX/a'\r\n";
+    world.write(
+        "recipes/a/more.toml",
+        format!("\u{feff}{more}versions.2 = {{}}"),
+    );
+    assert_eq!(world.plan("a"), ["a 2 build"]);
+    world.install("a");
+    assert_eq!(world.read("p/a"), "main\nmore\n");
+    for (line, named) in [
+        ("build.aftr = ''", "did you mean `after`"),
+        ("package.inherits = 'fmt'", "cannot inherit"),
+    ] {
+        world.write("recipes/a/more.toml", format!("{more}{line}"));
+        world.run("plan a").fails(&[named, "more.toml:"]);
+    }
+}
+
+#[test]
+fn a_copy_of_a_built_in_recipe_includes_the_built_in_files() {
+    let world = World::new();
+    let keys =
+        || world.run("plan rccl --toolchain pinned --json").json()["packages"][10]["key"].take();
+    let built_in = keys();
+    assert!(built_in.is_string());
+    world.write(
+        "recipes/rccl.toml",
+        world.run("show rccl --text").ok().stdout,
+    );
+    assert_eq!(keys(), built_in);
+}

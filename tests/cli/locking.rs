@@ -93,6 +93,29 @@ fn every_drift_is_refused_by_name() {
 }
 
 #[test]
+fn a_mistake_in_a_locked_recipe_is_refused_with_its_place() {
+    let world = locked();
+    let text = world.read("rocbuild.lock");
+    for (old, new, named) in [
+        ("lib (run)", "lib (often)", "(build), (dev) or (run)"),
+        ("kind = \"url\"", "kind = \"url\"\nsize = 1", "size"),
+        (
+            "system = \"script\"",
+            "sistem = \"script\"",
+            "did you mean `system`",
+        ),
+        (
+            "system = \"script\"",
+            "system = \"script\"\nsubdir = \"../up\"",
+            "outside its folder",
+        ),
+    ] {
+        world.write("rocbuild.lock", text.replacen(old, new, 1));
+        world.run("plan --locked").fails(&[named, "rocbuild.lock:"]);
+    }
+}
+
+#[test]
 fn the_lock_pins_a_branch() {
     let world = World::new();
     let commit = world.repository();
@@ -234,4 +257,60 @@ fn a_renewed_default_version_yields_to_a_new_gpu() {
         .run("lock --toolchain pinned --gpu mi300x")
         .ok()
         .says(&["rccl: version changed from 5.4.3 to 6.4.1"]);
+}
+
+#[test]
+fn a_pin_goes_to_the_branch_and_a_commit_to_the_first_source() {
+    let world = World::new();
+    let [old, first, second] = ["1", "2", "3"].map(|digit| digit.repeat(40));
+    let sources = format!(
+        "{{ git = 'file:///one', commit = '{old}' }}, {{ git = 'file:///two', branch = 'main', into = 'sub' }}"
+    );
+    world.recipe_from("a", &sources, &script("true"));
+    let commits = |args: &str| {
+        let lock = world.run(&format!("lock --json {args}")).json();
+        [0, 1].map(|index| {
+            lock["packages"]["a"]["sources"][index]["commit"]
+                .as_str()
+                .unwrap()
+                .to_owned()
+        })
+    };
+    assert_eq!(commits(&format!("a --pin a={second}")), [&*old, &*second]);
+    for args in [
+        &format!("a --pin a={second} --with-commit a={first}"),
+        "--locked",
+        "",
+    ] {
+        assert_eq!(commits(args), [&*first, &*second]);
+    }
+}
+
+#[test]
+fn a_renewed_default_version_gets_the_options_of_a_fresh_lock() {
+    let world = World::new();
+    let lock = |args: &str| {
+        let run = world.run(&format!(
+            "lock --toolchain pinned --sources debian --json {args}"
+        ));
+        run.json()["packages"].take()
+    };
+    let fresh = lock("rccl --gpu mi300x -o rccl.trace=true");
+    assert_eq!(fresh["rccl"]["options"]["msccl"], false);
+    lock("rccl --gpu gfx90a -o rccl.trace=true");
+    assert_eq!(lock("--gpu mi300x"), fresh);
+}
+
+#[test]
+fn a_locked_recipe_of_an_untested_version_is_still_marked() {
+    let world = World::new();
+    let recipe =
+        |text| world.recipe_from("a", "", &format!("status = 'untested'\n{}", script(text)));
+    recipe("true");
+    world.run("lock a").ok();
+    recipe("false");
+    world
+        .run("plan --locked")
+        .prints(&["1.0*"])
+        .says(&["have changed"]);
 }

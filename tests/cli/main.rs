@@ -19,6 +19,7 @@ mod export_substitutions;
 mod exporting;
 mod extending;
 mod externals;
+mod faulty;
 mod fetching;
 mod freshness;
 mod hints;

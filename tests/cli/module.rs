@@ -1,4 +1,4 @@
-//! Modulefiles. `.ci/exports` loads them with the real Lmod and Environment Modules.
+//! Modulefiles. `tests/stack/check-modules.sh` loads them with the real Lmod and Environment Modules.
 
 use crate::support::*;
 

@@ -170,6 +170,18 @@ fn a_flag_reaches_the_configure_step_as_it_is() {
 }
 
 #[test]
+fn without_a_branch_a_pin_is_a_commit_like_any_other() {
+    let (world, commit) = stack("");
+    let plan = |flag: &str| {
+        world
+            .run(&format!("plan lib --json {flag} lib={commit}"))
+            .json()
+    };
+    assert_eq!(plan("--pin"), plan("--with-commit"));
+    assert_ne!(plan("--pin"), world.run("plan lib --json").json());
+}
+
+#[test]
 fn no_choice_is_ignored_in_silence() {
     let (world, commit) = stack("");
     world.write("fix.patch", FIX);
@@ -181,7 +193,7 @@ fn no_choice_is_ignored_in_silence() {
         ),
     );
     for (flags, expected) in [
-        (format!("--pin lib={commit}"), "`--with-commit lib=COMMIT`"),
+        (format!("--pin rccl={commit}"), "rccl is not in this plan"),
         (
             "--with-patch rccl=fix.patch".into(),
             "rccl is not in this plan",

@@ -71,6 +71,30 @@ fn every_verb_works_on_all_environments_with_no_argument() {
 }
 
 #[test]
+fn what_is_stored_can_be_used_where_the_projects_rocm_is_absent() {
+    let world = World::new();
+    world.simple("a", "");
+    world.simple("b", "");
+    world.write("rocbuild.toml", "packages = ['a']");
+    world.run("sync").ok();
+    world.run("install b").ok();
+    world.write("rocbuild.toml", "packages = ['a']\nrocm = '/nope'");
+    world.run("plan").fails(&["/nope"]);
+    for args in [
+        "log a",
+        "env",
+        "run -- /bin/true",
+        "module",
+        "verify",
+        "rollback",
+        "gc --keep 1",
+    ] {
+        world.run(args).ok();
+    }
+    assert!(world.has("env/a") && !world.has("env/b"));
+}
+
+#[test]
 fn a_verb_for_one_environment_asks_which() {
     let world = site();
     world.run("sync").ok();
@@ -108,7 +132,7 @@ fn sync_removes_what_the_file_no_longer_says() {
     world.run("sync --locked").fails(&[
         "drifted",
         "lib.options.text",
-        "`rocbuild lock --recipes recipes --env new --toolchain host`",
+        "`rocbuild lock --env new --recipes recipes --toolchain host`",
     ]);
     assert!(world.has("env-new/tool"));
     world

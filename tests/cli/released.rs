@@ -1,17 +1,22 @@
-//! The baseline's lock and keys, as the released commit wrote them, must stay valid: users' locks
-//! and caches depend on them. Never regenerate these files.
+//! The baseline's locks and keys, as releases wrote them, must stay valid: users' locks and caches
+//! depend on them. Never regenerate these files. RCCL's own key has changed, with its patches.
 //!
 //! `tests/compat/check-released.sh` checks the state that depends on the host.
 
 use crate::support::World;
 use std::collections::BTreeMap;
 
-const LOCK: &str = include_str!("../compat/rccl-gfx90a.lock");
+const FORMAT_1: &str = include_str!("../compat/rccl-gfx90a.lock");
+const FORMAT_2: &str = include_str!("../compat/rccl-gfx90a-format2.lock");
 const KEYS: &str = include_str!("../compat/keys-gfx90a.tsv");
 const BASELINE: &str = "--toolchain pinned --sources debian --gpu gfx90a";
+/// The fixture's own `--toolchain host` would be drift.
+const LOCKED: &str = "--locked --toolchain pinned";
+const FAULTY: &str = "rocbuild.lock holds a faulty build of rccl 5.4.3";
 
+/// The packages of the plan whose keys are not the released ones.
 #[track_caller]
-fn assert_released_keys(world: &World, options: &str) {
+fn with_other_keys(world: &World, options: &str) -> Vec<&'static str> {
     let plan = world
         .run(&format!("plan rccl --offline --json {options}"))
         .json();
@@ -22,41 +27,52 @@ fn assert_released_keys(world: &World, options: &str) {
             package["key"].as_str().unwrap(),
         );
     }
-    let released: BTreeMap<_, _> = KEYS
-        .lines()
-        .map(|row| row.split_once('\t').unwrap())
-        .collect();
-    assert_eq!(planned, released);
+    let released = KEYS.lines().map(|row| row.split_once('\t').unwrap());
+    assert_eq!(planned.len(), released.clone().count());
+    let changed = released.filter(|(name, key)| planned[name] != *key);
+    changed.map(|(name, _)| name).collect()
 }
 
 #[test]
 fn the_baseline_keeps_its_keys() {
-    assert_released_keys(&World::new(), BASELINE);
+    assert_eq!(with_other_keys(&World::new(), BASELINE), ["rccl"]);
 }
 
 #[test]
-fn the_released_lock_is_accepted_and_gives_the_same_keys() {
+fn a_lock_of_format_2_gives_all_the_released_keys_and_a_warning() {
     let world = World::new();
-    world.write("rocbuild.lock", LOCK);
-    // The fixture's own `--toolchain host` would be drift.
-    assert_released_keys(&world, "--locked --toolchain pinned");
-    assert_eq!(world.read("rocbuild.lock"), LOCK);
+    world.write("rocbuild.lock", FORMAT_2);
+    assert_eq!(with_other_keys(&world, LOCKED), [""; 0]);
+    world.run(&format!("plan {LOCKED}")).ok().says(&[FAULTY]);
+    assert_eq!(world.read("rocbuild.lock"), FORMAT_2);
 }
 
 #[test]
-fn locking_the_baseline_again_only_adds_its_recipes_and_newer_options() {
+fn a_lock_of_format_1_holds_but_for_rccl_until_it_is_renewed() {
+    let world = World::new();
+    world.write("rocbuild.lock", FORMAT_1);
+    world
+        .run(&format!("plan hip rocm-smi hipify {LOCKED}"))
+        .ok();
+    let refused = world
+        .run(&format!("plan {LOCKED}"))
+        .fails(&[FAULTY, "rccl.recipe"]);
+    assert_eq!(refused.stderr.matches(": locked ").count(), 1);
+    assert_eq!(world.read("rocbuild.lock"), FORMAT_1);
+    world.run("lock --toolchain pinned").ok();
+    assert_eq!(with_other_keys(&world, LOCKED), ["rccl"]);
+}
+
+#[test]
+fn locking_the_baseline_again_only_adds_the_patches_of_rccl() {
     let world = World::new();
     world.run(&format!("lock rccl --offline {BASELINE}")).ok();
-    let lock = world
-        .read("rocbuild.lock")
-        .replace("format = 2", "format = 1")
-        .replace(
-            "[packages.hip.options]\nrocm-core = false\nrocprofiler-register = false\n\n",
-            "",
-        )
-        .replace(
-            "[packages.rocr-runtime.options]\nrocprofiler-register = false\n\n",
-            "",
-        );
-    assert_eq!(lock.split_once("\n[recipes.").unwrap().0, LOCK);
+    let text = world.read("rocbuild.lock");
+    let (text, _) = text.split_once("\n[[patches.rccl]]").unwrap();
+    let patches = regex::Regex::new(r"\[\[recipes.rccl.patch\]\]\n.*\n\n").unwrap();
+    let digest = regex::Regex::new(r#"(version = "5.4.3"\nrecipe = ).*"#).unwrap();
+    assert_eq!(
+        digest.replace(&patches.replace_all(text, ""), "$1"),
+        digest.replace(FORMAT_2, "$1")
+    );
 }

@@ -146,7 +146,7 @@ fn a_users_release_file_is_checked_where_it_is_written() {
     let plan = world.run("plan rocprim --json").json();
     assert_eq!(
         plan["packages"].as_array().unwrap().last().unwrap()["status"],
-        "written"
+        "untested"
     );
     release(&world, "rocm-8.0.0", &[]);
     world

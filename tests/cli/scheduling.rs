@@ -144,10 +144,11 @@ fn an_interrupted_build_resumes() {
 }
 
 /// Calls its tools as clang does in a device link, through `COMPILER_PATH`.
-const DRIVER: &str = r#"for target in one two; do
-  cp $target input-$$-$target; $COMPILER_PATH/lld input-$$-$target -o $target.out
+const DRIVER: &str = r#"tools=${COMPILER_PATH:-bin}
+for target in one two; do
+  cp $target input-$$-$target; $tools/lld input-$$-$target -o $target.out
 done
-$COMPILER_PATH/clang-offload-bundler one.out two.out; exit $?"#;
+$tools/clang-offload-bundler one.out two.out; exit $?"#;
 
 /// With `together`, a link ends only once both have started.
 const LINKER: &str = r#"#!/bin/sh

@@ -63,6 +63,7 @@ fn bad_usage_is_refused() {
     ] {
         world.run(args).exits(2).says(&[cause]);
     }
+    world.simple("a", "");
     world
         .run("install a --slurm")
         .fails(&["needs sbatch", "hint: run this on a login node"]);

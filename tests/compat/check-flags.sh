@@ -3,11 +3,12 @@
 # Each command ends in --help, so it is parsed and never run.
 # Usage: check-flags.sh NEW_ROCBUILD RELEASED_ROCBUILD
 set -euo pipefail
+source "$(dirname "$0")/../helpers.sh"
 new=$1 released=$2
 verbs=0 flags=0
 
 accepts() {
-  "$new" "$@" --help > /dev/null || { echo "FAILED: no longer accepted: rocbuild $*" >&2; exit 1; }
+  "$new" "$@" --help > /dev/null || fail "no longer accepted: rocbuild $*"
 }
 
 # A valid value for a flag, by the name that the help gives it.
@@ -19,6 +20,7 @@ sample() {
     PKG.NAME=VALUE) echo a.b=c ;;
     COMMIT) printf '%040d' 0 ;;
     PKG=COMMIT) printf 'a=%040d' 0 ;;
+    PKG=* | KEY=VALUE) echo a=b ;;
     COMMIT=SHA256) printf '%040d=%064d' 0 0 ;;
     *) echo a ;;
   esac
@@ -60,14 +62,14 @@ check_verb() {
   done <<< "$help"
   accepts "$@" "${words[@]}"
   verbs=$((verbs + 1))
+  # A subcommand is an indented word, under any heading.
   while read -r subcommand _; do
     if [ "$subcommand" != help ]; then check_verb "$@" "$subcommand"; fi
-  done < <(sed -n '/^Commands:/,/^$/{/^  [a-z]/p}' <<< "$help")
+  done < <(sed -n '/^  [a-z][a-z-]*  /p' <<< "$help")
 }
 
 check_verb
 if [ "$verbs" -lt 30 ] || [ "$flags" -lt 600 ]; then
-  echo "FAILED: only $verbs verbs and $flags flags were found in the released help" >&2
-  exit 1
+  fail "only $verbs verbs and $flags flags were found in the released help"
 fi
 echo "ok: $verbs commands accept their $flags released flags"

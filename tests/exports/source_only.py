@@ -7,6 +7,7 @@ import json
 import sys
 import tomllib
 from pathlib import Path
+from typing import Any
 
 
 def inline(value: object) -> str:
@@ -17,8 +18,25 @@ def inline(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+def merge(table: dict[str, Any], addition: dict[str, Any]) -> None:
+    for key, value in addition.items():
+        if isinstance(table.get(key), dict):
+            merge(table[key], value)
+        elif isinstance(table.get(key), list):
+            table[key] += value
+        else:
+            table[key] = value
+
+
+def read_with_includes(path: Path) -> dict[str, Any]:
+    recipe = tomllib.loads(path.read_text(encoding="utf-8"))
+    for name in recipe["package"].pop("include", []):
+        merge(recipe, read_with_includes(path.parent / name))
+    return recipe
+
+
 def main() -> None:
-    recipe = tomllib.loads(Path(sys.argv[1]).read_text(encoding="utf-8"))
+    recipe = read_with_includes(Path(sys.argv[1]))
     for release in recipe["versions"].values():
         release.pop("gpu_targets", None)
     recipe["package"].pop("inherits", None)

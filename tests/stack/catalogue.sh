@@ -4,23 +4,18 @@
 # Parts: libraries cpu-blas mpi verbs fabric network-mpi cray variants gpu-libraries gpu-blas installed-rocm; by default
 # all but the last, which needs Debian 12's hipcc, libamdhip64-dev, rocm-cmake, librocm-smi-dev and liboam-dev.
 set -euo pipefail
+source "$(dirname "$0")/../helpers.sh"
 here=$(realpath "$(dirname "$0")")
 binary=$(realpath "$1") root=$(realpath "$2")
 shift 2
 [ $# -gt 0 ] || set -- libraries cpu-blas mpi verbs fabric network-mpi cray variants gpu-libraries gpu-blas
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
+enter_work_folder
 
 # Installs into an environment that is named by the first argument, and sets $prefix to it.
 install() {
   prefix=$root/environments/$1
   "$binary" --root "$root" --sources debian --gpu "${gpu:-gfx90a}" install --prefix "$prefix" "${@:2}"
 }
-loads() {
-  cc -o "$work/load" "$here/load.c" -ldl
-  test "$(env -i "$work/load" "$prefix/lib/librccl.so.1")" = 21304
-}
-fail() { echo "FAILED: $*" >&2 && exit 1; }
 # Fails unless the last output that was kept has a line that matches.
 saw() { grep -qE -- "$1" "$work/output" || { cat "$work/output" >&2 && fail "no line matches: $1"; }; }
 # Open MPI's launcher uses loopback only where there is no other interface.
@@ -117,13 +112,13 @@ for part; do
     verbs | fabric | network-mpi | cray | gpu-libraries) "${part//-/_}" ;;
     variants)
       install rccl-partial rccl -o rccl.tests=true -o rccl.allreduce-only=true
-      loads
+      expect_rccl_loads "$prefix/lib/librccl.so.1"
       install rccl-static rccl -o rccl.static=true
       test "$(nm --defined-only "$prefix/lib/librccl.a" | grep -c ' ncclAllReduce$')" -ge 1
       ;;
     installed-rocm)
       install rccl-on-usr rccl --rocm /usr
-      loads
+      expect_rccl_loads "$prefix/lib/librccl.so.1"
       ;;
     *) echo "unknown part: $part" >&2; exit 2 ;;
   esac

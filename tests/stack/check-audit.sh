@@ -4,20 +4,14 @@
 # It needs apt set up for Debian, cc, binutils, GNU time and jq.
 # Usage: check-audit.sh ROCBUILD
 set -euo pipefail
+source "$(dirname "$0")/../helpers.sh"
 rocbuild=$(realpath "$1")
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
-cd "$work"
-
-expect() {
-  [[ $3 == "$2" ]] || { echo "FAILED: $1: expected '$2', got '$3'" >&2; exit 1; }
-  echo "ok: $1"
-}
+enter_work_folder
 
 # shellcheck disable=SC2016 # apt fills these in
 archive=$(apt-get indextargets --no-release-info --format '$(REPO_URI) $(RELEASE)' |
   awk '$2 ~ /-updates$/ && !found++ { print $1 }')
-[ -n "$archive" ] || { echo "FAILED: apt is not set up for Debian" >&2; exit 1; }
+[ -n "$archive" ] || fail "apt is not set up for Debian"
 
 # Unpacks librccl1 of suite $1 into a folder of that name, and checks its version against $2.
 fetch() {

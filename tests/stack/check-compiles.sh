@@ -39,6 +39,15 @@ compare -save-temps
 printf '#include <stddef.h>\n#define VALUE 2\n' > value.h
 depfile=-MMD
 compare -g
+# The compiler's passes must run on jemalloc, and the driver, like the rest of the build, must not.
+export MALLOC_CONF=stats_print:true
+echo '#define VALUE 3' > value.h
+amdclang++ --offload-arch=gfx90a -nogpuinc -include hip.h -c kernel.hip 2> said
+grep -q 'jemalloc statistics' said
+amdclang++ --version > said 2>&1
+if grep -q 'jemalloc statistics' said; then exit 1; fi
+unset MALLOC_CONF
+echo 'ok: only the jobs of clang run on jemalloc'
 echo '#error expected' > value.h
 if amdclang++ --offload-arch=gfx90a --offload-arch=gfx1100 -nogpuinc -c kernel.hip 2> said; then exit 1; fi
 grep -q 'value.h:1:2: error: expected' said
@@ -53,4 +62,5 @@ rocbuild=("$1" --root "$2" --sources debian --recipes "$work/recipes" --gpu "gfx
 "${rocbuild[@]}" log ways > "$work/log"
 grep '^ok: ' "$work/log"
 # Five of the comparisons can be cached. Each has three passes, and takes them from the cache the second time.
-grep -F 'from the cache: 15 of 30 HIP compiles' "$work/log" || { tail "$work/log"; exit 1; }
+# The check of jemalloc adds two passes.
+grep -F 'from the cache: 15 of 32 HIP compiles' "$work/log" || { tail "$work/log"; exit 1; }

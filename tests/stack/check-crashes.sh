@@ -4,17 +4,18 @@
 # would leave. Run it as root, on a kernel with loop devices.
 # Usage: check-crashes.sh ROCBUILD
 set -euo pipefail
+source "$(dirname "$0")/../helpers.sh"
 if [ "${1:-}" != --inside ]; then
-  work=$(mktemp -d)
-  trap 'rm -rf "$work"' EXIT
-  cc -o "$work/kill-at" "$(dirname "$0")/kill-at.c"
-  unshare --mount "$0" --inside "$(realpath "$1")" "$work"
+  script=$(realpath "$0") binary=$(realpath "$1")
+  enter_work_folder
+  cc -o kill-at "$repository/tests/stack/kill-at.c"
+  unshare --mount "$script" --inside "$binary" "$work"
   exit
 fi
 rocbuild=("$2" --root disk/root --recipes recipes --toolchain host)
 cd "$3"
 mkdir recipes disk top
-fail() { cat log >&2; echo "FAILED: $verb, at call $point, after the $fault: $1" >&2; exit 1; }
+show_logs() { cat log; echo "$verb, at call $point, after the $fault:"; }
 run() { "${rocbuild[@]}" "$@" &> log || fail "$*"; }
 # With so long a commit interval, only a sync gets anything into the image.
 attach() { mount -o loop,commit=600,noauto_da_alloc "$1" disk; }

@@ -4,10 +4,11 @@
 # command must succeed. It needs user namespaces, for a small file system of its own.
 # Usage: check-faults.sh ROCBUILD [RUNS]
 set -euo pipefail
+source "$(dirname "$0")/../helpers.sh"
 if [ "${1:-}" != --inside ]; then
-  work=$(mktemp -d)
-  trap 'chmod -R u+w "$work"; rm -rf "$work"' EXIT
-  unshare --map-root-user --mount "$0" --inside "$(realpath "$1")" "${2:-200}" "$work"
+  script=$(realpath "$0") binary=$(realpath "$1")
+  enter_work_folder
+  unshare --map-root-user --mount "$script" --inside "$binary" "${2:-200}" "$work"
   exit
 fi
 binary=$2 runs=$3
@@ -16,7 +17,7 @@ mkdir recipes disk
 mount -t tmpfs -o size=16m tmpfs disk
 RANDOM=1
 rocbuild=("$binary" --root disk/root --recipes recipes --toolchain host)
-fail() { cat log >&2; echo "FAILED: $fault $run, ${command[*]}: $1" >&2; exit 1; }
+show_logs() { cat log; echo "$fault $run, ${command[*]}:"; }
 
 # A new edition of two packages, so that every verb has work.
 new_edition() {

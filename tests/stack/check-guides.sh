@@ -10,18 +10,15 @@
 #   <!-- prints: TEXT -->      Its output must hold TEXT.
 #   <!-- file: NAME -->        It is saved as NAME.
 set -euo pipefail
-fail() { echo "FAILED: $*" >&2 && exit 1; }
+source "$(dirname "$0")/../helpers.sh"
 [[ $# = 2 || ($# = 3 && $3 = --long) ]] || fail "usage: check-guides.sh ROCBUILD ROOT [--long]"
-repository=$(realpath "$(dirname "$0")/../..")
 guides=$repository/docs/guides
 binary=$(realpath -e "$1") root=$(realpath -e "$2") long=${3:-}
 lmod=/usr/share/lmod/lmod/init/bash
 [ -e $lmod ] || fail "Lmod is not installed"
-work=$(mktemp -d -p "${TMPDIR:-$(dirname "$root")}")
-trap 'chmod -R u+w "$work"; rm -rf "$work"' EXIT
+enter_work_folder "${TMPDIR:-$(dirname "$root")}"
 home=$work/home
 own_root=$home/.local/share/rocbuild
-cd "$work"
 
 as_reader() {
   unshare --map-current-user --net env -i HOME="$home" PATH="$work/bin:/usr/local/bin:/usr/bin:/bin" LC_ALL=C.UTF-8 \

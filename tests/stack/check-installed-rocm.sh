@@ -1,35 +1,28 @@
 #!/bin/bash
-# Builds RCCL 5.4.3 on a real installed ROCm, in a Debian root that it makes. Run it as root on Debian.
-# `bookworm` has ROCm 5.2, and `experimental` has 7.2. Each takes about 20 minutes.
-# Usage: check-installed-rocm.sh ROCBUILD WORK bookworm|experimental [OPTION...]
+# Builds RCCL 5.4.3 on a real installed ROCm, in a Debian root that it makes in WORK. Run it as root on Debian.
+# `bookworm` has ROCm 5.2, and `experimental` has 7.2, on which the result also runs on simulated GPUs.
+# It builds under Landlock and then with namespaces, or only at the level given. On 7.2, each link takes 30 CPU minutes.
+# Usage: check-installed-rocm.sh ROCBUILD WORK bookworm|experimental [landlock|namespaces] [OPTION...]
 set -euo pipefail
-rocbuild=$(realpath "$1") work=$(realpath -m "$2") suite=$3
+source "$(dirname "$0")/../simulator/helpers.sh"
+rocbuild=$(realpath "$1") kept=$(realpath -m "$2") suite=$3
 shift 3
-here=$(realpath "$(dirname "$0")")
-system=$work/$suite
+levels=(landlock namespaces)
+if [[ ${1:-} = landlock || ${1:-} = namespaces ]]; then levels=("$1") && shift; fi
+system=$(realpath -m "$kept/$suite")
 
-if [ ! -e "$system/ready" ]; then
-  # shellcheck disable=SC2016
-  archive=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sort -u | head -n 1)
-  base=$suite lines=()
-  [ "$suite" != experimental ] || base=sid lines=("deb [trusted=yes] $archive experimental main")
-  packages="hipcc libamdhip64-dev librocm-smi-dev liboam-dev rocm-cmake cmake ninja-build g++ bubblewrap python3 mount"
-  rm -rf "$system"
-  mkdir -p "$work"
-  mmdebstrap --quiet --variant=apt --aptopt='Acquire::Check-Valid-Until "false"' --skip=cleanup/apt/lists \
-    --customize-hook="chroot \$1 apt-get install -qq --no-install-recommends -t $suite $packages > /dev/null" \
-    "$base" "$system" "deb [trusted=yes] $archive $base main" "${lines[@]}"
-  touch "$system/ready"
-fi
-
+"$repository/tests/stack/debian-root.sh" "$system" "$suite"
 # The sources are fetched outside, so that the root needs no network settings.
-"$rocbuild" --root "$work/root" --toolchain host --sources debian --gpu gfx90a \
+"$rocbuild" --root "$kept/root" --toolchain host --sources debian --gpu gfx90a \
   mirror create rccl@5.4.3 --out "$system/srv/mirror"
 install "$rocbuild" "$system/usr/local/bin/rocbuild"
-cp "$here/load.c" "$system/srv"
+cp "$repository/tests/stack/load.c" "$system/srv"
+enter_work_folder "$kept"
+
+environment=(env -i HOME=/root PATH=/usr/local/bin:/usr/bin:/bin)
 
 # In a chroot the kernel refuses user namespaces, so the folder becomes the real root.
-inside() {
+with_namespaces() {
   # shellcheck disable=SC2016
   unshare --mount --propagation private sh -ec '
     mount --bind "$0" "$0"
@@ -38,13 +31,32 @@ inside() {
     pivot_root . mnt
     umount --lazy /mnt
     cd /srv
-    exec env -i HOME=/root PATH=/usr/local/bin:/usr/bin:/bin "$@"' "$system" "$@"
+    exec "$@"' "$system" "${environment[@]}" "$@"
 }
 
-flags=(--rocm /usr --gpu gfx90a --sources debian --mirror /srv/mirror --offline)
-inside rocbuild plan rccl@5.4.3 "${flags[@]}" "$@"
-inside rocbuild install rccl@5.4.3 "${flags[@]}" --prefix /opt/rccl "$@"
-inside cc -o load load.c -ldl
-[ "$(inside ./load /opt/rccl/lib/librccl.so.1)" = 21304 ]
-inside rocbuild audit /opt/rccl/lib/librccl.so.1 --gpu gfx90a
-echo "ok: RCCL 5.4.3 builds and loads on the ROCm of Debian $suite"
+# As in Docker, parts of this /proc are covered, and so the kernel lets no sandbox inside mount its own.
+with_landlock() {
+  bwrap --bind "$system" / --proc /proc --dev /dev --ro-bind /sys /sys --chdir /srv --die-with-parent \
+    "${environment[@]}" "$@"
+}
+
+for level in "${levels[@]}"; do
+  # Each level has a root of its own, since an output of a stronger level would be reused.
+  root=/srv/root-$level prefix=/opt/rccl-$level
+  flags=(--root "$root" --rocm /usr --gpu gfx90a --sources debian --mirror /srv/mirror --offline "$@")
+  "with_$level" rocbuild plan rccl@5.4.3 "${flags[@]}"
+  "with_$level" rocbuild install rccl@5.4.3 "${flags[@]}" --prefix "$prefix"
+  expect "RCCL 5.4.3 builds on the ROCm of Debian $suite, at the level $level" "$level" \
+    "$(sed -n 's/.*"isolation": *"\([a-z]*\)".*/\1/p' "$system$root"/store/*.json | sort -u)"
+  "with_$level" cc -o load load.c -ldl
+  expect "it loads" 21304 "$("with_$level" ./load "$prefix/lib/librccl.so.1")"
+  "with_$level" rocbuild audit "$prefix/lib/librccl.so.1" --gpu gfx90a
+
+  if [ "$suite" = experimental ]; then
+    expect_right "it computes right values on 2 simulated GPUs" "xGMI P2P/IPC P2P/direct" /usr --root "$system" -- \
+      HOME=/root "${simple_protocol[@]}" /usr/local/bin/rocbuild --root "$root" test --prefix "$prefix"
+    grep -q 'RCCL version 2\.13\.4' log output || fail "the test ran Debian's own RCCL"
+  else
+    echo "not run: the simulator's driver is not made for the runtime of Debian $suite"
+  fi
+done

@@ -1,14 +1,13 @@
 #!/bin/bash
-# Tries on the built baseline what RCCL 6.4 and 7.0 ask of it, for the GPUs that need them.
+# Tries on the built baseline what RCCL 6.4 and 7 ask of it, for the GPUs that need them.
 # Usage: check-newer-rccl.sh ROCBUILD ROOT
 set -euo pipefail
+source "$(dirname "$0")/../helpers.sh"
 here=$(realpath "$(dirname "$0")")
 rocbuild=$(realpath "$1") root=$(realpath "$2")
 prefix=$root/environments/like-rccl
-targets=(gfx942 gfx950 gfx1201)
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
-cd "$work"
+targets=(gfx942 gfx1100 gfx1201)
+enter_work_folder
 
 tar --sort=name --mtime=@0 --owner=0 --group=0 -cf source.tar -C "$here/newer-rccl" source
 cat > like-rccl.toml <<END

@@ -43,6 +43,18 @@ quietly cmake --build by-gcc
 expect "with g++, the run path names no generation" "[$prefix/lib]" \
   "$(readelf --dynamic by-gcc/consumer | sed -n 's/.*Library r[a-z]*path: //p')"
 
+mkdir by-variable
+cat > by-variable/CMakeLists.txt <<END
+cmake_minimum_required(VERSION 3.21)
+project(by_variable CXX)
+find_package(rccl REQUIRED)
+add_executable(consumer "$here/consumer/main.cpp")
+target_link_libraries(consumer \${RCCL_LIBRARIES})
+END
+quietly cmake -S by-variable -B by-variable -DCMAKE_PREFIX_PATH="$prefix"
+quietly cmake --build by-variable
+expect "RCCL_LIBRARIES can be linked to" "RCCL 21304" "$(env -i by-variable/consumer)"
+
 quietly cmake -S "$here/hip-language" -B hip -DCMAKE_PREFIX_PATH="$prefix" \
   -DCMAKE_HIP_COMPILER="$prefix/lib/llvm/bin/clang++" -DCMAKE_HIP_ARCHITECTURES="$target"
 quietly cmake --build hip

@@ -4,19 +4,14 @@
 # Needs bwrap, Python with venv, jq, man, zsh and fish, and 5 GB beside ROOT.
 # Usage: check-release.sh RELEASE ROOT
 set -euo pipefail
+source "$(dirname "$0")/../helpers.sh"
 here=$(realpath "$(dirname "$0")")
 release=$(realpath -e "$1") root=$(realpath -e "$2")
 wheel=$(realpath -e "$release"/rocbuild-*-py3-none-manylinux_2_28_x86_64.whl)
 sysroots=("$root"/toolchains/*/x86_64-conda-linux-gnu/sysroot)
 sysroot=$(realpath -e "${sysroots[0]}")
-work=$(mktemp -d -p "$(dirname "$root")")
-trap 'chmod -R u+w "$work"; rm -rf "$work"' EXIT
-cd "$work"
+enter_work_folder "$(dirname "$root")"
 
-expect() {
-  [ "$3" = "$2" ] || { echo "FAILED: $1: expected '$2', got '$3'" >&2; exit 1; }
-  echo "ok: $1"
-}
 # Neither Rust nor the caller's settings may help.
 plainly() { env -i PATH=/usr/bin:/bin HOME="$work" "$@"; }
 on_old_glibc() {
@@ -84,7 +79,7 @@ mkdir -p $DESTDIR$PREFIX/lib
 hipcc --offload-arch=gfx90a -fgpu-rdc -fPIC -c kernel.hip -o kernel.o
 hipcc --offload-arch=gfx90a -fgpu-rdc --hip-link -shared kernel.o -o $DESTDIR$PREFIX/lib/libkernel.so
 # Only the copy writes here.
-test -n "$(ls "$ROCBUILD_LINK_CACHE")"
+test -n "$(ls "$ROCBUILD_COMPILE_CACHE")"
 '''
 END
 "${cached[@]}" --recipes recipes --mirror "$root/downloads" fetch kernel > fetched.json

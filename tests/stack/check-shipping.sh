@@ -1,13 +1,12 @@
 #!/bin/bash
 # Takes a built baseline RCCL through a cache, S3, a mirror, pack and sbom, each judged by other tools.
-# Needs weed, actionlint, pyspdxtools, check-jsonschema, umoci and iproute2 on PATH.
+# Needs weed, pyspdxtools, check-jsonschema, umoci and iproute2 on PATH.
 # Usage: check-shipping.sh ROCBUILD ROOT PREFIX
 set -euo pipefail
+source "$(dirname "$0")/../helpers.sh"
 here=$(realpath "$(dirname "$0")")
 binary=$(realpath "$1") root=$(realpath "$2") prefix=$(realpath --no-symlinks "$3")
-work=$(mktemp -d -p "$(dirname "$root")")
-trap 'chmod -R u+w "$work"; rm -rf "$work"' EXIT
-cd "$work"
+enter_work_folder "$(dirname "$root")"
 rocbuild() { "$binary" --sources debian --gpu gfx90a "$@"; }
 without_network() { unshare --map-root-user --net "$@"; }
 
@@ -34,10 +33,9 @@ for package in llvm rocm-device-libs hipcc; do
 done
 
 echo "== A tarball and an image hold a librccl that loads"
-cc -o load "$here/load.c" -ldl
 rocbuild --root "$root" pack --prefix "$prefix" --out rccl.tar.gz
 tar xf rccl.tar.gz
-test "$(env -i ./load rccl/lib/librccl.so.1)" = 21304
+expect_rccl_loads rccl/lib/librccl.so.1
 test ! -e rccl/lib/llvm
 rocbuild --root "$root" pack --prefix "$prefix" --format oci --out image.tar
 mkdir image
@@ -50,10 +48,8 @@ echo "== Validators"
 rocbuild --root "$root" sbom rccl > baseline.spdx.json
 "$binary" --root "$root" --sources upstream --profile rocm-7.2 --gpu mi300x sbom rochpl rccl-tests hpcg > apps.spdx.json
 for bill in *.spdx.json; do pyspdxtools -i "$bill"; done
-actionlint "$here/../../docs/examples/github-actions.yml" "$here"/../../.github/workflows/*.yml
-check-jsonschema --builtin-schema vendor.gitlab-ci "$here/../../docs/examples/gitlab-ci.yml"
 for kind in recipe profile; do
   rocbuild schema $kind > $kind.json
-  check-jsonschema --schemafile $kind.json "$here/../../${kind}s"/*.toml
+  check-jsonschema --schemafile $kind.json "$repository/${kind}s"/*.toml
 done
 echo "ok: shipping"

@@ -5,6 +5,7 @@
 # Slurm is unpacked over /usr in namespaces of its own, whose daemons end with the script. An sbatch left on the
 # machine's PATH would make rocbuild take the machine for a login node.
 set -euo pipefail
+source "$(dirname "$0")/../helpers.sh"
 
 if [ "${1:-}" != --inside ]; then
   [ $# = 1 ] || { echo "usage: check-slurm.sh ROCBUILD" >&2; exit 2; }
@@ -31,12 +32,8 @@ trap 'exit 1' HUP INT TERM
 work=$2
 cd "$work"
 step() { printf '\n== %s (at %d s)\n' "$1" $SECONDS; }
-fail() {
-  echo "FAILED: $1" >&2
-  tail -n 20 "$work"/home/*.err "$work"/slurm/*.log >&2
-  exit 1
-}
-same() { [ "$1" = "$2" ] || fail "expected '$2', got '$1'"; }
+show_logs() { tail -n 20 "$work"/home/*.err "$work"/slurm/*.log; }
+same() { assert_equal "line ${BASH_LINENO[0]}" "$2" "$1"; }
 eventually() {
   for _ in $(seq 600); do
     if "$@"; then return; fi

@@ -1,18 +1,22 @@
 //! What must be true of an output's files before it enters the store.
 
-use crate::builder::{output::fixup::globs, output::libraries::Libraries, sandbox::layout::Layout};
 use crate::{
+    builder::{
+        output::{fixup::globs, libraries::Libraries},
+        sandbox::layout::Layout,
+    },
+    diagnostic::{event, suggest},
     elf::{dynamic, offload},
-    event, files,
+    files,
     plan::Package,
     recipe::Version,
     store::Output,
-    suggest,
     text::listed,
 };
 use anyhow::{Context, Result, bail, ensure};
 use std::{
     collections::BTreeSet,
+    fmt,
     path::{Path, PathBuf},
 };
 
@@ -27,6 +31,25 @@ const CXXABI_OF_GLIBCXX: [(&str, &str); 8] = [
     ("3.4.31", "1.3.14"),
     ("3.4.33", "1.3.15"),
 ];
+
+/// An installed file needs a library that nothing installed with it provides.
+#[derive(Debug)]
+pub struct MissingLibrary {
+    file: String,
+    pub soname: String,
+}
+
+impl fmt::Display for MissingLibrary {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { file, soname } = self;
+        write!(
+            f,
+            "{file} needs {soname}, which neither the package nor its run dependencies have"
+        )
+    }
+}
+
+impl std::error::Error for MissingLibrary {}
 
 pub fn files(package: &Package, output: &Output, libraries: &Libraries) -> Result<()> {
     promised_files(package, output)?;
@@ -103,7 +126,7 @@ fn promised_files(package: &Package, output: &Output) -> Result<()> {
             .find(|other| Path::new(other).file_name() == Path::new(name).file_name());
         let hint = match elsewhere {
             Some(other) if other == name => "it is a link that leads nowhere".into(),
-            Some(other) => format!("there is {other}"),
+            Some(other) => format!("there is {other}").into(),
             None => suggest::did_you_mean(
                 name,
                 installed,
@@ -139,7 +162,11 @@ fn loadable(
         );
         ensure!(
             !soname.contains('/') && libraries.comes_from_host(soname),
-            diagnostic!("{name} needs {soname}, which neither the package nor its run dependencies have").hint("add the package that has it to `[depends] run`, or name it in `[check] host_libraries`"));
+            MissingLibrary {
+                file: name.to_owned(),
+                soname: soname.clone(),
+            }
+        );
     }
     let Some(ceiling) = package
         .checks
@@ -154,9 +181,12 @@ fn loadable(
         .iter()
         .filter(|(library, _)| library == "libstdc++.so.6")
     {
-        ensure!(
-            !exceeds(version, ceiling),
-            diagnostic!("{name} needs {version} from the host's libstdc++, and the ceiling is GLIBCXX_{ceiling}").hint("link with -static-libstdc++, or raise `max_glibcxx` in a profile"));
+        if exceeds(version, ceiling) {
+            let fault = diagnostic!(
+                "{name} needs {version} from the host's libstdc++, and the ceiling is GLIBCXX_{ceiling}"
+            );
+            bail!(fault.hint("link with -static-libstdc++, or raise `max_glibcxx` in a profile"));
+        }
     }
     Ok(())
 }
@@ -211,13 +241,20 @@ fn device_code(package: &Package, output: &Output, own: &[&str]) -> Result<()> {
             continue;
         }
         holders += 1;
-        ensure!(
-            found == requested,
-diagnostic!("{name} does not hold code for exactly the requested GPU targets")
-.detail(format!("requested: {targets}"))
-.detail(format!("  missing: {}", listed(requested.difference(&found))))
-.detail(format!(" unwanted: {}", listed(found.difference(&requested))))
-.hint("the project ignores GPU_TARGETS, or the compiler dropped a target that it does not know"));
+        if found != requested {
+            let missing = listed(requested.difference(&found));
+            let unwanted = listed(found.difference(&requested));
+            bail!(
+                diagnostic!("{name} does not hold code for exactly the requested GPU targets")
+                    .detail(format!("requested: {targets}"))
+                    .detail(format!("  missing: {missing}"))
+                    .detail(format!(" unwanted: {unwanted}"))
+                    .hint(
+                        "the project ignores GPU_TARGETS, \
+                         or the compiler dropped a target that it does not know"
+                    )
+            );
+        }
     }
     ensure!(
         holders > 0,

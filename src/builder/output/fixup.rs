@@ -1,7 +1,7 @@
 //! Frees an installed tree from the paths that it was built at.
 
-use crate::builder::{output::libraries::Libraries, workspace::Workspace};
 use crate::{
+    builder::{output::libraries::Libraries, workspace::Workspace},
     elf::dynamic::{self, Dynamic},
     files, recipe,
 };
@@ -32,7 +32,8 @@ pub fn apply(workspace: &Workspace, libraries: &Libraries) -> Result<()> {
     Ok(())
 }
 
-/// Makes a text file of a build at real paths name the fixed ones, as all outputs do.
+/// A build without namespaces sees real paths. This replaces them in a text file with the fixed
+/// paths, which all outputs name.
 fn fix_text(path: &Path, workspace: &Workspace) -> Result<()> {
     if !files::is_text(&files::map(path)?) {
         return Ok(());
@@ -177,7 +178,7 @@ fn fix_run_path(path: &Path, name: &Path, libraries: &Libraries) -> Result<()> {
     };
     let mut bytes = new.into_bytes();
     bytes.resize(old.room, 0);
-    // Another name of this file may be in another folder, and need another run path.
+    // A copy is edited, since a hard link to this file in another folder needs another run path.
     let copy = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     fs::copy(path, copy.path())?;
     copy.as_file().write_all_at(&bytes, old.offset)?;
@@ -185,7 +186,8 @@ fn fix_run_path(path: &Path, name: &Path, libraries: &Libraries) -> Result<()> {
     Ok(())
 }
 
-/// The linker's folders that will exist, then those that hold a library not found in them.
+/// The folders of the linker's run path that will still exist once installed, and then a folder for
+/// each needed library that those lack.
 fn wanted_folders(dynamic: &Dynamic, linked: Vec<PathBuf>, libraries: &Libraries) -> Vec<PathBuf> {
     let mut folders = Vec::new();
     for folder in linked {

@@ -1,7 +1,11 @@
 //! Where an output's libraries may come from.
 
-use crate::builder::sandbox::{layout::Layout, prefixes};
-use crate::{files, host::LIBRARY_FOLDERS, plan::Package};
+use crate::{
+    builder::sandbox::{layout::Layout, prefixes},
+    files,
+    host::LIBRARY_FOLDERS,
+    plan::Package,
+};
 use std::path::{Path, PathBuf};
 
 /// What every Linux host with glibc has.
@@ -15,7 +19,7 @@ pub struct Libraries<'a> {
     pub trees: Vec<&'a Path>,
     /// The package itself and the packages that it may load.
     pub packages: Vec<&'a Package>,
-    /// With the host's toolchain, whatever the host has.
+    /// With the host's toolchain, an output may load any library of the host.
     pub host_toolchain: bool,
 }
 

@@ -3,3 +3,4 @@
 pub mod check;
 pub mod fixup;
 pub mod libraries;
+pub mod provenance;

@@ -1,7 +1,7 @@
 //! A sandbox of namespaces: no network, no home, and nothing of the host's that is not asked for.
 
 use super::view::Sandbox;
-use crate::{child, files, root::Isolation, toolchain::Toolchain};
+use crate::{files, host::child, root::Isolation, toolchain::Toolchain};
 use anyhow::Result;
 use fs_err as fs;
 use std::{
@@ -34,7 +34,8 @@ const REMEDIES: [(&str, &str); 3] = [
     ),
     (
         "uid map|RTM_NEWADDR",
-        "AppArmor is the likely cause: give bwrap a profile that allows `userns`, or else set the sysctl kernel.apparmor_restrict_unprivileged_userns=0",
+        "AppArmor is the likely cause: give bwrap a profile that allows `userns`, \
+         or else set the sysctl kernel.apparmor_restrict_unprivileged_userns=0",
     ),
     (
         "No space left|nesting depth",
@@ -62,8 +63,14 @@ pub fn probe(bwrap: &Path, isolation: Isolation) -> Result<()> {
     let refusal = match known {
         Some((_, remedy)) => refusal.hint(*remedy),
         None => refusal
-            .hint("on Ubuntu, set the sysctl kernel.apparmor_restrict_unprivileged_userns=0; elsewhere, raise user.max_user_namespaces")
-            .hint("in Docker, pass --security-opt with each of seccomp=unconfined, apparmor=unconfined and systempaths=unconfined"),
+            .hint(
+                "on Ubuntu, set the sysctl kernel.apparmor_restrict_unprivileged_userns=0; \
+                 elsewhere, raise user.max_user_namespaces",
+            )
+            .hint(
+                "in Docker, pass --security-opt with each of seccomp=unconfined, \
+                 apparmor=unconfined and systempaths=unconfined",
+            ),
     };
     Err(refusal.caused_by(error))
 }

@@ -12,7 +12,7 @@ use rustix::process::{self, Pid, Signal, WaitOptions};
 use signal_hook::{consts::signal::*, iterator::Signals};
 use std::{ffi::OsString, path::PathBuf, process::Command};
 
-/// What programs need of the host to start at all. Its headers are not among them.
+/// What programs need of the host to start at all. The host's headers are left out.
 const HOST_BASICS: &str = "/bin /lib /lib64 /usr/bin /usr/lib /usr/lib64 /usr/libexec /usr/share \
     /etc/alternatives /etc/group /etc/ld.so.cache /etc/nsswitch.conf /etc/os-release /etc/passwd \
     /proc /sys/devices/system/cpu /dev/random /dev/urandom /dev/zero";

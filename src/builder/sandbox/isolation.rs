@@ -1,10 +1,12 @@
 //! How well this host can keep a build apart.
 
-use crate::builder::{sandbox::bubblewrap, sandbox::confine};
-use crate::diagnostic::Diagnose;
-use crate::root::Isolation;
+use super::{bubblewrap, confine};
+use crate::{diagnostic::Diagnose, root::Isolation};
 use anyhow::Error;
 use std::path::Path;
+
+const NETWORK_REMEDY: &str =
+    "raise the sysctl user.max_net_namespaces; `--offline` does not close a build's network";
 
 pub struct Support {
     pub isolation: Isolation,
@@ -18,26 +20,19 @@ impl Support {
             diagnostic!("bubblewrap is not installed")
                 .hint("install the `bubblewrap` package, or use the pinned toolchain, which has it")
         });
-        let obstacle = found
-            .and_then(|path| bubblewrap::probe(path, Isolation::Namespaces))
-            .err();
-        let isolation = match obstacle {
-            None => Isolation::Namespaces,
-            Some(_)
-                if bwrap.is_some_and(|path| bubblewrap::probe(path, Isolation::Mounts).is_ok()) =>
-            {
-                Isolation::Mounts
+        let probed = found.and_then(|path| bubblewrap::probe(path, Isolation::Namespaces));
+        let has_mounts = |path| bubblewrap::probe(path, Isolation::Mounts).is_ok();
+        let (isolation, obstacle) = match probed {
+            Ok(()) => (Isolation::Namespaces, None),
+            Err(error) if bwrap.is_some_and(has_mounts) => {
+                let refusal = diagnostic!("this host refuses network namespaces")
+                    .detail(error.root_cause())
+                    .hint(NETWORK_REMEDY);
+                (Isolation::Mounts, Some(refusal.into()))
             }
-            Some(_) if confine::has_landlock() => Isolation::Landlock,
-            Some(_) => Isolation::Environment,
+            Err(error) if confine::has_landlock() => (Isolation::Landlock, Some(error)),
+            Err(error) => (Isolation::Environment, Some(error)),
         };
-        let obstacle = obstacle.map(|error| match isolation {
-            Isolation::Mounts => diagnostic!("this host refuses network namespaces")
-                .hint("raise the sysctl user.max_net_namespaces; `--offline` does not close a build's network")
-                .detail(error.root_cause())
-                .into(),
-            _ => error,
-        });
         Self {
             isolation,
             obstacle,

@@ -1,7 +1,7 @@
 //! Makes a sandbox and runs commands in it, with bubblewrap or else under the supervisor.
 
 use super::{bubblewrap, confine, setup::SandboxSetup, variables::Variables, view::Sandbox};
-use crate::{child, plan::Package, root::Isolation};
+use crate::{host::child, plan::Package, root::Isolation};
 use anyhow::Result;
 use std::{
     ffi::OsString,
@@ -73,7 +73,7 @@ impl<'a> Sandbox<'a> {
             .stdin_file(lifeline()?))
     }
 
-    /// The same with the user's terminal. An empty command is a shell.
+    /// Like `command`, with the user's terminal. An empty command is a shell.
     pub fn interactive(&self, folder: &Path, command: &[String]) -> duct::Expression {
         let start =
             r#"umask 022; test $# = 0 && set -- "$(command -v bash || echo sh)"; exec "$@""#;

@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 
 #[derive(Clone)]
 pub struct Layout {
-    /// Holds all the others but the host's toolchain. No output may depend on anything in it.
+    /// The folder that holds all the paths below, except the host's toolchain.
+    /// No output may depend on anything in it.
     pub top: PathBuf,
     pub prefix: PathBuf,
     pub toolchain: PathBuf,

@@ -6,6 +6,7 @@ pub mod isolation;
 mod launch;
 pub mod layout;
 pub mod prefixes;
+mod prepare;
 pub mod setup;
 pub mod variables;
 mod view;

@@ -2,64 +2,21 @@
 
 use crate::{
     cache::{Caches, Offer},
-    digest::Digest,
-    key::OutputId,
-    plan::{DependencyKind, Ingredient, NodeId, NodeMap, Package, Plan},
+    digest::{Digest, key::OutputId},
+    plan::{DependencyKind, NodeId, NodeMap, Package, Plan},
     store::{History, Record, Store},
 };
 use anyhow::{Result, anyhow};
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fmt,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 pub enum Action {
-    Build(Vec<Reason>),
+    /// With the reasons, in words.
+    Build(Vec<String>),
     /// In the store, but its checks have changed since it passed them.
     Recheck(OutputId),
     Download(Box<Offer>),
     Reuse(OutputId),
     External,
-}
-
-pub enum Reason {
-    NeverBuilt,
-    Collected,
-    Changed {
-        input: String,
-        old: Option<String>,
-        new: Option<String>,
-    },
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        // Digests mean nothing to a reader, so only the other words are shown.
-        let words = |text: &str| {
-            let words = text
-                .split(' ')
-                .filter(|word| word.parse::<Digest>().is_err());
-            words.collect::<Vec<_>>().join(" ")
-        };
-        match self {
-            Self::NeverBuilt => f.write_str("not built yet"),
-            Self::Collected => f.write_str("no longer in the store"),
-            Self::Changed {
-                input, old: None, ..
-            } => write!(f, "{input} added"),
-            Self::Changed {
-                input, new: None, ..
-            } => write!(f, "{input} removed"),
-            Self::Changed {
-                input,
-                old: Some(old),
-                new: Some(new),
-            } => match (words(old), words(new)) {
-                (old, new) if old == new => write!(f, "{input} changed"),
-                (old, new) => write!(f, "{input} changed from {old} to {new}"),
-            },
-        }
-    }
 }
 
 /// What to do for each node. A missing package that nothing needs has no action.
@@ -127,7 +84,7 @@ impl Forecast {
 fn fitting_offer(plan: &Plan, id: NodeId, store: Store, caches: &Caches) -> Result<Option<Offer>> {
     let node = &plan.nodes[id];
     while let Some(offer) = caches.find(node.key, &node.package) {
-        let Some(other) = misfit(plan, id, offer.record(), store)? else {
+        let Some(other) = mismatched_dependency(plan, id, offer.record(), store)? else {
             return Ok(Some(offer));
         };
         caches.refuse(
@@ -139,8 +96,9 @@ fn fitting_offer(plan: &Plan, id: NodeId, store: Store, caches: &Caches) -> Resu
     Ok(None)
 }
 
-/// A library that the node loads, and that the store has in another build than `record` saw.
-pub fn misfit<'a>(
+/// A run dependency of the node whose output in the store is not the output that `record` was built
+/// against.
+pub fn mismatched_dependency<'a>(
     plan: &'a Plan,
     id: NodeId,
     record: &Record,
@@ -159,7 +117,7 @@ pub fn misfit<'a>(
     Ok(None)
 }
 
-/// What a node must pass, and which packages are there while it does.
+/// A digest of a node's checks, and of the names of the packages that are present while they run.
 pub fn checks_digest(plan: &Plan, id: NodeId) -> Digest {
     let present = plan
         .installed_with(id)
@@ -200,26 +158,37 @@ fn inputs(plan: &Plan, id: NodeId) -> BTreeMap<String, String> {
     inputs
 }
 
-fn reasons(plan: &Plan, id: NodeId, store: Store) -> Result<Vec<Reason>> {
+fn reasons(plan: &Plan, id: NodeId, store: Store) -> Result<Vec<String>> {
     let node = &plan.nodes[id];
     if store.record(node.key)?.is_some() {
-        return Ok(vec![Reason::Collected]);
+        return Ok(vec!["no longer in the store".into()]);
     }
     let mut reasons = Vec::new();
     if let Some(History { inputs: old }) = store.history(&node.package.name)? {
         let new = inputs(plan, id);
         for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
-            if old.get(name) != new.get(name) {
-                reasons.push(Reason::Changed {
-                    input: Ingredient::label_of(name).to_owned(),
-                    old: old.get(name).cloned(),
-                    new: new.get(name).cloned(),
-                });
-            }
+            let change = match (old.get(name), new.get(name)) {
+                (old, new) if old == new => continue,
+                (None, _) => "added".into(),
+                (_, None) => "removed".into(),
+                (Some(old), Some(new)) => match [old, new].map(|text| without_digests(text)) {
+                    [old, new] if old == new => "changed".into(),
+                    [old, new] => format!("changed from {old} to {new}"),
+                },
+            };
+            reasons.push(format!("{name} {change}"));
         }
     }
     if reasons.is_empty() {
-        reasons.push(Reason::NeverBuilt);
+        reasons.push("not built yet".into());
     }
     Ok(reasons)
+}
+
+/// Digests mean nothing to a reader.
+fn without_digests(text: &str) -> String {
+    let words = text
+        .split(' ')
+        .filter(|word| word.parse::<Digest>().is_err());
+    words.collect::<Vec<_>>().join(" ")
 }

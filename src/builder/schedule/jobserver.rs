@@ -1,11 +1,10 @@
 //! One budget of jobs for all running packages: a FIFO of tokens, as Make 4.4 and Ninja 1.13 use.
 
 use anyhow::{Context, Result};
-use rustix::fs::{CWD, FileType, Mode, OFlags, mknodat};
+use fs_err::{File, OpenOptions, os::unix::fs::OpenOptionsExt};
+use rustix::fs::{CWD, FileType, Mode, mknodat};
 use std::{
-    fs::File,
     io::{Read, Write},
-    os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
 };
 
@@ -22,7 +21,7 @@ pub trait TokenPool {
 pub struct Jobserver {
     pub path: PathBuf,
     pub jobs: usize,
-    pipe: File,
+    pub pipe: Pipe,
 }
 
 /// The jobs that one build may run: `count` of its own, and those that it gets from `server`.
@@ -37,29 +36,38 @@ impl Jobserver {
         let path = folder.join("jobserver");
         mknodat(CWD, &path, FileType::Fifo, Mode::RUSR | Mode::WUSR, 0)
             .with_context(|| format!("cannot make the FIFO {}", path.display()))?;
-        let pipe = File::options()
-            .read(true)
-            .write(true)
-            .custom_flags(OFlags::NONBLOCK.bits() as i32)
-            .open(&path)?;
         Ok(Self {
+            pipe: Pipe::open(&path)?,
             path,
             jobs: jobs.min(MAX_JOBS),
-            pipe,
         })
     }
 }
 
-impl TokenPool for Jobserver {
+/// One process's end of the FIFO.
+pub struct Pipe(File);
+
+impl Pipe {
+    pub fn open(fifo: &Path) -> Result<Self> {
+        let mut options = OpenOptions::new();
+        options
+            .read(true)
+            .write(true)
+            .custom_flags(libc::O_NONBLOCK);
+        Ok(Self(options.open(fifo)?))
+    }
+}
+
+impl TokenPool for Pipe {
     fn take(&self, wanted: usize) -> usize {
         // A faulty tool may return more tokens than it took, so allow for more than `MAX_JOBS`.
         let mut tokens = vec![0; wanted.min(2 * MAX_JOBS)];
         // Reading an empty pipe fails with `WouldBlock`.
-        (&self.pipe).read(&mut tokens).unwrap_or(0)
+        (&self.0).read(&mut tokens).unwrap_or(0)
     }
 
     fn put(&self, count: usize) {
         // The pipe is open at both ends and has room for all tokens, so this cannot fail.
-        let _ = (&self.pipe).write_all(&vec![b'+'; count]);
+        let _ = (&self.0).write_all(&vec![b'+'; count]);
     }
 }

@@ -91,8 +91,8 @@ impl<Id: Copy + Ord> Queue<Id> {
         (Reverse(self.path_from(id, Duration::ZERO)), id)
     }
 
-    /// A node without work finishes as soon as its dependencies have. It cannot finish sooner,
-    /// because its dependents need those too.
+    /// A node without work finishes as soon as its dependencies have. It must not finish sooner,
+    /// because its dependents need its dependencies too.
     fn admit(&mut self, mut unblocked: Vec<Id>) {
         while let Some(id) = unblocked.pop() {
             if self.nodes[&id].time.is_some() {

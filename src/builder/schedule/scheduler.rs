@@ -1,6 +1,19 @@
 //! Decides which packages run side by side, within one budget of jobs and of memory.
 //!
-//! It starts no thread or process. The executor asks what to start, and tells it what has ended.
+//! The budget of `-j` is a number of tokens. A token is with a running package, or in the pool (the
+//! jobserver's FIFO), or held back by the scheduler. A package whose Ninja or Make reads the
+//! jobserver starts with one token, and takes more from the pool as it goes. Any other package gets
+//! a fixed share when it starts.
+//!
+//! Of the packages whose dependencies and sources are there, the head of the longest remaining path
+//! starts first (`Queue`). Tokens go to the pool only while no further package can start.
+//!
+//! Each package has a ceiling: the number of its largest compiler that fit in memory. While it runs,
+//! the scheduler holds back all tokens above that ceiling. A package that runs out of memory is
+//! queued again with at most half the jobs. After any other failure, nothing more starts.
+//!
+//! The scheduler starts no thread or process. The executor asks it what to start, and tells it what
+//! has ended.
 
 use super::{jobserver::TokenPool, queue::Queue};
 use crate::{builder::usage, host::memory::Limit};
@@ -17,9 +30,9 @@ pub struct Needs {
 
 pub struct Start<Id> {
     pub id: Id,
-    /// The tokens that it holds until it ends.
+    /// The tokens that the package holds until it ends.
     pub tokens: usize,
-    /// The most jobs that may run, in all packages together, while it does.
+    /// The most jobs that may run, in all packages together, while this package runs.
     pub ceiling: usize,
 }
 
@@ -182,7 +195,7 @@ impl<'a, Id: Copy + Ord> Scheduler<'a, Id> {
         let wanted = if self.pending[&id].needs.shares_jobs {
             1
         } else {
-            // It cannot give tokens back while it runs, so it gets only an equal share.
+            // This package cannot give tokens back while it runs, so it gets only an equal share.
             let packages = self.running.len() + self.queue.ready().len();
             (ceiling / packages).max(1)
         };

@@ -1,41 +1,44 @@
-//! Puts the shim between clang and the jobs that it runs for HIP, and looks after their cache.
+//! Sets the compile cache up for one build.
 
-use crate::builder::{
-    record::log::Log,
-    sandbox::Sandbox,
-    schedule::jobserver::Slots,
-    shim::{self, Counts, ResultCache, variable},
-    steps::systems,
-    usage,
-    workspace::Workspace,
+use crate::{
+    builder::{
+        compile_cache::{self, Counts, ResultCache, variable},
+        reporting::log::Log,
+        sandbox::Sandbox,
+        schedule::jobserver::Slots,
+        steps::systems,
+        usage,
+        workspace::Workspace,
+    },
+    files,
+    toolchain::Toolchain,
 };
-use crate::files;
 use anyhow::Result;
 use fs_err as fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-/// For each package. A build prunes before it starts, so the last one's results come on top.
+/// The size to which a package's cache is pruned before each build. That build then adds to it.
 const CACHE_BYTES: u64 = 4 << 30;
 
-const QUEUES: &str = "link-queues";
+const QUEUES: &str = "clang-jobs";
 
 pub fn intercept(workspace: &Workspace, sandbox: &mut Sandbox, slots: &Slots) -> Result<()> {
     let unit = workspace.unit;
     let top = &unit.setup.layout.top;
 
-    let tools = workspace.folder.join("link-tools");
-    shim::install_launchers(&tools)?;
-    let tools = sandbox.show(&tools, &top.join("link-tools"));
+    let tools = workspace.folder.join("clang-launchers");
+    compile_cache::install_launchers(&tools, jemalloc(workspace).as_deref())?;
+    let tools = sandbox.show(&tools, &top.join("clang-launchers"));
 
-    let cache = &workspace.link_cache;
+    let cache = &workspace.compile_cache;
     fs::create_dir_all(cache)?;
     ResultCache { folder: cache }.prune(CACHE_BYTES)?;
-    let cache = sandbox.share(cache, &top.join("link-cache"));
+    let cache = sandbox.share(cache, &top.join("compile-cache"));
 
     let queues = workspace.folder.join(QUEUES);
     files::remove(&queues)?;
     fs::create_dir(&queues)?;
-    let queues = sandbox.share(&queues, &top.join("link-queues"));
+    let queues = sandbox.share(&queues, &top.join("clang-jobs"));
 
     let usage = usage::expected(unit.store.root, unit.package());
     let fitting = |jobs, bytes| usage::fitting(jobs, bytes, unit.setup.memory.as_ref());
@@ -64,8 +67,23 @@ pub fn intercept(workspace: &Workspace, sandbox: &mut Sandbox, slots: &Slots) ->
     Ok(())
 }
 
+/// The library, if it is installed. It needs the pinned libstdc++, which only a sandbox with
+/// namespaces puts in the loader's way.
+fn jemalloc(workspace: &Workspace) -> Option<PathBuf> {
+    let (Toolchain::Pinned(pinned), Some(_)) = (workspace.setup.toolchain, &workspace.setup.bwrap)
+    else {
+        return None;
+    };
+    let folder = pinned.jemalloc_folder(workspace.unit.store.root);
+    Some(folder.join("lib/libjemalloc.so.2")).filter(|library| library.exists())
+}
+
 /// Logs what came from the cache, if the build has compiled or linked for a GPU.
 pub fn report(workspace: &Workspace, log: &mut Log) -> Result<()> {
+    // The folder of a resumed build or of a checkout may still hold an earlier run's counts.
+    if workspace.setup.plain_clang {
+        return Ok(());
+    }
     let Some(counts) = Counts::read(&workspace.folder.join(QUEUES)) else {
         return Ok(());
     };

@@ -2,8 +2,7 @@
 
 use crate::{
     builder::workspace::Workspace,
-    diagnostic::{Diagnostic, Kind},
-    event,
+    diagnostic::{Diagnostic, Kind, event},
     plan::package::Patch,
 };
 use anyhow::{Error, Result, ensure};

@@ -2,8 +2,9 @@
 
 use super::{patches, phase::Phase};
 use crate::{
-    builder::{record::log::Log, workspace::Workspace},
-    event, files,
+    builder::{reporting::log::Log, workspace::Workspace},
+    diagnostic::event,
+    files,
     plan::package::Patch,
     source,
 };

@@ -1,6 +1,6 @@
 //! A folder in an S3 bucket.
 
-mod settings;
+mod aws_config;
 
 use crate::{
     diagnostic::find_cause,
@@ -11,14 +11,14 @@ use crate::{
     },
 };
 use anyhow::{Context, Result, anyhow, bail};
+use aws_config::AwsConfig;
 use fs_err as fs;
 use reqwest::{
     StatusCode,
     blocking::{Body, Client, Response},
     header,
 };
-use rusty_s3::{Bucket, Credentials, S3Action, UrlStyle};
-use settings::Settings;
+use rusty_s3::{Bucket, Credentials, S3Action, UrlStyle, actions::CreateMultipartUpload};
 use std::{
     io::{Read, Seek, SeekFrom},
     path::Path,
@@ -44,11 +44,11 @@ impl Folder {
     pub fn new(location: &str, machine: &Machine) -> Result<Self> {
         let whole = format!("{}/", location["s3://".len()..].trim_end_matches('/'));
         let (name, path) = whole.split_once('/').expect("it ends in a slash");
-        let Settings {
+        let AwsConfig {
             region,
             endpoint,
             credentials,
-        } = Settings::read(machine)?;
+        } = AwsConfig::read(machine)?;
         // Amazon's certificate does not cover a host name made of a bucket name with dots.
         let style = if endpoint.is_some() || name.contains('.') {
             UrlStyle::Path
@@ -86,7 +86,8 @@ impl Folder {
     ) -> Result<bool> {
         let key = self.key(name);
         let upload = Upload {
-            folder: self,
+            bucket: &self.bucket,
+            credentials: self.credentials.as_ref(),
             http,
             label,
             key: &key,
@@ -113,7 +114,8 @@ fn lacks_conditions(error: &anyhow::Error) -> bool {
 }
 
 struct Upload<'a> {
-    folder: &'a Folder,
+    bucket: &'a Bucket,
+    credentials: Option<&'a Credentials>,
     http: &'a Http,
     label: &'a str,
     key: &'a str,
@@ -122,12 +124,10 @@ struct Upload<'a> {
 
 impl Upload<'_> {
     fn whole(&self, replace: bool) -> Result<bool> {
-        let Folder {
-            bucket,
-            credentials,
-            ..
-        } = self.folder;
-        let url = bucket.put_object(credentials.as_ref(), self.key).sign(HOUR);
+        let url = self
+            .bucket
+            .put_object(self.credentials, self.key)
+            .sign(HOUR);
         let request = |client: &Client| {
             let body = fs::File::open(self.file)?.into_file();
             let mut request = client.put(url.clone()).timeout(HOUR).body(body);
@@ -146,25 +146,24 @@ impl Upload<'_> {
     }
 
     fn in_parts(&self, size: u64) -> Result<()> {
-        let Folder {
-            bucket,
-            credentials,
-            ..
-        } = self.folder;
-        let url = bucket
-            .create_multipart_upload(credentials.as_ref(), self.key)
+        let url = self
+            .bucket
+            .create_multipart_upload(self.credentials, self.key)
             .sign(HOUR);
         let answer = self.http.exchange(
             self.label,
             |client| Ok(client.post(url.clone()).body("")),
             read_xml,
         )?;
-        let id = element(&answer, "UploadId").context("the server named no upload")?;
-        let outcome = self.send_parts(&id, size);
+        let answer = CreateMultipartUpload::parse_response(&answer);
+        let answer = answer.context("the server named no upload")?;
+        let id = answer.upload_id();
+        let outcome = self.send_parts(id, size);
         if outcome.is_err() {
             // Parts that are left behind are charged for. The first error is the one to report.
-            let url = bucket
-                .abort_multipart_upload(credentials.as_ref(), self.key, &id)
+            let url = self
+                .bucket
+                .abort_multipart_upload(self.credentials, self.key, id)
                 .sign(HOUR);
             let _ = self.http.exchange(
                 self.label,
@@ -176,15 +175,11 @@ impl Upload<'_> {
     }
 
     fn send_parts(&self, id: &str, size: u64) -> Result<()> {
-        let Folder {
-            bucket,
-            credentials,
-            ..
-        } = self.folder;
         let mut tags = Vec::new();
         for (number, start) in (1..).zip((0..size).step_by(PART_BYTES as usize)) {
-            let url = bucket
-                .upload_part(credentials.as_ref(), self.key, number, id)
+            let url = self
+                .bucket
+                .upload_part(self.credentials, self.key, number, id)
                 .sign(HOUR);
             let length = PART_BYTES.min(size - start);
             let request = |client: &Client| {
@@ -204,8 +199,8 @@ impl Upload<'_> {
                 Ok(tag.to_str()?.to_owned())
             })?);
         }
-        let completion = bucket.complete_multipart_upload(
-            credentials.as_ref(),
+        let completion = self.bucket.complete_multipart_upload(
+            self.credentials,
             self.key,
             id,
             tags.iter().map(String::as_str),

@@ -1,57 +1,50 @@
 //! How a plan differs from its lock.
 
-use super::LockFile;
-use crate::{diagnostic::Kind, text::listed};
-use anyhow::{Result, ensure};
-use serde::Serialize;
-use serde_json::Value as Json;
+use super::file::{LockFile, LockedPackage, LockedToolchain};
+use crate::{gpu::Target, text::listed};
+use serde_json::{Value as Json, json};
 use std::collections::BTreeSet;
 
 impl LockFile {
-    /// Fails, naming each difference, unless `now` is all or a part of what was locked.
-    pub fn ensure_no_drift(&self, now: &Self, label: &str, renewal: &str) -> Result<()> {
+    /// A line for each difference. A plan for only some of the locked packages has none.
+    pub fn drift<'a>(
+        &self,
+        toolchain: LockedToolchain,
+        gpu_targets: &[Target],
+        packages: impl Iterator<Item = (&'a str, LockedPackage)>,
+    ) -> Vec<String> {
         let mut drift = Vec::new();
         compare(
             "toolchain",
-            &json(self.toolchain)?,
-            &json(now.toolchain)?,
+            &json!(self.toolchain),
+            &json!(toolchain),
             &mut drift,
         );
-        if !now.gpu_targets.is_empty() {
-            let locked = Json::from(listed(&self.gpu_targets));
-            compare(
-                "gpu_targets",
-                &locked,
-                &Json::from(listed(&now.gpu_targets)),
-                &mut drift,
-            );
+        if !gpu_targets.is_empty() {
+            let (locked, now) = (listed(&self.gpu_targets), listed(gpu_targets));
+            compare("gpu_targets", &json!(locked), &json!(now), &mut drift);
         }
-        for (name, package) in &now.packages {
+        for (name, now) in packages {
             match self.packages.get(name) {
-                Some(locked) => {
-                    // If an option that is newer than the lock changes the build, the digest differs.
-                    let mut package = package.clone();
-                    package
-                        .options
-                        .retain(|option, _| locked.options.contains_key(option));
-                    compare(name, &json(locked)?, &json(package)?, &mut drift);
-                }
+                Some(locked) => drift.extend(locked.drift(name, now)),
                 None => drift.push(format!("{name} is not locked")),
             }
         }
-        ensure!(
-            drift.is_empty(),
-            diagnostic!("the plan has drifted from {label}")
-                .detail(drift.join("\n"))
-                .kind(Kind::LockDrift)
-                .hint(format!("undo the change, or accept it with `{renewal}`"))
-        );
-        Ok(())
+        drift
     }
 }
 
-fn json(value: impl Serialize) -> Result<Json> {
-    Ok(serde_json::to_value(value)?)
+impl LockedPackage {
+    pub fn drift(&self, name: &str, mut now: Self) -> Vec<String> {
+        // An option that is newer than the lock shows in the recipe's digest, if it changes the build.
+        now.options
+            .retain(|option, _| self.options.contains_key(option));
+        // The sources name the pinned commit too.
+        now.pin = self.pin.clone();
+        let mut drift = Vec::new();
+        compare(name, &json!(self), &json!(now), &mut drift);
+        drift
+    }
 }
 
 /// Adds a line to `drift` for each value under `path` that differs.

@@ -61,8 +61,8 @@ impl<T> Chosen<T> {
         }
     }
 
-    /// Whether the choice yields when it does not fit `recipe`. The default profile's do for a
-    /// user's own recipe, since they were written for the built-in one of that name.
+    /// Whether the choice is skipped if it does not fit `recipe`. The default profile's choices are
+    /// skipped for a user's own recipe, since they were written for the built-in one of that name.
     pub fn is_optional_for(&self, recipe: &Recipe) -> bool {
         self.profile == DEFAULT && self.is_built_in && recipe.document().path.is_some()
     }

@@ -7,9 +7,9 @@ pub mod schema;
 pub use merged::{Chosen, Profile};
 
 use crate::{
+    diagnostic::{Hint, rocbuild, suggest},
     document::{Document, SearchPath},
     recipe::Version,
-    suggest,
 };
 use anyhow::{Result, bail};
 use include_dir::{Dir, include_dir};
@@ -66,15 +66,19 @@ impl Profiles {
             .map(|(_, name)| name)
     }
 
-    /// Starts with the default profile, and `release` over it.
-    pub fn layering(&self, release: Option<&str>) -> Result<Layering<'_>> {
-        let mut layering = Layering {
+    pub fn layering_over(&self, profile: Profile) -> Layering<'_> {
+        Layering {
             profiles: self,
-            profile: Profile::default(),
+            profile,
             users_texts: Vec::new(),
             children: Vec::new(),
             layers: 0,
-        };
+        }
+    }
+
+    /// Starts with the default profile, and `release` over it.
+    pub fn layering(&self, release: Option<&str>) -> Result<Layering<'_>> {
+        let mut layering = self.layering_over(Profile::default());
         layering.add_named(merged::DEFAULT)?;
         if let Some(name) = release {
             layering.add_named(name)?;
@@ -106,7 +110,10 @@ impl Profiles {
         {
             return Ok(self.of_release(&release));
         }
-        let otherwise = "`rocbuild list --kind profiles` shows them; a file's path works too";
+        let otherwise = Hint::run(
+            "{} shows them; a file's path works too",
+            rocbuild("list").flag("kind", "profiles"),
+        );
         let hint = suggest::did_you_mean(name, self.names(), otherwise);
         bail!(diagnostic!("there is no profile `{name}`").hint(hint))
     }
@@ -150,7 +157,7 @@ impl Layering<'_> {
             let found = self.profiles.find(parent, folder.unwrap_or(Path::new("")));
             let found = found.map_err(|error| document.error_at(&["inherits"], error))?;
             if found.path.is_some() {
-                self.users_texts.push(found.text.clone());
+                self.users_texts.push(found.text.to_string());
             }
             self.add(parent, found.parse()?, &found)?;
         }

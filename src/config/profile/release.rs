@@ -3,11 +3,11 @@
 use super::schema::{ProfileFile, VersionChoice};
 use crate::{
     document::{Document, shorthand::Entry},
-    once::get_or_open,
     recipe::{Catalog, Version},
 };
 use anyhow::Result;
-use std::{cell::OnceCell, path::PathBuf};
+use once_cell::unsync::OnceCell;
+use std::path::PathBuf;
 
 pub struct ReleaseVersions {
     recipe_folders: Vec<PathBuf>,
@@ -24,7 +24,7 @@ impl ReleaseVersions {
     }
 
     fn catalogs(&self) -> Result<&Vec<Catalog>> {
-        get_or_open(&self.catalogs, || {
+        self.catalogs.get_or_try_init(|| {
             let mut catalogs = vec![Catalog::new(&self.recipe_folders)?];
             if !self.recipe_folders.is_empty() {
                 catalogs.push(Catalog::new(&[])?);
@@ -53,13 +53,9 @@ impl ReleaseVersions {
                 && !recipe.release_source.is_empty()
                 && recipe.versions.contains_key(release)
             {
-                let choice = VersionChoice {
-                    debian: release.clone(),
-                    upstream: release.clone(),
-                };
                 file.versions
                     .entry(recipe.name().to_owned())
-                    .or_insert(Entry(choice));
+                    .or_insert(Entry(VersionChoice::same(release)));
             }
         }
         Ok(())

@@ -63,6 +63,14 @@ pub struct VersionChoice {
 }
 
 impl VersionChoice {
+    /// One version for both origins.
+    pub fn same(version: &Version) -> Self {
+        Self {
+            debian: version.clone(),
+            upstream: version.clone(),
+        }
+    }
+
     pub fn for_origin(&self, origin: Origin) -> &Version {
         match origin {
             Origin::Debian => &self.debian,
@@ -73,10 +81,7 @@ impl VersionChoice {
 
 impl Shorthand for VersionChoice {
     fn expand(text: &str) -> Result<Self, crate::diagnostic::Diagnostic> {
-        Ok(Self {
-            debian: text.parse()?,
-            upstream: text.parse()?,
-        })
+        Ok(Self::same(&text.parse()?))
     }
 }
 

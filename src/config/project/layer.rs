@@ -10,6 +10,7 @@ use crate::{
     document::{Document, shorthand::Entry},
     host::Machine,
     recipe::Spec,
+    text::address::Address,
 };
 use anyhow::Result;
 use std::{
@@ -53,11 +54,9 @@ impl Layer {
                         diagnostic!("`packages` gives {name} a version too").hint("remove one");
                     return Err(document.error_at(&["versions", name], error));
                 }
-                let choice = VersionChoice {
-                    debian: version.clone(),
-                    upstream: version.clone(),
-                };
-                profile.versions.insert(name.clone(), Entry(choice));
+                profile
+                    .versions
+                    .insert(name.clone(), Entry(VersionChoice::same(version)));
             }
         }
         for external in profile.externals.values_mut() {
@@ -172,10 +171,10 @@ impl Paths<'_> {
 
     /// A URL or a folder.
     fn location(&self, written: &str) -> String {
-        if written.contains("://") {
-            return written.to_owned();
+        match Address::of(written) {
+            Address::Url(url) => url.to_owned(),
+            Address::Folder(folder) => self.path(folder).display().to_string(),
         }
-        self.path(written).display().to_string()
     }
 
     /// A key or its file.

@@ -7,7 +7,11 @@ pub use layer::Layer;
 
 use super::Settings;
 use crate::{
-    diagnostic::Kind, digest::Digest, document::Document, event, host::Machine, recipe, suggest,
+    diagnostic::{Kind, event, suggest},
+    digest::Digest,
+    document::Document,
+    host::Machine,
+    recipe,
     text::listed,
 };
 use anyhow::{Result, bail, ensure};
@@ -93,7 +97,7 @@ impl Project {
                     diagnostic!("environments cannot be nested").hint("move it to the top level");
                 return Err(section.error_at(&["environments"], error));
             }
-            let layer = Layer::new(table, section, &folder, machine)?;
+            let layer = Layer::new(table, section.into(), &folder, machine)?;
             if environment.as_ref() == Some(name) {
                 layers.push(layer);
             }

@@ -10,8 +10,7 @@ use crate::{
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::{collections::BTreeMap, path::PathBuf};
 
 with_profile_keys! {
     /// A rocbuild project, or one of its environments. Paths are relative to the file.
@@ -53,6 +52,9 @@ with_profile_keys! {
 pub struct WrittenOverride {
     /// A commit of the package's repository: an id, a short id, a tag or a branch.
     pub commit: Option<String>,
+    /// The commit of `--pin`. A file has `[pins]` for this.
+    #[serde(skip)]
+    pub pin: Option<String>,
     /// A folder to take the source from.
     pub source: Option<PathBuf>,
     /// Patches to apply after the recipe's.

@@ -131,10 +131,10 @@ impl Easyconfig<'_> {
             if self.toolchain == EbToolchain::Core && package.steps.system != System::Bundle {
                 build.insert(shipped("binutils")?);
             }
-            for entry in &package.packaging.build {
+            for entry in &export.packaging[*id].build {
                 build.insert(shipped(entry)?);
             }
-            for entry in &package.packaging.run {
+            for entry in &export.packaging[*id].run {
                 run.insert(shipped(entry)?);
             }
             if package.steps.system == System::Python {

@@ -10,10 +10,7 @@ mod toolchain;
 mod variables;
 
 use super::{
-    archive::{self, Archive},
-    export_plan::ExportPlan,
-    exported_files::ExportedFiles,
-    inputs::ExportInputs,
+    archive, export_plan::ExportPlan, exported_files::ExportedFiles, inputs::ExportInputs,
 };
 use anyhow::{Result, ensure};
 use component::Component;
@@ -33,7 +30,7 @@ pub fn generate(inputs: &ExportInputs, export: &ExportPlan) -> Result<ExportedFi
                 checksums: &inputs.checksums,
                 toolchains: &toolchains,
                 id: *member,
-                archives: Archive::all(export, *member)?,
+                archives: export.archives(*member)?,
                 in_bundle: members.len() > 1,
             });
         }

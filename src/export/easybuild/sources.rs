@@ -5,9 +5,8 @@ use super::{
     python::{Parameters, Value, escape},
 };
 use crate::{
-    diagnostic::Diagnose,
+    diagnostic::{Diagnose, event},
     digest::Digest,
-    event,
     export::{
         archive::{self, Archive, Supply, folder},
         places::Places,

@@ -20,13 +20,13 @@ use crate::{
 };
 use anyhow::{Result, ensure};
 
-/// Commands for EasyBuild to put in front of one of its own.
+/// Commands for EasyBuild to put in front of one of its own commands.
 fn leading(commands: &[String]) -> Vec<String> {
     let each = commands.iter().map(|command| format!("{command} && "));
     each.collect()
 }
 
-/// Commands for EasyBuild to put after one of its own.
+/// Commands for EasyBuild to put after one of its own commands.
 fn trailing(commands: &[String]) -> Value {
     Value::Parts(
         commands
@@ -54,7 +54,8 @@ impl Component<'_> {
 
     fn start_dir(&self) -> String {
         let project = self.project().joined(escape);
-        // EasyBuild reads a component's before it knows the templates, so it must be relative.
+        // EasyBuild reads a component's start_dir before it knows the templates, so the path
+        // must be relative.
         match project.strip_prefix("%(builddir)s/") {
             Some(relative) if self.in_bundle => relative.to_owned(),
             _ => project,
@@ -70,7 +71,8 @@ impl Component<'_> {
 
     /// The commands that set the build's variables.
     fn exports(&self) -> Result<Vec<String>> {
-        // Its dependencies' modules set their variables, but an earlier component has none yet.
+        // Dependencies set their variables through their modules, but an earlier component of the
+        // same Bundle has no module yet.
         let export = self.export();
         let needed = export.needs(self.id, DependencyKind::Build).into_iter();
         let siblings = needed.filter(|at| export.owner(*at) == export.owner(self.id));
@@ -78,7 +80,7 @@ impl Component<'_> {
         if self.wrapped_compiler().is_some() && !export.script_reads(self.id, COMPILER) {
             variables.retain(|variable| variable.name != COMPILER);
         }
-        SHELL.exports(self, &variables)
+        self.export_commands(SHELL, &variables)
     }
 
     /// The Python variable that holds `exports`, if more than one step needs them.

@@ -2,11 +2,10 @@
 
 use super::python::{Parameters, Value};
 use crate::{
-    diagnostic::Diagnose,
+    diagnostic::{Diagnose, suggest},
     export::export_plan::{ExportPlan, STACK_SUFFIX},
     plan::{DependencyKind, NodeId},
     recipe::{Version, packaging::Ecosystem, schema::System},
-    suggest,
     text::listed,
 };
 use anyhow::{Result, bail};
@@ -18,17 +17,18 @@ type Versions = BTreeMap<String, String>;
 pub enum EbToolchain {
     System,
     Core,
-    /// The one whose compiler is this package.
+    /// The toolchain whose compiler is this package.
     Of(NodeId),
 }
 
-/// An easyconfig, as another names it.
+/// An easyconfig, as another easyconfig names it in its dependencies.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Module {
     pub name: String,
     pub version: String,
     pub suffix: String,
-    /// EasyBuild looks under a dependent's toolchain and those below it, but not under this one.
+    /// EasyBuild searches a dependent's toolchain and its subtoolchains, but not the system
+    /// toolchain, so a dependency in the system toolchain must say so.
     pub is_system: bool,
 }
 
@@ -109,7 +109,10 @@ impl<'a> EbToolchains<'a> {
     fn builds_on_system(&self, id: NodeId) -> bool {
         let package = self.export.package(id);
         let recipe = package.recipe.as_ref();
-        let named = package.packaging.build.iter().chain(&package.packaging.run);
+        let named = self.export.packaging[id]
+            .build
+            .iter()
+            .chain(&self.export.packaging[id].run);
         let mut tools = self
             .export
             .tools(id)
@@ -121,7 +124,7 @@ impl<'a> EbToolchains<'a> {
             && tools.all(|tool| self.system.contains_key(tool))
     }
 
-    /// Its name and version.
+    /// The toolchain's name and version.
     pub fn identify(&self, toolchain: EbToolchain) -> Option<(String, String)> {
         match toolchain {
             EbToolchain::System => None,
@@ -150,10 +153,11 @@ impl<'a> EbToolchains<'a> {
 
     pub fn module(&self, id: NodeId) -> Module {
         let package = self.export.package(id);
-        let packaging = &package.packaging;
+        let packaging = &self.export.packaging[id];
         let toolchain = self.of(id);
         let mut suffix = packaging.versionsuffix.clone();
-        // Releases of ROCm share a component's own version, so the toolchain or this tells them apart.
+        // Releases of ROCm share a component's own version, so the toolchain or a version
+        // suffix must tell them apart.
         let has_known_versions = self
             .export
             .known(id)
@@ -177,7 +181,7 @@ impl<'a> EbToolchains<'a> {
         }
     }
 
-    /// One of EasyBuild's own, given as `NAME [VERSION [SUFFIX]]`.
+    /// An easyconfig that EasyBuild ships, given as `NAME [VERSION [SUFFIX]]`.
     pub fn shipped(&self, entry: &str, toolchain: EbToolchain) -> Result<Module> {
         let known = match toolchain {
             EbToolchain::System => self.system,
@@ -188,7 +192,7 @@ impl<'a> EbToolchains<'a> {
 
     /// The modules to load for a dependency.
     pub fn modules(&self, id: NodeId) -> Result<Vec<Module>> {
-        match &self.export.package(id).packaging.provided[..] {
+        match &self.export.packaging[id].provided[..] {
             [] => Ok(vec![self.module(self.export.owner(id))]),
             provided => provided
                 .iter()

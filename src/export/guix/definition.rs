@@ -72,7 +72,7 @@ impl Definition<'_> {
 
     /// The inputs for a dependency: its own definition, or the packages of Guix that replace it.
     fn inputs_for(&self, id: NodeId) -> Result<Vec<Input>> {
-        match &self.export.package(id).packaging.provided[..] {
+        match &self.export.packaging[id].provided[..] {
             [] => Ok(vec![Input {
                 variable: variable(self.export, id),
                 output: None,
@@ -85,7 +85,12 @@ impl Definition<'_> {
     /// Guix's own packages that the build needs: its tools, and those that the recipe names.
     fn tools(&self) -> Vec<&str> {
         let mut tools = self.export.tools(self.id);
-        tools.extend(self.package().packaging.build.iter().map(String::as_str));
+        tools.extend(
+            self.export.packaging[self.id]
+                .build
+                .iter()
+                .map(String::as_str),
+        );
         tools
     }
 
@@ -96,10 +101,10 @@ impl Definition<'_> {
         for entry in self.tools() {
             native.insert(Input::shipped(entry)?);
         }
-        for entry in &self.package().packaging.run {
+        for entry in &self.export.packaging[self.id].run {
             plain.insert(Input::shipped(entry)?);
         }
-        // Its dependents name only it, so it must bring what compiling against it needs.
+        // Dependents name only this package, so it must propagate what compiling against it needs.
         let is_built_on = self.export.involved().into_iter().any(|other| {
             let mut direct = self.export.plan.direct(other, DependencyKind::Build);
             !self.export.is_supplied(other) && direct.any(|id| id == self.id)
@@ -144,7 +149,7 @@ impl Places for Definition<'_> {
         } = self.inputs()?;
         let name = &input.variable;
         let label = package_name(self.export, of);
-        // The label of one of Guix's own is known only where its variable has the package's name.
+        // The label of a package that Guix ships is known only if its variable has the package's name.
         let has_label = input.module.is_none() || (self.export.only && *name == label);
         let code = match &input.output {
             Some(output) => format!("#${name}:{output}"),

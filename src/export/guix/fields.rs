@@ -29,7 +29,8 @@ impl Field {
     }
 }
 
-/// The fields that a variant must state. Its source sees only those, so it may need the version.
+/// The fields that a variant must state. A variant's `source` sees only the fields that the variant
+/// states, so the version may have to be stated too.
 pub fn changed<'a>(own: &'a [Field], inherited: &[Field]) -> Vec<&'a Field> {
     let differs = |field: &Field| !inherited.contains(field);
     let names_version = own

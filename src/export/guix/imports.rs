@@ -24,7 +24,8 @@ pub struct Imports {
     pub build_systems: BTreeSet<&'static str>,
     /// The variables to take from each module under `(gnu packages)`.
     packages: BTreeMap<String, BTreeSet<String>>,
-    /// A whole stack names each variable, since `(gnu packages rocm)` has some that it defines.
+    /// Whether imports use `#:select`. A whole stack needs that, since it defines some variables
+    /// that `(gnu packages rocm)` also has.
     selects: bool,
 }
 

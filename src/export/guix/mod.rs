@@ -10,9 +10,7 @@ mod phases;
 mod scheme;
 mod substitute;
 
-use super::{
-    archive::Archive, export_plan::ExportPlan, exported_files::ExportedFiles, inputs::ExportInputs,
-};
+use super::{export_plan::ExportPlan, exported_files::ExportedFiles, inputs::ExportInputs};
 use crate::plan::{NodeId, package::Patch};
 use anyhow::Result;
 use definition::Definition;
@@ -45,7 +43,7 @@ pub fn generate(inputs: &ExportInputs, export: &ExportPlan) -> Result<ExportedFi
             export,
             id,
             origins: &origins,
-            archives: Archive::all(export, id)?,
+            archives: export.archives(id)?,
             named: Default::default(),
         };
         fields.insert(id, definition.fields(&mut imports)?);

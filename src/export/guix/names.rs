@@ -80,12 +80,12 @@ fn known_license(id: &str) -> Option<String> {
 pub struct Input {
     pub variable: String,
     pub output: Option<String>,
-    /// The module under `(gnu packages)` that defines it, unless this one does.
+    /// The module under `(gnu packages)` that defines the package; `None` for the exported module.
     pub module: Option<String>,
 }
 
 impl Input {
-    /// One of Guix's own, given as `MODULE VARIABLE[:OUTPUT]`.
+    /// A package that Guix ships, given as `MODULE VARIABLE[:OUTPUT]`.
     pub fn shipped(entry: &str) -> Result<Self> {
         let (module, rest) = entry.split_once(' ').unwrap_or_default();
         let (variable, output) = rest

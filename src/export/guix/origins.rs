@@ -5,9 +5,8 @@ use super::{
     scheme::{Code, expression, form, string},
 };
 use crate::{
-    diagnostic::Diagnose,
+    diagnostic::{Diagnose, Hint, event, rocbuild},
     digest::Digest,
-    event,
     export::{
         archive::{Archive, Supply, github_tag},
         export_plan::ExportPlan,
@@ -23,9 +22,9 @@ struct Entry {
     identity: String,
     variable: String,
     origin: Origin,
-    /// The version of the first package that uses it.
+    /// The version of the first package that uses the origin.
     version: String,
-    /// How many sources it serves. One that a phase unpacks counts as shared.
+    /// How many sources the origin serves. An origin that a phase unpacks counts as shared.
     uses: usize,
 }
 
@@ -44,7 +43,7 @@ pub struct Origins(Vec<Entry>);
 
 impl Origins {
     pub fn add(&mut self, inputs: &ExportInputs, export: &ExportPlan, id: NodeId) -> Result<()> {
-        for (position, archive) in Archive::all(export, id)?.iter().enumerate() {
+        for (position, archive) in export.archives(id)?.iter().enumerate() {
             let identity = archive.source.location.identity();
             let uses = if position == 0 { 1 } else { 2 };
             if let Some(known) = self.0.iter_mut().find(|origin| origin.identity == identity) {
@@ -198,8 +197,9 @@ fn fetched_tree_hash(
         None => None,
     };
     hash.or_diagnose(|| {
-        diagnostic!("Guix needs the hash of the tree of {url} at {commit}").hint(format!(
-            "run `rocbuild fetch {package} --no-toolchain` with the same options, and export again"
+        diagnostic!("Guix needs the hash of the tree of {url} at {commit}").hint(Hint::run(
+            "run {}, and export again",
+            rocbuild("fetch").argument(package).switch("no-toolchain"),
         ))
     })
 }

@@ -10,7 +10,7 @@ pub struct Macros {
     pub install: &'static str,
     /// The name of the folder in which the macros build, if that is not the source's.
     pub build_folder: Option<&'static str>,
-    /// Whether they can install somewhere other than `/usr`.
+    /// Whether the macros can install somewhere other than `/usr`.
     supports_prefix: bool,
 }
 

@@ -1,7 +1,7 @@
 //! A spec's `%files`: the recipe's own lists, or else lists made from what the build installed.
 
 use super::{spec_file::SpecFile, syntax::ensure_one_line};
-use crate::{plan::Package, recipe::schema::System};
+use crate::{export::export_plan::ExportPlan, plan::NodeId, recipe::schema::System};
 use anyhow::Result;
 
 /// `find`'s test for what belongs in a `-devel` package.
@@ -10,25 +10,19 @@ const IS_DEVEL: &str = r"\( -path '*/include/*' -o -path '*/cmake/*' -o -name '*
 /// Turns `find`'s output into a file list. Manual pages get a `*`, since rpm compresses them later.
 const AS_LINES: &str = r#"sed -E 's|^[.](.*)|"\1"|; s|(/share/man/.*)"$|\1*"|'"#;
 
-pub fn has_lists(package: &Package) -> bool {
-    !package.packaging.files.is_empty() || !package.packaging.devel_files.is_empty()
-}
-
-pub fn has_devel(package: &Package) -> bool {
-    if has_lists(package) {
-        return !package.packaging.devel_files.is_empty();
+pub fn has_devel(export: &ExportPlan, id: NodeId) -> bool {
+    let packaging = &export.packaging[id];
+    if packaging.has_file_lists() {
+        return !packaging.devel_files.is_empty();
     }
-    package
-        .checks
-        .files
-        .iter()
-        .any(|file| file.starts_with("include/"))
+    let files = &export.package(id).checks.files;
+    files.iter().any(|file| file.starts_with("include/"))
 }
 
 impl SpecFile<'_> {
     fn lists_installed_files(&self) -> bool {
         let package = self.package();
-        !has_lists(package) && package.steps.system != System::Bundle
+        !self.export.packaging[self.id].has_file_lists() && package.steps.system != System::Bundle
     }
 
     /// The end of `%install`, for a recipe with no lists.
@@ -40,7 +34,7 @@ impl SpecFile<'_> {
         if !self.lists_installed_files() {
             return Vec::new();
         }
-        if !has_devel(self.package()) {
+        if !has_devel(self.export, self.id) {
             return vec![list("", "main")];
         }
         vec![
@@ -51,9 +45,8 @@ impl SpecFile<'_> {
     }
 
     pub fn contents(&self) -> Result<String> {
-        let package = self.package();
-        let packaging = &package.packaging;
-        let licenses = &package.packaging.license_files;
+        let packaging = &self.export.packaging[self.id];
+        let licenses = &packaging.license_files;
         for line in packaging
             .files
             .iter()
@@ -77,7 +70,7 @@ impl SpecFile<'_> {
             "main",
             licenses.chain(packaging.files.iter().cloned()).collect(),
         );
-        if has_devel(package) {
+        if has_devel(self.export, self.id) {
             text += &section("%files devel", "devel", packaging.devel_files.clone());
         }
         Ok(text)

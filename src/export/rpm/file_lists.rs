@@ -1,8 +1,8 @@
 //! Compares a recipe's `%files` lists with what its build installed, as `rpmbuild` would.
 
-use super::contents::has_lists;
 use crate::{
-    event,
+    diagnostic::event,
+    export::packaging::Packaging,
     plan::Package,
     recipe::{Recipe, packaging::Ecosystem},
     store::manifest::{Entries, Entry},
@@ -34,18 +34,18 @@ impl Listed<'_> {
 }
 
 /// `package` is resolved for rpm, and `installed` is its output.
-pub fn compare(recipe: &Recipe, package: &Package, installed: &Entries) -> Vec<Error> {
-    if !has_lists(package) {
+pub fn compare(
+    recipe: &Recipe,
+    package: &Package,
+    packaging: &Packaging,
+    installed: &Entries,
+) -> Vec<Error> {
+    if !packaging.has_file_lists() {
         return Vec::new();
     }
     let mut paths = Vec::new();
-    for line in package
-        .packaging
-        .files
-        .iter()
-        .chain(&package.packaging.devel_files)
-    {
-        let Some(listed) = parse(recipe, package, line) else {
+    for line in packaging.files.iter().chain(&packaging.devel_files) {
+        let Some(listed) = parse(recipe, package, packaging, line) else {
             event::note(format!(
                 "the rpm file lists of {package} are not compared with its build: only rpm can read `{line}`"
             ));
@@ -89,7 +89,12 @@ pub fn compare(recipe: &Recipe, package: &Package, installed: &Entries) -> Vec<E
 }
 
 /// The installed paths on a line. `None` if it has a macro that is not known here.
-fn parse<'a>(recipe: &Recipe, package: &Package, line: &'a str) -> Option<Vec<Listed<'a>>> {
+fn parse<'a>(
+    recipe: &Recipe,
+    package: &Package,
+    packaging: &Packaging,
+    line: &'a str,
+) -> Option<Vec<Listed<'a>>> {
     let directive = regex::Regex::new(
         r"%(attr|caps|config|defattr|dir|doc|exclude|ghost|lang|license|verify)\b(\([^)]*\))?",
     )
@@ -114,7 +119,7 @@ fn parse<'a>(recipe: &Recipe, package: &Package, line: &'a str) -> Option<Vec<Li
     for (name, folder) in &Ecosystem::Rpm.data().folders {
         text = text.replace(name, &format!("/{folder}"));
     }
-    let name = package.packaging.name.as_ref().unwrap_or(&package.name);
+    let name = packaging.name.as_ref().unwrap_or(&package.name);
     let text = text
         .replace("%{name}", name)
         .replace("%{version}", package.version.as_str());

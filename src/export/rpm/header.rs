@@ -142,7 +142,7 @@ impl SpecFile<'_> {
         for line in description_lines(&self.export.description(self.id))? {
             text += &(escape(&line) + "\n");
         }
-        if contents::has_devel(self.package()) {
+        if contents::has_devel(self.export, self.id) {
             let installed = self.export.plan.direct(self.id, DependencyKind::Dev);
             text += "\n%package devel\n";
             text += &tag("Summary", "Development files for %{name}");

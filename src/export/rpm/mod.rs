@@ -14,7 +14,7 @@ use super::{
     export_plan::ExportPlan,
     exported_files::ExportedFiles,
 };
-use crate::event;
+use crate::diagnostic::event;
 use anyhow::Result;
 pub use build_systems::ensure_supports_prefix;
 pub use header::description_lines;

@@ -11,8 +11,8 @@ impl SpecFile<'_> {
     /// What to require, to use a package or to compile against it.
     pub fn names(&self, id: NodeId, to_compile: bool) -> Vec<String> {
         let package = self.export.package(id);
-        if !package.packaging.provided.is_empty() {
-            let mut names = package.packaging.provided.clone();
+        if !self.export.packaging[id].provided.is_empty() {
+            let mut names = self.export.packaging[id].provided.clone();
             if !to_compile {
                 // rpm finds the libraries that a package loads by itself.
                 names.retain(|name| !name.ends_with("-devel"));
@@ -20,7 +20,7 @@ impl SpecFile<'_> {
             return names;
         }
         let mut name = self.export.distinct_name(id);
-        if to_compile && contents::has_devel(package) {
+        if to_compile && contents::has_devel(self.export, id) {
             name += "-devel";
         }
         if package.external.is_none() {
@@ -48,8 +48,8 @@ impl SpecFile<'_> {
         for tool in tools {
             names.extend_from_slice(self.export.data().tool(tool).unwrap_or_default());
         }
-        names.extend_from_slice(&package.packaging.build);
-        names.extend_from_slice(&package.packaging.run);
+        names.extend_from_slice(&self.export.packaging[self.id].build);
+        names.extend_from_slice(&self.export.packaging[self.id].run);
         for other in self.export.plan.direct(self.id, DependencyKind::Build) {
             names.extend(self.names(other, true));
         }
@@ -64,13 +64,12 @@ impl SpecFile<'_> {
     }
 
     pub fn requires(&self) -> Vec<String> {
-        let package = self.package();
-        let has_devel = contents::has_devel(package);
-        let mut names = package.packaging.run.clone();
+        let has_devel = contents::has_devel(self.export, self.id);
+        let mut names = self.export.packaging[self.id].run.clone();
         for (other, kind) in &self.export.plan.nodes[self.id].dependencies {
             match kind {
                 DependencyKind::Run => {
-                    names.extend(self.names(*other, package.steps.system == System::Bundle))
+                    names.extend(self.names(*other, self.package().steps.system == System::Bundle))
                 }
                 DependencyKind::Dev if !has_devel => names.extend(self.names(*other, true)),
                 _ => {}

@@ -34,7 +34,7 @@ impl<'a> SpecFile<'a> {
             export,
             id,
             table: export.rpm_table(id),
-            archives: Archive::all(export, id)?,
+            archives: export.archives(id)?,
         })
     }
 
@@ -61,7 +61,7 @@ impl<'a> SpecFile<'a> {
         Text::versioned(text, &self.version(self.id), "%{version}").joined(escape)
     }
 
-    /// Fedora's macro for the GPU targets, if it chooses them.
+    /// Fedora's macro for the GPU targets, if the export leaves the targets to Fedora.
     pub fn gpu_list(&self) -> Option<&'static str> {
         let own = self
             .export

@@ -2,7 +2,6 @@
 
 use super::{
     build_systems::ensure_supports_prefix,
-    contents,
     spec_file::SpecFile,
     syntax::{comment, escape},
 };
@@ -282,8 +281,8 @@ impl SpecFile<'_> {
         } else if let Some(why) = &self.export.recipe(self.id).packaging.why_no_tests {
             lines.push(comment(&format!("Upstream's tests are not run. {why}")));
         }
-        // rpm itself misses a file that a list names.
-        if !contents::has_lists(self.package()) {
+        // With file lists, rpm itself fails if a listed file is missing.
+        if !self.export.packaging[self.id].has_file_lists() {
             for file in checks
                 .files
                 .iter()
@@ -304,7 +303,7 @@ impl SpecFile<'_> {
             .needs(self.id, DependencyKind::Dev)
             .into_iter()
             .chain([self.id]);
-        lines.extend(SHELL.exports(&staging, &self.export.variables(self.id, installed))?);
+        lines.extend(staging.export_commands(SHELL, &self.export.variables(self.id, installed))?);
         lines.extend(self.targets_variable());
         lines.extend([
             SHELL.export("PREFIX", &self.staged("")?, false),

@@ -1,12 +1,12 @@
 //! The libraries that `ldconfig` has listed in `ld.so.cache`.
 
-use crate::child;
+use crate::host::child;
 use std::path::PathBuf;
 
 #[derive(Clone)]
 pub struct CachedLibrary {
     pub soname: String,
-    /// The level of CPU that it needs, if it lies in `glibc-hwcaps`.
+    /// The level of CPU that the library needs, if it lies in `glibc-hwcaps`.
     pub level: Option<String>,
     pub path: PathBuf,
 }

@@ -22,7 +22,7 @@ pub fn find(machine: &Machine, soname: &str) -> Option<PathBuf> {
         .find(|path| path.is_file())
 }
 
-/// The folders of all that `find` can find, the first to be searched first.
+/// The folders in which `find` can find a library, in the order of the search.
 pub fn folders(machine: &Machine) -> Vec<PathBuf> {
     let loader = Loader::of_host();
     let search = Search::new(machine, loader);
@@ -84,7 +84,7 @@ impl Serialize for Via {
     }
 }
 
-/// What the files that lead to a library add to the search for it.
+/// The folders that the files which load a library add to the search for that library.
 #[derive(Default)]
 pub struct RunPaths {
     pub rpath: Vec<PathBuf>,

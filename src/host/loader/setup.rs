@@ -1,7 +1,10 @@
 //! What the host's loader was built with, and the files that configure it.
 
 use super::ld_cache::{self, CachedLibrary};
-use crate::{child, elf, files, host::LIBRARY_FOLDERS};
+use crate::{
+    elf, files,
+    host::{LIBRARY_FOLDERS, child},
+};
 use std::{
     path::{Path, PathBuf},
     sync::LazyLock,
@@ -126,7 +129,7 @@ impl BuiltInValues {
     }
 }
 
-/// These differ between releases of glibc, so they are read from the loader's log of a search.
+/// The subfolders differ between releases of glibc, so they are read from the loader's log of a search.
 fn tuned_subfolders() -> Vec<PathBuf> {
     const FOLDER: &str = "/proc/none";
     let shell = child::command("/bin/sh", ["-c", ":"]).stderr_to_stdout();

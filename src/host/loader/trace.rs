@@ -1,6 +1,6 @@
 //! Asks a program's own loader which libraries it would load, as `ldd` does.
 
-use crate::child;
+use crate::host::child;
 use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
 

@@ -1,11 +1,14 @@
 //! Whether this machine can build and run ROCm, and what to do where it cannot.
 
+mod finding;
 mod network;
 
-use super::context::Context;
+pub use finding::{Finding, Level};
+
+use super::inputs::Inputs;
 use crate::{
     builder::isolation::Support,
-    diagnostic::{self, Diagnose, Diagnostic, Kind},
+    diagnostic::{Diagnose, Diagnostic, Hint, Kind, rocbuild},
     host::{gpu, loader, memory, rocm::InstalledRocm},
     plan,
     recipe::Origin,
@@ -42,48 +45,10 @@ impl Report {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Level {
-    Ok,
-    Warning,
-    /// No build can succeed.
-    Problem,
-}
-
-#[derive(Serialize)]
-pub struct Finding {
-    pub subject: String,
-    pub level: Level,
-    pub detail: String,
-    pub remedies: Vec<String>,
-}
-
-impl Finding {
-    /// A check describes what is well, or fails with what is not. A failure has this `level`.
-    fn new(subject: &str, level: Level, check: Result<String>) -> Self {
-        let subject = subject.to_owned();
-        match check {
-            Ok(detail) => Self {
-                subject,
-                level: Level::Ok,
-                detail,
-                remedies: Vec::new(),
-            },
-            Err(error) => Self {
-                subject,
-                level,
-                detail: diagnostic::brief(&error),
-                remedies: Diagnostic::of(&error).hints,
-            },
-        }
-    }
-}
-
 /// `prefix` is the environment whose network libraries count.
-pub fn run(context: &Context, prefix: Option<&Path>) -> Result<Report> {
-    let root = context.root()?;
-    context.catalog()?;
+pub fn run(inputs: &Inputs, prefix: Option<&Path>) -> Result<Report> {
+    let root = inputs.state.root()?;
+    inputs.state.catalog()?;
     let may_do_without_namespaces = root.least_isolation <= Support::probe(None).isolation;
     let sandbox_level = if may_do_without_namespaces {
         Level::Warning
@@ -91,34 +56,34 @@ pub fn run(context: &Context, prefix: Option<&Path>) -> Result<Report> {
         Level::Problem
     };
     let mut findings = vec![
-        Finding::new("GPUs", Level::Warning, gpus(context)),
-        Finding::new("memory", Level::Warning, memory(context)),
+        Finding::new("GPUs", Level::Warning, gpus(inputs)),
+        Finding::new("memory", Level::Warning, memory(inputs)),
         Finding::new("root", Level::Problem, writable_root(root)),
         Finding::new("disk", Level::Warning, disk(root)),
-        Finding::new("sandbox", sandbox_level, sandbox(context)),
-        Finding::new("tools", Level::Problem, tools(context)),
-        Finding::new("sources", Level::Warning, sources(context)),
-        Finding::new("installed ROCm", Level::Ok, installed_rocm(context)),
-        Finding::new("host libraries", Level::Warning, opened_libraries(context)),
+        Finding::new("sandbox", sandbox_level, sandbox(inputs)),
+        Finding::new("tools", Level::Problem, tools(inputs)),
+        Finding::new("sources", Level::Warning, sources(inputs)),
+        Finding::new("installed ROCm", Level::Ok, installed_rocm(inputs)),
+        Finding::new("host libraries", Level::Warning, opened_libraries(inputs)),
     ];
-    findings.extend(network::findings(context, prefix)?);
+    findings.extend(network::findings(inputs, prefix)?);
     Ok(Report { findings })
 }
 
-fn gpus(context: &Context) -> Result<String> {
-    let gpu::Detection { gpus, unidentified } = gpu::detect(&context.machine)?;
+fn gpus(inputs: &Inputs) -> Result<String> {
+    let gpu::Detection { gpus, unidentified } = gpu::detect(&inputs.state.machine)?;
     ensure!(
         unidentified.is_empty(),
         Diagnostic::new(unidentified.join("; ")).hint("name the target with --gpu")
     );
-    if gpus.is_empty() && context.machine.is_slurm_login_node() {
+    if gpus.is_empty() && inputs.state.machine.is_slurm_login_node() {
         bail!(
             diagnostic!("none found, on what looks like a Slurm login node")
                 .hint("name the compute nodes' GPUs with --gpu")
         );
     }
     if gpus.is_empty() {
-        let fallback = &context.config.profile.fallback_gpu;
+        let fallback = &inputs.config.profile.fallback_gpu;
         bail!(
             diagnostic!("none found, so builds are for {fallback} unless told otherwise").hint(
                 "name the target with --gpu; if this machine has an AMD GPU, load the amdgpu driver"
@@ -138,8 +103,8 @@ fn gpus(context: &Context) -> Result<String> {
     Ok(found)
 }
 
-fn memory(context: &Context) -> Result<String> {
-    let machine = &context.machine;
+fn memory(inputs: &Inputs) -> Result<String> {
+    let machine = &inputs.state.machine;
     let limit = memory::limit(machine)
         .or_diagnose(|| diagnostic!("unknown").hint("set the jobs with -j"))?;
     let detail = format!(
@@ -186,18 +151,20 @@ fn disk(root: &Root) -> Result<String> {
     let detail = format!("{} free", HumanBytes(free));
     ensure!(
         free >= ENOUGH_DISK,
-        Diagnostic::new(detail)
-            .hint("the toolchain and RCCL take about 6 GiB; run `rocbuild gc`, or move --root")
+        Diagnostic::new(detail).hint(Hint::run(
+            "the toolchain and RCCL take about 6 GiB; run {}, or move --root",
+            rocbuild("gc")
+        ))
     );
     Ok(detail)
 }
 
-fn sandbox(context: &Context) -> Result<String> {
-    let mut bwrap = context.machine.program("bwrap");
+fn sandbox(inputs: &Inputs) -> Result<String> {
+    let mut bwrap = inputs.state.machine.program("bwrap");
     if bwrap.is_none()
-        && let Toolchain::Pinned(pinned) = &context.toolchain
+        && let Toolchain::Pinned(pinned) = &inputs.toolchain
     {
-        let of_toolchain = pinned.folder(context.root()?).join("bin/bwrap");
+        let of_toolchain = pinned.folder(inputs.state.root()?).join("bin/bwrap");
         if !of_toolchain.exists() {
             return Ok("not tried: bubblewrap will come with the toolchain".into());
         }
@@ -213,14 +180,14 @@ fn sandbox(context: &Context) -> Result<String> {
     }
 }
 
-fn tools(context: &Context) -> Result<String> {
-    let pinned = match &context.toolchain {
+fn tools(inputs: &Inputs) -> Result<String> {
+    let pinned = match &inputs.toolchain {
         Toolchain::Pinned(pinned) => pinned,
         Toolchain::Host(tools) => return host_tools(tools),
     };
-    let state = if pinned.folder(context.root()?).exists() {
+    let state = if pinned.folder(inputs.state.root()?).exists() {
         "installed".into()
-    } else if let Some(micromamba) = context.machine.program("micromamba") {
+    } else if let Some(micromamba) = inputs.state.machine.program("micromamba") {
         format!("to be installed by {}", micromamba.display())
     } else {
         "to be installed, after fetching micromamba".into()
@@ -242,18 +209,18 @@ fn host_tools(tools: &HostTools) -> Result<String> {
     Ok("the host's compiler, CMake and build tool are there".into())
 }
 
-fn sources(context: &Context) -> Result<String> {
-    let origin = context.origin();
+fn sources(inputs: &Inputs) -> Result<String> {
+    let origin = inputs.origin();
     ensure!(
-        origin == Origin::Upstream || debian::archive_url(&context.machine).is_some(),
+        origin == Origin::Upstream || debian::archive_url(&inputs.state.machine).is_some(),
         diagnostic!("from Debian, but apt is not set up for Debian")
             .hint("use `--sources upstream`, or a `--mirror`")
     );
     Ok(format!("from {}", origin.name()))
 }
 
-fn installed_rocm(context: &Context) -> Result<String> {
-    let Ok(rocm) = InstalledRocm::find(&context.machine, context.catalog()?) else {
+fn installed_rocm(inputs: &Inputs) -> Result<String> {
+    let Ok(rocm) = InstalledRocm::find(&inputs.state.machine, inputs.state.catalog()?) else {
         return Ok("none, and none is needed".into());
     };
     Ok(format!(
@@ -264,8 +231,8 @@ fn installed_rocm(context: &Context) -> Result<String> {
 }
 
 /// Recipes name the host's libraries that their packages open by name at run time.
-fn opened_libraries(context: &Context) -> Result<String> {
-    let catalog = context.catalog()?;
+fn opened_libraries(inputs: &Inputs) -> Result<String> {
+    let catalog = inputs.state.catalog()?;
     let mut found = Vec::new();
     let mut missing = Vec::new();
     let mut hints = Vec::new();
@@ -274,7 +241,7 @@ fn opened_libraries(context: &Context) -> Result<String> {
             match library
                 .names
                 .iter()
-                .find_map(|soname| loader::find(&context.machine, soname))
+                .find_map(|soname| loader::find(&inputs.state.machine, soname))
             {
                 Some(path) => found.push(format!("{name} will find {}", path.display())),
                 None => {
@@ -282,7 +249,7 @@ fn opened_libraries(context: &Context) -> Result<String> {
                         "{name} will not find {}",
                         library.names.join(" or ")
                     ));
-                    hints.push(library.remedy.clone());
+                    hints.push(Hint::from(&library.remedy));
                 }
             }
         }

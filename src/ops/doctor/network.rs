@@ -1,31 +1,31 @@
 //! The findings about the network: adapters, externals, and what recipes' scripts make of them.
 
-use super::{Finding, Level};
+use super::finding::{Finding, Level};
 use crate::{
-    diagnostic::Diagnostic,
-    environment::Environment,
+    diagnostic::{Diagnostic, Hint},
+    environment::{Environment, generation::Generation},
     host::{
         LIBRARY_FOLDERS, loader,
         network::{self, Adapter, AdapterKind},
     },
-    ops::{context::Context, run::activated},
+    ops::{faulty, inputs::Inputs, run::activated, test::package_variables},
     text::listed,
 };
-use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use std::{
     env::join_paths,
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
 
-pub fn findings(context: &Context, prefix: Option<&Path>) -> Result<Vec<Finding>> {
-    let environment = environment(context, prefix)?;
-    let adapters = network::adapters(&context.machine);
+pub fn findings(inputs: &Inputs, prefix: Option<&Path>) -> Result<Vec<Finding>> {
+    let environment = environment(inputs, prefix)?;
+    let adapters = network::adapters(&inputs.state.machine);
     let mut findings = vec![
         Finding::new("adapters", Level::Warning, describe(&adapters)),
-        Finding::new("externals", Level::Warning, externals(context)),
+        Finding::new("externals", Level::Warning, externals(inputs)),
     ];
-    let catalog = context.catalog()?;
+    let catalog = inputs.state.catalog()?;
     // `host libraries` reports a recipe that cannot be read.
     for recipe in catalog.readable() {
         for entry in &recipe.doctor {
@@ -36,20 +36,27 @@ pub fn findings(context: &Context, prefix: Option<&Path>) -> Result<Vec<Finding>
                     entry.script
                 )
             });
-            let outcome =
-                script.and_then(|script| run(context, environment.as_ref(), &adapters, &script));
+            let outcome = script.and_then(|script| {
+                run(
+                    inputs,
+                    environment.as_ref(),
+                    &adapters,
+                    recipe.name(),
+                    &script,
+                )
+            });
             findings.push(Finding::new(&entry.subject, Level::Warning, outcome));
         }
     }
     Ok(findings)
 }
 
-/// The one that was named, or else the usual one if it exists.
-fn environment(context: &Context, prefix: Option<&Path>) -> Result<Option<Environment>> {
-    let opened = context.environment(prefix).and_then(|environment| {
-        environment.open()?;
-        Ok(environment)
-    });
+/// The environment that was named, or else the usual one if it exists.
+fn environment(
+    inputs: &Inputs,
+    prefix: Option<&Path>,
+) -> Result<Option<(Environment, Generation)>> {
+    let opened = faulty::open_environment(inputs.state, prefix);
     match prefix {
         Some(_) => opened.map(Some),
         None => Ok(opened.ok()),
@@ -69,10 +76,10 @@ fn describe(adapters: &[Adapter]) -> Result<String> {
     Ok(listed(adapters))
 }
 
-fn externals(context: &Context) -> Result<String> {
+fn externals(inputs: &Inputs) -> Result<String> {
     let mut described = Vec::new();
     let mut are_all_there = true;
-    for (name, external) in &context.config.profile.externals {
+    for (name, external) in &inputs.config.profile.externals {
         let is_there = external.prefix.is_dir();
         are_all_there &= is_there;
         let place = if is_there { "in" } else { "is not in" };
@@ -90,22 +97,24 @@ fn externals(context: &Context) -> Result<String> {
 }
 
 fn run(
-    context: &Context,
-    environment: Option<&Environment>,
+    inputs: &Inputs,
+    environment: Option<&(Environment, Generation)>,
     adapters: &[Adapter],
+    package: &str,
     script: &[u8],
 ) -> Result<String> {
-    let mut prefixes: Vec<&Path> = Vec::from_iter(environment.map(|it| it.prefix.as_path()));
-    let externals = context.config.profile.externals.values();
+    let mut prefixes: Vec<&Path> = Vec::from_iter(environment.map(|(it, _)| it.prefix.as_path()));
+    let externals = inputs.config.profile.externals.values();
     prefixes.extend(externals.map(|external| external.prefix.as_path()));
     let mut libraries: Vec<PathBuf> = Vec::new();
     for prefix in &prefixes {
         libraries.extend(LIBRARY_FOLDERS.map(|folder| prefix.join(folder)));
     }
-    libraries.extend(loader::folders(&context.machine));
+    libraries.extend(loader::folders(&inputs.state.machine));
     let mut programs: Vec<PathBuf> = prefixes.iter().map(|prefix| prefix.join("bin")).collect();
     programs.extend(
-        context
+        inputs
+            .state
             .machine
             .variable("PATH")
             .into_iter()
@@ -115,14 +124,20 @@ fn run(
     let kinds: Vec<_> = active.map(|adapter| adapter.kind.name()).collect();
 
     let mut command = match environment {
-        Some(environment) => activated(context, environment, "/bin/sh".as_ref())?,
+        Some((environment, _)) => activated(inputs.state, environment, "/bin/sh".as_ref())?,
         None => Command::new("/bin/sh"),
     };
+    // These names are common ones, and the caller's own values would mislead the script.
+    command.env_remove("VERSION").env_remove("GPU_TARGETS");
+    if let Some((_, generation)) = environment {
+        command.envs(package_variables(generation, package)?);
+    }
     let ended = command
         .args(["-c", &String::from_utf8_lossy(script).replace("\r\n", "\n")])
         .env("PATH", join_paths(programs)?)
         .env("LIBRARY_FOLDERS", join_paths(libraries)?)
         .env("ADAPTERS", kinds.join(" "))
+        .env("SYSFS", inputs.state.machine.sysfs())
         .stdin(Stdio::null())
         .output()
         .context("cannot run /bin/sh")?;
@@ -134,6 +149,6 @@ fn run(
     let mut lines = output.lines();
     let failure = format!("its script failed ({}) {}", ended.status, errors.trim());
     let mut finding = Diagnostic::new(lines.next().unwrap_or(failure.trim()));
-    finding.hints.extend(lines.map(String::from));
+    finding.hints.extend(lines.map(Hint::from));
     bail!(finding)
 }

@@ -30,17 +30,18 @@ fn every_verb() {
     let mut snapshots = Snapshots::default();
     let top = world.run("--help").ok().stdout;
     snapshots.compare("help/rocbuild.txt", &top);
-    let globals = section(&world.run("gc --help").ok().stdout, "Global options:");
-    let listed = top.split("Global options:").next().unwrap().lines();
-    let listed = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
-    let mut verbs: Vec<_> = listed
-        .filter(|name| !name.is_empty())
-        .map(String::from)
-        .collect();
-    assert!(
-        verbs.contains(&"install".to_owned()) && globals.contains("--root"),
-        "{top}"
-    );
+    assert!(top.lines().count() <= 24, "{top}");
+    assert!(top.lines().all(|line| line.len() <= 80), "{top}");
+    let groups = top
+        .lines()
+        .skip_while(|line| !line.starts_with("Commands"))
+        .skip(1);
+    let groups = groups.map_while(|line| line.strip_prefix("  ")?.rsplit("  ").next());
+    let mut verbs = Vec::from_iter(groups.flat_map(|names| names.split(", ")).map(String::from));
+    assert!(verbs.contains(&"install".to_owned()), "{top}");
+    let general = section(&world.run("install --help").ok().stdout, "General options:");
+    snapshots.compare("help/general.txt", &general);
+    let flag = regex::Regex::new(r"(?m)^ {2,6}(?:-\w, )?(--[a-z-]+)").unwrap();
     while let Some(verb) = verbs.pop() {
         let help = world.run(&format!("{verb} --help")).ok().stdout;
         verbs.extend(
@@ -48,8 +49,17 @@ fn every_verb() {
                 .iter()
                 .map(|name| format!("{verb} {name}")),
         );
-        // A new global option then changes one file, and not all of them.
-        let help = help.replace(&globals, "  [AS IN rocbuild --help]");
+        // A change to a general option's text then changes one file, and not all of them.
+        let own = section(&help, "General options:");
+        let names = Vec::from_iter(flag.captures_iter(&own).map(|found| found[1].to_owned()));
+        let help = help.replacen(&own, &format!("  {}", names.join(" ")), names.len().min(1));
         snapshots.compare(&format!("help/{}.txt", verb.replace(' ', "-")), &help);
     }
+}
+
+#[test]
+fn an_option_that_help_leaves_out_is_still_accepted() {
+    let world = World::new();
+    assert!(!world.run("gc --help").ok().stdout.contains("--gpu"));
+    world.run("gc --gpu mi300x --offline").ok();
 }

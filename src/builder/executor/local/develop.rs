@@ -3,22 +3,22 @@
 //! The checkout is only read. Its output has no key, so no plan reuses it and no cache gets it.
 
 use super::incremental;
-use crate::builder::steps::phase::Phase;
-use crate::builder::{
-    Builder,
-    record::log::{Activity, Log},
-    record::{diagnosis, missing},
-    schedule::jobserver::{Jobserver, Slots, TokenPool},
-    steps::device_jobs,
-    steps::systems,
-    unit::Unit,
-    usage,
-    workspace::Workspace,
-};
 use crate::{
-    digest::Digest,
+    builder::{
+        Builder,
+        reporting::{
+            diagnosis,
+            log::{Activity, Log},
+            missing,
+        },
+        schedule::jobserver::{Jobserver, Slots, TokenPool},
+        steps::{device_jobs, phase::Phase, systems},
+        unit::Unit,
+        usage,
+        workspace::Workspace,
+    },
+    digest::{Digest, key::OutputId},
     files,
-    key::OutputId,
     plan::{NodeId, NodeMap, Plan},
     root::Area,
     source,
@@ -55,12 +55,12 @@ impl Builder<'_> {
                 node.package.name,
                 identity.short()
             ));
-            let mut log = Log::start(root, node, Activity::Developing, false)?;
+            let mut log = Log::start(unit, Activity::Developing, false)?;
             let output = self.build_checkout(unit, &folder, checkout, &mut log);
             let mut outputs = unit.outputs.clone();
             outputs[id] = Some(output.map_err(|error| {
-                let error = diagnosis::explain(unit.plan, id, &log, error).error;
-                missing::name_suppliers(error, self.catalog, unit.plan, id)
+                let error = diagnosis::explain(unit.plan, id, &mut log, error).error;
+                missing::name_suppliers(error, &log.trace, self.catalog, unit.plan, id)
             })?);
             Ok(outputs)
         })
@@ -75,10 +75,10 @@ impl Builder<'_> {
     ) -> Result<OutputId> {
         let package = unit.package();
         let scratch = unit.store.root.scratch()?;
-        // A cache of its own, so that nothing of the checkout's reaches another build.
+        // The checkout gets a compile cache of its own, so that its results reach no other build.
         let mut workspace = Workspace::new(unit, folder);
-        let shared = std::mem::replace(&mut workspace.link_cache, folder.join("link-cache"));
-        device_jobs::seed(&shared, &workspace.link_cache)?;
+        let shared = std::mem::replace(&mut workspace.compile_cache, folder.join("compile-cache"));
+        device_jobs::seed(&shared, &workspace.compile_cache)?;
         files::remove(&workspace.destination())?;
         let job_bytes = usage::expected(unit.store.root, package).job_bytes;
         let jobs = usage::fitting(self.jobs, job_bytes, unit.setup.memory.as_ref());
@@ -89,7 +89,7 @@ impl Builder<'_> {
         };
         if systems::shares_jobs(unit.setup, package) {
             slots.count = 1;
-            jobserver.put(jobserver.jobs - 1);
+            jobserver.pipe.put(jobserver.jobs - 1);
         }
 
         // Edits and `before` scripts cannot be applied twice, so they work on a fresh copy.

@@ -12,7 +12,7 @@ use std::{
 };
 
 /// A digest of each file as it was last handed to the build.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Synced {
     files: BTreeMap<PathBuf, Digest>,
 }
@@ -50,27 +50,17 @@ pub fn sync(from: &Path, to: &Path, record: &Path) -> Result<()> {
     }
     // If this run is killed, the next must not trust the record for a file that was touched.
     let is_same = |name: &PathBuf| old.files.get(name) == new.files.get(name);
-    let unsure = old.files.iter().map(|(name, digest)| {
-        (
-            name.clone(),
-            if is_same(name) {
-                *digest
-            } else {
-                Digest::of("")
-            },
-        )
-    });
-    state::write(
-        record,
-        &Synced {
-            files: unsure.collect(),
-        },
-    )?;
+    let mut unsure = old.clone();
+    for (_, digest) in unsure.files.iter_mut().filter(|(name, _)| !is_same(name)) {
+        *digest = Digest::of("");
+    }
+    state::write(record, &unsure)?;
     fs::create_dir_all(to)?;
     for name in old.files.keys().rev().filter(|name| !is_same(name)) {
         files::remove(&files::inside(to, name)?)?;
     }
-    // Newer than all that was built, and in the checkout's own order: it may hold stale objects.
+    // Copied files get times after those of all that was built. They keep the order of their times
+    // in the checkout, so that a stale object in the checkout stays older than its source.
     let (now, mut copied) = (SystemTime::now(), BTreeMap::<_, Vec<_>>::new());
     for name in new.files.keys() {
         let (source, destination) = (from.join(name), files::inside(to, name)?);

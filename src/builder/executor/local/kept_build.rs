@@ -17,7 +17,7 @@ fn lock_path(root: &Root, package: &Package) -> PathBuf {
         .join(format!("failed-{}", package.name))
 }
 
-/// The folder, which stays as it is until the lock is dropped.
+/// The kept build's folder, which stays as it is until the lock is dropped.
 pub fn visit(root: &Root, package: &Package) -> Result<(PathBuf, Lock)> {
     Ok((
         folder(root, package),

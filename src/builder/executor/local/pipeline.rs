@@ -3,11 +3,11 @@
 use super::{kept_build, resume::Unfinished};
 use crate::{
     builder::{
-        output::{check, fixup, libraries::Libraries},
-        record::{
+        compile_cache::variable,
+        output::{check, fixup, libraries::Libraries, provenance},
+        reporting::{
             diagnosis::{self, Cause, Diagnosis},
             log::{Activity, Log},
-            provenance,
             trace::Trace,
         },
         sandbox::layout::Layout,
@@ -17,9 +17,9 @@ use crate::{
         usage,
         workspace::Workspace,
     },
-    diagnostic::Diagnose,
-    event, files,
-    key::{BuildKey, OutputId},
+    diagnostic::{Diagnose, event},
+    digest::key::{BuildKey, OutputId},
+    files,
     plan::DependencyKind,
     store::{Output, Record, compare::Digests, manifest::Manifest},
     text,
@@ -75,7 +75,8 @@ impl Unit<'_> {
                 (record, made)
             }
         };
-        // The input key does not say which bytes the build saw, so it rests on their signers too.
+        // The input key does not fix the bytes of the dependencies. So the record is only as
+        // trustworthy as the dependencies' records, and it takes over their signers.
         for id in self.plan.direct(self.id, DependencyKind::Build) {
             if let Some(input) = self.store.record(self.plan.nodes[id].key)? {
                 record.signers.extend(input.signers);
@@ -125,10 +126,8 @@ impl Unit<'_> {
         let output = self.attempt(Activity::Building, unfinished, trace, |workspace, log| {
             self.build(workspace, log, unfinished, archives, slots)
         })?;
-        Ok(self.record(
-            output,
-            provenance::statement(self, &self.store.output(output)?.manifest)?,
-        ))
+        let manifest = self.store.output(output)?.manifest;
+        Ok(self.record(output, provenance::statement(self, &manifest)))
     }
 
     fn record(&self, output: OutputId, provenance: serde_json::Value) -> Record {
@@ -158,12 +157,12 @@ impl Unit<'_> {
             Some(unfinished) => (unfinished.folder.as_path(), unfinished.open()?),
             None => (scratch.path(), false),
         };
-        let mut log = Log::start(root, self.node(), activity, resumed)?;
+        let mut log = Log::start(self, activity, resumed)?;
         let (outcome, cause) = match work(&Workspace::new(self, folder), &mut log) {
             Ok(value) => (Ok(value), None),
             Err(error) => {
                 let Diagnosis { error, cause } =
-                    diagnosis::explain(self.plan, self.id, &log, error);
+                    diagnosis::explain(self.plan, self.id, &mut log, error);
                 (Err(error), cause)
             }
         };
@@ -234,15 +233,15 @@ impl Unit<'_> {
         log.phase(Phase::SetUp)?;
         self.rehash_inputs()?;
         let mut sandbox = workspace.build_sandbox(slots.count)?;
-        preload::add(workspace, &mut sandbox, log, slots.server.jobs)?;
+        preload::add(workspace, &mut sandbox, log)?;
         let shares_jobs = systems::shares_jobs(self.setup, package);
         if shares_jobs {
             let path = sandbox.share(&slots.server.path, &layout.jobserver);
             let flags = format!("-j{} --jobserver-auth=fifo:{path}", slots.server.jobs);
             sandbox.set_variable("MAKEFLAGS", flags);
-            sandbox.set_variable("ROCBUILD_JOBSERVER", path);
+            sandbox.set_variable(variable::JOBSERVER, path);
         }
-        if package.gpu_targets.is_some() {
+        if self.intercepts_clang() {
             device_jobs::intercept(workspace, &mut sandbox, slots)?;
         }
         for probe in &package.probes {
@@ -264,7 +263,8 @@ impl Unit<'_> {
         device_jobs::report(workspace, log)
     }
 
-    /// What is built against an edited file would get a clean key. Each output is read once a run.
+    /// Fails if a dependency's files have been edited, since the build's key would not show that.
+    /// Each output is hashed once in a run.
     fn rehash_inputs(&self) -> Result<()> {
         let mut rehashed = self
             .setup

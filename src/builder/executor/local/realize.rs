@@ -4,14 +4,13 @@ use super::run::{self, Realized, Sources};
 use crate::{
     builder::{
         Builder,
-        record::timings,
+        reporting::timings,
         sandbox::setup::SandboxSetup,
         schedule::forecast::{self, Action, Forecast},
         unit::Unit,
         usage,
     },
-    diagnostic::Kind,
-    event,
+    diagnostic::{Hint, Kind, event, rocbuild},
     host::memory,
     plan::{DependencyKind, NodeId, Package, Plan, package::Location},
     text::listed,
@@ -52,11 +51,17 @@ impl Builder<'_> {
         let store = self.store();
         for id in plan.installed() {
             if let Some(record) = store.find(plan.nodes[id].key)?
-                && let Some(other) = forecast::misfit(plan, id, &record, store)?
+                && let Some(other) = forecast::mismatched_dependency(plan, id, &record, store)?
             {
                 event::warn(
-                    diagnostic!("{} was built against other bytes of {other} than this root has", plan.package(id))
-                        .hint(format!("`rocbuild reproduce {}` shows what varies; an empty --root builds both anew", other.name)),
+                    diagnostic!(
+                        "{} was built against other bytes of {other} than this root has",
+                        plan.package(id)
+                    )
+                    .hint(Hint::run(
+                        "{} shows what varies; an empty --root builds both anew",
+                        rocbuild("reproduce").argument(&other.name),
+                    )),
                 );
             }
         }

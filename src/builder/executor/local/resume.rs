@@ -9,9 +9,8 @@ use crate::{
         steps::{phase::Phase, systems},
         unit::Unit,
     },
-    digest::Digest,
+    digest::{Digest, key::BuildKey},
     files,
-    key::BuildKey,
     root::{Area, Root},
 };
 use anyhow::Result;
@@ -80,8 +79,8 @@ impl Unfinished {
     }
 }
 
-/// This host's own folder, since locks may not hold across nodes. It takes over that of a host
-/// that has stopped working, as when Slurm moves a job.
+/// Each host has its own work folder, since locks may not hold across nodes. This host takes over
+/// the folder of a host that has stopped working, as when Slurm moves a job.
 fn claim(root: &Root, start: &str) -> PathBuf {
     let area = root.area(Area::Unfinished);
     let own = area.join(format!("{start}{}", files::host_name()));

@@ -4,7 +4,7 @@ use super::pipeline::Made;
 use crate::{
     builder::{
         Builder,
-        record::{
+        reporting::{
             missing,
             timings::{self, Attempt},
             trace::Trace,
@@ -20,15 +20,18 @@ use crate::{
         usage,
     },
     cache::Caches,
-    diagnostic::Kind,
-    event::{self, Task},
-    key::OutputId,
+    diagnostic::{
+        BuildFailure, Diagnostic, Kind,
+        event::{self, Task},
+    },
+    digest::key::OutputId,
     plan::{NodeId, NodeMap, Plan},
     recipe::Catalog,
+    source::Fetcher,
     store::Store,
     text::listed,
 };
-use anyhow::{Error, Result, anyhow, ensure};
+use anyhow::{Error, Result, anyhow};
 use indicatif::HumanBytes;
 use std::{
     cmp::Reverse,
@@ -76,6 +79,10 @@ pub fn all(
 ) -> Result<Realized> {
     let store = builder.store();
     let setup = SandboxSetup::prepare(builder)?;
+    let has_device_code = |id: &NodeId| plan.package(*id).gpu_targets.is_some();
+    if setup.bwrap.is_some() && sources.keys().any(has_device_code) {
+        builder.install_jemalloc();
+    }
     let scratch = store.root.scratch()?;
     let jobserver = Jobserver::new(scratch.path(), builder.jobs)?;
 
@@ -121,13 +128,15 @@ pub fn all(
         realized,
         attempts: Vec::new(),
         failed: Vec::new(),
+        reported: Vec::new(),
         unreported: None,
     };
     std::thread::scope(|threads| {
         let run = &mut run;
         threads.spawn(move || {
             let memory = run.setup.memory.as_ref();
-            let scheduler = Scheduler::new(queue, needs, run.jobserver.jobs, memory, run.jobserver);
+            let Jobserver { jobs, pipe, .. } = run.jobserver;
+            let scheduler = Scheduler::new(queue, needs, *jobs, memory, pipe);
             run.drive(scheduler, threads, messages);
         });
         // The fetcher cannot be shared between threads, so it stays on this one.
@@ -184,6 +193,8 @@ struct Run<'a> {
     realized: Realized,
     attempts: Vec<Attempt>,
     failed: Vec<NodeId>,
+    /// The failed builds whose errors were sent as events.
+    reported: Vec<BuildFailure>,
     /// The first error that was not sent as an event.
     unreported: Option<Error>,
 }
@@ -325,13 +336,14 @@ impl<'a> Run<'a> {
             ));
             return;
         }
-        let error = missing::name_suppliers(error, &self.catalog, self.plan, id);
+        let error = missing::name_suppliers(error, &attempt.trace, &self.catalog, self.plan, id);
         self.stop_fetching.store(true, Ordering::Relaxed);
         if self.running.is_empty() && self.failed.is_empty() && !scheduler.awaits_sources() {
             self.unreported = Some(error);
         } else {
             // The run may go on for long, so the user should not have to wait for the error.
             event::error(&error);
+            self.reported.extend(Diagnostic::of(&error).failures);
             if !self.running.is_empty() {
                 event::status(format!("letting {} more finish first", self.running.len()));
             }
@@ -362,14 +374,16 @@ impl<'a> Run<'a> {
     }
 
     fn outcome(self) -> Result<Realized> {
-        if let Some(error) = self.unreported {
-            return Err(error);
-        }
         let failed = self.failed.iter().map(|id| self.plan.package(*id));
-        ensure!(
-            self.failed.is_empty(),
-            diagnostic!("{} failed, as shown above", listed(failed)).kind(Kind::BuildFailed)
-        );
-        Ok(self.realized)
+        let mut summary = match self.unreported {
+            None if self.failed.is_empty() => return Ok(self.realized),
+            None => {
+                diagnostic!("{} failed, as shown above", listed(failed)).kind(Kind::BuildFailed)
+            }
+            Some(error) if Fetcher::is_withdrawn(&error) => return Err(error),
+            Some(error) => Diagnostic::of(&error),
+        };
+        summary.failures.extend(self.reported);
+        Err(summary.into())
     }
 }

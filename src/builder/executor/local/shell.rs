@@ -1,10 +1,11 @@
 //! A shell in a package's build sandbox.
 
-use crate::builder::{
-    Builder, executor::local::kept_build, record::log::Log, steps::systems, workspace::Workspace,
-};
 use crate::{
-    event,
+    builder::{
+        Builder, executor::local::kept_build, reporting::log::Log, steps::systems,
+        workspace::Workspace,
+    },
+    diagnostic::event,
     plan::{NodeId, Plan},
 };
 use anyhow::Result;

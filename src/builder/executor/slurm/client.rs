@@ -2,10 +2,8 @@
 
 use super::{jobs::BatchJob, options::SbatchOption, resources::NodeSize};
 use crate::{
-    child,
-    diagnostic::{self, Diagnose},
-    event,
-    host::Machine,
+    diagnostic::{self, Diagnose, event},
+    host::{Machine, child},
 };
 use anyhow::{Context, Result};
 use std::{
@@ -169,7 +167,7 @@ impl<'a> Client<'a> {
                 "--kill-on-invalid-dep=yes".into(),
             ]);
         }
-        // The user's come last, where one that lacks its value cannot swallow another.
+        // The user's options come last, so that an option without its value cannot swallow ours.
         let args = args
             .into_iter()
             .map(OsString::from)
@@ -211,7 +209,7 @@ impl<'a> Client<'a> {
         Ok(answer.lines().filter_map(parse).collect())
     }
 
-    /// `ids` are in build order. The last go first, so that none starts meanwhile.
+    /// `ids` are in build order. Dependents are cancelled first, so that none starts meanwhile.
     pub fn cancel(&self, ids: &[JobId]) -> Result<()> {
         if ids.is_empty() {
             return Ok(());

@@ -2,22 +2,26 @@
 
 use super::{
     client::{Client, JobId, Queue, Status},
+    failures,
     interrupt::Interrupt,
     jobs::BatchJob,
     nfs,
 };
 use crate::{
-    diagnostic::{self, Kind},
-    event::{self, Task},
+    builder::reporting::tail::{self, Tail},
+    diagnostic::{
+        self, Hint, Kind,
+        event::{self, Task},
+    },
     files,
     root::Root,
     store::Store,
     text::listed,
 };
-use anyhow::{Error, Result, bail, ensure};
+use anyhow::{Error, Result, bail};
 use std::time::{Duration, Instant};
 
-/// Each look at the queue costs the controller, so they grow rarer while nothing changes.
+/// Each `squeue` loads Slurm's controller, so the pauses grow while nothing changes.
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
@@ -52,7 +56,7 @@ enum Progress {
     Running,
     Built,
     Failed,
-    /// It needs a job that failed.
+    /// The job depends on a job that failed.
     Dropped,
 }
 
@@ -68,6 +72,8 @@ struct Watch<'a> {
     jobs: &'a [BatchJob<'a>],
     ids: &'a [JobId],
     progress: Vec<Progress>,
+    /// With `--verbose`, how much of each job's log has been shown.
+    tails: Option<Vec<Tail>>,
 }
 
 /// Jobs that do not need a failed one go on, so that their place in the queue is not lost.
@@ -77,6 +83,7 @@ pub fn all(
     jobs: &[BatchJob],
     ids: &[JobId],
     interrupt: &Interrupt,
+    verbose: bool,
 ) -> Result<()> {
     let progress = vec![Progress::Waiting(None); ids.len()];
     let mut watch = Watch {
@@ -85,6 +92,7 @@ pub fn all(
         jobs,
         ids,
         progress,
+        tails: verbose.then(|| vec![Tail::default(); ids.len()]),
     };
     event::note("Ctrl-C cancels the jobs; if the terminal is lost, run the same command again");
     let task = Task::start("following the jobs");
@@ -158,6 +166,14 @@ impl Watch<'_> {
             }
             let status = queue.get(id);
             let now = self.progress_of(job, status)?;
+            if let Some(tails) = &mut self.tails {
+                let tag = tail::tag(&job.node.package);
+                let of_build = |line: &str| {
+                    let is_tagged = line.starts_with(tag.trim_end());
+                    is_tagged.then(|| line.to_owned())
+                };
+                tails[position].show(&job.log, !now.is_open(), of_build);
+            }
             if now == self.progress[position] {
                 continue;
             }
@@ -165,13 +181,13 @@ impl Watch<'_> {
                 Progress::Waiting(None) => {}
                 Progress::Waiting(Some(reason)) => {
                     let mut message = diagnostic!("job {id} is waiting: {reason}");
-                    message.hints.extend(remedy(reason).map(String::from));
+                    message.hints.extend(remedy(reason).map(Hint::from));
                     event::status(message);
                 }
                 Progress::Running => event::status(format!("job {id} is building {job}")),
                 Progress::Built => {
                     event::status(format!("job {id} built {job}"));
-                    // The package has its own log; this one only explains failures.
+                    // The package has its own log, and the job's log only explains failures.
                     let _ = files::remove(&job.log);
                 }
                 Progress::Failed => event::error(&explain(job, *id, status)),
@@ -216,18 +232,20 @@ impl Watch<'_> {
                 .collect::<Vec<_>>()
         };
         let failed = those(Progress::Failed);
-        ensure!(
-            failed.is_empty(),
-            diagnostic!("not all jobs succeeded")
-                .detail(format!("failed: {}", listed(failed)))
-                .detail(format!(
-                    "cancelled for that: {}",
-                    listed(those(Progress::Dropped))
-                ))
-                .kind(Kind::BuildFailed)
-                .hint("the same command submits only what is still missing")
-        );
-        Ok(())
+        if failed.is_empty() {
+            return Ok(());
+        }
+        let dropped = listed(those(Progress::Dropped));
+        let mut summary = diagnostic!("not all jobs succeeded")
+            .detail(format!("failed: {}", listed(&failed)))
+            .detail(format!("cancelled for that: {dropped}"))
+            .kind(Kind::BuildFailed)
+            .hint("the same command submits only what is still missing");
+        for job in failed {
+            let failures = failures::read(&job.failures, job.node, &job.log);
+            summary.failures.extend(failures);
+        }
+        Err(summary.into())
     }
 }
 

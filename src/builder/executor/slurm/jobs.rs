@@ -1,11 +1,13 @@
 //! From plans to the jobs that build what they lack.
 
-use super::resources::{self, NodeSize, Resources};
+use super::{
+    failures,
+    resources::{self, NodeSize, Resources},
+};
 use crate::{
     builder::{schedule::forecast::Forecast, usage},
     cache::Caches,
-    digest::Digest,
-    key::InputKey,
+    digest::{Digest, key::InputKey},
     plan::{Node, Plan},
     root::{Area, Root},
     store::Store,
@@ -30,6 +32,8 @@ pub struct BatchJob<'a> {
     pub resources: Resources,
     pub script: Vec<u8>,
     pub log: PathBuf,
+    /// The file in which the job says which build failed.
+    pub failures: PathBuf,
 }
 
 impl fmt::Display for BatchJob<'_> {
@@ -74,6 +78,7 @@ pub fn needed<'a>(
                 script: script(command, input, node.key, resources.cpus)?,
                 resources,
                 log: root.area(Area::Slurm).join(format!("{name}.log")),
+                failures: failures::path(root, node.key),
                 name,
             });
             positions.insert(node.key, jobs.len() - 1);

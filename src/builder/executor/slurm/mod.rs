@@ -4,6 +4,7 @@
 //! is under way, and the store tells what is done.
 
 mod client;
+mod failures;
 mod follow;
 mod interrupt;
 mod jobs;
@@ -14,12 +15,11 @@ mod submit;
 
 pub use client::Client;
 pub use jobs::Work;
-pub use nfs::see_other_nodes_work;
 pub use options::SbatchOption;
 
 use crate::{
     builder::Builder,
-    key::InputKey,
+    digest::key::InputKey,
     plan::{NodeId, Plan},
     root::Root,
 };
@@ -47,11 +47,12 @@ pub fn build(
     root: &Root,
     work: &[Work],
     cpus: Option<usize>,
+    verbose: bool,
 ) -> Result<BTreeSet<InputKey>> {
     // A site may hide its nodes; sbatch has the last word in any case.
     let sizes = client.node_sizes().unwrap_or_default();
     let turn = root.lock_item("slurm", "another process's submission")?;
-    // The queue before the store, so that a job that ends in between is seen in one of them.
+    // The queue is read before the store, so that a job that ends in between is seen in one of them.
     let queue = client.queue()?;
     let jobs = jobs::needed(root, work, cpus, &sizes)?;
     if jobs.is_empty() {
@@ -60,6 +61,17 @@ pub fn build(
     let interrupt = Interrupt::catch()?;
     let ids = submit::all(client, &jobs, &queue, &interrupt)?;
     drop(turn);
-    follow::all(client, root, &jobs, &ids, &interrupt)?;
+    follow::all(client, root, &jobs, &ids, &interrupt, verbose)?;
     Ok(jobs.iter().map(|job| job.node.key).collect())
+}
+
+/// What a job does on its compute node. It also builds again any dependency that `gc` has deleted
+/// since that dependency's own job ended.
+pub fn run_job(builder: &Builder, plan: &Plan, id: NodeId) -> Result<()> {
+    let root = builder.fetcher.root;
+    nfs::see_other_nodes_work(root);
+    builder.realize(plan, [id]).map(drop).inspect_err(|error| {
+        // The job's log has the error in any case.
+        let _ = failures::write(&failures::path(root, plan.nodes[id].key), error);
+    })
 }

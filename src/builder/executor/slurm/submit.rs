@@ -5,7 +5,10 @@ use super::{
     interrupt::Interrupt,
     jobs::BatchJob,
 };
-use crate::{diagnostic::Diagnose, event, files};
+use crate::{
+    diagnostic::{Diagnose, event},
+    files,
+};
 use anyhow::Result;
 
 /// Returns the jobs' ids. A job that is in the `queue` already is taken over. Ctrl-C stops it
@@ -20,7 +23,8 @@ pub fn all(
     let mut new = Vec::new();
     for job in jobs.iter().take_while(|_| !interrupt.happened()) {
         let after: Vec<_> = job.after.iter().map(|position| ids[*position]).collect();
-        // One that waits for an earlier try at a dependency will never start.
+        // If a dependency was just submitted again, a pending job waits for the dependency's old,
+        // failed job, and will never start.
         let is_doomed =
             |id: &JobId| queue[id].is_pending() && after.iter().any(|it| new.contains(it));
         let found = find(job, queue);
@@ -61,6 +65,7 @@ fn find(job: &BatchJob, queue: &Queue) -> Option<JobId> {
 
 fn one(client: &Client, job: &BatchJob, after: &[JobId]) -> Result<JobId> {
     files::create_parent(&job.log)?;
+    files::remove(&job.failures)?;
     let earlier = job.log.with_extension("old");
     if std::fs::rename(&job.log, &earlier).is_ok() {
         event::note(format!(
@@ -73,8 +78,10 @@ fn one(client: &Client, job: &BatchJob, after: &[JobId]) -> Result<JobId> {
         false => String::new(),
     };
     let id = client.submit(job, after).or_diagnose(|| {
-        diagnostic!("cannot submit the job for {job}{}", wants())
-            .hint("-j sets each job's CPUs, and --sbatch passes on options such as --account=NAME, --partition=NAME, --time=2:00:00 or --mem=8G")
+        diagnostic!("cannot submit the job for {job}{}", wants()).hint(
+            "-j sets each job's CPUs, and --sbatch passes on options such as \
+             --account=NAME, --partition=NAME, --time=2:00:00 or --mem=8G",
+        )
     })?;
     event::status(format!("submitted job {id}: {job}{}", wants()));
     Ok(id)

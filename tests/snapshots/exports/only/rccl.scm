@@ -44,12 +44,21 @@
          "-DENABLE_MSCCLPP=OFF"
          "-DROCTX=OFF"
          "-DHAVE_PARALLEL_JOBS=OFF"
+         "-DFAULT_INJECTION=OFF"
          "-DEXPLICIT_ROCM_VERSION=7.1.1.0"
          "-DENABLE_MSCCL_KERNEL=ON")
       #:phases
       #~(modify-phases %standard-phases
           (add-after 'unpack 'adapt-source
             (lambda _
+              ;; ${RCCL_LIBRARIES} names no target, so linking to it fails
+              (let ((found? #f))
+                (substitute* "CMakeLists.txt"
+                  (("^( +TARGETS +)rccl(\r?\n?)$" _ group-1 group-2)
+                   (set! found? #t)
+                   (string-append (or group-1 "") "roc::rccl" (or group-2 ""))))
+                (unless found?
+                  (error "no match in" "CMakeLists.txt")))
               ;; Without /etc/os-release, the ID is empty
               (invoke "grep" "-qF" "${HOST_OS_ID} STREQUAL" "CMakeLists.txt")
               (substitute* "CMakeLists.txt"

@@ -50,6 +50,9 @@ The files for compiling and linking against %{name}.
 %prep
 %autosetup -p1 -n rccl-rocm-%{version}
 
+# ${RCCL_LIBRARIES} names no target, so linking to it fails
+env LC_ALL=C.UTF-8 sed -i -E 's|^( +TARGETS +)rccl(\r?)$|\1roc::rccl\2|gw /dev/stdout' CMakeLists.txt | grep -c ^
+
 # Without /etc/os-release, the ID is empty
 grep -qF '${HOST_OS_ID} STREQUAL' CMakeLists.txt
 sed -i 's|\${HOST_OS_ID} STREQUAL|HOST_OS_ID STREQUAL|g' CMakeLists.txt
@@ -79,6 +82,7 @@ export CXX=hipcc
     -DENABLE_MSCCLPP=OFF \
     -DROCTX=OFF \
     -DHAVE_PARALLEL_JOBS=OFF \
+    -DFAULT_INJECTION=OFF \
     -DEXPLICIT_ROCM_VERSION=7.2.2.0 \
     -DENABLE_MSCCL_KERNEL=ON
 %cmake_build

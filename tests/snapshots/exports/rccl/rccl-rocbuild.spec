@@ -14,6 +14,51 @@ Summary:        Collective communication between AMD GPUs
 License:        BSD-3-Clause AND MIT AND Apache-2.0
 URL:            https://github.com/ROCm/rccl
 Source0:        %{url}/archive/rocm-%{version}.tar.gz#/rccl-rocm-%{version}.tar.gz
+# Collectives hang on gfx11, whose waves have 32 threads and not 64
+Patch0:         rccl-wave-size.patch
+# A peer can be told that data has arrived before it has, which gives wrong
+# values
+Patch1:         rccl-barrier-fence.patch
+# A slow wave can leave the kernel one work item early, which gives wrong
+# values or a hang
+Patch2:         rccl-last-work-race.patch
+# With 32-thread waves, a group that mixes a collective with sends breaks the
+# barriers
+Patch3:         rccl-barrier-reset.patch
+# After ncclCommAbort only the first wave leaves the kernel, and the others can
+# wait for it for ever
+Patch4:         rccl-abort-all-waves.patch
+# A long wait writes to the trace even when it is off, and the kernels do not
+# compile without the trace
+Patch5:         rccl-trace-off.patch
+# On gfx10 and gfx11, small messages are polled through a cache, which can hang
+Patch6:         rccl-ll-polling.patch
+# LL128 gives wrong values for ragged or misaligned buffers of types under 8
+# bytes
+Patch7:         rccl-ll128-index.patch
+# A second stream in one group hangs the caller
+Patch8:         rccl-stream-list.patch
+# Two kernels of one communicator can overlap if a group has several streams
+Patch9:         rccl-launch-order.patch
+# A sparse all-to-all-v can deadlock when ranks outnumber channels
+Patch10:        rccl-p2p-pairing.patch
+# Capture in a HIP graph succeeds, but the graph later runs a wrong operation
+# or hangs
+Patch11:        rccl-refuse-capture.patch
+# On PCIe, peers and network adapters share GPU memory that is not coherent
+Patch12:        rccl-fine-grain.patch
+# Initialisation fails with a distribution's own kernel driver, even within one
+# process
+Patch13:        rccl-without-ipc.patch
+# A full /dev/shm ends the program with SIGBUS
+Patch14:        rccl-shm-space.patch
+# With hidden or reordered GPUs, as under Slurm, links and registers are looked
+# up for the wrong GPU
+Patch15:        rccl-bus-ids.patch
+# If rocm-smi fails to start, a GPU's number is read before it is set
+Patch16:        rccl-smi-index.patch
+# ${RCCL_LIBRARIES} names no target, so linking to it fails
+Patch17:        rccl-cmake-libraries.patch
 
 ExclusiveArch:  x86_64
 

@@ -5,6 +5,7 @@
   #:use-module (guix gexp)
   #:use-module (guix packages)
   #:use-module (guix utils)
+  #:use-module ((gnu packages) #:select (search-patches))
   #:use-module ((gnu packages compression) #:select (zlib zstd))
   #:use-module ((gnu packages elf) #:select (elfutils))
   #:use-module ((gnu packages gl) #:select (mesa))
@@ -377,7 +378,58 @@ to CUDA.  This is its runtime for AMD GPUs.")
        (uri (string-append "https://github.com/ROCm/rccl/archive/rocm-"
                            version ".tar.gz"))
        (file-name (string-append "rccl-rocm-" version ".tar.gz"))
-       (sha256 (base32 "0k8sypamx2q65m24cvl3z83yhvi1c3vazacbxfpvdcyp5dh4ylm2"))))
+       (sha256 (base32 "0k8sypamx2q65m24cvl3z83yhvi1c3vazacbxfpvdcyp5dh4ylm2"))
+       (patches
+        (search-patches
+         ;; Collectives hang on gfx11, whose waves have 32 threads and not 64
+         "rocbuild/patches/rccl-rocbuild-wave-size.patch"
+         ;; A peer can be told that data has arrived before it has, which
+         ;; gives wrong values
+         "rocbuild/patches/rccl-rocbuild-barrier-fence.patch"
+         ;; A slow wave can leave the kernel one work item early, which gives
+         ;; wrong values or a hang
+         "rocbuild/patches/rccl-rocbuild-last-work-race.patch"
+         ;; With 32-thread waves, a group that mixes a collective with sends
+         ;; breaks the barriers
+         "rocbuild/patches/rccl-rocbuild-barrier-reset.patch"
+         ;; After ncclCommAbort only the first wave leaves the kernel, and the
+         ;; others can wait for it for ever
+         "rocbuild/patches/rccl-rocbuild-abort-all-waves.patch"
+         ;; A long wait writes to the trace even when it is off, and the
+         ;; kernels do not compile without the trace
+         "rocbuild/patches/rccl-rocbuild-trace-off.patch"
+         ;; On gfx10 and gfx11, small messages are polled through a cache,
+         ;; which can hang
+         "rocbuild/patches/rccl-rocbuild-ll-polling.patch"
+         ;; LL128 gives wrong values for ragged or misaligned buffers of types
+         ;; under 8 bytes
+         "rocbuild/patches/rccl-rocbuild-ll128-index.patch"
+         ;; A second stream in one group hangs the caller
+         "rocbuild/patches/rccl-rocbuild-stream-list.patch"
+         ;; Two kernels of one communicator can overlap if a group has several
+         ;; streams
+         "rocbuild/patches/rccl-rocbuild-launch-order.patch"
+         ;; A sparse all-to-all-v can deadlock when ranks outnumber channels
+         "rocbuild/patches/rccl-rocbuild-p2p-pairing.patch"
+         ;; Capture in a HIP graph succeeds, but the graph later runs a wrong
+         ;; operation or hangs
+         "rocbuild/patches/rccl-rocbuild-refuse-capture.patch"
+         ;; On PCIe, peers and network adapters share GPU memory that is not
+         ;; coherent
+         "rocbuild/patches/rccl-rocbuild-fine-grain.patch"
+         ;; Initialisation fails with a distribution's own kernel driver, even
+         ;; within one process
+         "rocbuild/patches/rccl-rocbuild-without-ipc.patch"
+         ;; A full /dev/shm ends the program with SIGBUS
+         "rocbuild/patches/rccl-rocbuild-shm-space.patch"
+         ;; With hidden or reordered GPUs, as under Slurm, links and registers
+         ;; are looked up for the wrong GPU
+         "rocbuild/patches/rccl-rocbuild-bus-ids.patch"
+         ;; If rocm-smi fails to start, a GPU's number is read before it is
+         ;; set
+         "rocbuild/patches/rccl-rocbuild-smi-index.patch"
+         ;; ${RCCL_LIBRARIES} names no target, so linking to it fails
+         "rocbuild/patches/rccl-rocbuild-cmake-libraries.patch"))))
     (build-system cmake-build-system)
     (arguments
      (list

@@ -1,0 +1,101 @@
+//! One command of a clang driver.
+
+use super::context::JobContext;
+use crate::host::child;
+use anyhow::{Context, Error, Result, bail, ensure};
+use rustix::process::Signal;
+use std::{
+    ffi::{OsStr, OsString},
+    os::unix::{
+        ffi::OsStrExt,
+        process::{CommandExt, ExitStatusExt},
+    },
+    path::{Path, PathBuf},
+    process::{Command, ExitStatus, Output},
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Job {
+    pub program: PathBuf,
+    pub arguments: Vec<OsString>,
+}
+
+impl Job {
+    /// The first word is the program.
+    pub fn from_words(words: &[impl AsRef<OsStr>]) -> Option<Self> {
+        let (program, arguments) = words.split_first()?;
+        Some(Self {
+            program: program.into(),
+            arguments: arguments.iter().map(OsString::from).collect(),
+        })
+    }
+
+    pub fn is_compile(&self) -> bool {
+        self.arguments.first().is_some_and(|first| first == "-cc1")
+    }
+
+    pub fn has(&self, option: &str) -> bool {
+        self.arguments.iter().any(|argument| argument == option)
+    }
+
+    /// The argument after the last `option`.
+    pub fn value_of(&self, option: &str) -> Option<&OsStr> {
+        let pair = self.arguments.windows(2).rfind(|pair| pair[0] == option)?;
+        Some(&pair[1])
+    }
+
+    pub fn output(&self) -> Option<&Path> {
+        self.value_of("-o").map(Path::new)
+    }
+
+    pub fn reads_output_of(&self, other: &Self) -> bool {
+        other.output().is_some_and(|output| {
+            let output = output.as_os_str().as_bytes();
+            let mut arguments = self.arguments.iter();
+            arguments.any(|argument| argument.as_bytes().ends_with(output))
+        })
+    }
+
+    /// Runs the job, and passes on what it has printed once it ends.
+    pub fn run(&self, context: &JobContext) -> Result<Output> {
+        let finished = self.capture(context.preload)?;
+        (context.relay)(&finished.stdout, &finished.stderr)?;
+        self.ensure_success(finished.status)?;
+        Ok(finished)
+    }
+
+    /// Runs the job, and keeps what it prints from mixing with other jobs' messages.
+    pub fn capture(&self, preload: &OsStr) -> Result<Output> {
+        let command = child::command(&self.program, &self.arguments)
+            .env("LD_PRELOAD", preload)
+            .unchecked();
+        let finished = command.stdout_capture().stderr_capture().run();
+        finished.with_context(|| format!("cannot run {}", self.program.display()))
+    }
+
+    pub fn ensure_success(&self, status: ExitStatus) -> Result<()> {
+        let name = self.program.display();
+        if status.signal() == Some(Signal::KILL.as_raw()) {
+            // Shells print "Killed" too, and the diagnosis takes that word for a lack of memory.
+            bail!("{name}: Killed");
+        }
+        ensure!(status.success(), "{name} failed ({status})");
+        Ok(())
+    }
+
+    /// Replaces this process with the job. Returns only if the job cannot be started.
+    pub fn replace_process(&self, preload: &OsStr) -> Error {
+        let error = Command::new(&self.program)
+            .args(&self.arguments)
+            .env("LD_PRELOAD", preload)
+            .exec();
+        Error::new(error).context(format!("cannot run {}", self.program.display()))
+    }
+}
+
+/// What follows the last `=` of an option.
+pub fn option_value(argument: &OsStr) -> Option<&OsStr> {
+    let option = argument.as_bytes().strip_prefix(b"-")?;
+    let equals = option.iter().rposition(|byte| *byte == b'=')?;
+    Some(OsStr::from_bytes(&option[equals + 1..]))
+}

@@ -1,0 +1,32 @@
+//! The tools of clang that launchers stand in for.
+
+use std::str::FromStr;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum ClangTool {
+    Linker,
+    Bundler,
+    /// Any other job of a driver that compiles HIP. The first argument is its program.
+    Job,
+}
+
+impl ClangTool {
+    pub const ALL: [Self; 3] = [Self::Linker, Self::Bundler, Self::Job];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Linker => "lld",
+            Self::Bundler => "clang-offload-bundler",
+            Self::Job => "clang-job",
+        }
+    }
+}
+
+impl FromStr for ClangTool {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let known = Self::ALL.into_iter().find(|tool| tool.name() == name);
+        known.ok_or_else(|| format!("rocbuild does not replace {name}"))
+    }
+}

@@ -1,0 +1,107 @@
+//! How an output was made, as an in-toto statement with SLSA provenance. It names no time or host.
+
+use crate::{
+    builder::unit::Unit,
+    digest::Digest,
+    plan::{Ingredient, package::Location},
+    store::manifest::{Entry, Manifest},
+    text,
+};
+use serde_json::{Value, json};
+
+/// A record holds the statement as plain JSON, since a cache may have one from another release.
+pub fn statement(unit: &Unit, manifest: &Manifest) -> Value {
+    let package = unit.package();
+    json!({
+        "_type": "https://in-toto.io/Statement/v1",
+        "subject": [{
+            "name": package.to_string(),
+            "digest": { "dirHash": dir_hash(manifest), "rocbuildOutput": manifest.digest() },
+        }],
+        "predicateType": "https://slsa.dev/provenance/v1",
+        "predicate": {
+            "buildDefinition": {
+                "buildType": "urn:rocbuild:build:1",
+                "externalParameters": {
+                    "name": package.name,
+                    "version": package.version,
+                    "options": package.options,
+                    "gpu_targets": package.gpu_targets,
+                    "substitutions": package.substitutions,
+                    "build": package.steps,
+                },
+                "internalParameters": {
+                    "key": unit.key(),
+                    "toolchain": unit.node().ingredients.get(Ingredient::Toolchain),
+                    "isolation": manifest.isolation,
+                },
+                "resolvedDependencies": resolved_dependencies(unit),
+            },
+            "runDetails": {
+                "builder": {
+                    "id": "urn:rocbuild",
+                    "version": { "rocbuild": env!("CARGO_PKG_VERSION") },
+                },
+            },
+        },
+    })
+}
+
+/// in-toto's digest of a folder: that of `sha256sum`'s lines for its regular files, in order.
+fn dir_hash(manifest: &Manifest) -> Digest {
+    let mut lines = String::new();
+    for (name, entry) in &manifest.entries {
+        if let Entry::File(digest) | Entry::Program(digest) = entry {
+            lines += &format!("{digest}  {name}\n");
+        }
+    }
+    Digest::of(lines)
+}
+
+/// The sources, the patches, and the packages that were in the sandbox.
+fn resolved_dependencies(unit: &Unit) -> Vec<Value> {
+    let package = unit.package();
+    let mut resources = Vec::new();
+    for source in &package.sources {
+        resources.push(source_resource(&source.location));
+    }
+    for patch in &package.patches {
+        let digest = json!({ "sha256": Digest::of(&patch.text) });
+        resources.push(json!({ "name": patch.name, "digest": digest }));
+    }
+    for id in unit.plan.present_in_build(unit.id) {
+        let digest = match unit.outputs[id] {
+            Some(output) => json!({ "rocbuildOutput": output }),
+            // An external has no output.
+            None => json!({ "rocbuildKey": unit.plan.nodes[id].key }),
+        };
+        let name = unit.plan.package(id).to_string();
+        resources.push(json!({ "name": name, "digest": digest }));
+    }
+    resources
+}
+
+fn source_resource(location: &Location) -> Value {
+    let (uri, digest) = match location {
+        Location::Url { url, sha256 } => (url.clone(), json!({ "sha256": sha256 })),
+        Location::Debian {
+            package,
+            binary,
+            suite,
+            sha256,
+        } => {
+            let architecture = if *binary { "" } else { "arch=source&" };
+            let uri = format!("pkg:deb/debian/{package}?{architecture}distro={suite}");
+            (uri, json!({ "sha256": sha256 }))
+        }
+        Location::Commit { url, commit, .. } => (
+            format!("git+{url}"),
+            json!({ "gitCommit": commit.to_string() }),
+        ),
+        Location::Folder { sha256, .. } => {
+            ("urn:rocbuild:folder".into(), json!({ "sha256": sha256 }))
+        }
+        Location::Branch { .. } => unreachable!("a branch is never fetched"),
+    };
+    json!({ "name": "source", "uri": text::without_passwords(&uri), "digest": digest })
+}

@@ -1,0 +1,214 @@
+//! A package's `[packaging]` table and its ecosystem's data, with no condition left.
+
+use crate::{
+    document::shorthand::Entry,
+    plan::{Package, Planner, Request, Scope},
+    recipe::{
+        self, Template, Version,
+        ecosystem::KnownPackage,
+        packaging::{Common, Ecosystem, Names},
+    },
+};
+use anyhow::Result;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// The keys that take conditions, placeholders or defaults. Exporters read the others from the recipe.
+#[derive(Default)]
+pub struct Packaging {
+    pub name: Option<String>,
+    /// The ecosystem has a package of its own under that name.
+    pub is_name_taken: bool,
+    pub provided: Vec<String>,
+    /// `provided` is part of the ROCm that `--only` builds on, which needs no setting up.
+    pub is_own_rocm: bool,
+    /// Why it is not as the ecosystem builds it: who set which option, or an overlay.
+    pub change: Option<String>,
+    pub folders: BTreeMap<String, String>,
+    pub build: Vec<String>,
+    pub run: Vec<String>,
+    pub without: Vec<String>,
+    pub flags: Vec<Template>,
+    pub vars: BTreeMap<String, Template>,
+    pub license_files: Vec<String>,
+    pub files: Vec<String>,
+    pub devel_files: Vec<String>,
+    /// EasyBuild's version, if that is not the package's.
+    pub version: Option<String>,
+    pub versionsuffix: String,
+}
+
+/// The ecosystem's own ROCm, which `--only` builds on.
+pub struct Only {
+    pub release: Version,
+    /// The parts of ROCm that the ecosystem supplies. They have its release, which their recipes may lack.
+    pub supplied: BTreeSet<String>,
+}
+
+/// The variable of conditions that names the format, and the one that is set under `--only`.
+const EXPORT: &str = "export";
+const ONLY: &str = "only";
+
+/// Makes recipes see that `request` is for an export.
+pub fn mark(request: &mut Request, ecosystem: Ecosystem, only: Option<&Only>) {
+    request
+        .variables
+        .insert(EXPORT.into(), ecosystem.name().into());
+    if let Some(Only { release, supplied }) = only {
+        request.variables.insert(ONLY.into(), String::new());
+        request.assumed_versions = supplied
+            .iter()
+            .map(|name| (name.clone(), release.clone()))
+            .collect();
+    }
+}
+
+/// The packaging of each of the packages that a marked request gave.
+pub fn resolve(
+    planner: &Planner,
+    request: &Request,
+    packages: &[&Package],
+    ecosystem: Ecosystem,
+) -> Result<Vec<Packaging>> {
+    let only = request.variables.contains_key(ONLY);
+    planner.read_recipes(request, packages, |scope| {
+        resolve_one(scope, ecosystem, only)
+    })
+}
+
+fn resolve_one(scope: &Scope, ecosystem: Ecosystem, only: bool) -> Result<Packaging> {
+    let mut packaging = Packaging::default();
+    let table = &scope.recipe.packaging;
+    packaging.vars = scope.variables(&table.vars)?;
+    packaging.build = tools(scope, ecosystem, &table.build)?;
+    packaging.run = tools(scope, ecosystem, &table.run)?;
+    packaging.change = change(scope);
+    if let Some(common) = table.common(ecosystem) {
+        packaging.add_common(scope, &common)?;
+    }
+    match (ecosystem, &table.rpm, &table.easybuild) {
+        (Ecosystem::Rpm, Some(rpm), _) => {
+            packaging.license_files = scope.files(&rpm.license_files)?;
+            packaging.files = scope.files(&rpm.files)?;
+            packaging.devel_files = scope.files(&rpm.devel_files)?;
+        }
+        (Ecosystem::Easybuild, _, Some(easybuild)) => {
+            packaging.version = mapped_version(scope, &easybuild.versions);
+            packaging.versionsuffix = suffix(scope, &easybuild.versionsuffix)?;
+        }
+        _ => {}
+    }
+    if let Some(known) = ecosystem.data().known(scope.recipe) {
+        packaging.add_known(scope, ecosystem, known, only)?;
+    }
+    Ok(packaging)
+}
+
+impl Packaging {
+    /// Whether the recipe lists the rpm's files.
+    pub fn has_file_lists(&self) -> bool {
+        !self.files.is_empty() || !self.devel_files.is_empty()
+    }
+
+    fn add_common(&mut self, scope: &Scope, common: &Common) -> Result<()> {
+        if let Some(name) = common.name
+            && !recipe::is_name(name)
+        {
+            let error = diagnostic!("bad package name").hint("use letters, digits and - _ . +");
+            return Err(scope.recipe.error_on(name, error));
+        }
+        self.name = common.name.clone();
+        self.provided = names(scope, common.provided)?;
+        self.folders = common.folders.clone();
+        self.build.extend(names(scope, common.build)?);
+        self.run.extend(names(scope, common.run)?);
+        self.without = names(scope, common.without)?;
+        self.flags = scope.flags(common.flags)?;
+        Ok(())
+    }
+
+    /// Fills in what the recipe leaves open.
+    fn add_known(
+        &mut self,
+        scope: &Scope,
+        ecosystem: Ecosystem,
+        known: &KnownPackage,
+        only: bool,
+    ) -> Result<()> {
+        let own_name = known.name.as_deref().unwrap_or(scope.recipe.name());
+        let name = self.name.get_or_insert(own_name.to_owned());
+        self.is_name_taken =
+            name == own_name && !(known.own.is_empty() && known.provided.is_empty());
+        let own_version = mapped_version(scope, &known.versions);
+        let own_suffix = suffix(scope, &known.versionsuffix)?;
+        self.version = self.version.take().or(own_version.clone());
+        if self.versionsuffix.is_empty() {
+            self.versionsuffix = own_suffix.clone();
+        }
+        if self.folders.is_empty() {
+            self.folders = known.folders.clone();
+        }
+        if !self.provided.is_empty() {
+            return Ok(());
+        }
+
+        self.is_own_rocm = only && !known.own.is_empty();
+        // A recipe that says when it is provided has the last word on that.
+        let common = scope.recipe.packaging.common(ecosystem);
+        if !self.is_own_rocm && common.is_some_and(|common| !common.provided.is_empty()) {
+            return Ok(());
+        }
+        if !self.is_own_rocm && (known.shipped.is_none() || !scope.holds(&known.shipped)?) {
+            self.provided = names(scope, &known.provided)?;
+            return Ok(());
+        }
+        self.provided = known.own.to_vec();
+        if ecosystem == Ecosystem::Easybuild && self.provided == [own_name] {
+            let version = own_version.unwrap_or(scope.version().to_string());
+            self.provided = vec![format!("{own_name} {version} {own_suffix}")];
+        }
+        Ok(())
+    }
+}
+
+/// A built-in profile sets options as ecosystems build them, so those do not count.
+fn change(scope: &Scope) -> Option<String> {
+    if scope.recipe.is_changed_by_overlay {
+        return Some("an overlay changes its recipe".into());
+    }
+    scope.bindings.options.iter().find_map(|(name, option)| {
+        let by = option.set_by.as_ref().filter(|_| !option.is_optional)?;
+        let default = scope.recipe.default_of(name, scope.version())?;
+        (option.value != *default).then(|| format!("{by} sets its option {name}"))
+    })
+}
+
+fn mapped_version(scope: &Scope, versions: &BTreeMap<Version, String>) -> Option<String> {
+    let version = scope.version();
+    let mut entries = versions.iter();
+    let (_, mapped) = entries.rfind(|(of, _)| version.compare_to_pattern(of).is_eq())?;
+    Some(mapped.clone())
+}
+
+fn suffix(scope: &Scope, template: &Option<Template>) -> Result<String> {
+    match template {
+        Some(template) => Ok(scope.bind(template)?.to_string()),
+        None => Ok(String::new()),
+    }
+}
+
+fn tools(scope: &Scope, ecosystem: Ecosystem, entries: &[Entry<Names>]) -> Result<Vec<String>> {
+    let mut packages = Vec::new();
+    for name in names(scope, entries)? {
+        let tool = ecosystem.data().tool(&name);
+        packages.extend_from_slice(tool.map_err(|error| scope.recipe.error_on(&name, error))?);
+    }
+    Ok(packages)
+}
+
+fn names(scope: &Scope, entries: &[Entry<Names>]) -> Result<Vec<String>> {
+    let entries = scope.active(entries, |entry| &entry.when)?;
+    Ok(entries
+        .iter()
+        .flat_map(|entry| entry.names.to_vec())
+        .collect())
+}

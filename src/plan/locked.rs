@@ -1,0 +1,123 @@
+//! Picks between today's recipe of a package and the copy in the lock.
+//!
+//! Today's recipe is preferred, since it has all that a lock leaves out, such as reasons, probes and
+//! the supported GPUs. The copy is used if today's recipe would give another build than the locked
+//! one, and nothing that the user asked for explains the difference.
+
+use super::{
+    choose::{Chooser, Demands},
+    inputs::Planner,
+    lock,
+    package::Package,
+    resolve,
+};
+use crate::{
+    config::{
+        lock::{Lock, LockFile, LockPolicy},
+        overrides::Override,
+    },
+    recipe::{
+        Value, Version,
+        schema::{Status, System},
+    },
+};
+use anyhow::Result;
+
+/// Resolves one package, and adds what it asks of its dependencies to `demands`.
+pub fn resolve(chooser: &Chooser, name: &str, demands: &mut Demands) -> Result<Package> {
+    let mut own_demands = Demands::new();
+    let current = chooser
+        .choose_from_catalog(name)
+        .and_then(|choice| resolve::resolve(chooser, &choice, &mut own_demands));
+    if let Some(lock) = chooser.planner.lock {
+        let usable = current
+            .as_ref()
+            .ok()
+            .filter(|_| meets(&lock.file, &own_demands));
+        if let Some(package) = from_lock(chooser, lock, name, usable) {
+            return Ok(package);
+        }
+    }
+    for (dependency, demand) in own_demands {
+        demands.entry(dependency).or_default().extend(demand);
+    }
+    current
+}
+
+/// The package by its locked recipe, if that should take the place of `current`.
+fn from_lock(
+    chooser: &Chooser,
+    lock: &Lock,
+    name: &str,
+    current: Option<&Package>,
+) -> Option<Package> {
+    let entry_of = |package: &Package| lock::entry(package, &chooser.planner.locked_toolchain());
+    let locked = lock.file.packages.get(name)?;
+    let current = current.map(entry_of);
+    if current
+        .clone()
+        .is_some_and(|now| locked.drift(name, now).is_empty())
+    {
+        return None;
+    }
+    let version_of = |other: &str| Some(chooser.choose(other).ok()?.version.clone());
+    if !*chooser
+        .is_near_lock
+        .get_or_init(|| is_near(&chooser.planner, &lock.file, version_of))
+    {
+        return None;
+    }
+    let choice = chooser.choose_from_lock(name)?;
+    let mut package = resolve::resolve(chooser, &choice, &mut Demands::new()).ok()?;
+    // That today's recipe was built says nothing of the copy, but what is untested stays so.
+    let of_today = chooser.planner.catalog.get(name).ok();
+    let status = of_today.and_then(|recipe| recipe.versions.get(&package.version)?.status);
+    package.status = status.filter(|status| *status == Status::Untested);
+    let entry = entry_of(&package);
+    // Patches and flags can be added to the copy. Another option or source cannot, since the
+    // conditions that would have read them are gone.
+    let no_override = Override::default();
+    let is_edited = package.overrides != *lock.file.overrides.get(name).unwrap_or(&no_override)
+        && package.steps.system != System::Bundle;
+    let holds = (&entry.options, &entry.sources) == (&locked.options, &locked.sources)
+        && (entry.recipe == locked.recipe || is_edited);
+    let is_wanted = match current {
+        Some(now) => holds && !entry.drift(name, now).is_empty(),
+        // The drift says more than an error in a recipe that was not to be used.
+        None => holds || lock.policy == LockPolicy::Enforce,
+    };
+    is_wanted.then_some(package)
+}
+
+/// Whether the locked dependencies are as today's recipe demands.
+fn meets(lock: &LockFile, demands: &Demands) -> bool {
+    demands.iter().all(|(name, demands)| {
+        let Some(locked) = lock.packages.get(name) else {
+            return true;
+        };
+        demands.iter().all(|demand| {
+            let has = |(option, value): (&String, &Value)| {
+                let own = locked.options.get(option);
+                own.is_some_and(|own| value.like(own).as_ref() == Some(own))
+            };
+            let version = demand.version.as_ref();
+            version.is_none_or(|it| it.accepts(&locked.version)) && demand.options.iter().all(has)
+        })
+    })
+}
+
+/// Whether all is as it was locked that the conditions of any recipe can read: the kind of
+/// toolchain, the installed ROCm, the origin of sources, and the versions of other packages.
+pub fn is_near(
+    planner: &Planner,
+    lock: &LockFile,
+    version_of: impl Fn(&str) -> Option<Version>,
+) -> bool {
+    let mut packages = lock.packages.iter();
+    lock.toolchain.kind == planner.toolchain.kind()
+        && lock.rocm == planner.config.settings.rocm
+        && lock
+            .origin
+            .is_none_or(|origin| origin == planner.host.origin)
+        && packages.all(|(name, locked)| version_of(name).is_none_or(|it| it == locked.version))
+}

@@ -1,5 +1,8 @@
 use super::{options::Prefix, output::Output};
-use crate::ops::{self, State};
+use crate::{
+    environment::activation::default_of,
+    ops::{self, State},
+};
 use anyhow::Result;
 
 #[derive(clap::Args)]
@@ -38,9 +41,16 @@ impl Shell {
 
     fn prepend(self, name: &str, entries: &[String]) -> String {
         let front = self.quote(&entries.join(":"));
-        match self {
-            Self::Sh => format!("export {name}={front}\"${{{name}:+:${name}}}\"\n"),
-            Self::Fish => format!("set -gx --path {name} {front} ${name}\n"),
+        match (self, default_of(name)) {
+            (Self::Sh, None) => format!("export {name}={front}\"${{{name}:+:${name}}}\"\n"),
+            (Self::Sh, Some(default)) => {
+                format!("export {name}={front}\":${{{name}:-{default}}}\"\n")
+            }
+            (Self::Fish, None) => format!("set -gx --path {name} {front} ${name}\n"),
+            (Self::Fish, Some(default)) => format!(
+                "test -n \"${name}\"; or set -gx --path {name} '{default}'\n\
+                 set -gx --path {name} {front} ${name}\n"
+            ),
         }
     }
 }

@@ -1,6 +1,5 @@
 use super::{
     each::{self, Shown},
-    options::Prefix,
     output::{Output, path_line},
 };
 use crate::{
@@ -23,8 +22,9 @@ pub struct Args {
     /// The module's name [default: rocm/ and the environment's name or GPU targets]
     #[arg(long, value_name = "NAME/VERSION", value_parser = name)]
     name: Option<String>,
-    #[command(flatten)]
-    prefix: Prefix,
+    /// The environment's path, or PREFIX@N for a module that stays at generation N [default: environments/default in the root]
+    #[arg(long, value_name = "DIR")]
+    prefix: Option<PathBuf>,
 }
 
 fn name(text: &str) -> Result<String, &'static str> {
@@ -35,14 +35,14 @@ fn name(text: &str) -> Result<String, &'static str> {
 }
 
 pub fn run(state: &State, output: &Output, args: Args) -> Result<()> {
-    let is_narrowed = args.prefix.prefix.is_some() || args.name.is_some();
+    let is_narrowed = args.prefix.is_some() || args.name.is_some();
     let mut out = args.out;
     // Several modulefiles cannot share standard output.
     if !is_narrowed && state.needs_choice() {
         out.get_or_insert(state.in_project(MODULES_FOLDER));
     }
     let options = ops::module::Options {
-        prefix: args.prefix.prefix,
+        prefix: args.prefix,
         language: args.format,
         name: args.name,
         out,

@@ -6,7 +6,7 @@ use crate::{
     digest::key::OutputId,
     files,
     root::{Area, Root},
-    store::Store,
+    store::{Store, compare::Digests},
 };
 use anyhow::{Result, ensure};
 use serde::Serialize;
@@ -75,6 +75,7 @@ pub fn collect(root: &Root, policy: &Policy) -> Result<Collected> {
         store: Store::new(root),
         policy,
         collected: Collected::default(),
+        digests: Digests::default(),
     };
     let environments = Environment::all(root)?;
     let forgotten = forgotten(root, policy, &environments)?;
@@ -134,6 +135,8 @@ struct Collector<'a> {
     store: Store<'a>,
     policy: &'a Policy,
     collected: Collected,
+    /// Generations share most of their files, which are hashed only once.
+    digests: Digests,
 }
 
 impl Collector<'_> {
@@ -287,7 +290,8 @@ impl Collector<'_> {
         });
         for number in numbers.split_off(count) {
             if !self.policy.dry_run
-                && let Err(error) = environment.rescue_users_files(number, self.store)
+                && let Err(error) =
+                    environment.rescue_users_files(number, self.store, &mut self.digests)
             {
                 event::warn(format!(
                     "generation {number} is kept: {}",

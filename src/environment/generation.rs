@@ -1,11 +1,10 @@
 //! The record of one generation of an environment. The packages in it are its *members*.
 
 use crate::{
-    build_system::PYTHON_FOLDER,
     diagnostic::{Diagnose, Diagnostic, Hint, event, rocbuild, suggest},
     digest::key::OutputId,
     plan::{DependencyKind, NodeMap, Package, Plan, package::Exports},
-    recipe::{Template, template::Part},
+    recipe::Template,
     store::{Output, Store},
     text::listed,
 };
@@ -39,6 +38,9 @@ pub struct Generation {
     /// adjust them.
     #[serde(default)]
     pub is_adjusted: bool,
+    /// In the environment `PREFIX@N`, which never changes, this is `N`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub frozen_from: Option<u32>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -108,23 +110,6 @@ impl fmt::Display for Member {
             write!(f, " for {}", self.gpu_targets.join(", "))?;
         }
         Ok(())
-    }
-}
-
-/// The variables that make a shell use an environment.
-#[derive(Default, Serialize)]
-pub struct Activation {
-    pub vars: BTreeMap<String, String>,
-    /// Entries to put in front of colon-separated lists.
-    pub paths: BTreeMap<String, Vec<String>>,
-}
-
-impl Activation {
-    fn add_path(&mut self, variable: &str, entry: String) {
-        let list = self.paths.entry(variable.to_owned()).or_default();
-        if !list.contains(&entry) {
-            list.push(entry);
-        }
     }
 }
 
@@ -363,34 +348,5 @@ impl Generation {
             install.packages.retain(|name| needed.contains(name));
         }
         self.installs.retain(|install| !install.packages.is_empty());
-    }
-
-    /// The variables for using this generation. Their values name `prefix`, and `tree` is where the
-    /// generation's files can be read now.
-    pub fn activation(&self, prefix: &Path, tree: &Path) -> Activation {
-        let text = |path: &Path| path.display().to_string();
-        let mut activation = Activation::default();
-        activation.add_path("PATH", text(&prefix.join("bin")));
-        activation.add_path("CMAKE_PREFIX_PATH", text(prefix));
-        for (name, folder) in [
-            ("PKG_CONFIG_PATH", "lib/pkgconfig"),
-            ("PKG_CONFIG_PATH", "share/pkgconfig"),
-            ("PYTHONPATH", PYTHON_FOLDER),
-            ("PATH", &format!("{PYTHON_FOLDER}/bin")),
-        ] {
-            if tree.join(folder).is_dir() {
-                activation.add_path(name, text(&prefix.join(folder)));
-            }
-        }
-        let render = |value: &Template| value.render(|_: &Part| text(prefix));
-        for member in self.packages.values() {
-            for (name, value) in &member.exports.paths {
-                activation.add_path(name, render(value));
-            }
-            for (name, value) in &member.exports.vars {
-                activation.vars.insert(name.clone(), render(value));
-            }
-        }
-        activation
     }
 }

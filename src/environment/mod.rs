@@ -2,11 +2,15 @@
 //! tree of merged outputs. Each generation has a record beside its tree, and a copy of that record
 //! in the root.
 
+pub mod activation;
 pub mod diff;
+pub mod frozen;
 pub mod gc;
 pub mod generation;
+pub mod libraries;
 pub mod origins;
 mod registry;
+mod stamp;
 pub mod tree;
 mod users_files;
 pub mod verify;
@@ -15,21 +19,24 @@ use crate::{
     diagnostic::{Diagnose, Diagnostic, Hint, event, rocbuild},
     digest::{Digest, key::OutputId},
     files,
+    host::own_environments::{HOME_SUFFIX, is_in_generation},
     plan::{NodeMap, Plan},
     root::{Area, Root, lock::Lock, state},
     store::{Store, compare::Digests, manifest::Change},
     text::listed,
 };
+use activation::Activation;
 use anyhow::{Result, bail, ensure};
 use fs_err as fs;
-use generation::{Activation, Generation};
+use generation::Generation;
 use std::{
-    os::unix::{ffi::OsStrExt, fs::PermissionsExt},
+    os::unix::{
+        ffi::OsStrExt,
+        fs::{MetadataExt, PermissionsExt},
+    },
     path::{Component, Path, PathBuf},
 };
 use tree::Contents;
-
-const HOME_SUFFIX: &str = ".rocbuild";
 
 #[derive(Clone)]
 pub struct Environment {
@@ -69,15 +76,37 @@ impl Environment {
         let (Some(parent), Some(name)) = (given.parent(), given.file_name()) else {
             bail!(diagnostic!("{} cannot be a prefix", given.display()).hint("name a new folder"));
         };
-        let parent = without_parent_steps(parent);
-        let prefix = parent.join(name);
+        let prefix = without_parent_steps(parent).join(name);
         check_apart(root, &prefix)?;
-        Ok(Self {
-            home: parent.join(format!(".{}{HOME_SUFFIX}", name.display())),
+        let environment = Self::spelled(root, prefix);
+        Ok(match environment.recorded_spelling() {
+            Some(recorded) => Self::spelled(root, recorded),
+            None => environment,
+        })
+    }
+
+    fn spelled(root: &Root, prefix: PathBuf) -> Self {
+        Self {
+            home: home_of(&prefix),
             copies: root.area(Area::Generations).join(name_in_root(&prefix)),
             prefix,
             command: None,
-        })
+        }
+    }
+
+    /// The path that the environment was made under, if that still leads to the same folder. Links
+    /// and mounts can give a folder several paths. The first is kept, since it is written into the
+    /// environment's files and names the environment in the root.
+    fn recorded_spelling(&self) -> Option<PathBuf> {
+        #[derive(serde::Deserialize)]
+        struct Record {
+            prefix: PathBuf,
+        }
+        let newest = || record_numbers(&self.home).ok()?.pop();
+        let number = self.number_behind(&self.prefix).or_else(newest)?;
+        let Record { prefix } = state::read(&self.record_path(number)).ok()??;
+        let identity = |home: &Path| home.metadata().ok().map(|it| (it.dev(), it.ino()));
+        (identity(&home_of(&prefix))? == identity(&self.home)?).then_some(prefix)
     }
 
     pub fn activation(&self) -> Result<Activation> {
@@ -180,6 +209,10 @@ impl Environment {
                     .hint("put it beside that")
             );
         }
+        ensure!(
+            !self.prefix.parent().is_some_and(is_in_generation),
+            diagnostic!("the prefix is inside another environment").hint("put it beside that")
+        );
         self.lock_home().or_diagnose(|| {
             diagnostic!("cannot keep generations beside {}", self.prefix.display())
                 .hint("the prefix's parent folder must be writable")
@@ -234,6 +267,15 @@ impl Environment {
         store: Store,
         edit: impl FnOnce(&mut Generation) -> Result<()>,
     ) -> Result<Changed> {
+        self.ensure_not_frozen()?;
+        self.change_even_if_frozen(store, edit)
+    }
+
+    fn change_even_if_frozen(
+        &self,
+        store: Store,
+        edit: impl FnOnce(&mut Generation) -> Result<()>,
+    ) -> Result<Changed> {
         let _lock = self.lock()?;
         let current = self.current()?;
         let old = match current {
@@ -244,10 +286,19 @@ impl Environment {
         new.prefix = self.prefix.clone();
         edit(&mut new)?;
         self.register(store.root)?;
+        let stamp = current.and_then(|number| self.stamp(number).ok());
+        let is_untouched = stamp.is_some() && stamp == self.intact_stamp();
+        let mut digests = match is_untouched {
+            true => Digests::quick(),
+            false => Digests::default(),
+        };
         if let Some(number) = current
             && new.has_same_content(&old)
-            && self.is_undamaged(number, &old, store)
+            && self.is_undamaged(number, &old, store, &mut digests)
         {
+            if let Some(stamp) = stamp.filter(|_| !is_untouched) {
+                self.remember_intact(&stamp);
+            }
             // Other options or recipes may give the same files. A repair should use the newest
             // lock, so the record is updated.
             if new.installs != old.installs {
@@ -263,7 +314,11 @@ impl Environment {
             .last()
             .copied()
             .max(self.number_behind(&self.prefix));
-        let number = highest.map_or(1, |last| last + 1);
+        let mut number = highest.map_or(1, |last| last + 1);
+        // `PREFIX@N` may outlive generation N, and keeps its number.
+        while self.frozen_prefix(number).is_symlink() {
+            number += 1;
+        }
         new.is_adjusted = true;
         new.created = Some(
             jiff::Timestamp::now()
@@ -282,7 +337,7 @@ impl Environment {
             return Err(error);
         }
         if let Some(previous) = current {
-            self.warn_of_hidden_files(previous, &old, store);
+            self.warn_of_hidden_files(previous, &old, store, &mut digests);
         }
         Ok(Changed {
             number,
@@ -290,10 +345,15 @@ impl Environment {
         })
     }
 
-    fn is_undamaged(&self, number: u32, generation: &Generation, store: Store) -> bool {
+    fn is_undamaged(
+        &self,
+        number: u32,
+        generation: &Generation,
+        store: Store,
+        digests: &mut Digests,
+    ) -> bool {
         let contents = Contents::of(generation, store);
-        let Ok(differences) =
-            contents.and_then(|it| it.differences(&self.tree(number), &mut Digests::quick()))
+        let Ok(differences) = contents.and_then(|it| it.differences(&self.tree(number), digests))
         else {
             return false;
         };
@@ -309,6 +369,7 @@ impl Environment {
 
     fn create(&self, number: u32, generation: &Generation, store: Store) -> Result<()> {
         Contents::of(generation, store)?.fill(&self.tree(number), store)?;
+        self.remember_intact(&self.stamp(number)?);
         self.write_record(number, generation)?;
         self.switch_to(number)
     }
@@ -404,16 +465,30 @@ fn without_parent_steps(path: &Path) -> PathBuf {
         .unwrap_or_else(|_| files::normalize(path))
 }
 
+fn home_of(prefix: &Path) -> PathBuf {
+    prefix.with_file_name(format!(".{}{HOME_SUFFIX}", files::name_of(prefix)))
+}
+
+/// The one path that all spellings of a prefix share, as far as links go. The prefix itself is a
+/// link, which is not followed.
+pub fn resolve_prefix(prefix: &Path) -> PathBuf {
+    match (prefix.parent(), prefix.file_name()) {
+        (Some(parent), Some(name)) => files::resolve(parent).join(name),
+        _ => files::resolve(prefix),
+    }
+}
+
 fn check_apart(root: &Root, prefix: &Path) -> Result<()> {
     const HINT: &str = "keep --prefix and --root apart";
     let shown = prefix.display();
+    let real = resolve_prefix(prefix);
     ensure!(
-        !root.path().starts_with(prefix),
+        !root.path().starts_with(prefix) && !files::resolve(root.path()).starts_with(&real),
         diagnostic!("the prefix {shown} would hold the root").hint(HINT)
     );
     for area in Area::SWEPT.into_iter().chain(Area::CACHES) {
         ensure!(
-            !prefix.starts_with(root.area(area)),
+            !real.starts_with(files::resolve(&root.area(area))),
             diagnostic!("the prefix {shown} is in a folder of the root that rocbuild empties")
                 .hint(HINT)
         );

@@ -9,7 +9,7 @@ use crate::{
 use anyhow::Result;
 use fs_err as fs;
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 
@@ -36,10 +36,13 @@ impl Environment {
                 prefixes.insert(prefix);
             }
         }
-        prefixes
-            .iter()
-            .map(|prefix| Self::at(root, Some(prefix)))
-            .collect()
+        // Older releases listed an environment once for each spelling of its prefix.
+        let mut environments = BTreeMap::new();
+        for prefix in &prefixes {
+            let environment = Self::at(root, Some(prefix))?;
+            environments.insert(environment.prefix.clone(), environment);
+        }
+        Ok(environments.into_values().collect())
     }
 
     fn link_in(&self, root: &Root) -> PathBuf {

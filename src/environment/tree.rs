@@ -173,10 +173,10 @@ impl<'a> Contents<'a> {
 
     /// The paths that a user has added to the tree, or changed in it. An added folder is listed
     /// without its contents.
-    pub fn users_files(&self, tree: &Path) -> Result<Vec<PathBuf>> {
+    pub fn users_files(&self, tree: &Path, digests: &mut Digests) -> Result<Vec<PathBuf>> {
         let entries = self.entries();
         let mut paths = BTreeSet::from_iter(added_entries(tree, &entries)?);
-        for difference in compare::expected_entries(tree, &entries, &mut Digests::quick()) {
+        for difference in compare::expected_entries(tree, &entries, digests) {
             if difference.change == Change::Changed {
                 paths.insert(difference.path.into());
             }

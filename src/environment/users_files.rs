@@ -1,7 +1,12 @@
 //! What someone has added to a generation's tree, or changed in it, by hand.
 
 use super::{Environment, generation::Generation, tree::Contents};
-use crate::{diagnostic::event, files, store::Store, text::listed};
+use crate::{
+    diagnostic::event,
+    files,
+    store::{Store, compare::Digests},
+    text::listed,
+};
 use anyhow::Result;
 use fs_err as fs;
 use std::{
@@ -17,13 +22,14 @@ impl Environment {
         number: u32,
         generation: &Generation,
         store: Store,
+        digests: &mut Digests,
     ) -> Result<Vec<PathBuf>> {
         let tree = self.tree(number);
         if !tree.exists() {
             return Ok(Vec::new());
         }
         if let Ok(contents) = Contents::of(generation, store) {
-            return contents.users_files(&tree);
+            return contents.users_files(&tree, digests);
         }
         // The manifests cannot be read. All files from the store have one fixed time, so a file
         // with any other time may be a user's.
@@ -36,9 +42,15 @@ impl Environment {
         Ok(paths)
     }
 
-    pub(super) fn warn_of_hidden_files(&self, number: u32, generation: &Generation, store: Store) {
+    pub(super) fn warn_of_hidden_files(
+        &self,
+        number: u32,
+        generation: &Generation,
+        store: Store,
+        digests: &mut Digests,
+    ) {
         let paths = self
-            .users_files(number, generation, store)
+            .users_files(number, generation, store, digests)
             .unwrap_or_default();
         if !paths.is_empty() {
             event::warn(
@@ -52,8 +64,13 @@ impl Environment {
     }
 
     /// Saves a user's files in a folder beside the generation, which is about to be deleted.
-    pub(super) fn rescue_users_files(&self, number: u32, store: Store) -> Result<()> {
-        let paths = self.users_files(number, &self.generation(number)?, store)?;
+    pub(super) fn rescue_users_files(
+        &self,
+        number: u32,
+        store: Store,
+        digests: &mut Digests,
+    ) -> Result<()> {
+        let paths = self.users_files(number, &self.generation(number)?, store, digests)?;
         if paths.is_empty() {
             return Ok(());
         }

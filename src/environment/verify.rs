@@ -211,7 +211,8 @@ impl StoredGeneration {
         let fresh = self.environment.home.join("fresh");
         files::remove(&fresh)?;
         Contents::of(&generation, store)?.fill(&fresh, store)?;
-        self.environment.rescue_users_files(self.number, store)?;
+        self.environment
+            .rescue_users_files(self.number, store, &mut Digests::default())?;
         files::replace_tree(&fresh, &self.tree())
     }
 

@@ -1,8 +1,14 @@
 //! The one place that reads the process's environment.
 
+use super::own_environments::{EARLIER, OWN_MODULES, is_in_generation};
 use crate::{diagnostic::Diagnose, text};
 use anyhow::Result;
-use std::{collections::HashMap, ffi::OsString, path::PathBuf};
+use std::{
+    collections::HashMap,
+    env::{join_paths, split_paths},
+    ffi::OsString,
+    path::PathBuf,
+};
 
 #[derive(Clone)]
 #[cfg_attr(test, derive(Default))]
@@ -22,6 +28,32 @@ impl Machine {
         self.variables
             .get(&OsString::from(name))
             .filter(|value| !value.is_empty())
+    }
+
+    /// The machine as it would be with none of rocbuild's environments activated and none of its
+    /// modules loaded. Using an environment must not change what is planned.
+    pub fn without_own_environments(&self) -> Self {
+        let entries = |name: &str| self.variable(name).into_iter().flat_map(split_paths);
+        let mut machine = self.clone();
+        let mut set = |name: &str, entries: Vec<PathBuf>| {
+            let list = join_paths(entries).expect("the entries were split at each colon");
+            machine.variables.insert(name.into(), list);
+        };
+        let is_outside = |path: &PathBuf| !is_in_generation(path);
+        for name in ["PATH", "LD_LIBRARY_PATH"] {
+            set(name, entries(name).filter(is_outside).collect());
+        }
+        let earlier = format!("{EARLIER}ROCM_PATH");
+        let rocm = entries("ROCM_PATH")
+            .chain(entries(&earlier))
+            .find(is_outside);
+        set("ROCM_PATH", Vec::from_iter(rocm));
+        let is_foreign = |module: &PathBuf| entries(OWN_MODULES).all(|own| own != *module);
+        set(
+            "LOADEDMODULES",
+            entries("LOADEDMODULES").filter(is_foreign).collect(),
+        );
+        machine
     }
 
     /// How this process was started, without the passwords of URLs.

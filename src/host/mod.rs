@@ -8,6 +8,7 @@ pub mod loader;
 mod machine;
 pub mod memory;
 pub mod network;
+pub mod own_environments;
 pub mod packages;
 pub mod processes;
 pub mod rocm;

@@ -3,12 +3,14 @@
 use super::state::State;
 use crate::{
     config::lock::LockFile,
-    environment::diff::{self, Change, Description},
-    text::listed,
+    environment::{
+        diff::{self, Change, Description},
+        frozen::split_generation,
+    },
 };
 use anyhow::{Result, ensure};
 use serde::Serialize;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -35,25 +37,5 @@ fn describe(state: &State, path: &Path) -> Result<Description> {
     );
     let environment = state.environment(prefix.as_deref())?;
     let number = number.unwrap_or(environment.open()?.number);
-    let numbers = environment.numbers()?;
-    ensure!(
-        numbers.contains(&number),
-        diagnostic!(
-            "{} has no generation {number}",
-            environment.prefix.display()
-        )
-        .hint(format!("the generations are {}", listed(numbers)))
-    );
-    Description::of_generation(&environment.generation(number)?)
-}
-
-/// `PREFIX@N`. With no prefix, it is a generation of the default environment.
-fn split_generation(path: &Path) -> (Option<PathBuf>, Option<u32>) {
-    if !path.exists()
-        && let Some((prefix, number)) = path.to_str().and_then(|text| text.rsplit_once('@'))
-        && let Ok(number) = number.parse()
-    {
-        return ((!prefix.is_empty()).then(|| prefix.into()), Some(number));
-    }
-    (Some(path.to_owned()), None)
+    Description::of_generation(&environment.named_generation(number)?)
 }

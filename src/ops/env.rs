@@ -1,11 +1,14 @@
 //! The variables that put an environment to use.
 
-use super::{faulty, state::State};
+use super::{activated, faulty, state::State};
 use anyhow::Result;
 use std::path::Path;
 
-pub use crate::environment::generation::Activation as Report;
+pub use crate::environment::activation::Activation as Report;
 
 pub fn run(state: &State, prefix: Option<&Path>) -> Result<Report> {
-    faulty::open_environment(state, prefix)?.0.activation()
+    let (environment, _) = faulty::open_environment(state, prefix)?;
+    let activation = environment.activation()?;
+    activated::warn_of_hidden_libraries(state, &environment, &activation, None);
+    Ok(activation)
 }

@@ -1,6 +1,7 @@
 //! Operations: one for each verb. Each takes the `State`, or the `Inputs` if it plans, sends events
 //! while it works, and returns a `Report`, which is what `--json` prints.
 
+mod activated;
 mod active_plan;
 pub mod audit;
 pub mod bump;

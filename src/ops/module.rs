@@ -3,10 +3,12 @@
 use super::{faulty, state::State};
 use crate::{
     diagnostic::event,
-    export::modulefile::{self, Language},
+    environment::{frozen::split_generation, libraries::Libraries},
+    export::modulefile::{self, Language, Modulefile},
     files,
+    host::loader::{Loader, Search},
 };
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::Serialize;
 use std::path::{Path, PathBuf};
 
@@ -36,19 +38,38 @@ pub enum Made {
 }
 
 pub fn run(state: &State, options: &Options) -> Result<Report> {
-    let (environment, generation) = faulty::open_environment(state, options.prefix.as_deref())?;
-    let of_environment = state
-        .environment_name()
-        .filter(|_| options.prefix.is_none());
-    let given = options
-        .name
-        .clone()
-        .or(of_environment.map(|name| format!("rocm/{name}")));
-    let versioned_name = given
-        .is_none()
-        .then(|| modulefile::versioned_name(&generation));
-    let name = given.unwrap_or_else(|| modulefile::default_name(&generation));
-    let text = modulefile::render(options.language, &name, &generation, &environment.prefix);
+    let (prefix, number) = match &options.prefix {
+        Some(path) => split_generation(path),
+        None => (None, None),
+    };
+    let of_environment = state.environment_name().filter(|_| prefix.is_none());
+    let mut environment = state.environment(prefix.as_deref())?;
+    if let Some(number) = number {
+        environment = environment.freeze(number, state.store()?)?;
+    }
+    let (environment, generation) = faulty::open_environment(state, Some(&environment.prefix))?;
+    let of_environment = of_environment.map(|name| format!("rocm/{name}"));
+    let (name, versioned_name) = match (&options.name, generation.frozen_from, of_environment) {
+        (Some(name), ..) => (name.clone(), None),
+        (None, Some(number), name) => {
+            let name = name.unwrap_or_else(|| modulefile::versioned_name(&generation));
+            (format!("{name}-gen{number}"), None)
+        }
+        (None, None, Some(name)) => (name, None),
+        (None, None, None) => (
+            modulefile::default_name(&generation),
+            Some(modulefile::versioned_name(&generation)),
+        ),
+    };
+    let search = Search::new(&state.machine, Loader::of_host());
+    let text = Modulefile {
+        language: options.language,
+        name: &name,
+        generation: &generation,
+        prefix: &environment.prefix,
+        libraries: &Libraries::of(&environment.prefix, &search),
+    }
+    .render();
     let Some(folder) = &options.out else {
         return Ok(Report {
             name,
@@ -57,6 +78,9 @@ pub fn run(state: &State, options: &Options) -> Result<Report> {
         });
     };
     let path_of = |name: &str| folder.join(format!("{name}{}", options.language.extension()));
+    for name in versioned_name.iter().chain([&name]) {
+        ensure_no_generation_moves(&path_of(name), &text)?;
+    }
     files::write_atomically(&path_of(&name), &text)?;
     if let Some(versioned) = &versioned_name {
         files::write_atomically(&path_of(versioned), &text)?;
@@ -78,6 +102,21 @@ pub fn run(state: &State, options: &Options) -> Result<Report> {
     })
 }
 
+fn ensure_no_generation_moves(path: &Path, text: &str) -> Result<()> {
+    let old = std::fs::read_to_string(path).unwrap_or_default();
+    if let Some(prefix) = modulefile::frozen_prefix(&old) {
+        ensure!(
+            modulefile::frozen_prefix(text) == Some(prefix),
+            diagnostic!(
+                "{} is the module of {prefix}, and never moves",
+                path.display()
+            )
+            .hint("give this module another --name, or delete that file")
+        );
+    }
+    Ok(())
+}
+
 /// A prefix holds one release at a time, so an older module for it now loads this one.
 fn warn_of_outdated(written: &Path, text: &str, programs: &str) -> Result<()> {
     for path in files::children(written.parent().unwrap_or(written))? {
@@ -90,7 +129,7 @@ fn warn_of_outdated(written: &Path, text: &str, programs: &str) -> Result<()> {
                     "{} leads to the same prefix, and describes what that no longer holds",
                     path.display()
                 )
-                .hint("delete it; two releases need a --prefix each"),
+                .hint("delete it; two releases need a --prefix each, or modules of their generations: --prefix PREFIX@N"),
             );
         }
     }

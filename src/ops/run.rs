@@ -1,14 +1,12 @@
 //! Runs a command with an environment's variables.
 
-use super::{consumer, faulty, state::State};
-use crate::environment::Environment;
+use super::{activated, consumer, faulty, state::State};
 use anyhow::{Context, Result};
 use std::{
     convert::Infallible,
     ffi::{OsStr, OsString},
     os::unix::process::CommandExt,
     path::PathBuf,
-    process::Command,
 };
 
 pub struct Options {
@@ -23,7 +21,15 @@ pub struct Options {
 pub fn run(state: &State, options: &Options) -> Result<Infallible> {
     let (environment, _) = faulty::open_environment(state, options.prefix.as_deref())?;
     let program = &options.command[0];
-    let mut command = activated(state, &environment, program)?;
+    let mut activation = environment.activation()?;
+    match options.consumer {
+        // A consumer keeps its own copies of all that is not preloaded.
+        Some(_) => activation.leave_out_libraries(&environment.prefix),
+        None => {
+            activated::warn_of_hidden_libraries(state, &environment, &activation, Some(program))
+        }
+    }
+    let mut command = activated::command(state, &activation, program);
     command.args(&options.command[1..]);
     if let Some(path) = &options.consumer {
         let preloads = consumer::preloads(state, &environment, path)?;
@@ -32,24 +38,4 @@ pub fn run(state: &State, options: &Options) -> Result<Infallible> {
         command.env("LD_PRELOAD", entries.join(OsStr::new(":")));
     }
     Err(command.exec()).with_context(|| format!("cannot run {}", program.display()))
-}
-
-/// A command that will have the environment's variables.
-pub(super) fn activated(
-    state: &State,
-    environment: &Environment,
-    program: &OsStr,
-) -> Result<Command> {
-    let activation = environment.activation()?;
-    let mut command = Command::new(program);
-    command.envs(&activation.vars);
-    for (name, front) in &activation.paths {
-        let mut entries: Vec<OsString> = front.iter().map(OsString::from).collect();
-        match activation.vars.get(name) {
-            Some(value) => entries.push(value.into()),
-            None => entries.extend(state.machine.variable(name).cloned()),
-        }
-        command.env(name, entries.join(OsStr::new(":")));
-    }
-    Ok(command)
 }

@@ -1,6 +1,6 @@
 //! Runs the installed packages' tests on this machine, outside any sandbox.
 
-use super::{faulty, run::activated, state::State};
+use super::{activated, faulty, state::State};
 use crate::{
     diagnostic::{Diagnostic, Kind, event},
     environment::{Environment, generation::Generation, origins::Origins},
@@ -47,6 +47,7 @@ pub fn run(
     show: &dyn Fn(&str) -> Result<()>,
 ) -> Result<Report> {
     let (environment, generation) = faulty::open_environment(state, prefix)?;
+    activated::warn_of_hidden_libraries(state, &environment, &environment.activation()?, None);
     let catalog = state.catalog()?;
     let mut tests = Vec::new();
     for (name, member) in &generation.packages {
@@ -89,7 +90,7 @@ fn run_one(
         let path = files::inside(folder.path(), Path::new(name))?;
         files::write_atomically(&path, recipe.read_side_file("tests", name)?)?;
     }
-    let mut command = activated(state, environment, "bash".as_ref())?;
+    let mut command = activated::command(state, &environment.activation()?, "bash".as_ref());
     command
         .args(["-euo", "pipefail", "-c", &test.run])
         .current_dir(&folder)

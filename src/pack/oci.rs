@@ -4,7 +4,12 @@ use super::{
     base_image::{ARCHITECTURE, BaseImage},
     image_name::ImageName,
 };
-use crate::{digest::Digest, environment::generation::Activation, files, store::archive};
+use crate::{
+    digest::Digest,
+    environment::activation::{Activation, LIBRARY_PATH},
+    files,
+    store::archive,
+};
 use anyhow::{Context, Result};
 use flate2::write::GzEncoder;
 use fs_err as fs;
@@ -165,17 +170,17 @@ fn variables(base: Vec<String>, contents: &Contents) -> Vec<String> {
     for (name, value) in base.iter().filter_map(|line| line.split_once('=')) {
         variables.insert(name.into(), value.into());
     }
-    variables.extend(contents.activation.vars.clone());
-    let mut paths = contents.activation.paths.clone();
     if !contents.library_folders.is_empty() {
-        paths
-            .entry("LD_LIBRARY_PATH".into())
-            .or_default()
-            .extend(contents.library_folders.clone());
+        variables.insert(LIBRARY_PATH.into(), contents.library_folders.join(":"));
     }
-    for (name, mut entries) in paths {
-        entries.extend(variables.remove(&name));
-        variables.insert(name, entries.join(":"));
+    let earlier = |name: &str| {
+        variables
+            .get(name)
+            .filter(|it| !it.is_empty())
+            .map(Into::into)
+    };
+    for (name, value) in contents.activation.values(earlier) {
+        variables.insert(name, value.to_string_lossy().into_owned());
     }
     variables
         .iter()

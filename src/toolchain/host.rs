@@ -31,6 +31,7 @@ pub struct HostTools {
 impl HostTools {
     /// A tool on the user's PATH is taken if modules are loaded, or if the system has none.
     pub fn find(machine: &Machine) -> Self {
+        let machine = &machine.without_own_environments();
         let system = Self::default();
         let has_modules = machine.variable("LOADEDMODULES").is_some();
         let home = machine.variable("HOME").map(Path::new);

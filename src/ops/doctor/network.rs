@@ -8,7 +8,7 @@ use crate::{
         LIBRARY_FOLDERS, loader,
         network::{self, Adapter, AdapterKind},
     },
-    ops::{faulty, inputs::Inputs, run::activated, test::package_variables},
+    ops::{activated, faulty, inputs::Inputs, test::package_variables},
     text::listed,
 };
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -124,7 +124,9 @@ fn run(
     let kinds: Vec<_> = active.map(|adapter| adapter.kind.name()).collect();
 
     let mut command = match environment {
-        Some((environment, _)) => activated(inputs.state, environment, "/bin/sh".as_ref())?,
+        Some((environment, _)) => {
+            activated::command(inputs.state, &environment.activation()?, "/bin/sh".as_ref())
+        }
         None => Command::new("/bin/sh"),
     };
     // These names are common ones, and the caller's own values would mislead the script.

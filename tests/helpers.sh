@@ -3,6 +3,10 @@
 
 repository=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 
+# Debian's files come through apt alone. Set these to nothing to let the checks ask Debian's own servers too.
+export ROCBUILD_DEBIAN_ARCHIVE=${ROCBUILD_DEBIAN_ARCHIVE-file:///nonexistent}
+export ROCBUILD_DEBIAN_SNAPSHOTS=${ROCBUILD_DEBIAN_SNAPSHOTS-file:///nonexistent}
+
 # Prints what led to a failure. A script that keeps logs redefines this.
 show_logs() { :; }
 

@@ -167,7 +167,9 @@ impl Bump<'_> {
     }
 
     fn searches_debian(&self) -> bool {
-        self.only != Some(Origin::Upstream) && !self.fetcher.offline && self.fetcher.apt.is_set_up()
+        self.only != Some(Origin::Upstream)
+            && !self.fetcher.offline
+            && self.fetcher.debian.apt.is_set_up()
     }
 
     /// The new version can use upstream's archive alone, so a failed search of Debian is only a

@@ -1,6 +1,6 @@
 //! Reads a package's name and version from the name of its archive.
 
-use crate::source::{debian_index::without_repack_suffix, http};
+use crate::source::{debian::index::without_repack_suffix, http};
 use regex::Regex;
 
 const DEBIAN_FILE: &str =

@@ -41,7 +41,7 @@ pub fn in_debian(
         suites.insert(0, &model.suite);
     }
     for suite in suites {
-        for file in fetcher.apt.files(package, kind, suite)? {
+        for file in fetcher.debian.apt.files(package, kind, suite)? {
             if file.upstream_version() == version.as_str() && !file.is_component() {
                 let is_binary = matches!(kind, PackageKind::Binary);
                 return Ok(Some(DebianFile {

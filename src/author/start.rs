@@ -8,8 +8,7 @@ use crate::{
     recipe::{self, Version},
     source::{
         self, Fetcher,
-        debian::{PackageKind, SEARCHED_SUITES},
-        debian_index::IndexedFile,
+        debian::{PackageFile, PackageKind, SEARCHED_SUITES, index::IndexedFile},
         git,
     },
     text::{self, listed},
@@ -115,7 +114,13 @@ impl Start {
                 suite,
                 file,
             } => {
-                let archive = fetcher.debian(package, PackageKind::Source, suite, file.sha256)?;
+                let archive = fetcher.debian_file(&PackageFile {
+                    package,
+                    kind: PackageKind::Source,
+                    suite,
+                    version: file.upstream_version(),
+                    sha256: file.sha256,
+                })?;
                 let debian = [
                     ("source", package),
                     ("suite", suite),
@@ -152,13 +157,16 @@ fn in_debian(text: &str, version: Option<&Version>, fetcher: &Fetcher) -> Result
         diagnostic!("--offline was given, so Debian cannot be searched").kind(Kind::Fetch)
     );
     ensure!(
-        fetcher.apt.is_set_up(),
+        fetcher.debian.apt.is_set_up(),
         diagnostic!("this machine's apt is not set up for Debian")
             .hint("give the archive's URL or path")
     );
     let mut other_versions = String::new();
     for suite in &suites {
-        let files = fetcher.apt.files(package, PackageKind::Source, suite)?;
+        let files = fetcher
+            .debian
+            .apt
+            .files(package, PackageKind::Source, suite)?;
         for file in files.iter().filter(|file| !file.is_component()) {
             if version.is_some_and(|version| version.as_str() != file.upstream_version()) {
                 other_versions += &format!("\n{suite} has {}", file.upstream_version());

@@ -53,7 +53,7 @@ pub struct Globals {
     /// The least isolation that outputs may be built with [default: any]
     #[arg(long, value_name = "LEVEL")]
     isolation: Option<Isolation>,
-    /// Where sources with two origins come from
+    /// Where sources with two origins come from [default: debian]
     #[arg(long, value_name = "ORIGIN")]
     sources: Option<Origin>,
     /// Build on an installed ROCm, with the host's tools

@@ -26,7 +26,12 @@ pub use exported_files::ExportedFiles;
 pub use inputs::ExportInputs;
 pub use packaging::Only;
 
-use crate::{plan::Request, recipe::packaging::Ecosystem};
+use crate::{
+    diagnostic::event,
+    plan::{Package, Request},
+    recipe::{packaging::Ecosystem, schema::Status},
+    text::listed,
+};
 use anyhow::Result;
 
 pub fn generate(inputs: &ExportInputs, request: Request) -> Result<ExportedFiles> {
@@ -39,5 +44,17 @@ pub fn generate(inputs: &ExportInputs, request: Request) -> Result<ExportedFiles
     for package in export.written_packages() {
         export.source_files.add_fetched(package, &mut files)?;
     }
+    note_untested(&export.written_packages());
     Ok(files)
+}
+
+fn note_untested(packages: &[&Package]) {
+    let is_untested = |package: &&&Package| package.status == Some(Status::Untested);
+    let untested = Vec::from_iter(packages.iter().filter(is_untested));
+    if !untested.is_empty() {
+        event::note(format!(
+            "untested, since this project has never built them from these sources: {}",
+            listed(untested)
+        ));
+    }
 }

@@ -3,7 +3,7 @@
 use super::{active_plan::ActivePlan, inputs::Inputs};
 use crate::{
     builder::Checkout,
-    plan::{Plan, Request},
+    plan::Request,
     root::{Area, Root},
 };
 use anyhow::{Result, ensure};
@@ -58,19 +58,18 @@ pub fn run(inputs: &Inputs, options: &Options) -> Result<Report> {
         .environment(Some(options.prefix.as_ref().unwrap_or(&default_prefix)))?;
     ensure_outside(source, root, &environment.prefix)?;
 
-    let develop = |plan: &Plan| {
-        // A prefix that cannot be used should show now, not after the build.
-        environment.lock()?;
-        let id = plan.requested[0];
-        let outputs = inputs.builder()?.develop(plan, id, &checkout)?;
-        let changed = environment.install(inputs.state.store()?, plan, &outputs, None, false)?;
-        Ok(Report {
-            package: plan.package(id).to_string(),
-            prefix: environment.prefix.clone(),
-            generation: changed.number,
-        })
-    };
-    ActivePlan::begin(inputs, &options.request)?.run(develop)
+    let active = ActivePlan::begin(inputs, &options.request)?;
+    let plan = &active.plan;
+    // A prefix that cannot be used should show now, not after the build.
+    environment.lock()?;
+    let id = plan.requested[0];
+    let outputs = inputs.builder()?.develop(plan, id, &checkout)?;
+    let changed = environment.install(inputs.state.store()?, plan, &outputs, None, false)?;
+    Ok(Report {
+        package: plan.package(id).to_string(),
+        prefix: environment.prefix.clone(),
+        generation: changed.number,
+    })
 }
 
 /// Refuses a root or prefix inside the checkout, whether or not symbolic links are followed.

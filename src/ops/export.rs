@@ -86,8 +86,8 @@ fn compare_with_lock(inputs: &Inputs, request: &Request) -> Result<()> {
     Ok(())
 }
 
-/// The files are for other machines, so this machine's GPUs, toolchain and origin of sources count
-/// only if a flag asks.
+/// The files are for other machines, so this machine's GPUs and toolchain count only if a flag asks.
+/// Sources are upstream's by default, since that is what packagers build.
 fn for_other_machines(inputs: &Inputs) -> Config {
     let mut config = inputs.config.clone();
     if config.settings.gpu.is_none() && matches!(config.profile.gpu, GpuChoice::Auto) {

@@ -32,8 +32,8 @@ pub struct FetchedSource {
 }
 
 pub fn run(inputs: &Inputs, options: &Options) -> Result<Report> {
-    let mut active = ActivePlan::begin(inputs, &options.request)?;
-    let sources = active.run(|plan| fetch_sources(inputs, plan))?;
+    let active = ActivePlan::begin(inputs, &options.request)?;
+    let sources = fetch_sources(inputs, &active.plan)?;
     if options.toolchain {
         inputs.builder()?.install_toolchain()?;
     }

@@ -135,11 +135,11 @@ pub(super) fn install_all(
         destination.environment.lock()?;
     }
     let mut by_jobs = match &client {
-        Some(client) => build_through_slurm(client, &mut plans)?.into_iter(),
+        Some(client) => build_through_slurm(client, &plans)?.into_iter(),
         None => Vec::new().into_iter(),
     };
     let mut reports = Vec::new();
-    for (destination, active) in destinations.iter().zip(&mut plans) {
+    for (destination, active) in destinations.iter().zip(&plans) {
         let inputs = &destination.inputs;
         if let Some(name) = inputs
             .state
@@ -148,7 +148,7 @@ pub(super) fn install_all(
         {
             event::status(format!("environment {name}"));
         }
-        let mut realized = active.run(|plan| realize(inputs, plan, executor))?;
+        let mut realized = realize(inputs, &active.plan, executor)?;
         if let Some(earlier) = by_jobs.next() {
             realized.built.extend(earlier.built);
             realized.downloaded.extend(earlier.downloaded);
@@ -184,19 +184,16 @@ struct ByJobs {
 }
 
 /// The plans of one root are submitted together, so that they share their jobs.
-fn build_through_slurm(client: &Client, plans: &mut [ActivePlan]) -> Result<Vec<ByJobs>> {
+fn build_through_slurm(client: &Client, plans: &[ActivePlan]) -> Result<Vec<ByJobs>> {
     let mut outcomes = Vec::new();
-    for plans in
-        plans.chunk_by_mut(|a, b| a.inputs.state.settings.root == b.inputs.state.settings.root)
+    for plans in plans.chunk_by(|a, b| a.inputs.state.settings.root == b.inputs.state.settings.root)
     {
         let state = plans[0].inputs.state;
         let mut downloads = Vec::new();
-        for active in plans.iter_mut() {
-            let (state, builder) = (active.inputs.state, active.inputs.builder()?);
-            downloads.push(active.run(|plan| {
-                announce(state, &builder, plan)?;
-                slurm::fetch(&builder, plan)
-            })?);
+        for ActivePlan { inputs, plan, .. } in plans {
+            let builder = inputs.builder()?;
+            announce(inputs.state, &builder, plan)?;
+            downloads.push(slurm::fetch(&builder, plan)?);
         }
         let mut work = Vec::new();
         for ActivePlan {

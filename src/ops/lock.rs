@@ -6,14 +6,9 @@ use super::{
 };
 use crate::{
     config::lock::{LockFile, LockPolicy},
-    diagnostic::{Hint, event},
+    diagnostic::event,
     environment::diff::{self, Change, Description},
-    plan::{
-        Plan, Resolution,
-        package::{Location, Source},
-    },
-    source::debian,
-    text::listed,
+    plan::{Plan, Resolution},
 };
 use anyhow::Result;
 use serde::Serialize;
@@ -79,30 +74,5 @@ pub(super) fn write(inputs: &Inputs, plan: &Plan, is_of_project: bool) -> Result
     for change in &changes {
         event::status(format!("  {change}"));
     }
-    warn_of_expiry(inputs, plan);
     Ok(Report { lock, changes })
-}
-
-fn warn_of_expiry(inputs: &Inputs, plan: &Plan) {
-    let expires = |source: &Source| matches!(&source.location, Location::Debian { suite, .. } if debian::is_rolling(suite));
-    let packages = plan.nodes.iter().map(|node| &node.package);
-    let expiring: Vec<_> = packages
-        .filter(|package| package.sources.iter().any(expires))
-        .collect();
-    if expiring.is_empty() {
-        return;
-    }
-    let mirror = inputs
-        .config
-        .command("mirror create")
-        .switch("locked")
-        .flag("out", "DIR")
-        .without_choices();
-    event::warn(
-        diagnostic!(
-            "the sources of {} are from Debian's testing or unstable, whose files expire when a newer version arrives",
-            listed(expiring)
-        )
-        .hint(Hint::run("keep them: {}", mirror)),
-    );
 }

@@ -42,10 +42,8 @@ impl Report {
 }
 
 pub fn run(inputs: &Inputs, options: &Options) -> Result<Report> {
-    ActivePlan::begin(inputs, &options.request)?.run(|plan| build_twice(inputs, options, plan))
-}
-
-fn build_twice(inputs: &Inputs, options: &Options, plan: &Plan) -> Result<Report> {
+    let active = ActivePlan::begin(inputs, &options.request)?;
+    let plan = &active.plan;
     let builder = Builder {
         from_scratch: true,
         ..inputs.builder()?

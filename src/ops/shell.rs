@@ -1,7 +1,7 @@
 //! Opens a shell, or runs a command, in a package's build sandbox.
 
 use super::{active_plan::ActivePlan, inputs::Inputs};
-use crate::plan::{Plan, Request};
+use crate::plan::Request;
 use anyhow::Result;
 use std::process::ExitStatus;
 
@@ -14,13 +14,12 @@ pub struct Options {
 }
 
 pub fn run(inputs: &Inputs, options: &Options) -> Result<ExitStatus> {
-    let enter = |plan: &Plan| {
-        let id = plan
-            .find(&options.request.packages[0].name)
-            .unwrap_or(plan.requested[0]);
-        inputs
-            .builder()?
-            .shell(plan, id, options.fresh, &options.command)
-    };
-    ActivePlan::begin(inputs, &options.request)?.run(enter)
+    let active = ActivePlan::begin(inputs, &options.request)?;
+    let plan = &active.plan;
+    let id = plan
+        .find(&options.request.packages[0].name)
+        .unwrap_or(plan.requested[0]);
+    inputs
+        .builder()?
+        .shell(plan, id, options.fresh, &options.command)
 }

@@ -36,7 +36,8 @@ const WORK_LOCK: &str = "rocbuild.lck";
 /// The file that marks a folder as a root.
 #[derive(Default, Serialize, Deserialize)]
 struct Marker {
-    /// Where this root has been taking its sources from.
+    /// The origin of sources that rocbuild 0.1 chose for this root. The root keeps it, so that
+    /// nothing is built again.
     origin: Option<Origin>,
 }
 
@@ -93,15 +94,6 @@ impl Root {
 
     pub fn origin(&self) -> Result<Option<Origin>> {
         Ok(self.marker()?.origin)
-    }
-
-    pub fn remember_origin(&self, origin: Origin) -> Result<()> {
-        state::write(
-            &self.path.join(MARKER),
-            &Marker {
-                origin: Some(origin),
-            },
-        )
     }
 
     /// Makes the root writable by this process, and keeps `gc` out until the lock is dropped.

@@ -2,12 +2,12 @@
 
 use super::{
     archive,
-    debian::{Apt, PackageKind, Withdrawn},
+    debian::{Debian, PackageFile, PackageKind},
     downloads::Downloads,
     folder, git, http,
 };
 use crate::{
-    diagnostic::{Diagnose, Hint, Kind, event, find_cause, rocbuild},
+    diagnostic::{Diagnose, Hint, Kind, event, rocbuild},
     digest::Digest,
     files,
     host::Machine,
@@ -16,7 +16,7 @@ use crate::{
     root::{Root, state},
     text,
 };
-use anyhow::{Error, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::BTreeSet,
@@ -28,7 +28,7 @@ pub struct Fetcher<'a> {
     pub root: &'a Root,
     pub offline: bool,
     pub downloads: Downloads<'a>,
-    pub apt: Apt<'a>,
+    pub debian: Debian<'a>,
 }
 
 /// Each package, version and URL that a cached archive has been fetched for.
@@ -48,7 +48,7 @@ impl<'a> Fetcher<'a> {
             root,
             offline,
             downloads: Downloads::new(root, mirrors, offline)?,
-            apt: Apt::new(root, machine),
+            debian: Debian::new(root, machine)?,
         })
     }
 
@@ -63,36 +63,29 @@ impl<'a> Fetcher<'a> {
 
     /// A verified archive for one source.
     pub fn location(&self, package: &Package, location: &Location) -> Result<PathBuf> {
-        self.fetch(package, location).map_err(|error| {
-            let mut failure =
-                diagnostic!("cannot fetch {package} from {location}").kind(Kind::Fetch);
-            if Self::is_withdrawn(&error) && has_upstream_origin(package) {
-                failure = failure.hint("use `--sources upstream`, or a `--mirror`");
-            } else if Self::is_withdrawn(&error) {
-                failure = failure.hint(
-                    "it has no other origin: correct the recipe's `debian`, or use a `--mirror`",
-                );
-            }
-            failure.caused_by(error)
-        })
+        self.fetch(package, location)
+            .or_diagnose(|| diagnostic!("cannot fetch {package} from {location}").kind(Kind::Fetch))
     }
 
     fn fetch(&self, package: &Package, location: &Location) -> Result<PathBuf> {
         match location {
             Location::Url { url, sha256 } => self.release(package, url, *sha256),
             Location::Debian {
-                package,
+                package: name,
                 binary,
                 suite,
                 sha256,
-            } => {
-                let kind = if *binary {
+            } => self.debian_file(&PackageFile {
+                package: name,
+                kind: if *binary {
                     PackageKind::Binary
                 } else {
                     PackageKind::Source
-                };
-                self.debian(package, kind, suite, *sha256)
-            }
+                },
+                suite,
+                version: package.version.as_str(),
+                sha256: *sha256,
+            }),
             Location::Commit {
                 url,
                 commit,
@@ -128,20 +121,12 @@ impl<'a> Fetcher<'a> {
         }
     }
 
-    /// The file of a Debian package that has this digest.
-    pub fn debian(
-        &self,
-        package: &str,
-        kind: PackageKind,
-        suite: &str,
-        digest: Digest,
-    ) -> Result<PathBuf> {
-        if let Some(path) = self.held(digest, package)? {
+    pub fn debian_file(&self, file: &PackageFile) -> Result<PathBuf> {
+        if let Some(path) = self.held(file.sha256, file.package)? {
             return Ok(path);
         }
-        self.require_online(digest)?;
-        let download = |to: &Path| self.apt.download(package, kind, suite, digest, to);
-        self.downloads.add_with(digest, download)
+        self.require_online(file.sha256)?;
+        self.debian.download(&self.downloads, file)
     }
 
     /// Whatever is at `url`, or a mirror's file of that name, and its digest, for a recipe that is
@@ -189,11 +174,6 @@ impl<'a> Fetcher<'a> {
     /// The file with this digest, if the download cache or a mirror has it. `name` is a guess.
     pub fn held(&self, digest: Digest, name: &str) -> Result<Option<PathBuf>> {
         self.downloads.find(digest, name)
-    }
-
-    /// Whether `error` means that Debian has dropped a file.
-    pub fn is_withdrawn(error: &Error) -> bool {
-        find_cause::<Withdrawn>(error).is_some()
     }
 
     fn require_online(&self, digest: Digest) -> Result<()> {
@@ -275,15 +255,6 @@ impl<'a> Fetcher<'a> {
         }
         Ok(())
     }
-}
-
-/// Any version counts, since a profile may give upstream another.
-fn has_upstream_origin(package: &Package) -> bool {
-    let mut sources = package
-        .recipe
-        .iter()
-        .flat_map(|recipe| recipe.all_sources());
-    sources.any(|source| source.url.is_some() || source.git.is_some())
 }
 
 /// For a version whose digest was copied from another.

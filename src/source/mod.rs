@@ -2,7 +2,6 @@
 
 pub mod archive;
 pub mod debian;
-pub mod debian_index;
 mod downloads;
 mod fetch;
 pub mod folder;

@@ -1,6 +1,8 @@
-//! The real apt, against an archive on loopback.
+//! Debian's files: through the real apt, from the pool and from the snapshot service, all on loopback.
 
 use crate::support::*;
+use serde_json::json;
+use std::io::Write;
 
 fn orig() -> Vec<u8> {
     tar(&[("origin", "debian")])
@@ -55,76 +57,219 @@ fn a_debian_machine_prefers_debian_and_decides_without_the_network() {
     assert_eq!(world.read("p/origin"), "upstream");
 }
 
-#[test]
-fn a_withdrawn_file_moves_the_root_to_upstream_unless_debian_was_demanded() {
-    let server = archive();
-    let world = debian_machine(&server, &sha256(b"an older archive"));
-    world.run("install a --sources debian").fails(&[
-        "Debian no longer serves a",
-        &format!("forky has a_1.0.orig.tar.gz, sha256 {}", sha256(&orig())),
-    ]);
+fn xz(text: &str) -> Vec<u8> {
+    let mut writer = lzma_rust2::XzWriter::new(Vec::new(), Default::default()).unwrap();
+    writer.write_all(text.as_bytes()).unwrap();
+    writer.finish().unwrap()
+}
+
+/// Stands for a `.deb`. Sources are recognised by their content, so a tar will do.
+fn binary(revision: u8) -> Vec<u8> {
+    tar(&[("origin", &format!("revision {revision}"))])
+}
+
+/// Debian's archive, whose indexes list both files. The pool has them only if `has_files`.
+fn pool(has_files: bool) -> Server {
+    let sources = xz(&format!(
+        "Package: other\nVersion: 1-1\nDirectory: pool/main/o/other\nChecksums-Sha256:\n {} 1 other_1.orig.tar.gz\n\n\
+         Package: a\nVersion: 1.0+dfsg-1\nChecksums-Sha256:\n {} 1 a_1.0+dfsg.orig.tar.gz\nDirectory: pool/main/a/a\n",
+        sha256(b"other"),
+        sha256(&orig())
+    ));
+    let packages = xz(&format!(
+        "Package: libb\nVersion: 1.0-1\nFilename: pool/main/b/b/libb_1.0-1_amd64.deb\nSHA256: {}\n",
+        sha256(&binary(1))
+    ));
+    Server::new(move |url, _| match url {
+        "/debian/dists/forky/main/source/Sources.xz" => (200, sources.clone()),
+        "/debian/dists/forky/main/binary-amd64/Packages.xz" => (200, packages.clone()),
+        "/debian/pool/main/a/a/a_1.0+dfsg.orig.tar.gz" if has_files => (200, orig()),
+        "/debian/pool/main/b/b/libb_1.0-1_amd64.deb" if has_files => (200, binary(1)),
+        _ => (404, vec![]),
+    })
+}
+
+fn snapshots() -> Server {
+    let binary_revision = |version| json!({"name": "libb", "source": "b", "version": version, "binary_version": version});
+    let files = |files: &[(&str, &str)]| {
+        let info = files
+            .iter()
+            .map(|(hash, name)| (hash.to_string(), json!([{"name": name, "size": 1}])));
+        json!({"result": [], "fileinfo": serde_json::Map::from_iter(info)})
+    };
+    Server::new(move |url, _| {
+        let answer = match url {
+            "/mr/package/a/" => {
+                json!({"result": [{"version": "2.0-1"}, {"version": "1:1.0+dfsg-1"}]})
+            }
+            "/mr/package/a/1:1.0+dfsg-1/srcfiles?fileinfo=1" => files(&[
+                ("01", "a_1.0+dfsg-1.dsc"),
+                ("02", "a_1.0+dfsg-1.debian.tar.xz"),
+                ("03", "a_1.0+dfsg.orig.tar.gz"),
+            ]),
+            "/mr/binary/libb/" => {
+                json!({"result": (["2.0-1", "1.0-2", "1.0-1"].map(binary_revision))})
+            }
+            "/mr/package/b/1.0-2/binfiles/libb/1.0-2?fileinfo=1" => {
+                files(&[("04", "libb_1.0-2_amd64.deb")])
+            }
+            "/mr/package/b/1.0-1/binfiles/libb/1.0-1?fileinfo=1" => files(&[
+                ("05", "libb_1.0-1_arm64.deb"),
+                ("06", "libb_1.0-1_amd64.deb"),
+            ]),
+            "/file/03" => return (200, orig()),
+            "/file/04" => return (200, binary(2)),
+            "/file/06" => return (200, binary(1)),
+            _ => return (404, vec![]),
+        };
+        (200, answer.to_string().into())
+    })
+}
+
+/// A machine with no apt, and with recipes for a source package and a binary one.
+fn other_machine(pool: &Server, snapshots: &Server) -> World {
+    let mut world = World::new();
+    world.set("ROCBUILD_DEBIAN_ARCHIVE", format!("{}/debian", pool.url));
+    world.set("ROCBUILD_DEBIAN_SNAPSHOTS", &snapshots.url);
+    let upstream = world.archive(&tar(&[("origin", "upstream")]));
+    for (name, package, file) in [
+        ("a", "source = 'a'", orig()),
+        ("b", "binary = 'libb'", binary(1)),
+    ] {
+        let debian = format!(
+            "debian = {{ {package}, suite = 'forky', sha256 = '{}' }}",
+            sha256(&file)
+        );
+        let steps = script(&format!("cp origin $OUT/{name}"));
+        world.recipe_from(name, &format!("{{ {upstream}, {debian} }}"), &steps);
+    }
     world
-        .run("install a --prefix p")
-        .ok()
-        .says(&["no longer serves", "upstream's sources from now on"]);
-    assert_eq!(world.read("p/origin"), "upstream");
-    assert_eq!(world.plan("a"), ["a 1.0 reuse"]);
 }
 
 #[test]
-fn another_machine_takes_upstream() {
-    let world = debian_machine(&archive(), &sha256(&orig()));
-    world.write(
-        "apt/sources.list",
-        "deb http://127.0.0.1:9/ubuntu noble main\n",
+fn without_apt_the_files_come_from_the_pool() {
+    let (pool, snapshots) = (pool(true), snapshots());
+    let world = other_machine(&pool, &snapshots);
+    world.run("plan a b").ok();
+    world.run("install a b --offline").fails(&["--offline"]);
+    assert!(pool.requests().is_empty());
+    world.install("a b");
+    assert_eq!(
+        [world.read("p/a"), world.read("p/b")],
+        ["debian", "revision 1"]
     );
-    world.install("a");
-    assert_eq!(world.read("p/origin"), "upstream");
-    world
-        .run("install a --sources debian")
-        .fails(&["apt is not set up for Debian"]);
+    assert!(snapshots.requests().is_empty());
 }
 
 #[test]
-fn a_mirror_without_the_suite_moves_the_root_to_upstream() {
-    let server = Server::new(|_, _| (404, vec![]));
-    let world = debian_machine(&server, &sha256(&orig()));
+fn what_the_pool_lacks_comes_from_the_snapshot_service() {
+    for pool in [pool(false), Server::new(|_, _| (404, vec![]))] {
+        let snapshots = snapshots();
+        let world = other_machine(&pool, &snapshots);
+        world
+            .run("install a b --prefix p")
+            .ok()
+            .says(&["a came from Debian's snapshot service", "404"]);
+        assert_eq!(
+            [world.read("p/a"), world.read("p/b")],
+            ["debian", "revision 1"]
+        );
+        let mut downloaded = snapshots.requests();
+        downloaded.retain(|url| url.starts_with("/file/"));
+        downloaded.sort();
+        assert_eq!(downloaded, ["/file/03", "/file/04", "/file/06"]);
+    }
+}
+
+#[test]
+fn what_apt_cannot_deliver_comes_from_the_snapshot_service() {
+    let (archive, snapshots) = (Server::new(|_, _| (404, vec![])), snapshots());
+    let mut world = debian_machine(&archive, &sha256(&orig()));
+    world.set("ROCBUILD_DEBIAN_SNAPSHOTS", &snapshots.url);
     world
         .run("install a --prefix p")
         .ok()
         .says(&["has no `deb-src` index for forky"]);
-    assert_eq!(world.read("p/origin"), "upstream");
+    assert_eq!(world.read("p/origin"), "debian");
 }
 
 #[test]
-fn a_root_that_took_a_vendor_for_debian_recovers() {
-    let server = archive();
-    let world = debian_machine(&server, &sha256(&orig()));
-    world.run("fetch a").ok();
-    world.shell("chmod -R u+w root; rm -r root/downloads");
-    let url = &server.url;
-    let lines = format!(
-        "deb {url}/debian stable main\ndeb {url}/ubuntu noble main\ndeb {url}/ubuntu noble-updates main\n"
-    );
-    world.write("apt/sources.list", lines);
-    world.install("a");
-    assert_eq!(world.read("p/origin"), "upstream");
-}
-
-#[test]
-fn a_lock_warns_of_expiry_and_its_remedy_works() {
-    let server = archive();
-    let world = debian_machine(&server, &sha256(b"an older archive"));
-    world.run("lock a").ok().says(&[
-        "expire",
-        "`rocbuild mirror create --locked --out DIR --recipes recipes --toolchain host`",
+fn a_file_that_is_nowhere_is_never_replaced_by_another() {
+    let (archive, pool, snapshots) = (archive(), pool(true), snapshots());
+    let mut world = debian_machine(&archive, &sha256(b"an older archive"));
+    world.set("ROCBUILD_DEBIAN_ARCHIVE", format!("{}/debian", pool.url));
+    world.set("ROCBUILD_DEBIAN_SNAPSHOTS", &snapshots.url);
+    world.run("install a").fails(&[
+        &format!(
+            "apt: forky has a_1.0.orig.tar.gz, sha256 {}",
+            sha256(&orig())
+        ),
+        "Debian's archive: forky does not list the file",
+        "Debian's snapshot service: cannot fetch /file/03: the sha256 is wrong",
+        "`--sources upstream`",
     ]);
-    let relock = "lock --sources upstream --recipes recipes --toolchain host";
+    world.install("a --sources upstream");
+    assert_eq!(world.read("p/origin"), "upstream");
+}
+
+#[test]
+fn a_sign_in_page_in_place_of_either_service_is_named() {
+    let page = || Server::new(|_, _| (200, b"<html>Sign in</html>".into()));
+    let (pool, snapshots) = (page(), page());
+    let mut world = other_machine(&pool, &snapshots);
+    world.run("fetch a").fails(&[
+        "cannot read /debian/dists/forky/main/source/Sources.xz",
+        "cannot read /mr/package/a/",
+    ]);
+    world.set("ROCBUILD_DEBIAN_ARCHIVE", "a mirror");
     world
-        .run("install a --locked")
-        .fails(&[&format!("`rocbuild {relock}`")]);
-    world.run(relock).ok();
-    assert_eq!(world.install("a --locked"), ["a"]);
+        .run("fetch a")
+        .fails(&["ROCBUILD_DEBIAN_ARCHIVE is not a URL"]);
+}
+
+#[test]
+fn a_root_or_a_lock_that_has_chosen_upstream_keeps_it() {
+    let (pool, snapshots) = (pool(true), snapshots());
+    let world = other_machine(&pool, &snapshots);
+    world.run("lock a --sources upstream").ok();
+    world.install("a --locked");
+    assert_eq!(world.read("p/a"), "upstream");
+    world.write(
+        "root/rocbuild.json",
+        r#"{"format": 1, "origin": "upstream"}"#,
+    );
+    world.install("b");
+    assert_eq!(world.read("p/b"), "upstream");
+    assert!(pool.requests().is_empty());
+}
+
+#[test]
+fn the_default_stack_is_tested_on_every_host_and_an_export_says_when_it_is_not() {
+    let world = World::new();
+    let untested = |flags: &str| {
+        let plan = world
+            .run(&format!("plan rccl --gpu gfx90a --json {flags}"))
+            .json();
+        let packages = plan["packages"].as_array().unwrap();
+        packages
+            .iter()
+            .filter(|it| it["status"] == "untested")
+            .count()
+    };
+    assert_eq!(untested(""), 0);
+    assert_ne!(untested("--sources upstream"), 0);
+    world
+        .run("export rpm rocm-smi --out a")
+        .ok()
+        .says(&["untested", "rocm-smi 6.4.1"]);
+    let from_debian = world
+        .run("export rpm rocm-smi --out b --sources debian")
+        .ok();
+    assert!(
+        !from_debian.stderr.contains("untested"),
+        "{}",
+        from_debian.stderr
+    );
 }
 
 #[test]

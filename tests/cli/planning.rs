@@ -56,10 +56,10 @@ fn the_command_line_beats_later_profiles_which_beat_earlier_ones() {
     assert_eq!(world.plan("a --profile one.toml"), ["a 1.0 build"]);
     let both = "--profiles site --profile one.toml --profile two";
     assert_eq!(
-        world.plan(&format!("a {both} --sources debian")),
-        ["a 1.9 build"]
+        world.plan(&format!("a {both} --sources upstream")),
+        ["a 1.10 build"]
     );
-    assert_eq!(world.plan(&format!("a {both}")), ["a 1.10 build"]);
+    assert_eq!(world.plan(&format!("a {both}")), ["a 1.9 build"]);
     assert_eq!(world.plan(&format!("a@2 {both}")), ["a 2.0 build"]);
 }
 

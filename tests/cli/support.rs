@@ -155,6 +155,10 @@ impl World {
         ] {
             command.env(name, self.path(folder));
         }
+        // No test may reach Debian's own servers.
+        for service in ["ROCBUILD_DEBIAN_ARCHIVE", "ROCBUILD_DEBIAN_SNAPSHOTS"] {
+            command.env(service, "file:///nonexistent");
+        }
         command.envs(self.variables.iter().cloned());
         command
     }

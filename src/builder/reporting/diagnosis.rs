@@ -5,7 +5,6 @@ use crate::{
     builder::output::check::MissingLibrary,
     diagnostic::{BuildFailure, Diagnostic, Hint, Kind, find_cause, rocbuild},
     plan::{NodeId, Plan},
-    source::Fetcher,
 };
 use anyhow::Error;
 use regex::{Regex, RegexSet};
@@ -104,10 +103,6 @@ pub struct Diagnosis {
 
 pub fn explain(plan: &Plan, id: NodeId, log: &mut Log, error: Error) -> Diagnosis {
     let package = plan.package(id);
-    // The caller must be able to recognise this one, to try another origin.
-    if Fetcher::is_withdrawn(&error) {
-        return Diagnosis { error, cause: None };
-    }
     let mut diagnostic =
         diagnostic!("{package} failed in the {} phase", log.current_phase).kind(Kind::BuildFailed);
     diagnostic.failures.push(BuildFailure {

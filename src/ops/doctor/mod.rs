@@ -13,7 +13,6 @@ use crate::{
     plan,
     recipe::Origin,
     root::Root,
-    source::debian,
     text::listed,
     toolchain::{Toolchain, host::HostTools},
 };
@@ -210,13 +209,14 @@ fn host_tools(tools: &HostTools) -> Result<String> {
 }
 
 fn sources(inputs: &Inputs) -> Result<String> {
-    let origin = inputs.origin();
-    ensure!(
-        origin == Origin::Upstream || debian::archive_url(&inputs.state.machine).is_some(),
-        diagnostic!("from Debian, but apt is not set up for Debian")
-            .hint("use `--sources upstream`, or a `--mirror`")
-    );
-    Ok(format!("from {}", origin.name()))
+    Ok(match inputs.origin() {
+        Origin::Debian if inputs.state.fetcher()?.debian.apt.is_set_up() => {
+            "from Debian, through apt"
+        }
+        Origin::Debian => "from Debian, over HTTPS",
+        Origin::Upstream => "from upstream; `--sources debian` gives the files that were tested",
+    }
+    .into())
 }
 
 fn installed_rocm(inputs: &Inputs) -> Result<String> {

@@ -7,21 +7,10 @@ use crate::{
     host::{self, LIBRARY_FOLDERS, rocm::InstalledRocm},
     ops::state::State,
     plan::Fingerprints,
-    recipe::Origin,
-    source::debian,
     toolchain::ToolchainKind,
 };
 use anyhow::{Result, ensure};
 use std::{collections::BTreeMap, path::Path};
-
-/// The origin that the root remembers. Failing that, a machine whose apt reaches Debian takes Debian's.
-pub fn origin(state: &State) -> Origin {
-    let remembered = state.root().and_then(|root| root.origin()).ok().flatten();
-    remembered.unwrap_or_else(|| match debian::archive_url(&state.machine) {
-        Some(_) => Origin::Debian,
-        None => Origin::Upstream,
-    })
-}
 
 pub fn installed_rocm(state: &State, settings: &Settings) -> Result<Option<InstalledRocm>> {
     let Some(path) = &settings.rocm else {

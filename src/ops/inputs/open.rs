@@ -15,6 +15,7 @@ use crate::{
     ops::{faulty, state::State},
     plan::{self, HostFacts, Plan, Planner, Request, Resolution},
     recipe::Origin,
+    root::Root,
     toolchain::Toolchain,
 };
 use anyhow::Result;
@@ -106,10 +107,11 @@ impl<'a> Inputs<'a> {
         }
     }
 
-    /// Where sources with two origins come from.
+    /// Where sources with two origins come from. Debian's files are the ones that were tested.
     pub fn origin(&self) -> Origin {
-        let stated = self.config.stated_origin();
-        stated.unwrap_or_else(|| host_facts::origin(self.state))
+        let of_root = || self.state.root().and_then(Root::origin).ok().flatten();
+        let chosen = self.config.stated_origin().or_else(of_root);
+        chosen.unwrap_or(Origin::Debian)
     }
 
     /// The machine's GPUs, unless the configuration names the targets.

@@ -4,10 +4,7 @@ mod gather;
 
 use super::{active_plan::ActivePlan, inputs::Inputs};
 use crate::{
-    config::project::MIRROR_FOLDER,
-    diagnostic::Kind,
-    plan::{Plan, Request},
-    recipe::Origin,
+    config::project::MIRROR_FOLDER, diagnostic::Kind, plan::Request, recipe::Origin,
     text::address::Address,
 };
 use anyhow::{Result, bail};
@@ -31,10 +28,9 @@ pub fn run(inputs: &Inputs, options: &Options) -> Result<Report> {
         Some(folder) => folder.clone(),
         None => default_folder(inputs)?,
     };
-    let create = |plan: &Plan| gather::create(&inputs.builder()?, plan, &folder);
-    let mut active = ActivePlan::begin(inputs, &options.request)?;
+    let active = ActivePlan::begin(inputs, &options.request)?;
     fs_err::create_dir_all(&folder)?;
-    let files = active.run(create)?;
+    let files = gather::create(&inputs.builder()?, &active.plan, &folder)?;
     Ok(Report {
         files,
         origin: inputs.origin(),

@@ -27,7 +27,6 @@ use crate::{
     digest::key::OutputId,
     plan::{NodeId, NodeMap, Plan},
     recipe::Catalog,
-    source::Fetcher,
     store::Store,
     text::listed,
 };
@@ -380,7 +379,6 @@ impl<'a> Run<'a> {
             None => {
                 diagnostic!("{} failed, as shown above", listed(failed)).kind(Kind::BuildFailed)
             }
-            Some(error) if Fetcher::is_withdrawn(&error) => return Err(error),
             Some(error) => Diagnostic::of(&error),
         };
         summary.failures.extend(self.reported);

@@ -1,6 +1,9 @@
 //! Files of Debian packages, through apt with a private source list. It needs no privileges.
 
-use super::debian_index::{self, IndexedFile};
+use super::{
+    index::{self, IndexedFile},
+    package_file::{PackageFile, PackageKind},
+};
 use crate::{
     diagnostic::event::Task,
     digest::Digest,
@@ -9,10 +12,10 @@ use crate::{
     root::{Area, Root},
     text,
 };
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use fs_err as fs;
 use std::{
-    cell::RefCell,
+    cell::{OnceCell, RefCell},
     collections::HashSet,
     fmt,
     path::{Path, PathBuf},
@@ -31,48 +34,23 @@ const SUITES: [&str; 10] = [
     "unstable",
 ];
 
-/// The suites that drop a file as soon as a newer version takes its place.
-const ROLLING_SUITES: [&str; 6] = [
-    "forky",
-    "duke",
-    "testing",
-    "sid",
-    "unstable",
-    "experimental",
-];
-
-/// Where to look for a package whose suite is not named. A released suite keeps its files longest.
-pub const SEARCHED_SUITES: [&str; 4] = ["trixie", "forky", "sid", "bookworm"];
-
 /// How apt says that an archive answered, and lacks an index.
 const NOT_THERE: [&str; 3] = [" 404 ", "File not found", "does not have a Release file"];
 
-pub fn is_rolling(suite: &str) -> bool {
-    ROLLING_SUITES.contains(&suite)
-}
-
-/// This machine's Debian archives lack the file that a recipe names, and will not get it.
+/// The archive lacks a suite, or the suite's source packages.
 #[derive(Debug)]
-pub struct Withdrawn(String);
+struct NoIndex(String);
 
-impl fmt::Display for Withdrawn {
+impl fmt::Display for NoIndex {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.0)
     }
 }
 
-impl std::error::Error for Withdrawn {}
-
-#[derive(Clone, Copy)]
-pub enum PackageKind {
-    /// The `.orig` archives.
-    Source,
-    /// A `.deb`.
-    Binary,
-}
+impl std::error::Error for NoIndex {}
 
 /// The Debian archive that this machine's apt uses, if any. It reads only local files.
-pub fn archive_url(machine: &Machine) -> Option<String> {
+fn archive_url(machine: &Machine) -> Option<String> {
     let format = "$(REPO_URI) $(RELEASE) $(COMPONENT)";
     let args = ["indextargets", "--no-release-info", "--format", format];
     let listing = child::output(
@@ -116,6 +94,7 @@ fn pick_archive(listing: &str) -> Option<&str> {
 pub struct Apt<'a> {
     root: &'a Root,
     machine: &'a Machine,
+    archive: OnceCell<Option<String>>,
     updated: RefCell<HashSet<PathBuf>>,
 }
 
@@ -124,34 +103,28 @@ impl<'a> Apt<'a> {
         Self {
             root,
             machine,
+            archive: OnceCell::new(),
             updated: RefCell::default(),
         }
     }
 
-    pub fn download(
-        &self,
-        package: &str,
-        kind: PackageKind,
-        suite: &str,
-        digest: Digest,
-        to: &Path,
-    ) -> Result<()> {
+    pub fn download(&self, wanted: &PackageFile, to: &Path) -> Result<()> {
+        let PackageFile {
+            package,
+            kind,
+            suite,
+            sha256: digest,
+            ..
+        } = *wanted;
         let _lock = self.root.lock_item("apt", "another process's apt")?;
         let _task = Task::start(format!("downloading {package} from Debian {suite}"));
         let state = self.update(kind, suite)?;
         let files = indexed_files(&state, package, kind)?;
-        let mut message =
-            format!("Debian no longer serves {package} with sha256 {digest} in {suite}");
         let Some(file) = files.iter().find(|file| file.sha256 == digest) else {
-            if files.is_empty() {
-                message += &format!("\n{suite} has no package of that name");
-            }
-            for file in &files {
-                message += &format!("\n{suite} has {file}");
-            }
-            return Err(Withdrawn(message).into());
+            ensure!(!files.is_empty(), "{suite} has no package of that name");
+            let others = Vec::from_iter(files.iter().map(ToString::to_string));
+            bail!("{suite} has {}", others.join("; "));
         };
-        let withdrawn = Withdrawn(message);
 
         let scratch = self.root.scratch()?;
         let wanted = format!("{package}={}", file.package_version);
@@ -174,10 +147,8 @@ impl<'a> Apt<'a> {
                 return Ok(());
             }
         }
-        match outcome {
-            Err(error) if !error.to_string().contains(" 404 ") => Err(error),
-            _ => Err(withdrawn.into()),
-        }
+        outcome?;
+        bail!("apt-get did not deliver {}", file.name)
     }
 
     /// The files that a suite lists for a package; none if the archive lacks the suite.
@@ -186,13 +157,19 @@ impl<'a> Apt<'a> {
         let _task = Task::start(format!("looking for {package} in Debian {suite}"));
         match self.update(kind, suite) {
             Ok(state) => indexed_files(&state, package, kind),
-            Err(error) if error.is::<Withdrawn>() => Ok(Vec::new()),
+            Err(error) if error.is::<NoIndex>() => Ok(Vec::new()),
             Err(error) => Err(error),
         }
     }
 
     pub fn is_set_up(&self) -> bool {
-        archive_url(self.machine).is_some()
+        self.archive().is_some()
+    }
+
+    fn archive(&self) -> Option<&str> {
+        self.archive
+            .get_or_init(|| archive_url(self.machine))
+            .as_deref()
     }
 
     /// Fetches one index, once in each run, and returns the folder of its state.
@@ -210,11 +187,9 @@ impl<'a> Apt<'a> {
         if self.updated.borrow().contains(&state) {
             return Ok(state);
         }
-        let Some(archive) = archive_url(self.machine) else {
-            bail!(Withdrawn(
-                "this machine's apt is not set up for Debian".into()
-            ));
-        };
+        let archive = self
+            .archive()
+            .context("this machine's apt is not set up for Debian")?;
         for folder in ["lists/partial", "cache/archives/partial", "empty"] {
             fs::create_dir_all(state.join(folder))?;
         }
@@ -240,8 +215,8 @@ impl<'a> Apt<'a> {
             if !NOT_THERE.iter().any(|sign| message.contains(sign)) {
                 return Err(error);
             }
-            let archive = text::without_passwords(&archive);
-            bail!(Withdrawn(format!(
+            let archive = text::without_passwords(archive);
+            bail!(NoIndex(format!(
                 "{archive} has no `{list_type}` index for {suite}"
             )));
         }
@@ -260,7 +235,7 @@ fn indexed_files(state: &Path, package: &str, kind: PackageKind) -> Result<Vec<I
         .stderr_null()
         .unchecked()
         .read()?;
-    let mut files = debian_index::parse(&records);
+    let mut files = index::parse(&records);
     // Several revisions of a package share one archive.
     let mut seen = HashSet::new();
     files.retain(|file| seen.insert(file.sha256));
@@ -300,18 +275,6 @@ fn apt(program: &str, state: &Path, args: &[&str]) -> duct::Expression {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_withdrawal_is_recognised_below_any_wrapping() {
-        let cause = Withdrawn("fmt".into());
-        let error = diagnostic!("cannot fetch")
-            .caused_by(cause)
-            .context("while installing");
-        assert!(crate::source::Fetcher::is_withdrawn(&error));
-        assert!(!crate::source::Fetcher::is_withdrawn(&anyhow::anyhow!(
-            "other"
-        )));
-    }
 
     #[test]
     fn vendors_are_not_taken_for_debian() {

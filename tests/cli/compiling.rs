@@ -18,20 +18,21 @@ int main(int count, char **arguments, char **variables) {
 
 /// The output is the preprocessed source. With `together`, a pass ends only once both have started.
 const COMPILER: &str = r#"#!/bin/sh
-action=$2 target=$3 out=$5
+action=$2 target=${3#-D} out=$5
 for word; do [ "$last" = -dependency-file ] && depfile=$word; last=$word; done
 preprocess() { cc -E -P -x c -Ifirst -Isecond -DTARGET=$target -MD -MF "$depfile" k.hip; }
 if [ $action = -Eonly ]; then preprocess > /dev/null; exit; fi
 touch $target.started; echo "warning for $target" >&2
 if test -e together; then until test -e one.started -a -e two.started; do sleep 0.05; done; fi
 if test -e alone; then mkdir busy && sleep 0.1 && rmdir busy || exit; fi
-preprocess > $out"#;
+preprocess > $out
+if test -e blob; then cat blob >> $out; fi"#;
 
 const BUILD: &str = r#"cc driver.c -o driver
 export JOBS=-j8 one=$(mktemp) two=$(mktemp)
 ./driver <<END
-./compiler -cc1 -emit-obj one -o $one -dependency-file k.d -x hip k.hip
-./compiler -cc1 -emit-obj two -o $two -dependency-file k.d -x hip k.hip
+./compiler -cc1 -emit-obj -Done -o $one -dependency-file k.d -x hip k.hip
+./compiler -cc1 -emit-obj -Dtwo -o $two $MORE -dependency-file k.d -x hip k.hip
 ./bundle $one $two
 END
 grep -q /value.h k.d
@@ -100,6 +101,88 @@ fn passes_run_together_and_are_cached_by_all_that_they_read() {
     let second = world.shell("cat root/logs/.second/a/*");
     assert_has(&second, &compiled[..1]);
     assert!(!second.contains("from the cache"), "{second}");
+}
+
+#[test]
+fn a_damaged_entry_is_compiled_again_and_replaced() {
+    let world = World::new();
+    for (number, (damage, cached)) in [
+        ("true", "0 of 2"),
+        ("sed -i 's/one 1/one 7/' root/links/a/*", "1 of 2"),
+        ("truncate -s -1 root/links/a/*", "0 of 2"),
+        ("true", "2 of 2"),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        world.shell(damage);
+        write_recipe(&world, &[VALUE], &format!(": {number}"), "");
+        world.install("a");
+        assert_eq!(world.read("p/a"), "one 1\ntwo 1\n");
+        world.run("log a").prints(&[cached]);
+    }
+}
+
+#[test]
+fn a_pass_that_reads_an_unlisted_file_is_not_cached() {
+    let world = World::new();
+    for blob in ["A", "B"] {
+        write_recipe(&world, &[VALUE, ("blob", blob)], "", "");
+        world.install("a");
+        assert_eq!(world.read("p/a"), format!("one 1\n{blob}two 1\n{blob}"));
+        world.run("log a").prints(&["not cached: blob is read"]);
+    }
+}
+
+#[test]
+fn a_pass_with_an_unknown_option_is_left_to_clang() {
+    let world = World::new();
+    for number in 0..2 {
+        write_recipe(&world, &[VALUE], &format!("MORE=-fnew; : {number}"), "");
+        world.install("a");
+    }
+    world.run("log a").prints(&[
+        "\ncompiled: two.started\n",
+        "the option -fnew is unknown",
+        "1 of 1 HIP compiles",
+    ]);
+}
+
+/// Its output is its last argument, and the file that this names after `INPUT`.
+const LINKER: &str = r#"#!/bin/sh
+for word; do [ "$last" = -o ] && out=$word; last=$word; done
+echo 'a warning of the linker' >&2
+read -r first named < $last
+cat $last $named > $out"#;
+
+#[test]
+fn a_link_is_cached_only_if_its_arguments_name_all_that_it_reads() {
+    let world = World::new();
+    let build = r#"cc driver.c -o driver; mv bundle clang-offload-bundler; out=$(mktemp)
+printf '%s\n' "$COMPILER_PATH/lld -shared -o $out object" "$COMPILER_PATH/clang-offload-bundler $out" |
+  ./driver --hip-link -fgpu-rdc
+cp bundled $OUT/a"#;
+    for (object, other, expected, said) in [
+        ("code", "1", "code", "0 of 1 device links"),
+        ("code", "2", "code", "1 of 1 device links"),
+        ("INPUT other\n", "3", "INPUT other\n3", "other is read"),
+        ("INPUT other\n", "4", "INPUT other\n4", "other is read"),
+    ] {
+        let files = [
+            ("driver.c", DRIVER),
+            ("lld", LINKER),
+            ("bundle", "#!/bin/sh\ncat \"$@\" > bundled"),
+            ("object", object),
+            ("other", other),
+        ];
+        let build = script(&format!("{build}\nTARGETS=gfx90a{BUNDLER}"));
+        world.recipe("a", &files, &format!("{build}\n[gpu]"));
+        world.install("a");
+        assert_eq!(world.read("p/a"), expected);
+        world
+            .run("log a")
+            .prints(&[said, "\na warning of the linker\n"]);
+    }
 }
 
 #[test]

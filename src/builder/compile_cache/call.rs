@@ -5,7 +5,10 @@ use super::{
     context::{JobContext, Relay},
     driver::Driver,
     job::Job,
+    link,
+    options::Options,
     queue::CallQueue,
+    tally,
     tool::ClangTool,
 };
 use crate::host::Machine;
@@ -31,20 +34,26 @@ pub fn handle_call(tool: ClangTool, arguments: &[OsString], relay: Relay) -> Res
     let queue = CallQueue::of_driver(context.queues, &driver.identity);
     // With AMD's `-parallel-jobs`, another call may be running the jobs that this one needs.
     let turn = queue.lock()?;
-    let is_compile = compile_key::is_cacheable(&job);
-    let feeds_a_later_job = job.output().is_some_and(|path| driver.is_temporary(path));
-    let may_wait = match tool {
-        ClangTool::Linker => {
-            driver.bundles_device_links() || (feeds_a_later_job && !queue.is_empty())
-        }
-        _ => is_compile && feeds_a_later_job,
-    };
-    if may_wait {
+    let output = job.output();
+    let feeds_a_later_job = output.is_some_and(|path| driver.is_temporary(path));
+    let is_compile = compile_key::compiles_hip_file(&job);
+    let is_device_link = tool == ClangTool::Linker
+        && (output.is_some_and(|path| driver.bundles_device_link(path))
+            || (feeds_a_later_job && !queue.is_empty()));
+    let is_understood = (is_compile || is_device_link)
+        && Options::of(&job)
+            .inspect_err(|reason| tally::note_uncached(context.queues, reason))
+            .is_ok();
+    if is_understood && (is_device_link || feeds_a_later_job) {
         return queue.push(&job);
     }
     batch::run(&context, &queue.take_all()?)?;
     drop(turn);
-    if is_compile {
+    if is_device_link {
+        // It is not cached, but it must wait for its share of the memory.
+        return link::run(&context, &job);
+    }
+    if is_understood {
         return compile::run(&context, &job, true);
     }
     Err(job.replace_process(context.preload))

@@ -4,23 +4,33 @@
 //! command that the cache has never seen simply runs. For a command that it has seen, the
 //! preprocessor first lists the files anew, which also notices a new header that hides an old one.
 
-use super::{compile_key, context::JobContext, depfile, job::Job, tally::Event, tool_digest};
+use super::{
+    compile_key,
+    context::JobContext,
+    depfile,
+    job::Job,
+    options::Options,
+    reads::WatchedRun,
+    tally::{self, Event},
+    tool_digest,
+};
 use crate::digest::Digest;
-use anyhow::{Context, Result};
-use fs_err::{self as fs, File};
+use anyhow::{Context, Result, ensure};
+use fs_err as fs;
 use std::{
-    io::{self, Read},
-    path::Path,
+    path::{Path, PathBuf},
     time::SystemTime,
 };
 
 pub fn run(context: &JobContext, job: &Job, writes_depfile: bool) -> Result<()> {
     let compiler = tool_digest::of(&job.program, context.queues)?;
     let listing = tempfile::NamedTempFile::new_in(context.queues)?.into_temp_path();
+    let options = Options::of(job)?;
     let compile = Compile {
         context,
         job: listing_inputs(job, &listing),
-        command: compile_key::of_command(compiler, job)?,
+        command: compile_key::of_command(compiler, &options)?,
+        options,
         output: job.output().context("the compile has no output")?,
         listing: &listing,
         // By the clock that stamps files.
@@ -44,7 +54,7 @@ pub fn run(context: &JobContext, job: &Job, writes_depfile: bool) -> Result<()> 
 
 fn preprocess(context: &JobContext, job: &Job) -> Result<()> {
     let scan = compile_key::preprocessing_only(job);
-    scan.ensure_success(scan.capture(context.preload)?.status)
+    scan.ensure_success(scan.capture(&[("LD_PRELOAD", context.preload)])?.status)
 }
 
 /// The same job, which also writes the names of all the files that it reads to `listing`.
@@ -65,46 +75,44 @@ fn listing_inputs(job: &Job, listing: &Path) -> Job {
 struct Compile<'a> {
     context: &'a JobContext<'a>,
     job: Job,
+    options: Options<'a>,
     command: Digest,
     output: &'a Path,
     listing: &'a Path,
     started: SystemTime,
 }
 
-/// An entry holds the length of the messages, the messages and the output. Configure checks read messages.
 impl Compile<'_> {
     fn restore(&self) -> Result<()> {
         let cache = &self.context.cache;
-        cache.open(self.command)?;
+        ensure!(cache.is_marked(self.command), "the command is new");
         preprocess(self.context, &self.job)?;
-        let mut entry = cache.open(self.key()?)?;
-        let mut length = [0; 8];
-        entry.read_exact(&mut length)?;
-        let mut messages = Vec::new();
-        let length = u64::from_le_bytes(length);
-        (&mut entry).take(length).read_to_end(&mut messages)?;
-        io::copy(&mut entry, &mut File::create(self.output)?)?;
+        let key = compile_key::with_inputs(self.command, &self.inputs()?, self.started)?;
+        let messages = cache.restore(key, self.output)?;
         Ok((self.context.relay)(&[], &messages)?)
     }
 
     fn run(&self) -> Result<()> {
-        let finished = self.job.run(self.context)?;
-        if finished.stdout.is_empty() {
-            // The compile has succeeded, even if it has no key or the cache has no room.
-            let _ = self.save(&finished.stderr);
+        let finished = WatchedRun::of(self.context, &self.job)?;
+        // The compile has succeeded, even if it has no key or the cache has no room.
+        if let Err(reason) = self.save(&finished) {
+            tally::note_uncached(self.context.queues, &reason);
         }
         Ok(())
     }
 
-    fn save(&self, messages: &[u8]) -> Result<()> {
-        let length = (messages.len() as u64).to_le_bytes();
-        let entry = length.chain(messages).chain(File::open(self.output)?);
-        self.context.cache.save(self.key()?, entry)?;
-        self.context.cache.mark(self.command)
+    fn save(&self, finished: &WatchedRun) -> Result<()> {
+        ensure!(finished.stdout.is_empty(), "the compiler printed a report");
+        let inputs = self.inputs()?;
+        let named = self.options.files().chain([&*self.job.program]);
+        finished.ensure_read_only(named.chain(inputs.iter().map(PathBuf::as_path)))?;
+        let key = compile_key::with_inputs(self.command, &inputs, self.started)?;
+        let cache = &self.context.cache;
+        cache.save(key, &finished.stderr, self.output)?;
+        cache.mark(self.command)
     }
 
-    fn key(&self) -> Result<Digest> {
-        let inputs = depfile::prerequisites(&fs::read(self.listing)?);
-        compile_key::with_inputs(self.command, &inputs, self.started)
+    fn inputs(&self) -> Result<Vec<PathBuf>> {
+        Ok(depfile::prerequisites(&fs::read(self.listing)?))
     }
 }

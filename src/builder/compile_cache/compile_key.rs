@@ -1,13 +1,15 @@
 //! The cache key of a compile: the compiler, its options and the content of all that it reads.
 
 use super::{
-    depfile,
-    job::{Job, option_value},
+    job::Job,
+    options::{Options, add, is_plain_file},
+    reads::file_id,
 };
 use crate::digest::{Digest, Hasher};
 use anyhow::{Result, ensure};
 use fs_err as fs;
 use std::{
+    collections::HashMap,
     env,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
@@ -16,41 +18,8 @@ use std::{
 
 const ACTIONS: [&str; 2] = ["-emit-obj", "-emit-llvm-bc"];
 
-/// The starts of options that write a second file, read one that no depfile lists, or change the depfile's form.
-const UNCACHEABLE: [&str; 23] = [
-    "@",
-    "-MG",
-    "-MV",
-    "-coverage-",
-    "-dependency-dot",
-    "-diagnostic-log-file",
-    "-fmodule",
-    "-fpass-plugin",
-    "-fprebuilt-module",
-    "-fprofile",
-    "-fthin-link-bitcode",
-    "-ftime-",
-    "-header-include",
-    "-include-pch",
-    "-ivfsoverlay",
-    "-load",
-    "-opt-record",
-    "-save-temps",
-    "-serialize-diagnostic",
-    "-split-dwarf",
-    "-stack-usage-file",
-    "-stats-file",
-    "-vfsoverlay",
-];
-
-/// Whether the job compiles one HIP source file to one output file.
-pub fn is_cacheable(job: &Job) -> bool {
-    let is_uncacheable = |argument: &[u8]| {
-        let mut starts = UNCACHEABLE.iter();
-        argument == b"-"
-            || may_assemble_a_file(argument)
-            || starts.any(|start| argument.starts_with(start.as_bytes()))
-    };
+/// Whether the job compiles a HIP source file to an output file.
+pub fn compiles_hip_file(job: &Job) -> bool {
     let source = job.arguments.last().map(Path::new);
     job.is_compile()
         && job.value_of("-x").is_some_and(|language| language == "hip")
@@ -59,26 +28,6 @@ pub fn is_cacheable(job: &Job) -> bool {
         && job
             .output()
             .is_some_and(|path| path.is_file() || !path.exists())
-        && !job
-            .arguments
-            .iter()
-            .any(|argument| is_uncacheable(argument.as_bytes()))
-}
-
-/// Whether `path` is a file, and no name for standard input, which a queued job would not get.
-fn is_plain_file(path: &Path) -> bool {
-    path.is_file()
-        && !["/dev/stdin", "/dev/fd", "/proc"]
-            .iter()
-            .any(|start| path.starts_with(start))
-}
-
-/// The assembler reads files that no depfile lists.
-fn may_assemble_a_file(text: &[u8]) -> bool {
-    let ends_word = |at: usize| matches!(text.get(at), Some(b' ' | b'\t' | b'\\' | b'"'));
-    [".incbin", ".include"].iter().any(|directive| {
-        memchr::memmem::find_iter(text, directive).any(|at| ends_word(at + directive.len()))
-    })
 }
 
 /// The same job, which stops after the preprocessor and writes only its depfile.
@@ -92,58 +41,35 @@ pub fn preprocessing_only(job: &Job) -> Job {
     job
 }
 
-/// Covers the files that options name, such as device libraries, but not the source or its headers.
-/// Clang gives its temporary files random names, so those are left out.
-pub fn of_command(compiler: Digest, job: &Job) -> Result<Digest> {
+/// Covers the source and the files that options name, such as device libraries, but no header.
+pub fn of_command(compiler: Digest, options: &Options) -> Result<Digest> {
     let mut hasher = Hasher::default();
-    add(&mut hasher, compiler.bytes());
+    add(&mut hasher, options.digest(compiler)?.bytes());
     add(&mut hasher, env::current_dir()?.as_os_str().as_bytes());
-    for (number, pair) in job.arguments.windows(2).enumerate() {
-        let (option, argument) = (pair[0].to_str().unwrap_or_default(), &pair[1]);
-        if matches!(option, "-o" | depfile::OPTION | "-MT") {
-            continue;
-        }
-        let path = Path::new(option_value(argument).unwrap_or(argument));
-        let is_embedded = option == "-fcuda-include-gpubinary"
-            || argument.as_bytes().starts_with(b"-fembed-offload-object=");
-        if !is_embedded {
-            add(&mut hasher, argument.as_bytes());
-        }
-        let is_source = number + 2 == job.arguments.len() || option == "-main-file-name";
-        if is_embedded || (path.is_file() && !is_source) {
-            add(&mut hasher, Digest::of_file(path)?.bytes());
-        }
-    }
     Ok(hasher.finish())
 }
 
-/// The whole key. Fails if an input has changed since the compile `started`, or may make the
-/// assembler read a file that is not listed.
+/// The whole key. Fails if an input has changed since the compile `started`.
 pub fn with_inputs(command: Digest, inputs: &[PathBuf], started: SystemTime) -> Result<Digest> {
     ensure!(!inputs.is_empty(), "the compiler listed no input");
     let mut hasher = Hasher::default();
     add(&mut hasher, command.bytes());
+    let mut first_names = HashMap::new();
     for path in inputs {
+        ensure!(is_plain_file(path), "{} is no file", path.display());
         let content = fs::read(path)?;
-        let name = path.display();
         ensure!(
             fs::metadata(path)?.modified()? < started,
-            "{name} has just changed"
-        );
-        ensure!(
-            !may_assemble_a_file(&content),
-            "{name} may make the assembler read a file"
+            "{} has just changed",
+            path.display()
         );
         add(&mut hasher, path.as_os_str().as_bytes());
         add(&mut hasher, &content);
+        // `#pragma once` skips a link to a file that was read, but not a copy of that file.
+        let first_name = first_names.entry(file_id(path)?).or_insert(path);
+        add(&mut hasher, first_name.as_os_str().as_bytes());
     }
     Ok(hasher.finish())
-}
-
-/// Each part goes in with its length, so that no two lists of parts give the same bytes.
-pub fn add(hasher: &mut Hasher, bytes: &[u8]) {
-    hasher.update(&(bytes.len() as u64).to_le_bytes());
-    hasher.update(bytes);
 }
 
 #[cfg(test)]
@@ -151,84 +77,38 @@ mod tests {
     use super::*;
     use std::time::Duration;
 
-    /// `%` is a folder with the files `k.hip`, `lib.bc`, and two of the same content, `t1` and `t2`.
-    fn job(folder: &Path, options: &str) -> Job {
-        for name in ["k.hip", "lib.bc", "t1", "t2"] {
-            if !folder.join(name).exists() {
-                fs::write(folder.join(name), "content").unwrap();
-            }
-        }
-        let line = format!("clang -cc1 {options} -x hip %/k.hip");
-        let line = line.replace('%', folder.to_str().unwrap());
-        Job::from_words(&Vec::from_iter(line.split(' '))).unwrap()
-    }
-
     #[test]
-    fn only_a_compile_with_known_inputs_and_one_output_is_cached() {
-        let folder = tempfile::tempdir().unwrap();
+    fn only_a_compile_from_a_file_to_a_file_is_taken_over() {
         for (options, expected) in [
-            ("-emit-obj -o %/out", true),
-            ("-emit-llvm-bc -fcoverage-compilation-dir=% -o %/t1", true),
-            ("-E -o %/out", false),
-            ("-emit-obj", false),
-            ("-emit-obj -o %/out -DTABLE=.incbin\t'table'", false),
-            ("-emit-obj -o -", false),
-            ("-emit-obj -o /dev/null", false),
-            ("-emit-obj -o %/out -dependency-file -", false),
-            ("-emit-obj -o %/out -split-dwarf-output %/dwo", false),
-            ("-emit-obj -o %/out -include-pch %/t1", false),
+            ("-emit-obj -o new -x hip Cargo.toml", true),
+            ("-emit-llvm-bc -o Cargo.lock -x hip Cargo.toml", true),
+            ("-emit-obj -o new -x c++ Cargo.toml", false),
+            ("-emit-obj -o new -x hip -", false),
+            ("-E -o new -x hip Cargo.toml", false),
+            ("-emit-obj -x hip Cargo.toml", false),
+            ("-emit-obj -o /dev/null -x hip Cargo.toml", false),
         ] {
-            assert_eq!(
-                is_cacheable(&job(folder.path(), options)),
-                expected,
-                "{options}"
-            );
+            let line = format!("clang -cc1 {options}");
+            let job = Job::from_words(&Vec::from_iter(line.split(' '))).unwrap();
+            assert_eq!(compiles_hip_file(&job), expected, "{options}");
         }
     }
 
     #[test]
-    fn options_and_the_files_that_they_name_count_but_temporary_names_do_not() {
+    fn the_content_of_headers_counts_and_so_does_which_are_one_file() {
         let folder = tempfile::tempdir().unwrap();
-        let key =
-            |options: &str| of_command(Digest::of("clang"), &job(folder.path(), options)).unwrap();
-        let options = "-O3 -mlink-builtin-bitcode %/lib.bc -fcuda-include-gpubinary %/t1 -o %/t1";
-        let first = key(options);
-        assert_eq!(key(&options.replace("t1", "t2")), first);
-        assert_eq!(
-            key("-fembed-offload-object=%/t1"),
-            key("-fembed-offload-object=%/t2")
-        );
-        assert_ne!(key(&options.replace("-O3", "-O2")), first);
-        assert_ne!(
-            of_command(Digest::of("other"), &job(folder.path(), options)).unwrap(),
-            first
-        );
-        for name in ["lib.bc", "t1"] {
-            let before = key(options);
-            fs::write(folder.path().join(name), "changed").unwrap();
-            assert_ne!(key(options), before, "{name}");
-        }
-    }
-
-    #[test]
-    fn inputs_that_may_not_be_all_that_was_read_give_no_key() {
-        let header = tempfile::NamedTempFile::new().unwrap();
+        let headers = ["a.h", "b.h"].map(|name| folder.path().join(name));
+        let key = |started| with_inputs(Digest::of("command"), &headers, started);
         let later = SystemTime::now() + Duration::from_secs(60);
-        let key = |content: &str, started| {
-            fs::write(&header, content).unwrap();
-            with_inputs(Digest::of("command"), &[header.path().into()], started).ok()
-        };
-        assert_ne!(key("int a;", later).unwrap(), key("int b;", later).unwrap());
-        assert_eq!(key("int a;", SystemTime::UNIX_EPOCH), None);
-        assert_eq!(key(r#"asm(".incbin \"table\"");"#, later), None);
-        assert_eq!(key(r#"asm(".include \"macros.s\"");"#, later), None);
-        assert_eq!(key("asm(R\"(.include\t\"macros.s\")\");", later), None);
-        assert!(key("set.includes(a);", later).is_some());
-    }
-
-    #[test]
-    fn standard_input_is_no_source() {
-        assert!(is_plain_file(Path::new("Cargo.toml")));
-        assert!(!is_plain_file(Path::new("/proc/self/cwd/Cargo.toml")));
+        fs::write(&headers[0], "int a;").unwrap();
+        fs::write(&headers[1], "int b;").unwrap();
+        let different = key(later).unwrap();
+        fs::write(&headers[1], "int a;").unwrap();
+        let copied = key(later).unwrap();
+        fs::remove_file(&headers[1]).unwrap();
+        fs::hard_link(&headers[0], &headers[1]).unwrap();
+        assert_ne!(different, copied);
+        assert_ne!(copied, key(later).unwrap());
+        assert!(key(SystemTime::UNIX_EPOCH).is_err());
     }
 }

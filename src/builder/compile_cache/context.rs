@@ -15,6 +15,8 @@ pub mod variable {
     /// The jobs' `LD_PRELOAD`. A launcher moves it here, since rocbuild itself runs on another C
     /// library than the preloaded libraries were built for.
     pub const PRELOAD: &str = "ROCBUILD_PRELOAD";
+    /// The library that lists the files which a job opens.
+    pub const WATCHER: &str = "ROCBUILD_WATCHER";
     /// How many compiles the whole build may run at once, given its memory.
     pub const COMPILES: &str = "ROCBUILD_COMPILES";
     /// How many links the whole build may run at once, given its memory.
@@ -40,12 +42,13 @@ pub struct JobContext<'a> {
     pub passes: usize,
     pub workers: Workers<'a>,
     pub preload: &'a OsStr,
+    pub watcher: &'a OsStr,
     pub relay: Relay,
 }
 
 impl<'a> JobContext<'a> {
     pub fn of(machine: &'a Machine, relay: Relay) -> Result<Self> {
-        let queues = folder(machine, variable::QUEUES)?;
+        let queues = path(machine, variable::QUEUES)?;
         let pool = |kind, variable| {
             count(machine, variable).map(|size| SlotPool {
                 folder: queues,
@@ -55,7 +58,7 @@ impl<'a> JobContext<'a> {
         };
         Ok(Self {
             cache: ResultCache {
-                folder: folder(machine, variable::CACHE)?,
+                folder: path(machine, variable::CACHE)?,
             },
             queues,
             relay,
@@ -64,6 +67,7 @@ impl<'a> JobContext<'a> {
             preload: machine
                 .variable(variable::PRELOAD)
                 .map_or(OsStr::new(""), OsStr::new),
+            watcher: path(machine, variable::WATCHER)?.as_os_str(),
             passes: count(machine, variable::PASSES)?,
             workers: Workers {
                 granted: count(machine, variable::JOBS)?,
@@ -73,7 +77,7 @@ impl<'a> JobContext<'a> {
     }
 }
 
-fn folder<'a>(machine: &'a Machine, name: &str) -> Result<&'a Path> {
+fn path<'a>(machine: &'a Machine, name: &str) -> Result<&'a Path> {
     let value = machine.variable(name).map(Path::new);
     value.with_context(|| format!("{name} is not set"))
 }

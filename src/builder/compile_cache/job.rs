@@ -1,6 +1,5 @@
 //! One command of a clang driver.
 
-use super::context::JobContext;
 use crate::host::child;
 use anyhow::{Context, Error, Result, bail, ensure};
 use rustix::process::Signal;
@@ -56,19 +55,12 @@ impl Job {
         })
     }
 
-    /// Runs the job, and passes on what it has printed once it ends.
-    pub fn run(&self, context: &JobContext) -> Result<Output> {
-        let finished = self.capture(context.preload)?;
-        (context.relay)(&finished.stdout, &finished.stderr)?;
-        self.ensure_success(finished.status)?;
-        Ok(finished)
-    }
-
     /// Runs the job, and keeps what it prints from mixing with other jobs' messages.
-    pub fn capture(&self, preload: &OsStr) -> Result<Output> {
-        let command = child::command(&self.program, &self.arguments)
-            .env("LD_PRELOAD", preload)
-            .unchecked();
+    pub fn capture(&self, variables: &[(&str, &OsStr)]) -> Result<Output> {
+        let mut command = child::command(&self.program, &self.arguments).unchecked();
+        for (name, value) in variables {
+            command = command.env(name, value);
+        }
         let finished = command.stdout_capture().stderr_capture().run();
         finished.with_context(|| format!("cannot run {}", self.program.display()))
     }
@@ -91,11 +83,4 @@ impl Job {
             .exec();
         Error::new(error).context(format!("cannot run {}", self.program.display()))
     }
-}
-
-/// What follows the last `=` of an option.
-pub fn option_value(argument: &OsStr) -> Option<&OsStr> {
-    let option = argument.as_bytes().strip_prefix(b"-")?;
-    let equals = option.iter().rposition(|byte| *byte == b'=')?;
-    Some(OsStr::from_bytes(&option[equals + 1..]))
 }

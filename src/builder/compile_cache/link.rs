@@ -1,27 +1,35 @@
 //! Runs one device link, or takes it from the cache.
 
-use super::{context::JobContext, job::Job, link_key, tally::Event, tool_digest};
-use anyhow::Result;
-use fs_err::File;
-use std::io;
+use super::{
+    context::JobContext,
+    job::Job,
+    options::Options,
+    reads::WatchedRun,
+    tally::{self, Event},
+    tool_digest,
+};
+use anyhow::{Context, Result, ensure};
 
 pub fn run(context: &JobContext, job: &Job) -> Result<()> {
     let linker = tool_digest::of(&job.program, context.queues)?;
-    let (Some(key), Some(output)) = (link_key::key(linker, &job.arguments)?, job.output()) else {
-        return link(context, job);
-    };
-    if let Ok(mut cached) = context.cache.open(key) {
-        io::copy(&mut cached, &mut File::create(output)?)?;
+    let output = job.output().context("the link has no output")?;
+    let keyed = Options::of(job).and_then(|options| Ok((options.digest(linker)?, options)));
+    if let Ok((key, _)) = &keyed
+        && let Ok(messages) = context.cache.restore(*key, output)
+    {
+        (context.relay)(&[], &messages)?;
         return Event::LinkCached.count(context.queues);
     }
-    link(context, job)?;
-    // The link has succeeded, even if the cache has no room for it.
-    let _ = context.cache.save(key, File::open(output)?);
-    Ok(())
-}
 
-fn link(context: &JobContext, job: &Job) -> Result<()> {
     let _slot = context.links.acquire()?;
-    job.run(context)?;
+    let finished = WatchedRun::of(context, job)?;
+    let saved = keyed.and_then(|(key, options)| {
+        ensure!(finished.stdout.is_empty(), "the linker printed a report");
+        finished.ensure_read_only(options.files().chain([&*job.program]))?;
+        context.cache.save(key, &finished.stderr, output)
+    });
+    if let Err(reason) = saved {
+        tally::note_uncached(context.queues, &reason);
+    }
     Event::LinkRun.count(context.queues)
 }

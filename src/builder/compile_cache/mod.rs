@@ -13,7 +13,10 @@
 //! 3. The first job that cannot wait runs the queued jobs in parallel (`batch`), within the build's
 //!    jobs and memory (`workers`, `slots`). If a queued job fails, this job fails in its place.
 //! 4. Each compile and link is first looked up by a digest of the tool, its options and all that it
-//!    reads (`compile_key`, `link_key`). A job whose inputs cannot all be listed is never cached.
+//!    reads (`options`, `compile_key`). The entry's checksum is checked before it is used (`cache`).
+//!
+//! Only what is understood is cached. A job with an option that `known_options` lacks runs in clang's
+//! own order, and a result is not kept if its job has opened a file that the key lacks (`reads`).
 
 mod batch;
 mod cache;
@@ -24,10 +27,12 @@ mod context;
 mod depfile;
 mod driver;
 mod job;
+mod known_options;
 mod launcher;
 mod link;
-mod link_key;
+mod options;
 mod queue;
+mod reads;
 mod slots;
 mod tally;
 mod tool;

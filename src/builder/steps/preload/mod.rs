@@ -1,18 +1,26 @@
 //! A small library that every process of a build loads: the hook that hands clang's HIP compiles to
-//! the compile cache, the clock of `reproduce`, or both.
+//! the compile cache, the clock of `reproduce`, or both. A second library, which only the jobs of
+//! the compile cache load, lists the files that they open.
 //!
-//! The library is compiled in the sandbox, so that it fits the C library there.
+//! The libraries are compiled in the sandbox, so that they fit the C library there.
 
 use super::{phase::Phase, step::Step};
-use crate::builder::{reporting::log::Log, sandbox::Sandbox, workspace::Workspace};
+use crate::builder::{
+    compile_cache::variable, reporting::log::Log, sandbox::Sandbox, workspace::Workspace,
+};
 use anyhow::Result;
 use fs_err as fs;
 use std::path::Path;
 
 const CLANG_JOBS: (&str, &str) = ("clang_jobs.c", include_str!("clang_jobs.c"));
 const CLOCK: (&str, &str) = ("clock.c", include_str!("clock.c"));
+const OPENED_FILES: (&str, &str) = ("opened_files.c", include_str!("opened_files.c"));
 
 pub fn add(workspace: &Workspace, sandbox: &mut Sandbox, log: &mut Log) -> Result<()> {
+    if workspace.unit.intercepts_clang() {
+        let watcher = compile(workspace, sandbox, log, "watcher.so", &[OPENED_FILES])?;
+        sandbox.set_variable(variable::WATCHER, watcher);
+    }
     let mut sources = Vec::new();
     let has_own_preload = workspace
         .unit
@@ -26,20 +34,7 @@ pub fn add(workspace: &Workspace, sandbox: &mut Sandbox, log: &mut Log) -> Resul
         return Ok(());
     }
 
-    let real = workspace.folder.join("preload");
-    fs::create_dir_all(&real)?;
-    let folder = sandbox.share(&real, &workspace.setup.layout.top.join("preload"));
-    let library = format!("{folder}/preload.so");
-    let compile = ["cc", "-O2", "-fPIC", "-shared", "-o", &library];
-    let mut command = compile.map(String::from).to_vec();
-    for (name, text) in sources {
-        fs::write(real.join(name), text)?;
-        command.push(name.into());
-    }
-    command.push("-ldl".into());
-    let phase = Phase::SetUp;
-    log.run(sandbox, Path::new(&folder), &Step { phase, command })?;
-
+    let library = compile(workspace, sandbox, log, "preload.so", &sources)?;
     let variables = &mut sandbox.variables;
     let preload = variables.entry("LD_PRELOAD".into()).or_default();
     *preload = format!("{library} {preload}");
@@ -47,4 +42,28 @@ pub fn add(workspace: &Workspace, sandbox: &mut Sandbox, log: &mut Log) -> Resul
     let sanitizer = variables.entry("ASAN_OPTIONS".into()).or_default();
     *sanitizer = format!("verify_asan_link_order=0:{sanitizer}");
     Ok(())
+}
+
+/// Returns the library's path in the sandbox.
+fn compile(
+    workspace: &Workspace,
+    sandbox: &mut Sandbox,
+    log: &mut Log,
+    name: &str,
+    sources: &[(&str, &str)],
+) -> Result<String> {
+    let real = workspace.folder.join("preload");
+    fs::create_dir_all(&real)?;
+    let folder = sandbox.share(&real, &workspace.setup.layout.top.join("preload"));
+    let library = format!("{folder}/{name}");
+    let compile = ["cc", "-O2", "-fPIC", "-shared", "-o", &library];
+    let mut command = compile.map(String::from).to_vec();
+    for (file, text) in sources {
+        fs::write(real.join(file), text)?;
+        command.push(file.to_string());
+    }
+    command.push("-ldl".into());
+    let phase = Phase::SetUp;
+    log.run(sandbox, Path::new(&folder), &Step { phase, command })?;
+    Ok(library)
 }

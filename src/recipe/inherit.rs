@@ -39,7 +39,7 @@ pub fn extend(mut original: Recipe, overlay: Recipe) -> Result<Recipe> {
     if !tables.all(|table| {
         matches!(
             table,
-            "package" | "versions" | "release_source" | "packaging"
+            "package" | "versions" | "release_source" | "source_version" | "packaging"
         )
     }) {
         original.is_changed_by_overlay = true;
@@ -159,6 +159,7 @@ fn merge(mut base: RecipeFile, child: RecipeFile) -> RecipeFile {
     }
     base.versions.extend(child.versions);
     base.release_source.extend(child.release_source);
+    replace(&mut base.source_version, child.source_version);
     for (name, option) in child.options {
         let merged = match base.options.remove(&name) {
             Some(old) => OptionSpec {

@@ -16,6 +16,7 @@ pub mod releases;
 mod requirement;
 pub mod schema;
 mod side_files;
+mod source_version;
 mod spec;
 pub mod suppliers;
 pub mod template;

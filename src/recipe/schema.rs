@@ -3,7 +3,7 @@
 pub use super::conditional::{Files, Flags, Folder, Script, Variable};
 use super::{
     condition::Condition, origin::Origin, packaging::Packaging, requirement::Requirement,
-    template::Template, value::Value, version::Version,
+    source_version::SourceVersion, template::Template, value::Value, version::Version,
 };
 use crate::{
     diagnostic::Diagnostic,
@@ -31,6 +31,8 @@ pub struct RecipeFile {
     /// Sources in ROCm's releases. Each release that has the first gives a version.
     #[serde(default)]
     pub release_source: Vec<ReleaseSource>,
+    /// How a commit or a checkout states its version, which then picks one of the versions above.
+    pub source_version: Option<SourceVersion>,
     #[serde(default)]
     pub options: BTreeMap<String, OptionSpec>,
     #[serde(default)]

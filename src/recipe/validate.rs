@@ -4,6 +4,7 @@ use super::{
     merged::Recipe,
     name::is_name,
     schema::{OptionSpec, RUN_TESTS, RecipeFile, Source, Substitute, System},
+    source_version::SourceVersion,
     template::Part,
     value::Value,
 };
@@ -67,6 +68,9 @@ pub fn file(name: &str, file: &RecipeFile, document: &Document) -> Result<()> {
             let path = ["versions", version.as_str(), "sources", &index.to_string()];
             source(entry, &Section::new(document, &path))?;
         }
+    }
+    if let Some(entry) = &file.source_version {
+        source_version(entry, &Section::new(document, &["source_version"]))?;
     }
     for (name, spec) in &file.options {
         option(name, spec, &Section::new(document, &["options", name]))?;
@@ -194,6 +198,32 @@ fn source(source: &Source, section: &Section) -> Result<()> {
     Ok(())
 }
 
+fn source_version(entry: &SourceVersion, section: &Section) -> Result<()> {
+    let is_name = |part| matches!(part, Component::Normal(_));
+    if entry.file.is_empty() || !Path::new(&entry.file).components().all(is_name) {
+        let hint = "give a path below the package's own folder";
+        return section.fail_at("file", "this is no file of the source", hint);
+    }
+    match regex::Regex::new(&entry.regex) {
+        Ok(regex) if regex.captures_len() > 1 => Ok(()),
+        Ok(_) => {
+            let hint = "put the version, or each of its numbers, in parentheses";
+            section.fail_at("regex", "the regex has no group", hint)
+        }
+        Err(error) => {
+            let hint = "escape special characters with \\";
+            section.fail_at("regex", &bad_regex(&error), hint)
+        }
+    }
+}
+
+fn bad_regex(error: &regex::Error) -> String {
+    // The crate's message starts with its own excerpt of the pattern.
+    let text = error.to_string();
+    let cause = text.rsplit("error: ").next().unwrap_or_default();
+    format!("bad regular expression: {cause}")
+}
+
 fn is_fetchable(url: &str) -> bool {
     url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "https" | "http" | "file"))
 }
@@ -247,11 +277,8 @@ fn substitute(entry: &Substitute, section: &Section) -> Result<()> {
     let regex = match regex::bytes::Regex::new(pattern) {
         Ok(regex) => regex,
         Err(error) => {
-            // The crate's message starts with its own excerpt of the pattern.
-            let text = error.to_string();
-            let cause = text.rsplit("error: ").next().unwrap_or_default();
             let hint = "escape special characters with \\, or use `find` for literal text";
-            return section.fail_at("regex", &format!("bad regular expression: {cause}"), hint);
+            return section.fail_at("regex", &bad_regex(&error), hint);
         }
     };
     // An escaped backslash before a digit is not a reference to a group.

@@ -12,11 +12,12 @@ use crate::{
             ListedVersion,
         },
     },
-    recipe::schema::Status,
+    recipe::{Value, schema::Status},
     text::listed,
 };
 use anyhow::{Result, ensure};
 use indicatif::HumanBytes;
+use std::collections::BTreeMap;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -180,15 +181,24 @@ fn versions_text(recipe: &ListedRecipe) -> String {
     format!("{}: {}\n{}", recipe.name, recipe.summary, table(rows))
 }
 
+fn choices(options: &BTreeMap<String, Value>, overrides: &[String]) -> Vec<String> {
+    let options = options
+        .iter()
+        .map(|(name, value)| format!("{name}={value}"));
+    let overrides = overrides.iter().map(|change| format!("with {change}"));
+    options.chain(overrides).collect()
+}
+
 fn package_row(package: &InstalledPackage) -> [String; 3] {
     let mut remarks = Vec::new();
     if package.requested {
-        remarks.push("requested");
+        remarks.push("requested".to_owned());
     }
     if package.output.is_none() {
-        remarks.push("external");
+        remarks.push("external".to_owned());
     }
-    remarks.extend(package.gpu_targets.iter().map(String::as_str));
+    remarks.extend(package.gpu_targets.clone());
+    remarks.extend(choices(&package.options, &package.overrides));
     [
         package.name.clone(),
         package.version.clone(),
@@ -201,18 +211,7 @@ fn generation_row(generation: &ListedGeneration) -> [String; 5] {
     for member in &generation.packages {
         let mut words = vec![member.name.clone(), member.version.clone()];
         words.extend(member.gpu_targets.clone());
-        words.extend(
-            member
-                .options
-                .iter()
-                .map(|(name, value)| format!("{name}={value}")),
-        );
-        words.extend(
-            member
-                .overrides
-                .iter()
-                .map(|change| format!("with {change}")),
-        );
+        words.extend(choices(&member.options, &member.overrides));
         let is_changed = !member.options.is_empty() || !member.overrides.is_empty();
         if is_changed || generation.requested.contains(&member.name) {
             packages.push(words.join(" "));

@@ -3,7 +3,9 @@
 //! in the root.
 
 pub mod activation;
+pub mod collisions;
 pub mod diff;
+mod dropped;
 pub mod frozen;
 pub mod gc;
 pub mod generation;
@@ -230,6 +232,32 @@ impl Environment {
             &self.home.join("lock"),
             "another change to this environment",
         )
+    }
+
+    /// Raises, before the builds, what would make `install` fail after them, and warns of what it
+    /// would undo.
+    pub fn check_install(&self, store: Store, plan: &Plan, is_exact: bool) -> Result<()> {
+        self.ensure_not_frozen()?;
+        let _lock = self.lock()?;
+        let generation = self.current_generation()?;
+        let staying = if is_exact {
+            &Generation::default()
+        } else {
+            &generation
+        };
+        collisions::ensure_none(plan, staying, store)?;
+        dropped::warnings(plan, &generation)?
+            .into_iter()
+            .for_each(event::warn);
+        Ok(())
+    }
+
+    /// An environment that does not exist yet has an empty generation.
+    pub fn current_generation(&self) -> Result<Generation> {
+        match self.current()? {
+            Some(number) => self.generation(number),
+            None => Ok(Generation::default()),
+        }
     }
 
     /// Adds the plan's packages, with the output of each node from `outputs`. If `is_exact`, all

@@ -60,8 +60,7 @@ pub fn run(inputs: &Inputs, options: &Options) -> Result<Report> {
 
     let active = ActivePlan::begin(inputs, &options.request)?;
     let plan = &active.plan;
-    // A prefix that cannot be used should show now, not after the build.
-    environment.lock()?;
+    environment.check_install(inputs.state.store()?, plan, false)?;
     let id = plan.requested[0];
     let outputs = inputs.builder()?.develop(plan, id, &checkout)?;
     let changed = environment.install(inputs.state.store()?, plan, &outputs, None, false)?;

@@ -126,13 +126,12 @@ pub(super) fn install_all(
     };
     let mut plans = Vec::new();
     for (destination, resolution) in destinations.iter().zip(resolutions) {
-        plans.push(ActivePlan::of(
-            &destination.inputs,
-            &destination.request,
-            resolution,
-        )?);
-        // A prefix that cannot be used should show now, and not after the builds.
-        destination.environment.lock()?;
+        let active = ActivePlan::of(&destination.inputs, &destination.request, resolution)?;
+        let store = destination.inputs.state.store()?;
+        destination
+            .environment
+            .check_install(store, &active.plan, is_exact)?;
+        plans.push(active);
     }
     let mut by_jobs = match &client {
         Some(client) => build_through_slurm(client, &plans)?.into_iter(),

@@ -45,6 +45,9 @@ pub struct InstalledPackage {
     /// Absent for an external.
     pub output: Option<OutputId>,
     pub gpu_targets: Vec<String>,
+    /// Those that are not at the default of today's recipe.
+    pub options: BTreeMap<String, Value>,
+    pub overrides: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -117,13 +120,15 @@ pub fn profiles(state: &State) -> Result<Vec<ListedProfile>> {
 pub fn installed(state: &State, prefix: Option<&Path>) -> Result<Vec<InstalledPackage>> {
     let (_, generation) = faulty::open_environment(state, prefix)?;
     let mut listed = Vec::new();
-    for (name, member) in generation.packages {
+    for member in members(state, &generation)? {
         listed.push(InstalledPackage {
-            requested: generation.requested.contains(&name),
-            name,
+            requested: generation.requested.contains(&member.name),
+            output: generation.packages[&member.name].output,
+            name: member.name,
             version: member.version,
-            output: member.output,
             gpu_targets: member.gpu_targets,
+            options: member.options,
+            overrides: member.overrides,
         });
     }
     Ok(listed)
@@ -154,7 +159,7 @@ fn members(state: &State, generation: &Generation) -> Result<Vec<ListedMember>> 
         let mut options = BTreeMap::new();
         let mut overrides = Vec::new();
         if let Some((lock, locked)) = origins.get(name) {
-            let recipe = state.catalog()?.get(name).ok();
+            let recipe = state.catalog().and_then(|it| it.get(name)).ok();
             let default = |option: &str| recipe.as_ref()?.default_of(option, &locked.version);
             options = locked.options.clone();
             options.retain(|option, value| default(option) != Some(value));

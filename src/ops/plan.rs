@@ -4,7 +4,10 @@ use super::{estimate, faulty, inputs::Inputs};
 use crate::{
     builder::forecast::{Action, Forecast},
     digest::key::InputKey,
-    environment::diff::{self, Change, Description},
+    environment::{
+        collisions,
+        diff::{self, Change, Description},
+    },
     gpu::Targets,
     plan::{Node, Plan, Request},
     recipe::{Version, schema::Status},
@@ -65,6 +68,14 @@ pub enum Against<'a> {
 
 pub fn run(inputs: &Inputs, request: &Request, against: Against) -> Result<Report> {
     let plan = inputs.plan(request)?;
+    let staying = match against {
+        Against::Prefix(prefix) => inputs
+            .state
+            .environment(Some(prefix))?
+            .current_generation()?,
+        Against::Nothing | Against::Project => Default::default(),
+    };
+    collisions::ensure_none(&plan, &staying, inputs.state.store()?)?;
     let caches = inputs.state.caches()?;
     faulty::warn_of_caches(&caches, &plan);
     let forecast = Forecast::new(

@@ -4,7 +4,7 @@ use crate::{
     cache::{Caches, keys},
     config::{Settings, project::Project},
     diagnostic::event,
-    environment::Environment,
+    environment::{Environment, resolve_prefix},
     host::Machine,
     recipe::Catalog,
     root::Root,
@@ -79,12 +79,13 @@ impl State {
         if self.flags.lock_file.is_some() {
             project.ensure_chosen()?;
         }
+        let real_prefix = |state: &Self| state.settings.prefix.as_deref().map(resolve_prefix);
         let mut states: Vec<Self> = Vec::new();
         for name in &project.environments {
             let state = self.choosing(Some(name))?;
             if let Some(other) = states
                 .iter()
-                .find(|it| it.settings.prefix == state.settings.prefix)
+                .find(|it| real_prefix(it) == real_prefix(&state))
             {
                 let other = other.environment_name().unwrap_or_default();
                 let error = diagnostic!("{name} and {other} have the same prefix")

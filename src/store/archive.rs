@@ -34,30 +34,44 @@ pub fn write_entries(
         let mut header = new_header(EntryType::Directory, 0o755, 0);
         tar.append_data(&mut header, top, io::empty())?;
     }
-    for (relative, kind) in entries {
-        let path = tree.join(&relative);
-        let name = top.join(relative);
-        if kind.is_dir() {
-            let mut header = new_header(EntryType::Directory, 0o755, 0);
-            tar.append_data(&mut header, name, io::empty())?;
-        } else if kind.is_symlink() {
-            let mut header = new_header(EntryType::Symlink, 0o777, 0);
-            let target = fs::read_link(path)?;
-            // `append_link` normalizes a short target, which would change the tree. It is only
-            // for targets that are too long for the header.
-            match header.set_link_name_literal(target.as_os_str().as_encoded_bytes()) {
-                Ok(()) => tar.append_data(&mut header, name, io::empty())?,
-                Err(_) => tar.append_link(&mut header, name, target)?,
-            }
-        } else {
-            let metadata = fs::metadata(&path)?;
-            let is_executable = metadata.permissions().mode() & 0o100 != 0;
-            let mode = if is_executable { 0o755 } else { 0o644 };
-            let mut header = new_header(EntryType::Regular, mode, metadata.len());
-            tar.append_data(&mut header, name, fs::File::open(path)?)?;
-        }
+    for (relative, _) in entries {
+        append(&mut tar, &tree.join(&relative), &top.join(relative), |_| {})?;
     }
     Ok(tar.finish()?)
+}
+
+/// Appends what is at `path` under `name`. `adjust` may change the mode and owner in its header.
+pub fn append(
+    tar: &mut tar::Builder<impl Write>,
+    path: &Path,
+    name: &Path,
+    adjust: impl FnOnce(&mut Header),
+) -> Result<()> {
+    let metadata = fs::symlink_metadata(path)?;
+    let mut header = if metadata.is_dir() {
+        new_header(EntryType::Directory, 0o755, 0)
+    } else if metadata.is_symlink() {
+        new_header(EntryType::Symlink, 0o777, 0)
+    } else {
+        let is_executable = metadata.permissions().mode() & 0o100 != 0;
+        let mode = if is_executable { 0o755 } else { 0o644 };
+        new_header(EntryType::Regular, mode, metadata.len())
+    };
+    adjust(&mut header);
+    if metadata.is_dir() {
+        tar.append_data(&mut header, name, io::empty())?;
+    } else if metadata.is_symlink() {
+        let target = fs::read_link(path)?;
+        // `append_link` normalizes a short target, which would change the tree. It is only for
+        // targets that are too long for the header.
+        match header.set_link_name_literal(target.as_os_str().as_encoded_bytes()) {
+            Ok(()) => tar.append_data(&mut header, name, io::empty())?,
+            Err(_) => tar.append_link(&mut header, name, target)?,
+        }
+    } else {
+        tar.append_data(&mut header, name, fs::File::open(path)?)?;
+    }
+    Ok(())
 }
 
 fn new_header(kind: EntryType, mode: u32, size: u64) -> Header {

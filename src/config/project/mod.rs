@@ -35,6 +35,8 @@ const DEFAULT_PREFIX: &str = "env";
 pub struct Project {
     pub folder: PathBuf,
     pub label: String,
+    /// Whether it was found above the current folder, where the user may not expect it.
+    pub is_from_above: bool,
     /// The names of all its environments.
     pub environments: Vec<String>,
     /// The one that is in use. With several to choose from, there may be none.
@@ -63,7 +65,10 @@ impl Project {
             );
             return Ok(None);
         };
-        Self::read(&path, flags.environment.as_deref(), machine).map(Some)
+        Ok(Some(Self {
+            is_from_above: flags.project.is_none() && path != Path::new(FILE_NAME),
+            ..Self::read(&path, flags.environment.as_deref(), machine)?
+        }))
     }
 
     fn read(path: &Path, wanted: Option<&str>, machine: &Machine) -> Result<Self> {
@@ -105,6 +110,7 @@ impl Project {
         Ok(Self {
             folder,
             label: document.label.clone(),
+            is_from_above: false,
             environments,
             environment,
             layers,
@@ -114,6 +120,14 @@ impl Project {
     /// Whether it has several environments, and none was chosen.
     pub fn needs_choice(&self) -> bool {
         self.environment.is_none() && !self.environments.is_empty()
+    }
+
+    /// Says that the project applies, if the user may not know that.
+    pub fn announce(&self) {
+        if self.is_from_above {
+            let note = diagnostic!("using {}, from a folder above this one", self.label);
+            event::note(note.hint("--no-project leaves it out"));
+        }
     }
 
     pub fn ensure_chosen(&self) -> Result<()> {

@@ -1,11 +1,12 @@
 //! Whether this machine can build and run ROCm, and what to do where it cannot.
 
 mod finding;
+mod libraries;
 mod network;
 
 pub use finding::{Finding, Level};
 
-use super::inputs::Inputs;
+use super::{faulty, inputs::Inputs};
 use crate::{
     builder::isolation::Support,
     diagnostic::{Diagnose, Diagnostic, Hint, Kind, rocbuild},
@@ -44,7 +45,7 @@ impl Report {
     }
 }
 
-/// `prefix` is the environment whose network libraries count.
+/// `prefix` is the environment whose libraries count.
 pub fn run(inputs: &Inputs, prefix: Option<&Path>) -> Result<Report> {
     let root = inputs.state.root()?;
     inputs.state.catalog()?;
@@ -65,7 +66,16 @@ pub fn run(inputs: &Inputs, prefix: Option<&Path>) -> Result<Report> {
         Finding::new("installed ROCm", Level::Ok, installed_rocm(inputs)),
         Finding::new("host libraries", Level::Warning, opened_libraries(inputs)),
     ];
-    findings.extend(network::findings(inputs, prefix)?);
+    // The usual environment need not exist, but one that was named must.
+    let opened = match faulty::open_environment(inputs.state, prefix) {
+        Err(_) if prefix.is_none() => None,
+        opened => Some(opened?),
+    };
+    if let Some((environment, _)) = &opened {
+        let check = libraries::check(inputs.state, environment);
+        findings.push(Finding::new("libraries", Level::Warning, check));
+    }
+    findings.extend(network::findings(inputs, opened.as_ref())?);
     Ok(Report { findings })
 }
 

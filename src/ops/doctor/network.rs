@@ -8,7 +8,7 @@ use crate::{
         LIBRARY_FOLDERS, loader,
         network::{self, Adapter, AdapterKind},
     },
-    ops::{activated, faulty, inputs::Inputs, test::package_variables},
+    ops::{activated, inputs::Inputs, test::package_variables},
     text::listed,
 };
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -18,8 +18,10 @@ use std::{
     process::{Command, Stdio},
 };
 
-pub fn findings(inputs: &Inputs, prefix: Option<&Path>) -> Result<Vec<Finding>> {
-    let environment = environment(inputs, prefix)?;
+pub fn findings(
+    inputs: &Inputs,
+    environment: Option<&(Environment, Generation)>,
+) -> Result<Vec<Finding>> {
     let adapters = network::adapters(&inputs.state.machine);
     let mut findings = vec![
         Finding::new("adapters", Level::Warning, describe(&adapters)),
@@ -36,31 +38,12 @@ pub fn findings(inputs: &Inputs, prefix: Option<&Path>) -> Result<Vec<Finding>> 
                     entry.script
                 )
             });
-            let outcome = script.and_then(|script| {
-                run(
-                    inputs,
-                    environment.as_ref(),
-                    &adapters,
-                    recipe.name(),
-                    &script,
-                )
-            });
+            let outcome = script
+                .and_then(|script| run(inputs, environment, &adapters, recipe.name(), &script));
             findings.push(Finding::new(&entry.subject, Level::Warning, outcome));
         }
     }
     Ok(findings)
-}
-
-/// The environment that was named, or else the usual one if it exists.
-fn environment(
-    inputs: &Inputs,
-    prefix: Option<&Path>,
-) -> Result<Option<(Environment, Generation)>> {
-    let opened = faulty::open_environment(inputs.state, prefix);
-    match prefix {
-        Some(_) => opened.map(Some),
-        None => Ok(opened.ok()),
-    }
 }
 
 fn describe(adapters: &[Adapter]) -> Result<String> {

@@ -2,7 +2,7 @@
 
 use super::{open::Inputs, overrides::Stated};
 use crate::{
-    config::project::{FILE_NAME, schema::WrittenOverride},
+    config::project::{FILE_NAME, Project, schema::WrittenOverride},
     diagnostic::{Diagnostic, Hint, Kind, event, rocbuild, suggest},
     ops::consumer,
     plan::{Plan, Request, request::OptionSetting},
@@ -32,6 +32,7 @@ impl Asked {
 impl Inputs<'_> {
     pub fn request(&self, asked: &Asked) -> Result<Request> {
         let state = self.state;
+        state.project.iter().for_each(Project::announce);
         let is_whole_project = asked.packages.is_empty();
         if is_whole_project || (state.settings.locked && self.config.lock.is_none()) {
             state.ensure_chosen()?;

@@ -56,6 +56,7 @@ use crate::{
     diagnostic::{Diagnostic, Kind, event},
     gpu::GpuChoice,
     ops::{Inputs, State},
+    text::secrets,
 };
 use anyhow::Result;
 use clap::{Args, FromArgMatches, Subcommand};
@@ -279,6 +280,11 @@ fn exit_for_usage(error: &clap::Error) -> ! {
             &(),
             &Diagnostic::from_text(first_paragraph).kind(Kind::Usage),
         );
+        // Clap quotes the argument that it refuses.
+        if secrets::may_hold_credentials(&text) {
+            eprint!("{}", secrets::without_passwords(&text));
+            std::process::exit(error.exit_code());
+        }
     }
     error.exit()
 }

@@ -1,4 +1,4 @@
-//! All that goes to standard output.
+//! All that goes to standard output. Credentials are hidden here, so that no verb can forget to.
 
 use super::invocation::Invocation;
 use crate::{
@@ -84,37 +84,23 @@ impl Output {
         if !self.is_json {
             return;
         }
-        let hide = |text: &String| text::without_passwords(text).into_owned();
-        let mut error = self.invocation.completed(error.clone());
-        error.message = hide(&error.message);
-        error.hints = error
-            .hints
-            .iter()
-            .map(|hint| hide(&hint.to_string()).into())
-            .collect();
+        let error = self.invocation.completed(error.clone());
         // The exit status and standard error tell of the failure even if this cannot be printed.
         let _ = json(&Failed { report, error });
     }
 }
 
 pub fn bytes(content: impl AsRef<[u8]>) -> Result<()> {
-    stream(content.as_ref())
+    match str::from_utf8(content.as_ref()) {
+        Ok(content) => stream(text::without_passwords(content).as_bytes()),
+        Err(_) => stream(content.as_ref()),
+    }
 }
 
+/// Prints a file as it is.
 pub fn stream(mut content: impl Read) -> Result<()> {
-    print_with(|stdout| io::copy(&mut content, stdout).map(drop))
-}
-
-pub fn json(data: &impl Serialize) -> Result<()> {
-    print_with(|stdout| {
-        serde_json::to_writer_pretty(&mut *stdout, data)?;
-        writeln!(stdout)
-    })
-}
-
-fn print_with(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let mut stdout = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    match write(&mut stdout).and_then(|()| stdout.flush()) {
+    match io::copy(&mut content, &mut stdout).and_then(|_| stdout.flush()) {
         Ok(()) => Ok(()),
         // The reader has gone, as `head` does. That is no failure.
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(Exit(0).into()),
@@ -124,6 +110,10 @@ fn print_with(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()
             Err(error.into())
         }
     }
+}
+
+pub fn json(data: &impl Serialize) -> Result<()> {
+    bytes(serde_json::to_string_pretty(data)? + "\n")
 }
 
 pub fn path_line(path: &Path) -> String {

@@ -7,7 +7,7 @@ use crate::{
     ops::{self, Asked, Inputs, State},
     plan::{DependencyKind, Package},
     recipe::Recipe,
-    text::{self, listed},
+    text::listed,
 };
 use anyhow::{Result, ensure};
 
@@ -27,17 +27,8 @@ pub fn run(state: &State, output: &Output, args: Args) -> Result<()> {
     }
     let inputs = Inputs::open(state)?;
     let report = ops::show::run(&inputs, &inputs.request(&asked)?)?;
-    // A source's URL may hold a password, so neither form is printed as it is.
-    if output.is_json {
-        let json = serde_json::to_string_pretty(&report)?;
-        return output::bytes(format!("{}\n", text::without_passwords(&json)));
-    }
     let facts = table(facts(&report.package).0);
-    output::bytes(format!(
-        "{}\n{}",
-        report.package,
-        text::without_passwords(&facts)
-    ))
+    output.report(&report, &format!("{}\n{facts}", report.package))
 }
 
 fn print_text(state: &State, output: &Output, asked: &Asked, file: Option<&str>) -> Result<()> {
@@ -48,11 +39,14 @@ fn print_text(state: &State, output: &Output, asked: &Asked, file: Option<&str>)
             .kind(Kind::Usage)
             .hint("with --text, give only the package's name")
     );
-    let mut report = ops::show::text(state, &spec.name, file)?;
-    report.text = text::without_passwords(&report.text).into_owned();
+    let report = ops::show::text(state, &spec.name, file)?;
     if file.is_none() && !report.other_files.is_empty() {
         let note = diagnostic!("the recipe also has {}", listed(&report.other_files));
         event::note(note.hint("--text=FILE prints one of them"));
+    }
+    if !output.is_json && file.is_some_and(|name| !name.ends_with(".toml")) {
+        // A patch must still apply.
+        return output::stream(report.text.as_bytes());
     }
     output.report(&report, &report.text)
 }

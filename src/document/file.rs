@@ -2,6 +2,7 @@
 
 use super::parse_error;
 use crate::diagnostic::{Diagnose, Diagnostic, Kind};
+use crate::text::secrets;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use anyhow::{Error, Result, ensure};
 use serde::de::DeserializeOwned;
@@ -117,7 +118,9 @@ impl Document {
         let line_end = self.text[span.start..]
             .find('\n')
             .map_or(span.end, |at| span.start + at);
-        let snippet = Snippet::source(&*self.text)
+        // A long line is shown in part, and a part of a URL would not be known for one later.
+        let text = secrets::with_passwords_blanked(&self.text);
+        let snippet = Snippet::source(&*text)
             .path(self.label.as_str())
             .annotation(AnnotationKind::Primary.span(span.start..span.end.min(line_end)));
         let excerpt = Renderer::plain().render(&[Group::with_level(Level::ERROR).element(snippet)]);

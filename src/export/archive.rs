@@ -7,6 +7,7 @@ use crate::{
         Package,
         package::{Location, Source},
     },
+    text::secrets,
 };
 use anyhow::{Result, bail, ensure};
 use std::path::{Component, Path};
@@ -212,14 +213,12 @@ pub fn folder(path: &Option<String>) -> Option<&str> {
 
 /// Refuses a URL with credentials, since exported files are made to be shared.
 fn public(url: &str) -> Result<url::Url> {
-    let url = url::Url::parse(url)?;
     ensure!(
-        url.password().is_none()
-            && (url.username().is_empty() || !url.scheme().starts_with("http")),
-        diagnostic!("the URL {url} holds credentials")
+        !secrets::may_hold_credentials(url),
+        diagnostic!("the URL {url} holds what looks like credentials")
             .hint("remove them from the recipe, and give them to the tool that downloads")
     );
-    Ok(url)
+    Ok(url::Url::parse(url)?)
 }
 
 /// The last part of a path, as a name that needs no quoting in any format.

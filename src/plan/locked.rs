@@ -79,7 +79,8 @@ fn from_lock(
     let no_override = Override::default();
     let is_edited = package.overrides != *lock.file.overrides.get(name).unwrap_or(&no_override)
         && package.steps.system != System::Bundle;
-    let holds = (&entry.options, &entry.sources) == (&locked.options, &locked.sources)
+    let holds = entry.options == locked.options
+        && locked.has_sources(&entry.sources)
         && (entry.recipe == locked.recipe || is_edited);
     let is_wanted = match current {
         Some(now) => holds && !entry.drift(name, now).is_empty(),

@@ -2,6 +2,7 @@
 //! to the resolved graph. It runs no program, prints nothing and calls nothing back.
 
 mod choose;
+mod credentials;
 pub mod gpu;
 mod graph;
 mod ingredients;

@@ -2,7 +2,7 @@
 
 use super::{
     choose::{Choice, Chooser, Demand, Demands},
-    overrides,
+    credentials, overrides,
     package::{
         Bindings, Checks, DependencyKind, Exports, Location, Package, Patch, Pattern, Probe,
         Resources, Source, Steps, Substitution,
@@ -88,6 +88,7 @@ pub fn resolve(chooser: &Chooser, choice: &Choice, demands: &mut Demands) -> Res
             package.options.insert(key.clone(), option.value.clone());
         }
     }
+    credentials::ensure_none(&package)?;
     package.bindings = scope.bindings;
     Ok(package)
 }

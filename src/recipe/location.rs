@@ -1,6 +1,6 @@
 //! A source with one of its origins chosen, as plans and locks hold it.
 
-use crate::digest::Digest;
+use crate::{digest::Digest, text::secrets};
 use serde::{Deserialize, Serialize};
 use std::{fmt, path::PathBuf};
 
@@ -45,7 +45,29 @@ pub enum Location {
     },
 }
 
+impl Source {
+    /// Whether the two are equal but for the credentials in their URLs.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        let (mut own, mut other) = (self.clone(), other.clone());
+        if let (Some(own), Some(other)) = (own.location.url_mut(), other.location.url_mut())
+            && secrets::is_same_address(own, other)
+        {
+            own.clone_from(other);
+        }
+        own == other
+    }
+}
+
 impl Location {
+    fn url_mut(&mut self) -> Option<&mut String> {
+        match self {
+            Self::Url { url, .. } | Self::Commit { url, .. } | Self::Branch { url, .. } => {
+                Some(url)
+            }
+            Self::Debian { .. } | Self::Folder { .. } => None,
+        }
+    }
+
     /// What names the content, wherever it comes from.
     pub fn identity(&self) -> String {
         match self {

@@ -1,9 +1,10 @@
 //! Small pieces of text for messages.
 
 pub mod address;
+pub mod secrets;
 
-use regex::Regex;
-use std::{borrow::Cow, path::Path, sync::LazyLock, time::Duration};
+pub use secrets::without_passwords;
+use std::{path::Path, time::Duration};
 
 /// Items separated by commas, or "none".
 pub fn listed<S: ToString>(items: impl IntoIterator<Item = S>) -> String {
@@ -12,20 +13,6 @@ pub fn listed<S: ToString>(items: impl IntoIterator<Item = S>) -> String {
         return "none".into();
     }
     items.join(", ")
-}
-
-/// Hides the credentials of every URL in `text`: before its host, and in its query.
-pub fn without_passwords(text: &str) -> Cow<'_, str> {
-    static CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| {
-        // A password may hold a slash; a port is all digits.
-        let user = r"(://)(?:[^/\s:]+:[0-9]*[^0-9/\s]\S*|[^/\s]*)(@)";
-        let query = r"([?&][a-z_-]*(?:token|sig|signature|key|secret|password|credential)=)[^&\s]+";
-        Regex::new(&format!("(?i){user}|{query}")).expect("valid")
-    });
-    if !text.contains(['@', '?']) {
-        return text.into();
-    }
-    CREDENTIALS.replace_all(text, "$1$3***$2")
 }
 
 pub fn duration(time: Duration) -> String {

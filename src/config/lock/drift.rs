@@ -1,7 +1,7 @@
 //! How a plan differs from its lock.
 
 use super::file::{LockFile, LockedPackage, LockedToolchain};
-use crate::{gpu::Target, text::listed};
+use crate::{gpu::Target, recipe::location::Source, text::listed};
 use serde_json::{Value as Json, json};
 use std::collections::BTreeSet;
 
@@ -35,12 +35,20 @@ impl LockFile {
 }
 
 impl LockedPackage {
+    pub fn has_sources(&self, sources: &[Source]) -> bool {
+        let mut pairs = self.sources.iter().zip(sources);
+        self.sources.len() == sources.len() && pairs.all(|(own, it)| own.is_same_as(it))
+    }
+
     pub fn drift(&self, name: &str, mut now: Self) -> Vec<String> {
         // An option that is newer than the lock shows in the recipe's digest, if it changes the build.
         now.options
             .retain(|option, _| self.options.contains_key(option));
         // The sources name the pinned commit too.
         now.pin = self.pin.clone();
+        if self.has_sources(&now.sources) {
+            now.sources = self.sources.clone();
+        }
         let mut drift = Vec::new();
         compare(name, &json!(self), &json!(now), &mut drift);
         drift

@@ -6,6 +6,7 @@ use crate::{
     files,
     plan::Node,
     root::{Area, Root},
+    text,
 };
 use anyhow::{Error, Result};
 use std::path::{Path, PathBuf};
@@ -15,7 +16,8 @@ pub fn path(root: &Root, key: InputKey) -> PathBuf {
 }
 
 pub fn write(path: &Path, error: &Error) -> Result<()> {
-    files::write_atomically(path, serde_json::to_vec(&Diagnostic::of(error).failures)?)
+    let failures = serde_json::to_string_pretty(&Diagnostic::of(error).failures)?;
+    files::write_atomically(path, text::without_passwords(&failures).as_bytes())
 }
 
 /// What the job for `node` wrote. If the job wrote nothing, only its package and its log are known.

@@ -5,10 +5,12 @@ mod consumer;
 mod device;
 mod finding;
 mod fit;
+pub mod frameworks;
 mod linking;
 mod mixing;
 mod needs;
 mod object;
+pub mod rebuild;
 mod remedies;
 mod side_files;
 mod symbols;
@@ -16,7 +18,7 @@ mod undefined;
 
 pub use finding::{Finding, Level, Verdict};
 pub use needs::Consumer;
-pub use object::family;
+pub use object::{family, shared_libraries};
 
 use crate::{
     gpu::GpuChoice,

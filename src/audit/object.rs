@@ -84,6 +84,15 @@ pub fn family(name: &str) -> String {
     }
 }
 
+/// The shared libraries in the `lib` folder of a tree, without the links to them.
+pub fn shared_libraries(tree: &Path) -> Result<Vec<PathBuf>> {
+    let mut libraries = files::children(&tree.join("lib"))?;
+    libraries.retain(|path| {
+        path.is_file() && !path.is_symlink() && files::name_of(path).contains(".so")
+    });
+    Ok(libraries)
+}
+
 /// Reads a file that the user named.
 pub fn open(path: &Path) -> Result<Rc<Object>> {
     ensure!(

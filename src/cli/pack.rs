@@ -12,12 +12,15 @@ use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The file to write
-    #[arg(long, value_name = "FILE")]
+    /// The file to write, or the folder for a wheel
+    #[arg(long, value_name = "PATH")]
     out: PathBuf,
     /// What to make
     #[arg(long, default_value = "tar")]
     format: Format,
+    /// Pack only this package, without the runtime under it; repeatable
+    #[arg(long, value_name = "PKG")]
+    only: Vec<String>,
     /// Keep the compiler, headers, static libraries and CMake files
     #[arg(long)]
     dev: bool,
@@ -52,7 +55,26 @@ pub fn run(state: &State, output: &Output, args: Args) -> Result<()> {
             .kind(Kind::Usage)
             .hint("add `--format oci`")
     );
+    if let Format::Wheel = args.format {
+        ensure!(
+            !args.only.is_empty(),
+            diagnostic!(
+                "a wheel runs on the framework's runtime, so it holds only what --only names"
+            )
+            .kind(Kind::Usage)
+            .hint("add `--only rccl`")
+        );
+        ensure!(
+            !args.out.is_file() && args.out.extension().is_none_or(|end| end != "whl"),
+            diagnostic!(
+                "--out must be a folder, since installers read a wheel's version from its name"
+            )
+            .kind(Kind::Usage)
+            .hint("write `--out dist`")
+        );
+    }
     let packing = Packing {
+        only: &args.only,
         image: ImageOptions {
             name: args.tag.unwrap_or_default(),
             labels: args.label.into_iter().collect(),

@@ -61,4 +61,5 @@ values!(Language {
 values!(pack::Format {
     Tar => word("tar").help("One folder, compressed as the file's name says: .tar, .tar.gz or .tar.zst"),
     Oci => word("oci").help("An OCI image layout in a tar file, with the tree at --at"),
+    Wheel => word("wheel").help("A Python wheel, which makes the frameworks beside it load the libraries of --only"),
 });

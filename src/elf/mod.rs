@@ -1,5 +1,6 @@
 //! Reads what the loader and the GPU runtime would read from a binary.
 
+pub mod alias;
 pub mod dynamic;
 pub mod kpack;
 pub mod offload;

@@ -59,7 +59,7 @@ pub fn preloads(state: &State, environment: &Environment, path: &Path) -> Result
         let recipe = state.catalog()?.get(package).ok();
         let api = recipe.as_ref().and_then(|recipe| recipe.api.as_ref());
         let prefixes = api.map_or(&[][..], |api| &api.symbol_prefixes);
-        for library in shared_libraries(&output.tree)? {
+        for library in audit::shared_libraries(&output.tree)? {
             let library = folder.join(files::name_of(&library));
             let name = audit::family(&files::name_of(&library));
             let Some(needs) = consumer.needs_of(&name, prefixes)? else {
@@ -100,14 +100,6 @@ pub fn preloads(state: &State, environment: &Environment, path: &Path) -> Result
         .hint("name the framework's library or its virtual environment, or leave --for out")
     );
     Ok(preloads)
-}
-
-fn shared_libraries(tree: &Path) -> Result<Vec<PathBuf>> {
-    let mut libraries = files::children(&tree.join("lib"))?;
-    libraries.retain(|path| {
-        path.is_file() && !path.is_symlink() && files::name_of(path).contains(".so")
-    });
-    Ok(libraries)
 }
 
 fn lacking(library: &Path, mut needs: LibraryNeeds) -> Result<Vec<String>> {

@@ -1,17 +1,21 @@
-//! Packs an environment as a relocatable tarball or an OCI image.
+//! Packs an environment as a relocatable tarball, an OCI image or a wheel.
 
 mod base_image;
 mod dev_files;
 mod host_libraries;
 mod image_name;
 mod oci;
+mod python;
 mod relocation;
+mod wheel;
 
 pub use image_name::ImageName;
 pub use oci::ImageOptions;
 
 use crate::{
-    diagnostic::{Diagnose, event},
+    audit::rebuild,
+    config::profile::Profiles,
+    diagnostic::{Diagnose, event, suggest},
     environment::{self, generation::Generation},
     files,
     host::Machine,
@@ -19,12 +23,15 @@ use crate::{
     sbom::{self, Component},
     source::{self, archive::Content},
     store::{self, Store, archive},
+    text::listed,
 };
 use anyhow::{Context, Result, bail, ensure};
+use python::{Advice, PythonPackage};
 use std::{
     io::{BufWriter, Write},
-    path::Path,
+    path::{Path, PathBuf},
 };
+use wheel::Wheel;
 
 /// The bill of materials, at the top of a pack.
 const BILL: &str = ".sbom.spdx.json";
@@ -35,10 +42,14 @@ pub enum Format {
     Tar,
     /// An OCI image layout in a tar file, with the tree at --at
     Oci,
+    /// A Python wheel, which makes the frameworks beside it load the libraries of --only
+    Wheel,
 }
 
 pub struct Packing<'a> {
     pub format: Format,
+    /// The packages to pack without their dependencies. If there is none, all are packed.
+    pub only: &'a [String],
     /// Whether to keep the compiler, headers and the like.
     pub dev: bool,
     /// The path that text files name.
@@ -48,13 +59,15 @@ pub struct Packing<'a> {
 }
 
 impl Packing<'_> {
+    /// Returns the file that was written.
     pub fn pack(
         &self,
         mut generation: Generation,
         store: Store,
         catalog: &Catalog,
+        profiles: &Profiles,
         machine: &Machine,
-    ) -> Result<()> {
+    ) -> Result<PathBuf> {
         ensure!(
             self.at.is_absolute()
                 && files::normalize(self.at) == self.at
@@ -62,7 +75,13 @@ impl Packing<'_> {
             "--at must be a plain absolute path, such as /opt/rocm"
         );
         environment::tree::check_spelling(self.at, "its scripts")?;
-        if !self.dev {
+        let advice = Advice {
+            suppliers: python::suppliers(&generation.outputs(store)?),
+            profiles: rebuild::profiles_by_soname(catalog, profiles),
+        };
+        if !self.only.is_empty() {
+            keep_only(&mut generation, self.only)?;
+        } else if !self.dev {
             generation.keep_only_loaded();
         }
         let mut outputs = generation.outputs(store)?;
@@ -84,6 +103,18 @@ impl Packing<'_> {
             environment::tree::write_added_files(&generation, &outputs, &tree)?;
         }
         let mut components = sbom::of_generation(&generation, catalog)?;
+        if let Format::Wheel = self.format {
+            let package = PythonPackage::new(&generation, &outputs, catalog)?;
+            let site = scratch.path().join("site");
+            package.write(&tree, &advice, &site)?;
+            let wheel = Wheel {
+                package: &package,
+                generation: &generation,
+                components: &components,
+                bill: bill(&components)?,
+            };
+            return wheel.write(&site, self.out);
+        }
         if let Format::Tar = self.format {
             relocation::add_script(&outputs, &tree)?;
             add_bill(&components, &tree)?;
@@ -140,7 +171,7 @@ impl Packing<'_> {
         }
     }
 
-    fn write(&self, tree: &Path, top: &Path) -> Result<()> {
+    fn write(&self, tree: &Path, top: &Path) -> Result<PathBuf> {
         let out = std::path::absolute(self.out)?;
         files::sweep_partials(out.parent().unwrap_or(&out));
         let partial = files::Partial::new(&out)?;
@@ -165,26 +196,50 @@ impl Packing<'_> {
         file.flush()?;
         drop(file);
         partial.finish(true)?;
-        Ok(())
+        Ok(self.out.to_owned())
     }
 }
 
-/// It has the time of the pack's files, so that packing twice gives the same bytes.
+/// Drops every member but the named ones, even those that they depend on.
+fn keep_only(generation: &mut Generation, names: &[String]) -> Result<()> {
+    for name in names {
+        let member = generation.packages.get(name).or_diagnose(|| {
+            let members = || generation.packages.keys();
+            let otherwise = format!("it has: {}", listed(members()));
+            diagnostic!("{name} is not in this environment").hint(suggest::did_you_mean(
+                name,
+                members(),
+                &otherwise,
+            ))
+        })?;
+        ensure!(
+            member.output.is_some(),
+            diagnostic!("{name} is an external, so there is nothing of it to pack")
+                .hint("install it by name, so that it is built")
+        );
+    }
+    generation.packages.retain(|name, _| names.contains(name));
+    generation.requested = names.iter().cloned().collect();
+    Ok(())
+}
+
+/// The bill has the time of the pack's files, so that packing twice gives the same bytes.
+fn bill(components: &[Component]) -> Result<sbom::SpdxDocument> {
+    let time = jiff::Timestamp::from_second(files::EPOCH)?;
+    Ok(sbom::document(components, None, time))
+}
+
 fn add_bill(components: &[Component], folder: &Path) -> Result<()> {
-    let bill = sbom::document(
-        components,
-        None,
-        jiff::Timestamp::from_second(files::EPOCH)?,
-    );
-    files::write_atomically(&folder.join(BILL), serde_json::to_vec_pretty(&bill)?)
+    let text = serde_json::to_vec_pretty(&bill(components)?)?;
+    files::write_atomically(&folder.join(BILL), text)
 }
 
 pub fn read_bill(pack: &Path) -> Result<serde_json::Value> {
     let mut bill = None;
     source::archive::read(pack, &mut |name, content| {
         if let Content::File { data, .. } = content
-            && name.ends_with(BILL)
-            && name.components().count() <= 2
+            && (name.ends_with(BILL) && name.components().count() <= 2
+                || name.ends_with(wheel::BILL) && name.components().count() == 3)
         {
             bill = Some(serde_json::from_reader(data)?);
         }

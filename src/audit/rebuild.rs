@@ -1,0 +1,76 @@
+//! The command that builds a library for a consumer's runtime.
+
+use super::frameworks::Frameworks;
+use crate::{
+    config::profile::Profiles,
+    diagnostic::{Hint, Suggested},
+    recipe::Catalog,
+};
+use std::{collections::BTreeMap, path::Path};
+
+/// What a library that does not fit must be built on.
+#[derive(Default)]
+pub struct Runtime<'a> {
+    /// The soname of the consumer's HIP.
+    pub soname: Option<&'a str>,
+    /// The consumer's own copy.
+    pub file: Option<&'a Path>,
+    /// Whether `--for` would choose the same build again, since sonames do not show the fault.
+    pub needs_headers: bool,
+}
+
+/// For each soname of HIP that the default versions lack, the oldest release profile that has it.
+pub fn profiles_by_soname(catalog: &Catalog, profiles: &Profiles) -> BTreeMap<String, String> {
+    let mut chosen = BTreeMap::new();
+    for recipe in catalog.readable() {
+        let api = recipe.api.iter();
+        let parts = api
+            .filter(|api| api.library == Frameworks::known().hip())
+            .flat_map(|api| &api.has);
+        for part in parts {
+            let offers = |profile: &str| {
+                let version = profiles.version_in(profile, recipe.name())?;
+                let is_release = profiles.file(profile).ok()?.for_rocm.is_some();
+                let range = part.versions.as_ref();
+                let has_it = range.is_none_or(|range| range.accepts(&version));
+                has_it.then(|| (is_release, version, profile.to_owned()))
+            };
+            if let Some(soname) = &part.soname
+                && let Some((true, _, profile)) = profiles.names().filter_map(offers).min()
+            {
+                chosen.insert(soname.clone(), profile);
+            }
+        }
+    }
+    chosen
+}
+
+/// Completes `install`, which names the package and the consumer.
+pub fn hint(install: Suggested, runtime: &Runtime, profiles: &BTreeMap<String, String>) -> Hint {
+    let profile = runtime.soname.and_then(|soname| profiles.get(soname));
+    let install = match (runtime.file.and_then(rocm_of), profile) {
+        (Some(rocm), _) => install.flag("rocm", rocm.display()),
+        (None, _) if runtime.needs_headers => {
+            return Hint::run(
+                "with the consumer's release of ROCm in DIR, run {}",
+                install.flag("rocm", "DIR"),
+            );
+        }
+        (None, Some(profile)) => install.flag("profile", profile),
+        (None, None) => install,
+    };
+    Hint::run("run {} with your patches and options", install)
+}
+
+/// The value for `--rocm` that builds on this runtime. A runtime that a framework bundles has no
+/// headers.
+fn rocm_of(runtime: &Path) -> Option<std::path::PathBuf> {
+    let runtime = runtime.canonicalize().ok()?;
+    let above = || runtime.ancestors().skip(2);
+    let top = match above().find(|it| it.ends_with(&Frameworks::known().sdk_folder)) {
+        // The SDK is in PREFIX/lib/pythonX.Y/site-packages.
+        Some(sdk) => sdk.ancestors().nth(4),
+        None => above().take(2).find(|top| top.join("include/hip").is_dir()),
+    };
+    top.map(Path::to_owned)
+}

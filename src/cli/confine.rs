@@ -15,7 +15,7 @@ pub struct Args {
     /// Keep the terminal
     #[arg(long)]
     interactive: bool,
-    #[arg(long)]
+    #[arg(long, default_value = ".")]
     chdir: PathBuf,
     #[arg(last = true, required = true)]
     command: Vec<OsString>,

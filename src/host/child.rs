@@ -1,7 +1,10 @@
 //! Child processes that do not outlive rocbuild, however it ends.
 
 use anyhow::{Context, Result, bail};
-use rustix::process::{Signal, set_parent_process_death_signal};
+use rustix::{
+    io::Errno,
+    process::{Signal, getpid, getppid, set_parent_process_death_signal},
+};
 use std::{ffi::OsString, os::unix::process::CommandExt, path::Path};
 
 /// How many lines of a failed command's standard error are shown.
@@ -20,10 +23,19 @@ pub fn interactive<A: Into<OsString>>(
     program: impl AsRef<Path>,
     args: impl IntoIterator<Item = A>,
 ) -> duct::Expression {
+    let parent = getpid();
+    let die_with_parent = move || {
+        set_parent_process_death_signal(Some(Signal::KILL))?;
+        // A parent that has died already sends no signal.
+        match getppid() == Some(parent) {
+            true => Ok(()),
+            false => Err(Errno::SRCH.into()),
+        }
+    };
     // As an `OsStr`, so that duct looks a bare name up on PATH.
-    duct::cmd(program.as_ref().as_os_str(), args).before_spawn(|command| {
-        // SAFETY: the hook makes one system call and does not allocate.
-        unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
+    duct::cmd(program.as_ref().as_os_str(), args).before_spawn(move |command| {
+        // SAFETY: the hook makes two system calls and does not allocate.
+        unsafe { command.pre_exec(die_with_parent) };
         Ok(())
     })
 }

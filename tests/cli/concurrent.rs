@@ -124,3 +124,32 @@ fn a_killed_build_registers_nothing_and_leaves_no_process() {
         assert_eq!(world.shell("ls root/scratch"), "");
     }
 }
+
+#[test]
+fn a_child_that_bubblewrap_leaves_as_it_starts_ends_with_rocbuild() {
+    for stage in ["true", "echo \"$@\" | grep -q -e --chdir"] {
+        let world = World::new();
+        world.simple("a", "");
+        // Like the real one, this child has not yet asked to die with its parent.
+        let (bwrap, record) = (which::which("bwrap").unwrap(), world.path("child"));
+        fs::remove_file(world.path("bin/bwrap")).unwrap();
+        let stall = format!("sleep 600 & echo $! > {}; wait", record.display());
+        let script = format!(
+            "PATH=/usr/bin:/bin; if {stage}; then {stall}; fi; exec {} \"$@\"",
+            bwrap.display()
+        );
+        world.program("bin/bwrap", &script);
+        let mut install = world
+            .command(&["install", "a"])
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        wait_until("bubblewrap has a child", || {
+            fs::read(&record).is_ok_and(|it| it.ends_with(b"\n"))
+        });
+        kill_process(Pid::from_child(&install), Signal::TERM).unwrap();
+        install.wait().unwrap();
+        let process = format!("/proc/{}", world.read("child").trim());
+        wait_until("the child is gone", || !fs::exists(&process).unwrap());
+    }
+}

@@ -1,6 +1,6 @@
 //! A sandbox of namespaces: no network, no home, and nothing of the host's that is not asked for.
 
-use super::view::Sandbox;
+use super::{confine, view::Sandbox};
 use crate::{files, host::child, root::Isolation, toolchain::Toolchain};
 use anyhow::Result;
 use fs_err as fs;
@@ -48,7 +48,9 @@ pub fn probe(bwrap: &Path, isolation: Isolation) -> Result<()> {
     let mut args = Args::new(isolation);
     args.add_host_toolchain(&[]);
     args.0.extend(["/bin/sh", "-c", ":"].map(OsString::from));
-    let Err(error) = child::output("bwrap", &child::command(bwrap, args.0)) else {
+    args.0.insert(0, bwrap.into());
+    let command = confine::supervised(Vec::new(), args.0).stdin_null();
+    let Err(error) = child::output("bwrap", &command) else {
         return Ok(());
     };
     let said = error.to_string();

@@ -1,8 +1,14 @@
-//! What stands in for bubblewrap where namespaces are refused: Landlock if the kernel has it, and
-//! a supervisor that no process outlives.
+//! The supervisor, which no process of a sandbox outlives, and Landlock, which stands in for
+//! bubblewrap where namespaces are refused.
+//!
+//! bubblewrap runs under the supervisor too. If bubblewrap is killed as it starts, its child waits
+//! for it for ever, and only an ancestor can find that child.
 
 use super::view::Sandbox;
-use crate::{host::processes, root::Isolation};
+use crate::{
+    host::{child, processes},
+    root::Isolation,
+};
 use anyhow::{Context, Result};
 use landlock::{
     ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, Ruleset, RulesetAttr,
@@ -38,18 +44,29 @@ pub struct Confinement {
     pub command: Vec<OsString>,
 }
 
-/// The arguments with which rocbuild runs itself as the supervisor, up to the command.
-pub fn args(sandbox: &Sandbox, folder: &std::path::Path, is_interactive: bool) -> Vec<OsString> {
+/// Runs `command` under the supervisor, which is rocbuild itself.
+pub fn supervised(
+    options: Vec<OsString>,
+    command: impl IntoIterator<Item = OsString>,
+) -> duct::Expression {
+    let args = ["confine".into()]
+        .into_iter()
+        .chain(options)
+        .chain(["--".into()]);
+    // This path leads to the running binary even if an upgrade has replaced its file.
+    child::interactive("/proc/self/exe", args.chain(command))
+}
+
+/// The supervisor's options for a sandbox that has no bubblewrap.
+pub fn options(sandbox: &Sandbox, folder: &std::path::Path) -> Vec<OsString> {
     let setup = sandbox.setup;
-    let mut args = vec!["confine".into(), "--chdir".into(), folder.into()];
-    args.extend(is_interactive.then(|| "--interactive".into()));
+    let mut args = vec!["--chdir".into(), folder.into()];
     args.extend((setup.isolation == Isolation::Landlock).then(|| "--landlock".into()));
     args.extend(["--read".into(), setup.layout.toolchain.clone().into()]);
     for mount in &sandbox.mounts {
         let option = if mount.writable { "--write" } else { "--read" };
         args.extend([option.into(), mount.real.clone().into()]);
     }
-    args.push("--".into());
     args
 }
 

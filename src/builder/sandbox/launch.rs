@@ -1,31 +1,9 @@
-//! Makes a sandbox and runs commands in it, with bubblewrap or else under the supervisor.
+//! Makes a sandbox and runs commands in it, under the supervisor.
 
 use super::{bubblewrap, confine, setup::SandboxSetup, variables::Variables, view::Sandbox};
-use crate::{host::child, plan::Package, root::Isolation};
+use crate::{plan::Package, root::Isolation};
 use anyhow::Result;
-use std::{
-    ffi::OsString,
-    io::{PipeReader, PipeWriter},
-    path::Path,
-    sync::OnceLock,
-};
-
-/// bubblewrap asks to die with its parent only some time after it starts. So process 1 of the sandbox
-/// also waits for the end of its input, and then kills all that is in its namespace.
-const IN_NAMESPACE: &str = r#"exec 3<&0 < /dev/null
-if [ $$ = 1 ]; then { read -r _ <&3; while :; do kill -s KILL -- -1; done; } > /dev/null 2>&1 & fi
-umask 022; "$@" 3<&-; exit $?"#;
-
-const SUPERVISED: &str = r#"umask 022; "$@" < /dev/null; exit $?"#;
-
-/// A pipe that nothing is written to, and that ends when this process does.
-fn lifeline() -> Result<PipeReader> {
-    static PIPE: OnceLock<(PipeReader, PipeWriter)> = OnceLock::new();
-    if PIPE.get().is_none() {
-        let _ = PIPE.set(std::io::pipe()?);
-    }
-    Ok(PIPE.get().expect("set above").0.try_clone()?)
-}
+use std::{ffi::OsString, path::Path};
 
 impl<'a> Sandbox<'a> {
     /// A sandbox with the toolchain, and `tmp` as its home and for its temporary files.
@@ -63,14 +41,8 @@ impl<'a> Sandbox<'a> {
 
     /// A command that has no terminal, and whose processes all end with it or with rocbuild.
     pub fn command(&self, folder: &Path, command: &[String]) -> Result<duct::Expression> {
-        let script = if self.setup.bwrap.is_some() {
-            IN_NAMESPACE
-        } else {
-            SUPERVISED
-        };
-        Ok(self
-            .wrapped(folder, script, command, false)
-            .stdin_file(lifeline()?))
+        let start = r#"umask 022; "$@"; exit $?"#;
+        Ok(self.wrapped(folder, start, command, false).stdin_null())
     }
 
     /// Like `command`, with the user's terminal. An empty command is a shell.
@@ -87,24 +59,18 @@ impl<'a> Sandbox<'a> {
         command: &[String],
         is_interactive: bool,
     ) -> duct::Expression {
-        let (program, args, variables) = match &self.setup.bwrap {
-            Some(bwrap) => (
-                &**bwrap,
-                bubblewrap::args(self, folder, is_interactive),
-                None,
-            ),
-            // This path leads to the running binary even if an upgrade has replaced its file.
-            None => {
-                let args = confine::args(self, folder, is_interactive);
-                (Path::new("/proc/self/exe"), args, Some(&self.variables))
-            }
-        };
-        let shell = ["/bin/sh", "-c", script, "sh"].map(OsString::from);
-        let args = args
-            .into_iter()
-            .chain(shell)
-            .chain(command.iter().map(OsString::from));
-        child::interactive(program, args)
+        let mut options = Vec::from_iter(is_interactive.then(|| "--interactive".into()));
+        let (mut words, mut variables) = (Vec::new(), None);
+        if let Some(bwrap) = &self.setup.bwrap {
+            words.push(bwrap.into());
+            words.extend(bubblewrap::args(self, folder, is_interactive));
+        } else {
+            options.extend(confine::options(self, folder));
+            variables = Some(&self.variables);
+        }
+        words.extend(["/bin/sh", "-c", script, "sh"].map(OsString::from));
+        words.extend(command.iter().map(OsString::from));
+        confine::supervised(options, words)
             .full_env(variables.into_iter().flatten())
             .unchecked()
     }

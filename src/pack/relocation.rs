@@ -2,7 +2,6 @@
 
 use crate::{files, store::Output};
 use anyhow::Result;
-use fs_err as fs;
 use std::path::Path;
 
 /// Where a tarball keeps the text files that name the prefix, as they were built.
@@ -25,7 +24,7 @@ pub fn add_script(outputs: &[(&str, Output)], tree: &Path) -> Result<()> {
     let mut built_for = None;
     for (_, output) in outputs {
         for name in &output.manifest.relocate {
-            let content = fs::read(output.tree.join(name))?;
+            let content = output.with_relative_interpreter(name)?;
             files::write_atomically(&tree.join(TEMPLATES).join(name), content)?;
             built_for.get_or_insert(&output.manifest.prefix);
         }

@@ -216,3 +216,34 @@ fn the_provenance_has_a_digest_that_standard_tools_compute() {
         expected.trim()
     );
 }
+
+#[test]
+fn a_script_finds_its_interpreter_in_a_prefix_of_any_length() {
+    let world = World::new();
+    let tool = r#"mkdir -p $OUT/bin $OUT/libexec/a; cp /bin/echo $OUT/bin/tool
+        printf '#!%s/bin/tool it'"'"'s $one\\ word\nin %s\n' $PREFIX $PREFIX > $OUT/libexec/a/script
+        chmod +x $OUT/libexec/a/script; ln -s ../libexec/a/script $OUT/bin/link"#;
+    world.recipe_from("a", "", &script(tool));
+    let long = ["a".repeat(150), "b".repeat(150)].join("/");
+    let nearly = "c ".repeat((215 - world.path("").as_os_str().len()) / 2) + "c";
+    world.run("install a --prefix p").ok();
+    world.run("pack --prefix p --out packed.tar").ok();
+    world.shell(&format!(
+        "mkdir -p {long}; tar xf packed.tar -C {long}; {long}/packed/relocate.sh"
+    ));
+    for prefix in [&format!("{long}/p"), &nearly] {
+        Run::of(&mut world.command(&["install", "a", "--prefix", prefix])).ok();
+        world.run("verify").ok();
+    }
+    for prefix in [format!("{long}/p"), format!("{long}/packed"), nearly] {
+        assert_eq!(
+            world.shell(&format!("'{prefix}/bin/link' last")),
+            format!("it's $one\\ word {prefix}/bin/link last\n")
+        );
+        assert!(
+            world
+                .read(&format!("{prefix}/bin/link"))
+                .ends_with(&format!("{prefix}\n"))
+        );
+    }
+}

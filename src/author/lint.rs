@@ -15,6 +15,7 @@ pub fn recipe(planner: Planner, name: &str) -> Vec<Error> {
         Err(error) => return vec![error],
     };
     let mut faults: Vec<_> = license(&recipe).into_iter().collect();
+    faults.extend(summary(&recipe));
     faults.extend(edits(&recipe));
     faults.extend(reused_digests(&recipe));
     faults.extend(unknown_dependencies(planner, &recipe));
@@ -30,6 +31,25 @@ pub fn recipe(planner: Planner, name: &str) -> Vec<Error> {
         faults.extend(resolves(planner, &recipe).err());
     }
     faults
+}
+
+/// A base is checked by itself too, since no recipe may inherit from it yet.
+pub fn bases(catalog: &Catalog) -> Vec<Error> {
+    let faults = |base: Result<Recipe>| match base {
+        Ok(base) => license(&base).into_iter().chain(edits(&base)).collect(),
+        Err(error) => vec![error],
+    };
+    catalog.bases().flat_map(faults).collect()
+}
+
+/// `new` writes the package's name where it knows no summary.
+fn summary(recipe: &Recipe) -> Option<Error> {
+    let text = recipe.package.summary.as_deref()?.trim();
+    let placeholders = [recipe.name(), "", "...", "TODO", "FIXME", "TBD"];
+    let is_placeholder = placeholders.iter().any(|it| text.eq_ignore_ascii_case(it));
+    let message =
+        diagnostic!("the summary is a placeholder").hint("say in one line what the package does");
+    is_placeholder.then(|| recipe.document().error_at(&["package", "summary"], message))
 }
 
 fn license(recipe: &Recipe) -> Option<Error> {

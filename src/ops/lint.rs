@@ -45,6 +45,7 @@ pub fn run(inputs: &Inputs, names: &[String]) -> Result<Report> {
     };
     let mut errors = lint_releases::faults(planner.catalog)?;
     if names.is_empty() {
+        errors.extend(lint::bases(planner.catalog));
         for name in planner.catalog.names() {
             errors.extend(lint::recipe(planner, name));
             errors.extend(export::lint::recipe(planner, store, name));

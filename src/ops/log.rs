@@ -63,6 +63,18 @@ pub fn run(state: &State, options: &Options) -> Result<Report> {
     let Some(path) = log::latest(state.root()?, name, version.as_ref())? else {
         let catalog = state.catalog()?;
         ensure!(catalog.has(name), catalog.unknown(name));
+        // Installing it again would build nothing.
+        let has_no_log = log::latest(state.root()?, name, None)?.is_none();
+        ensure!(
+            !has_no_log || state.store()?.history(name)?.is_none(),
+            diagnostic!(
+                "this root has no log of {name}: it came from a cache, or `gc` deleted the log"
+            )
+            .hint(Hint::run(
+                "{} says how it was built",
+                rocbuild("provenance").argument(name)
+            ))
+        );
         bail!(
             diagnostic!("this root has no such log of {name}").hint(Hint::run(
                 "{} builds it",

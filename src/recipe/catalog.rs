@@ -59,6 +59,24 @@ impl Catalog {
         self.names().filter_map(|name| self.get(name).ok())
     }
 
+    pub fn bases(&self) -> impl Iterator<Item = Result<Recipe>> {
+        self.bases
+            .names()
+            .filter_map(|name| self.base(name).transpose())
+    }
+
+    fn base(&self, name: &str) -> Result<Option<Recipe>> {
+        let Some(document) = self.bases.read(name)? else {
+            return Ok(None);
+        };
+        let base = self.read_alone(name, document)?;
+        if base.package.inherits.is_some() {
+            let error = diagnostic!("a base cannot inherit").hint("remove `inherits`");
+            return Err(base.document().error_at(&["package", "inherits"], error));
+        }
+        Ok(Some(base))
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.search_path.has(name)
     }
@@ -147,13 +165,13 @@ impl Catalog {
                 recipe = inherit::child_of(self.load(parent, children)?.as_ref().clone(), recipe)?;
             }
             Some(parent) => {
-                let Some(document) = self.bases.read(parent)? else {
+                let Some(base) = self.base(parent)? else {
                     let known = self.names().chain(self.bases.names());
                     let hint =
                         suggest::did_you_mean(parent, known, "name a recipe, or a file in bases/");
                     return refuse(diagnostic!("there is no recipe `{parent}`").hint(hint));
                 };
-                recipe = inherit::on_base(self.read_alone(parent, document)?, recipe)?;
+                recipe = inherit::on_base(base, recipe)?;
             }
         }
         recipe.completed()

@@ -73,10 +73,6 @@ pub fn child_of(mut parent: Recipe, child: Recipe) -> Result<Recipe> {
 
 /// A base is no package, so nothing records it as a parent. Its packaging gives defaults, key by key.
 pub fn on_base(base: Recipe, child: Recipe) -> Result<Recipe> {
-    if base.package.inherits.is_some() {
-        let error = diagnostic!("a base cannot inherit").hint("remove `inherits`");
-        return Err(base.document().error_at(&["package", "inherits"], error));
-    }
     let written = written(&child)?;
     let mut packaging = packaging_table(&self::written(&base)?);
     lay_over(&mut packaging, packaging_table(&written));

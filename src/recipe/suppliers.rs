@@ -28,6 +28,7 @@ pub fn of_package(catalog: &Catalog, name: &str) -> Vec<String> {
     let signs = [
         format!("/cmake/{name}/"),
         format!("/{name}config.cmake/"),
+        format!("/{name}.cmake/"),
         format!("/{name}.pc/"),
         format!("/{name}.h/"),
         format!("/lib{short}.so"),
@@ -36,6 +37,12 @@ pub fn of_package(catalog: &Catalog, name: &str) -> Vec<String> {
         let path = format!("{}/", path.to_lowercase());
         signs.iter().any(|sign| path.contains(sign))
     })
+}
+
+/// Whether programs can link to the package or include its headers. Any other package only helps to build.
+pub fn is_library(recipe: &Recipe) -> bool {
+    stated_paths(recipe)
+        .any(|path| path.starts_with("include/") || path.contains(".so") || path.ends_with(".a"))
 }
 
 /// `matches` gets each path with a slash in front.

@@ -35,6 +35,22 @@ fn lint_reports_every_fault_of_a_recipe() {
 }
 
 #[test]
+fn lint_reads_a_base_that_nothing_inherits() {
+    let world = World::new();
+    world.write(
+        "recipes/bases/one.toml",
+        "[package]\nname = 'one'\n[biuld]\n",
+    );
+    world.write(
+        "recipes/bases/two.toml",
+        "[package]\nname = 'two'\n[[patch]]\nfile = 'gone.patch'\nwhy = 'x'",
+    );
+    world
+        .run("lint --toolchain pinned")
+        .fails(&["one.toml:3", "no patch `gone.patch`", "found 2"]);
+}
+
+#[test]
 fn new_writes_a_recipe_that_builds() {
     let project = "cmake_minimum_required(VERSION 3.16)\nproject(a NONE)\ninstall(FILES CMakeLists.txt DESTINATION .)";
     let server = Server::new(|url, _| {
@@ -53,7 +69,9 @@ fn new_writes_a_recipe_that_builds() {
     assert_eq!(world.plan("tiny"), ["tiny 1.2 build"]);
     world.install("tiny --offline");
     assert!(world.has("p/CMakeLists.txt"));
-    world.run("lint tiny").fails(&["licence"]);
+    world
+        .run("lint tiny")
+        .fails(&["licence", "the summary is a placeholder"]);
     world.run(&new).fails(&["already exists"]);
     world
         .run(&format!("{new} --name other --license MIT --summary \"\\"))

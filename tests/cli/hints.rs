@@ -82,6 +82,10 @@ fn what_is_missing_is_traced_to_its_recipe() {
         "zed",
         "[check]\nfiles = ['include/zed/all.h', 'lib/libzed.so.1', 'bin/zedc']",
     );
+    world.simple(
+        "modules",
+        "[check]\nfiles = ['share/cmake/ZedTools.cmake', 'share/macros/MacrosConfig.cmake']",
+    );
     let cmake = |line| format!("printf 'project(a NONE)\\n{line}' > CMakeLists.txt; cmake .");
     for (command, hint) in [
         (
@@ -96,7 +100,18 @@ fn what_is_missing_is_traced_to_its_recipe() {
             "zedc",
             "zedc comes with `zed`; add that to `[depends] build`",
         ),
-        (&cmake("find_package(Zed REQUIRED)"), "Zed comes with `zed`"),
+        (
+            &cmake("find_package(Zed REQUIRED)"),
+            "Zed comes with `zed`; add that to `[depends] run`",
+        ),
+        (
+            &cmake("include(ZedTools)"),
+            "ZedTools comes with `modules`; add that to `[depends] build`",
+        ),
+        (
+            &cmake("find_package(Macros REQUIRED)"),
+            "Macros comes with `modules`; add that to `[depends] build`",
+        ),
         (
             "echo \"a.c:1:10: fatal error: 'gelf.h' file not found\"; false",
             "gelf.h comes with `runtime-libs`",
@@ -149,4 +164,23 @@ fn the_hint_about_drift_accepts_it() {
         world.run(&plan).ok();
         world.run("plan a --lock-file PKG.lock").ok();
     }
+}
+
+#[test]
+fn a_package_from_a_cache_has_a_provenance_in_place_of_a_log() {
+    let world = World::new();
+    world.simple("a", "");
+    world.install("a");
+    world.run("cache keygen team").ok();
+    world.run("cache push a --cache cache --key team.key").ok();
+    world
+        .run("install a --root other --cache cache --trust team.pub")
+        .ok();
+    let failed = world
+        .run("log a --root other")
+        .fails(&["came from a cache"]);
+    assert_has(
+        &follow(&world, &failed, "provenance", ""),
+        &["buildDefinition"],
+    );
 }

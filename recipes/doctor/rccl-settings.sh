@@ -90,7 +90,7 @@ elif [ -n "${CUDA_VISIBLE_DEVICES:-}" ]; then
   choose "$CUDA_VISIBLE_DEVICES"
 fi
 
-count=0 on_pcie=0 kept='' left_out='' reclaims_scratch='' old_firmware=''
+count=0 on_pcie=0 kept='' left_out='' slowed='' reclaims_scratch='' old_firmware=''
 while read -r entry processor hive firmware; do
   [ -n "$entry" ] || continue
   if ! has_code_for "$processor"; then
@@ -99,6 +99,7 @@ while read -r entry processor hive firmware; do
   fi
   kept="${kept:+$kept,}$entry" count=$((count + 1))
   [ "$hive" != 0 ] || on_pcie=$((on_pcie + 1))
+  [ "$processor" != gfx90a ] || slowed=$processor
   case $processor in gfx942) needed=177 ;; gfx950) needed=24 ;; *) continue ;; esac
   reclaims_scratch=$processor
   [ "$firmware" -ge "$needed" ] || old_firmware="firmware $firmware, older than $needed"
@@ -117,6 +118,11 @@ if [ -n "$reclaims_scratch" ] && ! is_older "${VERSION:-0}" 7 && [ "${HSA_NO_SCR
   # 6.4.2 is the release whose HIP calls itself 6.4.43484.
   ! is_older "${VERSION_HIP:-}" 6.4.2 || obstacle="HIP $VERSION_HIP, older than 6.4.2"
   [ -z "$obstacle" ] || note "it may refuse to start on $reclaims_scratch with $obstacle" "set HSA_NO_SCRATCH_RECLAIM=1"
+fi
+
+if [ -n "$slowed" ] && ! is_older "${VERSION_HIP:-0}" 7.13 && [ "${HSA_NO_SCRATCH_RECLAIM:-}" != 1 ]; then
+  note "from ROCm 7.13 on, the runtime frees scratch memory after each kernel, which slows it on $slowed" \
+    "set HSA_NO_SCRATCH_RECLAIM=1"
 fi
 
 # The rest is about links between GPUs.

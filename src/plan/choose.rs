@@ -76,6 +76,8 @@ pub struct Chooser<'a> {
     made: RefCell<HashMap<String, Rc<Choice>>>,
     /// Set by `locked`, once a package needs the answer.
     pub is_near_lock: OnceCell<bool>,
+    /// The packages are only looked at, so a combination that cannot be built is not refused.
+    pub is_describing: bool,
 }
 
 impl<'a> Chooser<'a> {
@@ -92,6 +94,7 @@ impl<'a> Chooser<'a> {
             origin,
             made: RefCell::default(),
             is_near_lock: OnceCell::new(),
+            is_describing: false,
         }
     }
 

@@ -159,8 +159,8 @@ impl Support<'_> {
             targets: targets.iter().cloned().collect(),
             needs: None,
         };
-        if let Some(ways) = purpose.other_choices(self.planner, self.request, recipe) {
-            return vec![format!("use {ways}")];
+        if let Some(remedy) = purpose.remedy(self.planner, self.request, recipe) {
+            return vec![remedy];
         }
         let mut remedies = Vec::new();
         for target in targets.iter() {

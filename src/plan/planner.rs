@@ -31,7 +31,7 @@ impl Planner<'_> {
     /// The plan, and what the user should be told of it.
     pub(super) fn plan(&self, request: &Request) -> Result<(Plan, Vec<Event>)> {
         let origin = OriginUse::new(self.host.origin);
-        let mut packages = order::sort(self.resolve_all(request, &origin)?)?;
+        let mut packages = order::sort(self.resolve_all(request, &origin, false)?)?;
         let Assignment {
             targets,
             mut notices,
@@ -39,11 +39,26 @@ impl Planner<'_> {
         self.ensure_needs_met(request, &packages)?;
         notices.extend(packages.iter().filter_map(fallback_note));
         notices.extend(self.release_note(request, &packages));
+        notices.extend(self.newer_rocm_warning()?);
         let warnings = packages
             .iter()
             .filter_map(|package| self.unused_choice(request, package));
         notices.extend(warnings.map(Event::Warning));
         Ok((self.link(request, packages, targets, &origin)?, notices))
+    }
+
+    fn newer_rocm_warning(&self) -> Result<Option<Event>> {
+        let (Some(rocm), Some(newest)) = (&self.host.rocm, self.catalog.releases()?.newest())
+        else {
+            return Ok(None);
+        };
+        let installed = &rocm.version;
+        let warning = diagnostic!(
+            "ROCm {installed} is newer than {newest}, the newest release that rocbuild knows, so the recipes may not fit it"
+        );
+        let hint =
+            format!("upgrade rocbuild, or add releases/{installed}.toml to a --recipes folder");
+        Ok((installed.series() > newest.series()).then(|| Event::Warning(warning.hint(hint))))
     }
 
     /// Names the packages that the profile's release has no archive of.
@@ -92,11 +107,11 @@ impl Planner<'_> {
                 targets: self.wanted_targets(),
                 needs: Some(needs),
             };
-            let hint = match purpose.other_choices(self, request, recipe) {
+            let hint = match purpose.remedy(self, request, recipe) {
                 _ if package.external.is_some() => {
                     "name the ROCm that it was built for with --rocm".into()
                 }
-                Some(ways) => format!("use {ways}"),
+                Some(remedy) => remedy,
                 None => format!(
                     "no version of {} serves both it and these GPUs",
                     package.name
@@ -109,7 +124,7 @@ impl Planner<'_> {
 
     pub(super) fn plan_without_gpu_targets(&self, request: &Request) -> Result<Plan> {
         let origin = OriginUse::new(self.host.origin);
-        let packages = order::sort(self.resolve_all(request, &origin)?)?;
+        let packages = order::sort(self.resolve_all(request, &origin, true)?)?;
         self.link(request, packages, Targets::default(), &origin)
     }
 
@@ -117,7 +132,8 @@ impl Planner<'_> {
     pub fn resolve_alone(&self, request: &Request) -> Result<Package> {
         let origin = OriginUse::new(self.host.origin);
         let no_demands = Demands::new();
-        let chooser = Chooser::new(*self, request, &no_demands, &origin);
+        let mut chooser = Chooser::new(*self, request, &no_demands, &origin);
+        chooser.is_describing = true;
         locked::resolve(&chooser, &request.packages[0].name, &mut Demands::new())
     }
 
@@ -126,12 +142,15 @@ impl Planner<'_> {
         &self,
         request: &Request,
         origin: &OriginUse,
+        is_describing: bool,
     ) -> Result<BTreeMap<String, Package>> {
         let mut demands = Demands::new();
         let mut tried = Vec::new();
         let mut last_error = None;
         while tried.len() < MAX_ROUNDS && !tried.contains(&demands) {
-            let round = Round::run(&Chooser::new(*self, request, &demands, origin));
+            let mut chooser = Chooser::new(*self, request, &demands, origin);
+            chooser.is_describing = is_describing;
+            let round = Round::run(&chooser);
             match round.error {
                 None if round.demands == demands => return Ok(round.packages),
                 None => {}

@@ -159,7 +159,7 @@ fn keep_offered(scope: &mut Scope, package: &Package) -> Result<()> {
 
 fn ensure_no_conflict(scope: &Scope, package: &Package) -> Result<()> {
     for conflict in &scope.recipe.conflict {
-        if scope.holds(&Some(conflict.when.clone()))? {
+        if scope.holds(&Some(conflict.when.clone()))? && !scope.chooser.is_describing {
             let mut error = diagnostic!("{package} cannot be built here: {}", conflict.why);
             error.hints.extend(conflict.remedy.iter().map(Hint::from));
             bail!(error);

@@ -2,10 +2,15 @@
 
 use super::{inputs::Planner, needs::Needs, request::Request};
 use crate::{
+    diagnostic::Diagnostic,
     gpu::Target,
     recipe::{Recipe, Spec, Version},
     text::listed,
 };
+use anyhow::Result;
+
+/// How many profiles a remedy names, the oldest first.
+const MAX_PROFILES: usize = 2;
 
 pub struct Purpose<'a> {
     pub targets: Vec<Target>,
@@ -28,13 +33,9 @@ impl Purpose<'_> {
         fallbacks(recipe, default).find(|version| self.shortfall(recipe, version).is_none())
     }
 
-    /// The arguments that choose a version that serves, as a phrase. Each way has been planned.
-    pub fn other_choices(
-        &self,
-        planner: &Planner,
-        request: &Request,
-        recipe: &Recipe,
-    ) -> Option<String> {
+    /// How to get a version that serves. Each way that it names has been planned. If none plans, it
+    /// says what stops the newest such version.
+    pub fn remedy(&self, planner: &Planner, request: &Request, recipe: &Recipe) -> Option<String> {
         if planner.is_trial {
             return None;
         }
@@ -42,25 +43,36 @@ impl Purpose<'_> {
         let suits = |version: &&Version| {
             recipe.versions.contains_key(version) && self.shortfall(recipe, version).is_none()
         };
-        let way = |version, profile| tried(planner, request, name, version, profile);
+        let way = |version, profile| tried(planner, request, name, version, profile).ok();
         let mut fallbacks = recipe
             .versions
             .keys()
             .filter(|it| recipe.versions[it].fallback)
             .filter(suits);
         let mut ways = Vec::from_iter(fallbacks.find_map(|version| way(Some(version), None)));
-        let profiles =
+        let mut profiles =
             Vec::from_iter(planner.profiles.names().filter_map(|profile| {
                 Some((profile, planner.profiles.version_in(profile, name)?))
             }));
+        profiles.sort_by(|(_, a), (_, b)| a.cmp(b));
         let suitable = profiles.iter().filter(|(_, version)| suits(&version));
-        ways.extend(suitable.filter_map(|(profile, _)| way(None, Some(profile))));
+        let with_profiles = suitable.filter_map(|(profile, _)| way(None, Some(profile)));
+        ways.extend(with_profiles.take(MAX_PROFILES));
         if !ways.is_empty() {
-            return Some(ways.join(" or "));
+            return Some(format!("use {}", ways.join(" or ")));
         }
         let newest = recipe.versions.keys().rfind(suits)?;
         let with_profile = |(profile, _): &(_, _)| way(Some(newest), Some(*profile));
-        way(Some(newest), None).or_else(|| profiles.iter().find_map(with_profile))
+        let way = tried(planner, request, name, Some(newest), None)
+            .or_else(|error| profiles.iter().find_map(with_profile).ok_or(error));
+        Some(match way {
+            Ok(way) => format!("use {way}"),
+            Err(error) => {
+                let Diagnostic { message, hints, .. } = Diagnostic::of(&error);
+                let hints = String::from_iter(hints.iter().map(|hint| format!("; {hint}")));
+                format!("another {name} would serve, but {message}{hints}")
+            }
+        })
     }
 }
 
@@ -71,7 +83,7 @@ fn tried(
     name: &str,
     version: Option<&Version>,
     profile: Option<&str>,
-) -> Option<String> {
+) -> Result<String> {
     let mut words = Vec::new();
     let mut request = request.clone();
     for spec in request.packages.iter_mut().filter(|spec| spec.name == name) {
@@ -88,7 +100,7 @@ fn tried(
     if let Some(profile) = profile {
         words.push(format!("--profile {profile}"));
         let mut layering = planner.profiles.layering_over(config.profile);
-        layering.add_named(profile).ok()?;
+        layering.add_named(profile)?;
         config.profile = layering.profile;
     }
     let trial = Planner {
@@ -97,8 +109,8 @@ fn tried(
         is_trial: true,
         ..*planner
     };
-    trial.plan(&request).ok()?;
-    Some(format!("`{}`", words.join(" ")))
+    trial.plan(&request)?;
+    Ok(format!("`{}`", words.join(" ")))
 }
 
 pub fn fallbacks<'r>(

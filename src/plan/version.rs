@@ -110,7 +110,7 @@ impl Chooser<'_> {
         if of_profile.as_ref().is_none_or(|stated| stated.is_default)
             && recipe.package.follows_rocm
             && let Some(rocm) = &self.planner.host.rocm
-            && let Some(version) = recipe.for_rocm(&rocm.version)
+            && let Some(version) = self.version_for_rocm(recipe, &rocm.version)?
         {
             return Ok(Some(Stated {
                 version: version.clone(),
@@ -120,6 +120,36 @@ impl Chooser<'_> {
             }));
         }
         Ok(of_profile)
+    }
+
+    /// Absent if the installed ROCm is older than every version. A version that is older than the
+    /// installed ROCm is never taken unasked, since it can lack what that ROCm's programs call.
+    fn version_for_rocm<'r>(
+        &self,
+        recipe: &'r Recipe,
+        installed: &Version,
+    ) -> Result<Option<&'r Version>> {
+        if let Some(version) = recipe.for_rocm(installed) {
+            return Ok(Some(version));
+        }
+        let name = recipe.name();
+        let releases = || recipe.versions.keys().filter(|it| !it.is_branch());
+        let Some(older) = releases().rfind(|it| *it < installed) else {
+            return Ok(None);
+        };
+        let changes = self.request.overrides.get(name);
+        if self.is_describing || changes.is_some_and(|it| it.replaces_source()) {
+            return Ok(Some(older));
+        }
+        let error = match releases().find(|it| *it > installed) {
+            Some(newer) => diagnostic!("rocbuild knows no {name} of ROCm {installed}; the nearest are {older} and {newer}")
+                .hint(format!("name `{name}@{newer}`, or `{name}@{older}`, which may lack what this ROCm's programs call")),
+            None => diagnostic!("ROCm {installed} is newer than any {name} that rocbuild knows; the newest is {older}")
+                .hint(format!("upgrade rocbuild, or name `{name}@{older}`, which may lack what this ROCm's programs call")),
+        };
+        bail!(error.hint(format!(
+            "to build this ROCm's own {name}, pass `--with-commit {name}=TAG` with the tag of its release"
+        )))
     }
 
     fn newest_accepted(&self, recipe: &Recipe) -> Result<Version> {

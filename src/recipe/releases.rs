@@ -17,20 +17,24 @@ use std::collections::BTreeMap;
 type Archives = BTreeMap<String, Source>;
 
 /// A release of ROCm. The file is named after its version.
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ReleaseFile {
     /// By the name of the repository. Each is written as a recipe's source is.
     archives: Archives,
+    /// The number that this release's HIP gives itself, where that is not the release's.
+    hip: Option<Version>,
+    /// If false, `export` refuses the packages of this release.
+    exports: Option<bool>,
 }
 
 #[derive(Clone)]
-pub struct Releases(BTreeMap<Version, Archives>);
+pub struct Releases(BTreeMap<Version, ReleaseFile>);
 
 impl Releases {
     /// A user's file adds to the built-in one of its name.
     pub fn read(files: &SearchPath) -> Result<Self> {
-        let mut releases = BTreeMap::<Version, Archives>::new();
+        let mut releases = BTreeMap::<Version, ReleaseFile>::new();
         for name in files.names() {
             for document in files.read_all(name)? {
                 let version = name
@@ -47,7 +51,10 @@ impl Releases {
                     validate::archive(archive, source, &document)?;
                     source.listed_in = Some(document.clone());
                 }
-                releases.entry(version).or_default().extend(file.archives);
+                let release = releases.entry(version).or_default();
+                release.archives.extend(file.archives);
+                release.hip = file.hip.or(release.hip.take());
+                release.exports = file.exports.or(release.exports);
             }
         }
         Ok(Self(releases))
@@ -57,10 +64,22 @@ impl Releases {
         self.0.contains_key(version)
     }
 
+    pub fn newest(&self) -> Option<&Version> {
+        self.0.keys().next_back()
+    }
+
+    /// The series of the release whose HIP gives itself this number, if a release says so.
+    pub fn series_of_hip(&self, hip: &Version) -> Option<Version> {
+        let mut releases = self.0.iter();
+        let (version, _) = releases.find(|(_, release)| release.hip.as_ref() == Some(hip))?;
+        Some(version.series())
+    }
+
     /// Each archive with its release and its name, the oldest first.
     pub fn archives(&self) -> impl Iterator<Item = (&Version, &String, &Source)> {
-        self.0.iter().flat_map(|(version, archives)| {
-            archives
+        self.0.iter().flat_map(|(version, release)| {
+            release
+                .archives
                 .iter()
                 .map(move |(name, source)| (version, name, source))
         })
@@ -79,7 +98,13 @@ impl Releases {
             .hint("list the main source first");
             return Err(document.error_at(&["release_source", "0", "into"], error));
         }
-        for (version, archives) in &self.0 {
+        for (
+            version,
+            ReleaseFile {
+                archives, exports, ..
+            },
+        ) in &self.0
+        {
             let has_own_sources = |own: &RecipeVersion| !own.sources.is_empty();
             if find(first, version, archives).is_none()
                 || file.versions.get(version).is_some_and(has_own_sources)
@@ -92,6 +117,9 @@ impl Releases {
                     Some(source) => release.sources.push(source),
                     None => file.conflict.push(missing(wanted, version)?),
                 }
+            }
+            if *exports == Some(false) {
+                file.conflict.push(not_exported(version)?);
             }
             let mut files = release.sources.iter().flat_map(|source| &source.listed_in);
             let has_users_archive = files.any(|file| file.path.is_some());
@@ -113,7 +141,7 @@ impl Releases {
 
     /// A name that no release has is most likely a typo.
     fn check_names(&self, sources: &[ReleaseSource], document: &Document) -> Result<()> {
-        let known = || self.0.values().flat_map(Archives::keys);
+        let known = || self.0.values().flat_map(|release| release.archives.keys());
         for (index, source) in sources.iter().enumerate() {
             let place = ["release_source", &index.to_string(), "folder"];
             if source.folder.is_empty() {
@@ -174,5 +202,14 @@ fn missing(wanted: &ReleaseSource, version: &Version) -> Result<Conflict> {
         remedy: Some(format!(
             "add the archive to releases/{version}.toml in a --recipes folder"
         )),
+    })
+}
+
+/// Refuses exports of a release that the recipes' `[packaging]` tables were not written for.
+fn not_exported(version: &Version) -> Result<Conflict> {
+    Ok(Conflict {
+        when: format!("export and version == {version}").parse()?,
+        why: format!("exports of ROCm {version} are not supported"),
+        remedy: Some("export an older release, or `install` this one and `pack` it".into()),
     })
 }

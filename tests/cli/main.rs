@@ -23,6 +23,7 @@ mod faulty;
 mod fetching;
 mod freshness;
 mod hints;
+mod installed_rocm;
 mod isolation;
 mod limits;
 mod locking;

@@ -64,6 +64,12 @@ expect settings "$fine" VERSION=7.1.1 VERSION_HIP=6.4.2
 expect settings 'warning: *gfx950 with HIP 6.4.1,*' VERSION=7.1.1 VERSION_HIP=6.4.1
 echo "ok: RCCL 7 needs a variable with old firmware or an old HIP"
 
+machine 90010:7:78
+expect settings 'warning: from ROCm 7.13 on*gfx90a*HSA_NO_SCRATCH_RECLAIM=1' VERSION=10.1.0 VERSION_HIP=10.1.0
+expect settings "$fine" VERSION=10.1.0 VERSION_HIP=10.1.0 HSA_NO_SCRATCH_RECLAIM=1
+expect settings "$fine" VERSION=7.2.4 VERSION_HIP=7.2.4
+echo "ok: gfx90a needs that variable for speed from ROCm 7.13 on"
+
 machine 100306:0:1 90010:7:78 90010:7:78
 expect settings 'warning: it has no code for GPU 0 (gfx1036)*set ROCR_VISIBLE_DEVICES=1,2' GPU_TARGETS=gfx90a
 expect settings "$fine" GPU_TARGETS=gfx90a ROCR_VISIBLE_DEVICES=2,1

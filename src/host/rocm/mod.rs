@@ -1,26 +1,30 @@
 //! A ROCm that is already installed. Recipes say how their packages are recognised in one.
 
-use super::{LIBRARY_FOLDERS, Machine, fingerprint, fingerprint_headers, linked_folders, packages};
+mod layout;
+mod pip_sdk;
+
+pub use layout::read_version;
+
+use super::{Machine, fingerprint, fingerprint_headers, linked_folders, packages};
 use crate::{
     digest::Digest,
     files,
     host::child,
-    recipe::{self, Catalog, Version},
+    recipe::{Catalog, Version},
     text::listed,
 };
 use anyhow::{Context, Result, bail, ensure};
-use regex::Regex;
+use layout::{VERSION_FILE, VERSION_HEADER, expand};
+use pip_sdk::PipSdk;
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
     path::{Path, PathBuf},
 };
 
-const VERSION_FILE: &str = ".info/version";
-const VERSION_HEADER: &str = "include/hip/hip_version.h";
-
 #[derive(Clone)]
 pub struct InstalledRocm {
     pub path: PathBuf,
+    /// ROCm's number, and not HIP's own.
     pub version: Version,
     pub packages: BTreeMap<String, Part>,
     /// The folders outside `path` that this ROCm cannot work without.
@@ -41,11 +45,18 @@ pub struct Part {
 impl InstalledRocm {
     /// The first usable ROCm among those that this machine points to.
     pub fn find(machine: &Machine, catalog: &Catalog) -> Result<Self> {
-        let mut failure =
-            diagnostic!("found no usable ROCm through ROCM_PATH or PATH, in /opt or in /usr");
+        let mut failure = diagnostic!(
+            "found no usable ROCm through ROCM_PATH or PATH, in the active Python environment, in /opt or in /usr"
+        );
         for path in candidates(machine) {
             match Self::at(&path, catalog) {
                 Ok(rocm) => return Ok(rocm),
+                // The environment's frameworks load its SDK, so no other ROCm can take that one's place.
+                Err(error)
+                    if !linked_folders::is_of_system(&path) && PipSdk::at(&path).is_some() =>
+                {
+                    return Err(error);
+                }
                 // Every machine has a /usr; it is worth naming only if it has a part of ROCm.
                 Err(_) if path == Path::new("/usr") && read_version(&path).is_none() => {}
                 Err(error) => failure = failure.detail(error),
@@ -54,18 +65,24 @@ impl InstalledRocm {
         bail!(failure.hint("name its folder with --rocm DIR, or leave --rocm out to build it"))
     }
 
-    /// The ROCm in a folder, or in its `core` or newest `core-X.Y`, where AMD's newer packages put it.
+    /// The ROCm that a folder is, or holds as AMD's packages or its pip SDK lay one out.
     pub fn at(path: &Path, catalog: &Catalog) -> Result<Self> {
-        let mut nested = expand(path, &["core-*".into()]);
-        nested.sort_by_key(|path| std::cmp::Reverse(read_version(path)));
-        nested.insert(0, path.join("core"));
-        Self::read(path, catalog).or_else(|error| {
-            let mut found = nested.iter().map(|path| Self::read(path, catalog));
-            found.find(Result::is_ok).unwrap_or(Err(error))
-        })
+        let path = &files::resolve(path);
+        let nested = layout::stated_version(path)
+            .is_none()
+            .then(|| layout::nested_release(path));
+        let own = nested.flatten().unwrap_or(path.to_owned());
+        match PipSdk::at(path) {
+            // A system's ROCm goes before an SDK that was installed into that system's Python.
+            Some(sdk) if sdk.has_part(&own) || read_version(&own).is_none() => {
+                Self::read(&sdk.development_tree()?, sdk.parts(), catalog)
+            }
+            _ => Self::read(&own, Vec::new(), catalog),
+        }
     }
 
-    fn read(path: &Path, catalog: &Catalog) -> Result<Self> {
+    /// `siblings` are folders whose libraries this ROCm loads.
+    fn read(path: &Path, siblings: Vec<PathBuf>, catalog: &Catalog) -> Result<Self> {
         let unusable = format!("{} is not a usable ROCm", path.display());
         let path = path.canonicalize().with_context(|| unusable.clone())?;
         let mut present = Vec::new();
@@ -93,9 +110,13 @@ impl InstalledRocm {
                 "install ROCm's development packages there, or leave --rocm out to build them"
             )
         );
-        let mut version = read_version(&path).with_context(|| {
-            format!("{unusable}: neither {VERSION_FILE} nor {VERSION_HEADER} gives its version")
-        })?;
+        let mut version = match (layout::stated_version(&path), layout::hip_version(&path)) {
+            (Some(stated), _) => stated,
+            (None, Some(hip)) => catalog.releases()?.series_of_hip(&hip).unwrap_or(hip),
+            (None, None) => {
+                bail!("{unusable}: neither {VERSION_FILE} nor {VERSION_HEADER} gives its version")
+            }
+        };
         let fingerprint = Digest::of_value(&(&version, fingerprint(found.clone())));
 
         // AMD releases all parts as one. A distribution mixes releases, so its package manager is asked.
@@ -105,8 +126,9 @@ impl InstalledRocm {
             let files = present.iter().map(|(_, _, file)| file.as_path());
             versions = packages::owners_versions(&files.chain([&*header]).collect::<Vec<_>>());
         }
+        // ROCm's number is never behind HIP's, so an older one is some numbering of the packager's.
         if let Some(exact) = versions.get(&header)
-            && exact.series() == version
+            && exact.series() >= version
         {
             version = exact.clone();
         }
@@ -118,6 +140,7 @@ impl InstalledRocm {
             fingerprint_headers(of_parts.filter(|found| found.starts_with(path.join("include"))));
 
         let mut folders = linked_folders::through_links(&path);
+        folders.extend(siblings);
         folders.extend(
             found
                 .iter()
@@ -169,10 +192,12 @@ fn evaluate(scripts: &BTreeMap<String, String>, prefix: &Path) -> Result<BTreeMa
 
 /// The existing folders that may hold a ROCm, best first.
 fn candidates(machine: &Machine) -> Vec<PathBuf> {
-    let mut places = Vec::new();
-    if let Some(named) = machine.variable("ROCM_PATH") {
-        places.push(PathBuf::from(named));
-    }
+    let named = |variable| machine.variable(variable).map(PathBuf::from);
+    let mut places = Vec::from_iter(named("ROCM_PATH"));
+    let environments = ["VIRTUAL_ENV", "CONDA_PREFIX"]
+        .into_iter()
+        .filter_map(named);
+    places.extend(environments.filter(|path| PipSdk::at(path).is_some()));
     if let Some(hipcc) = machine.program("hipcc")
         && let Ok(hipcc) = hipcc.canonicalize()
         && let Some(prefix) = hipcc.ancestors().nth(2)
@@ -180,9 +205,7 @@ fn candidates(machine: &Machine) -> Vec<PathBuf> {
         places.push(prefix.to_owned());
     }
     places.push("/opt/rocm".into());
-    let mut versioned = expand(Path::new("/opt"), &["rocm-*".into()]);
-    versioned.sort_by_key(|path| std::cmp::Reverse(read_version(path)));
-    places.extend(versioned);
+    places.extend(layout::newest_first(Path::new("/opt"), "rocm-*"));
     places.push("/usr".into());
 
     let mut existing = Vec::new();
@@ -194,25 +217,6 @@ fn candidates(machine: &Machine) -> Vec<PathBuf> {
         }
     }
     existing
-}
-
-/// Distributions ship no `.info/version`; HIP's major and minor numbers are the release's.
-pub fn read_version(path: &Path) -> Option<Version> {
-    let find = |file: &str, pattern: &str| {
-        let text = std::fs::read_to_string(path.join(file)).ok()?;
-        Some(Regex::new(pattern).expect("valid").captures(&text)?[1].to_owned())
-    };
-    let hip = |part| {
-        find(
-            VERSION_HEADER,
-            &format!(r"define\s+HIP_VERSION_{part}\s+(\d+)"),
-        )
-    };
-    let stated = find(VERSION_FILE, r"(\d+(?:\.\d+)+)");
-    stated
-        .or_else(|| Some(format!("{}.{}", hip("MAJOR")?, hip("MINOR")?)))?
-        .parse()
-        .ok()
 }
 
 /// The files of ROCms in `/usr` and `/usr/local`, other than `chosen`, which a host build would see.
@@ -232,42 +236,4 @@ pub fn strays(catalog: &Catalog, chosen: Option<&Path>) -> Result<Vec<PathBuf>> 
     }
     strays.retain(|path| path.starts_with("/usr"));
     Ok(strays.into_iter().collect())
-}
-
-/// The existing paths under `top` that the globs match; `lib/` stands for every library folder.
-fn expand(top: &Path, patterns: &[String]) -> Vec<PathBuf> {
-    let mut paths = Vec::new();
-    for pattern in patterns {
-        if let Some(rest) = pattern.strip_prefix("lib/") {
-            for folder in LIBRARY_FOLDERS {
-                paths.extend(matching_paths(top, &format!("{folder}/{rest}")));
-            }
-        } else {
-            paths.extend(matching_paths(top, pattern));
-        }
-    }
-    paths
-}
-
-fn matching_paths(top: &Path, pattern: &str) -> Vec<PathBuf> {
-    let mut paths = vec![top.to_owned()];
-    for part in pattern.split('/') {
-        paths = paths
-            .iter()
-            .flat_map(|folder| matching_children(folder, part))
-            .collect();
-    }
-    paths.retain(|path| path.exists());
-    paths
-}
-
-fn matching_children(folder: &Path, pattern: &str) -> Vec<PathBuf> {
-    if !pattern.contains(['*', '?', '[', '{']) {
-        return vec![folder.join(pattern)];
-    }
-    let (Ok(glob), Ok(mut children)) = (recipe::glob(pattern), files::children(folder)) else {
-        return Vec::new();
-    };
-    children.retain(|child| glob.is_match(files::name_of(child)));
-    children
 }

@@ -11,7 +11,7 @@ use crate::{
         debian::{PackageFile, PackageKind, SEARCHED_SUITES, index::IndexedFile},
         git,
     },
-    text::{self, listed},
+    text::{listed, secrets},
 };
 use anyhow::{Result, bail, ensure};
 use std::path::{Path, PathBuf};
@@ -94,10 +94,16 @@ impl Start {
             Self::Archive(url) => {
                 let url = url.as_str();
                 let (archive, digest) = fetcher.unverified(name, version, url)?;
-                if url != text::without_passwords(url) {
-                    event::warn("the URL's credentials are now in the recipe");
+                let public = secrets::without_hidden_login(&secrets::without_passwords(url));
+                if public != url {
+                    let warning =
+                        diagnostic!("the recipe has {public}, without what may be credentials");
+                    event::warn(
+                        warning
+                            .hint("put a login in ~/.netrc; a query must be written back by hand"),
+                    );
                 }
-                let entry = [("url", url), ("sha256", &digest.to_string())];
+                let entry = [("url", &public), ("sha256", &digest.to_string())];
                 (archive, InlineTable::from_iter(entry))
             }
             Self::Checkout { folder, commit } => {

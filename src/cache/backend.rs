@@ -1,8 +1,8 @@
 //! Where a cache keeps its files: a folder, an HTTP server or an S3 bucket.
 
-use super::s3;
+use super::{s3, stored_file::StoredFile};
 use crate::{
-    diagnostic::find_cause,
+    diagnostic::{Diagnostic, find_cause},
     files,
     host::Machine,
     source::{
@@ -19,6 +19,7 @@ use std::{
     cell::Cell,
     io::{ErrorKind, Read},
     path::{Path, PathBuf},
+    sync::OnceLock,
 };
 use url::Url;
 
@@ -27,6 +28,8 @@ pub struct Backend {
     pub label: String,
     storage: Storage,
     http: Http,
+    /// The first refusal that was taken for a missing file.
+    denial: OnceLock<String>,
 }
 
 enum Storage {
@@ -40,10 +43,16 @@ impl Backend {
         let label = text::without_passwords(location).into_owned();
         let storage =
             Self::storage(location, machine).with_context(|| format!("bad cache {label}"))?;
+        let http = match storage {
+            Storage::Server(_) => Http::with_logins(machine),
+            // S3 refuses a request that has both a signature and a login.
+            _ => Http::default(),
+        };
         Ok(Self {
             label,
             storage,
-            http: Http::default(),
+            http,
+            denial: OnceLock::new(),
         })
     }
 
@@ -67,8 +76,22 @@ impl Backend {
         }
     }
 
-    pub fn is_local(&self) -> bool {
-        matches!(self.storage, Storage::Folder(_))
+    pub fn is_remote(location: &str) -> bool {
+        matches!(Address::of(location), Address::Url(url) if !url.starts_with("file:"))
+    }
+
+    /// The server's words, if it has denied access to a file, which may or may not be there.
+    pub fn denial(&self) -> Option<&str> {
+        self.denial.get().map(String::as_str)
+    }
+
+    /// Adds what to try if the cache denies access.
+    pub fn advise_on_login(&self, problem: Diagnostic) -> Diagnostic {
+        match &self.storage {
+            Storage::Folder(_) => problem,
+            Storage::Server(url) => problem.hint(self.http.login_advice(url)),
+            Storage::Bucket(folder) => problem.hint(folder.login_advice()),
+        }
     }
 
     pub fn is_missing(&self) -> bool {
@@ -92,7 +115,9 @@ impl Backend {
     /// Copies the named file, and returns whether the cache has it.
     pub fn download(&self, name: &str, transfer: &Transfer) -> Result<bool> {
         let found = match self.url(name) {
-            Some(url) => unless_absent(self.http.resume(&self.label, url.as_str(), transfer))?,
+            Some(url) => {
+                self.unless_absent(self.http.resume(&self.label, url.as_str(), transfer))?
+            }
             None => self.open(name, |input, length| {
                 transfer.save(input, 0, length, &Cell::new(0))
             })?,
@@ -123,9 +148,9 @@ impl Backend {
             return read(&mut file, Some(length)).map(Some);
         }
         let url = self.url(name).expect("it is no folder");
-        unless_absent(self.http.exchange(
+        self.unless_absent(self.http.exchange(
             &self.label,
-            |client| Ok(client.get(url.clone())),
+            |client| self.http.get(client, url.as_str()),
             |response| {
                 let mut response = http::require_success(response)?;
                 let length = response.content_length();
@@ -138,27 +163,85 @@ impl Backend {
     pub fn put(&self, name: &str, file: &Path, replace: bool) -> Result<bool> {
         match &self.storage {
             Storage::Folder(folder) => put_in_folder(&folder.join(name), file, replace),
-            Storage::Server(_) => bail!(
-                diagnostic!("a cache on plain HTTP is read-only")
-                    .hint("push to the folder or bucket that it serves")
-            ),
+            Storage::Server(_) => bail!(read_only()),
             Storage::Bucket(folder) => folder.put(&self.http, &self.label, name, file, replace),
         }
     }
+
+    /// The files in one of the cache's folders.
+    pub fn list(&self, folder: &str) -> Result<Vec<StoredFile>> {
+        match &self.storage {
+            Storage::Folder(top) => {
+                let paths = files::children(&top.join(folder))?;
+                let names = paths
+                    .iter()
+                    .map(|path| format!("{folder}/{}", files::name_of(path)));
+                names
+                    .filter_map(|name| describe(top, name).transpose())
+                    .collect()
+            }
+            Storage::Server(_) => bail!(read_only()),
+            Storage::Bucket(bucket) => bucket.list(&self.http, &self.label, &format!("{folder}/")),
+        }
+    }
+
+    /// Deletes a file, unless it has been written again since it was listed. Returns whether it did.
+    pub fn delete(&self, file: &StoredFile) -> Result<bool> {
+        match &self.storage {
+            Storage::Folder(top) => {
+                if describe(top, file.name.clone())?.as_ref() != Some(file) {
+                    return Ok(false);
+                }
+                files::remove(&top.join(&file.name))?;
+            }
+            Storage::Server(_) => bail!(read_only()),
+            Storage::Bucket(bucket) => {
+                if !bucket
+                    .list(&self.http, &self.label, &file.name)?
+                    .contains(file)
+                {
+                    return Ok(false);
+                }
+                bucket.delete(&self.http, &self.label, &file.name)?;
+            }
+        }
+        Ok(true)
+    }
+
+    /// `None` if the server lacks the file, or may lack it.
+    fn unless_absent<T>(&self, outcome: Result<T>) -> Result<Option<T>> {
+        let Some(refusal) = outcome.as_ref().err().and_then(find_cause::<Refusal>) else {
+            return outcome.map(Some);
+        };
+        if refusal.may_hide_a_miss() {
+            self.denial.get_or_init(|| refusal.to_string());
+            return Ok(None);
+        }
+        let is_missing = matches!(refusal.status, StatusCode::NOT_FOUND | StatusCode::GONE);
+        if is_missing && refusal.code.as_deref() != Some("NoSuchBucket") {
+            return Ok(None);
+        }
+        outcome.map(Some)
+    }
 }
 
-/// `None` if the server lacks the file. S3 says AccessDenied for a missing file to a user who may not
-/// list the bucket; for wrong credentials it has other codes.
-fn unless_absent<T>(outcome: Result<T>) -> Result<Option<T>> {
-    let is_absent = |refusal: &Refusal| match refusal.code.as_deref() {
-        Some("NoSuchBucket") => false,
-        Some("AccessDenied") => true,
-        _ => refusal.status == StatusCode::NOT_FOUND,
+fn read_only() -> Diagnostic {
+    diagnostic!("a cache on plain HTTP is read-only")
+        .hint("name the folder or bucket that it serves")
+}
+
+/// `None` if there is no such file.
+fn describe(top: &Path, name: String) -> Result<Option<StoredFile>> {
+    let file = match fs::metadata(top.join(&name)) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        file => file?,
     };
-    match outcome {
-        Err(error) if find_cause(&error).is_some_and(is_absent) => Ok(None),
-        outcome => outcome.map(Some),
-    }
+    let (size, modified) = (file.len(), file.modified()?.try_into()?);
+    Ok(file.is_file().then_some(StoredFile {
+        name,
+        size,
+        modified,
+    }))
 }
 
 fn put_in_folder(path: &Path, file: &Path, replace: bool) -> Result<bool> {

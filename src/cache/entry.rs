@@ -44,6 +44,18 @@ pub fn signature_name(key: RecordKey) -> String {
     format!("{}.minisig", name(key))
 }
 
+/// An entry or a signature, if the cache has it.
+pub fn read(backend: &Backend, name: &str) -> Result<Option<Vec<u8>>> {
+    backend.get(name, |input| {
+        let mut bytes = Vec::new();
+        input
+            .take(MAX_BYTES)
+            .read_to_end(&mut bytes)
+            .map_err(|error| Unreachable(error.into()))?;
+        Ok(bytes)
+    })
+}
+
 /// An entry as a cache has it, before its signature is checked.
 pub struct Claim {
     pub text: Vec<u8>,
@@ -52,21 +64,15 @@ pub struct Claim {
 
 impl Claim {
     pub fn fetch(backend: &Backend, key: RecordKey) -> Result<Option<Self>> {
-        let read = |input: &mut dyn Read| {
-            let mut bytes = Vec::new();
-            input
-                .take(MAX_BYTES)
-                .read_to_end(&mut bytes)
-                .map_err(|error| Unreachable(error.into()))?;
-            Ok(bytes)
-        };
-        let Some(text) = backend.get(&name(key), read)? else {
+        let Some(text) = read(backend, &name(key))? else {
             return Ok(None);
         };
-        Ok(Some(Self {
-            text,
-            signature: backend.get(&signature_name(key), read)?,
-        }))
+        let signature = read(backend, &signature_name(key))?;
+        // Pruning deletes an entry before its signature.
+        if signature.is_none() && read(backend, &name(key))?.is_none() {
+            return Ok(None);
+        }
+        Ok(Some(Self { text, signature }))
     }
 
     pub fn signature(&self) -> Result<SignatureBox> {

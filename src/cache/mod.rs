@@ -3,8 +3,11 @@
 pub mod backend;
 mod entry;
 pub mod keys;
+mod marker;
+pub mod prune;
 pub mod push;
 mod s3;
+mod stored_file;
 
 use crate::{
     config::Settings,
@@ -14,16 +17,18 @@ use crate::{
         find_cause,
     },
     digest::{Digest, key::RecordKey},
+    files,
     host::Machine,
     plan::Package,
     source::{
         self,
         http::{Transfer, Unreachable},
-        refusal::Refusal,
+        refusal::{self, Refusal},
     },
     store::{Output, Record, Signer, Store, manifest::Manifest},
+    text,
 };
-use anyhow::{Error, Result, ensure};
+use anyhow::{Error, Result, bail, ensure};
 use backend::Backend;
 use entry::{CacheEntry, Claim};
 use minisign::PublicKey;
@@ -32,6 +37,8 @@ use std::{
     path::Path,
     sync::{Mutex, MutexGuard, PoisonError},
 };
+
+const WEB_PAGE: &str = "the server sent a web page, such as a sign-in page, in place of a file";
 
 /// The caches that a run may take outputs from, in order.
 #[derive(Default)]
@@ -46,10 +53,12 @@ pub struct Caches {
 /// What is not asked for again in this run. A cache is named by its position in `backends`.
 #[derive(PartialEq, Eq, Hash)]
 enum RuledOut {
-    /// The cache cannot be reached.
+    /// The cache cannot be reached, or refuses the login.
     Cache(usize),
     /// The cache's last reply was bad. A second bad reply in a row rules the cache out.
     AnotherBadReply(usize),
+    /// It has been checked whether the cache keeps this reader out.
+    AnotherAccessCheck(usize),
     /// The cache has no good entry for the key.
     Key(usize, RecordKey),
 }
@@ -80,19 +89,18 @@ impl Caches {
             diagnostic!("--cache needs a key to check its entries with")
                 .hint("pass the cache's public key with --trust")
         );
-        let given: Vec<Backend> = locations
-            .iter()
-            .map(|location| Backend::new(location, machine))
-            .collect::<Result<_>>()?;
         let mut backends = Vec::new();
-        for backend in given {
-            let label = &backend.label;
+        for location in locations {
+            let label = text::without_passwords(location);
+            if offline && Backend::is_remote(location) {
+                event::warn(format!("cache {label} is not used: --offline was given"));
+                continue;
+            }
+            let backend = Backend::new(location, machine)?;
             if backend.is_missing() {
                 event::warn(format!(
                     "cache {label} is not used: there is no such folder"
                 ));
-            } else if offline && !backend.is_local() {
-                event::warn(format!("cache {label} is not used: --offline was given"));
             } else {
                 backends.push(backend);
             }
@@ -125,6 +133,9 @@ impl Caches {
                 self.ruled_out().remove(&RuledOut::AnotherBadReply(cache));
             }
             match fetched {
+                Ok(Some(claim)) if refusal::is_web_page(&claim.text) => {
+                    self.check_access(cache, WEB_PAGE);
+                }
                 Ok(Some(claim)) => match claim.verify(key, &self.trusted) {
                     Ok((mut entry, signer)) => {
                         entry.record.signers = BTreeSet::from([Signer {
@@ -135,23 +146,47 @@ impl Caches {
                     }
                     Err(fault) => warn_of_refusal(package, &from, &fault),
                 },
-                Ok(None) => {}
-                Err(error) => {
-                    let reason = diagnostic::brief(&error);
-                    let is_silent = find_cause::<Unreachable>(&error).is_some()
-                        && Refusal::status_of(&error).is_none();
-                    // A server that answers may have one bad entry, so it gets a second chance.
-                    if is_silent || !self.ruled_out().insert(RuledOut::AnotherBadReply(cache)) {
-                        event::warn(format!("cache {from} is unreachable: {reason}"));
-                        self.ruled_out().insert(RuledOut::Cache(cache));
-                    } else {
-                        event::warn(format!("cache {from} cannot give {package}: {reason}"));
+                Ok(None) => {
+                    if let Some(denial) = backend.denial() {
+                        self.check_access(cache, denial);
                     }
                 }
+                Err(error) => self.warn_of_failure(cache, package, &error),
             }
             self.ruled_out().insert(RuledOut::Key(cache, key));
         }
         None
+    }
+
+    /// Warns once, unless the cache's marker shows that an `answer` of this kind is only a miss.
+    fn check_access(&self, cache: usize, answer: &str) {
+        let backend = &self.backends[cache];
+        let is_first = self.ruled_out().insert(RuledOut::AnotherAccessCheck(cache));
+        if is_first && !marker::is_readable(backend) {
+            let warning = diagnostic!("cache {} may be denying access: {answer}", backend.label);
+            let warning = warning.hint(
+                "if that is its answer for a missing file, the next push to it ends this warning",
+            );
+            event::warn(backend.advise_on_login(warning));
+        }
+    }
+
+    fn warn_of_failure(&self, cache: usize, package: &Package, error: &Error) {
+        let backend = &self.backends[cache];
+        let (from, reason) = (&backend.label, diagnostic::brief(error));
+        let refusal = find_cause::<Refusal>(error);
+        let is_silent = find_cause::<Unreachable>(error).is_some() && refusal.is_none();
+        let warning = if refusal.is_some_and(Refusal::is_of_login) {
+            backend.advise_on_login(diagnostic!("cache {from} refuses the login: {reason}"))
+        } else if is_silent || !self.ruled_out().insert(RuledOut::AnotherBadReply(cache)) {
+            diagnostic!("cache {from} is unreachable: {reason}")
+        } else {
+            // A server that answers may have one bad entry, so it gets a second chance.
+            return event::warn(format!("cache {from} cannot give {package}: {reason}"));
+        };
+        if self.ruled_out().insert(RuledOut::Cache(cache)) {
+            event::warn(warning);
+        }
     }
 
     fn is_ruled_out(&self, cache: usize, key: RecordKey) -> bool {
@@ -199,8 +234,16 @@ impl Caches {
             most: expected + 1,
             progress: &|done, _| task.update_bytes(done, Some(expected)),
         };
-        let is_there = self.backends[offer.cache].download(&entry.archive.name(), &transfer)?;
-        ensure!(is_there, "its archive is missing");
+        let backend = &self.backends[offer.cache];
+        if !backend.download(&entry.archive.name(), &transfer)? {
+            let is_listed = entry::read(backend, &entry::name(entry.key))?.is_some();
+            ensure!(is_listed, "it has just been pruned");
+            match backend.denial() {
+                Some(denial) => bail!("its archive is missing or may not be read: {denial}"),
+                None => bail!("its archive is missing"),
+            }
+        }
+        ensure!(!refusal::is_web_page(&files::map(&file)?), WEB_PAGE);
         let size = fs_err::metadata(&file)?.len();
         ensure!(
             size >= expected,

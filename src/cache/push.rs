@@ -3,6 +3,7 @@
 use super::{
     backend::Backend,
     entry::{self, Archive, CacheEntry, Claim},
+    marker,
 };
 use crate::{
     diagnostic::{
@@ -17,6 +18,7 @@ use crate::{
     plan::{NodeMap, Plan},
     root::{Isolation, Scratch, state},
     store::{Output, Record, Store, archive},
+    text,
 };
 use anyhow::{Context, Result, bail, ensure};
 use fs_err as fs;
@@ -112,6 +114,8 @@ impl Pusher<'_> {
                 }
             }
         }
+        marker::ensure_present(self.backend, &self.store.root.scratch()?)
+            .with_context(|| format!("cannot push to {}", self.backend.label))?;
         Ok(outcome)
     }
 
@@ -193,15 +197,12 @@ impl Pusher<'_> {
         for (key, state) in to_write {
             let entry = CacheEntry {
                 key,
-                record: Record {
-                    signers: BTreeSet::new(),
-                    ..record.clone()
-                },
+                record: shareable(record),
                 isolation: output.manifest.isolation,
                 prefix: output.manifest.prefix.clone(),
                 archive,
             };
-            if let Some(other) = self.fill(&entry, state, &scratch)? {
+            if let Some(other) = self.fill(&entry, &output, state, &scratch)? {
                 return Ok(Upload::Conflict(other));
             }
         }
@@ -213,6 +214,7 @@ impl Pusher<'_> {
     fn fill(
         &self,
         entry: &CacheEntry,
+        output: &Output,
         mut state: SlotState,
         scratch: &Scratch,
     ) -> Result<Option<OutputId>> {
@@ -224,6 +226,10 @@ impl Pusher<'_> {
                 SlotState::Taken(other) => return Ok(Some(other)),
                 SlotState::Filled | SlotState::Foreign => return Ok(None),
                 SlotState::Empty | SlotState::Broken => {}
+            }
+            // A prune may have taken the archive for an older entry's.
+            if self.backend.size(&entry.archive.name())?.is_none() {
+                self.put_archive(output, scratch)?;
             }
         }
         bail!(
@@ -306,4 +312,24 @@ impl Pusher<'_> {
             .put(&entry::signature_name(entry.key), &file, true)?;
         Ok(())
     }
+}
+
+/// The record without what only this root should know. Older releases left some credentials in the
+/// URLs of sources.
+fn shareable(record: &Record) -> Record {
+    let mut record = record.clone();
+    record.signers.clear();
+    let resources = record
+        .provenance
+        .pointer_mut("/predicate/buildDefinition/resolvedDependencies");
+    for resource in resources
+        .and_then(|it| it.as_array_mut())
+        .into_iter()
+        .flatten()
+    {
+        if let Some(serde_json::Value::String(uri)) = resource.get_mut("uri") {
+            *uri = text::without_passwords(uri).into_owned();
+        }
+    }
+    record
 }

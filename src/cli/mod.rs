@@ -109,7 +109,7 @@ enum Verb {
     Lock(lock::Args),
     /// Build packages again in other surroundings, and compare the bytes
     Reproduce(reproduce::Args),
-    /// Make a signing key, or push to a binary cache
+    /// Make a signing key, or push to or prune a binary cache
     #[command(subcommand)]
     Cache(cache::Args),
     /// Gather all that a plan downloads

@@ -34,6 +34,7 @@ fn options_of(verb: &str) -> Vec<&'static str> {
             BUILD,
             &["recipes", "rocm", "trust", "offline", "json"],
         ],
+        "prune" => &[STATE, &["recipes", "rocm", "cache", "offline", "json"]],
         "audit" => &[PROJECT, GPUS, &["recipes", "json"]],
         "new" => &[STATE, &["recipes", "mirror", "offline", "json"]],
         "bump" => &[STATE, &["recipes", "sources", "mirror", "offline", "json"]],

@@ -32,6 +32,7 @@ pub mod pack;
 pub mod path;
 pub mod plan;
 pub mod provenance;
+pub mod prune;
 pub mod push;
 mod repair;
 pub mod reproduce;

@@ -1,14 +1,15 @@
 //! Signs built packages and puts them in a cache.
 
-use super::{active_plan::ActivePlan, inputs::Inputs};
+use super::{active_plan::ActivePlan, inputs::Inputs, state::State};
 use crate::{
     cache::{
         backend::Backend,
         keys,
         push::{Pushed, Pusher},
     },
-    diagnostic::{Diagnostic, Hint, Kind, rocbuild},
+    diagnostic::{Diagnostic, Hint, Kind, find_cause, rocbuild},
     plan::Request,
+    source::refusal::Refusal,
 };
 use anyhow::{Result, bail, ensure};
 use serde::Serialize;
@@ -47,15 +48,22 @@ impl Report {
     }
 }
 
-pub fn run(inputs: &Inputs, options: &Options) -> Result<Report> {
-    let location = match (
-        inputs.state.flags.caches.as_slice(),
-        inputs.config.settings.caches.first(),
-    ) {
+/// The one `--cache`, or else the project's first.
+pub(super) fn cache_to_change(state: &State, verb: &str) -> Result<Backend> {
+    let location = match (state.flags.caches.as_slice(), state.settings.caches.first()) {
         ([named], _) => named,
         ([], Some(first_of_project)) => first_of_project,
-        _ => bail!("push needs exactly one --cache"),
+        _ => bail!("{verb} needs exactly one --cache"),
     };
+    ensure!(
+        !state.settings.offline || !Backend::is_remote(location),
+        "--offline forbids reaching the cache {location}"
+    );
+    Backend::new(location, &state.machine)
+}
+
+pub fn run(inputs: &Inputs, options: &Options) -> Result<Report> {
+    let backend = cache_to_change(inputs.state, "push")?;
     let key = options
         .key
         .clone()
@@ -69,13 +77,7 @@ pub fn run(inputs: &Inputs, options: &Options) -> Result<Report> {
                 rocbuild("cache keygen")
             ))
     );
-    let backend = Backend::new(location, &inputs.state.machine)?;
     let secret = keys::read_secret(&key, &inputs.state.machine)?;
-    ensure!(
-        backend.is_local() || !inputs.config.settings.offline,
-        "--offline forbids pushing to {}",
-        backend.label
-    );
     let pusher = Pusher {
         backend: &backend,
         secret: &secret,
@@ -83,6 +85,14 @@ pub fn run(inputs: &Inputs, options: &Options) -> Result<Report> {
         store: inputs.state.store()?,
     };
     let active = ActivePlan::begin(inputs, &options.request)?;
-    let outcome = pusher.push(&active.plan)?;
+    let outcome = pusher.push(&active.plan).map_err(|error| {
+        let refusal = find_cause::<Refusal>(&error);
+        match refusal.is_some_and(|it| it.is_of_login() || it.may_hide_a_miss()) {
+            true => backend
+                .advise_on_login(diagnostic!("the cache denies access"))
+                .caused_by(error),
+            false => error,
+        }
+    })?;
     Ok(Report { outcome })
 }

@@ -3,14 +3,16 @@
 use super::{
     http::{Http, NotFound, Unreachable},
     mirror::Mirror,
+    refusal,
 };
 use crate::{
     diagnostic::{self, Kind, event, find_cause},
     digest::Digest,
     files,
+    host::Machine,
     root::{Area, Root},
 };
-use anyhow::{Error, Result, ensure};
+use anyhow::{Error, Result, bail, ensure};
 use fs_err as fs;
 use std::path::{Path, PathBuf};
 
@@ -22,7 +24,12 @@ pub struct Downloads<'a> {
 }
 
 impl<'a> Downloads<'a> {
-    pub fn new(root: &'a Root, mirror_locations: &[String], offline: bool) -> Result<Self> {
+    pub fn new(
+        root: &'a Root,
+        machine: &Machine,
+        mirror_locations: &[String],
+        offline: bool,
+    ) -> Result<Self> {
         let mut mirrors = Vec::new();
         for location in mirror_locations {
             let mirror = Mirror::new(location)?;
@@ -34,7 +41,7 @@ impl<'a> Downloads<'a> {
             root,
             offline,
             mirrors,
-            http: Http::default(),
+            http: Http::with_logins(machine),
         })
     }
 
@@ -119,12 +126,20 @@ impl<'a> Downloads<'a> {
     /// Moves a file from elsewhere in the root into the cache, if it has the expected digest.
     pub fn add(&self, file: &Path, expected: Digest) -> Result<PathBuf> {
         let actual = Digest::of_file(file)?;
-        ensure!(
-            actual == expected,
-            diagnostic!("the sha256 is wrong\nexpected {expected}\n     got {actual}")
-                .hint("if the recipe is right, the server sent an error page or another archive; try a `--mirror`")
-                .kind(Kind::Fetch)
-        );
+        if actual != expected {
+            let wrong = diagnostic!("the sha256 is wrong\nexpected {expected}\n     got {actual}");
+            let wrong = match refusal::is_web_page(&files::map(file)?) {
+                true => diagnostic!(
+                    "the server sent a web page, such as a sign-in page, in place of the file"
+                )
+                .detail(wrong.message)
+                .hint("put a login for the server in ~/.netrc, check the URL, or try a `--mirror`"),
+                false => wrong.hint(
+                    "if the recipe is right, the file was replaced or altered; try a `--mirror`",
+                ),
+            };
+            bail!(wrong.kind(Kind::Fetch));
+        }
         let cached = self.path(expected);
         files::create_durably(&self.root.area(Area::Downloads))?;
         files::set_mode(file, 0o444)?;

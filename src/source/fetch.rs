@@ -47,7 +47,7 @@ impl<'a> Fetcher<'a> {
         Ok(Self {
             root,
             offline,
-            downloads: Downloads::new(root, mirrors, offline)?,
+            downloads: Downloads::new(root, machine, mirrors, offline)?,
             debian: Debian::new(root, machine)?,
         })
     }

@@ -1,13 +1,13 @@
 //! Downloads by `https://`, `http://` and `file://`, and HTTP requests that are tried again.
 
-use super::{limits, refusal::Refusal};
+use super::{limits, netrc, refusal::Refusal};
 use crate::{
     diagnostic::{
         event::{self, Task},
         find_cause,
     },
-    text,
-    text::address::ForgeArchive,
+    host::Machine,
+    text::{self, address::ForgeArchive, secrets},
 };
 use anyhow::{Error, Result, anyhow, bail, ensure};
 use fs_err as fs;
@@ -20,7 +20,7 @@ use std::{
     cell::{Cell, LazyCell, RefCell},
     fmt,
     io::{Read, Write},
-    path::Path,
+    path::{Path, PathBuf},
     sync::OnceLock,
     time::Duration,
 };
@@ -137,13 +137,64 @@ impl Transfer<'_> {
 #[derive(Default)]
 pub struct Http {
     client: OnceLock<Client>,
+    netrc: Option<PathBuf>,
 }
 
 impl Http {
+    /// Takes logins from the user's `.netrc`.
+    pub fn with_logins(machine: &Machine) -> Self {
+        Self {
+            netrc: netrc::path(machine),
+            ..Self::default()
+        }
+    }
+
+    /// A login in the URL wins over that of `.netrc`. Neither follows a redirect to another server.
+    pub fn get(&self, client: &Client, url: &str) -> Result<RequestBuilder> {
+        let url = url::Url::parse(url)?;
+        let request = client.get(url.clone());
+        Ok(match self.stored_login(&url)? {
+            Some(login) => request.basic_auth(login.user, login.password),
+            None => request,
+        })
+    }
+
+    fn stored_login(&self, url: &url::Url) -> Result<Option<netrc::Login>> {
+        match (&self.netrc, url.host_str()) {
+            (Some(path), Some(host)) if !has_login(url) => netrc::find(path, host),
+            _ => Ok(None),
+        }
+    }
+
+    /// What to try if the server at `url` denies access.
+    pub fn login_advice(&self, url: &url::Url) -> String {
+        let host = url.host_str().unwrap_or_default();
+        let netrc = self
+            .netrc
+            .as_deref()
+            .unwrap_or("~/.netrc".as_ref())
+            .display();
+        match self.stored_login(url) {
+            Ok(Some(_)) => format!("check the login for {host} in {netrc}"),
+            _ if secrets::may_hold_credentials(url.as_str()) => {
+                "check the credentials in the URL".into()
+            }
+            _ => format!(
+                "if it needs a login, add `machine {host} login USER password WORD` to {netrc}"
+            ),
+        }
+    }
+
     pub fn download(&self, url: &str, to: &Path) -> Result<()> {
         if url.starts_with("file:") {
             return copy_local(url, to);
         }
+        ensure!(
+            !secrets::has_hidden_query(url),
+            diagnostic!("a part of the URL's query was left out, since it may be a credential")
+                .hint("pass the `--recipes` that have the whole URL, or a `--mirror` that has the file")
+        );
+        let url = &secrets::without_hidden_login(url);
         let task =
             LazyCell::new(|| Task::start(format!("downloading {}", text::without_passwords(url))));
         let transfer = Transfer {
@@ -151,11 +202,17 @@ impl Http {
             most: u64::MAX,
             progress: &|done, total| task.update_bytes(done, total),
         };
-        match self.resume(url, url, &transfer) {
-            Err(error) if Refusal::status_of(&error) == Some(StatusCode::NOT_FOUND) => {
-                bail!(NotFound("the server answered 404 Not Found"))
+        let Err(error) = self.resume(url, url, &transfer) else {
+            return Ok(());
+        };
+        match Refusal::status_of(&error) {
+            Some(StatusCode::NOT_FOUND) => bail!(NotFound("the server answered 404 Not Found")),
+            Some(StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
+                Err(diagnostic!("access was denied")
+                    .hint(self.login_advice(&url.parse()?))
+                    .caused_by(error))
             }
-            outcome => outcome,
+            _ => Err(error),
         }
     }
 
@@ -165,7 +222,7 @@ impl Http {
         let furthest = Cell::new(0);
         let version = RefCell::new(None::<header::HeaderValue>);
         let request = |client: &Client| {
-            let mut request = client.get(url);
+            let mut request = self.get(client, url)?;
             if done.get() > 0 {
                 request = request.header(header::RANGE, format!("bytes={}-", done.get()));
                 if let Some(tag) = version.borrow().clone() {
@@ -284,10 +341,16 @@ impl Http {
         let agent = concat!("rocbuild/", env!("CARGO_PKG_VERSION"));
         let client = Client::builder()
             .user_agent(agent)
+            // After a redirect, it would show the next server the query of the first.
+            .referer(false)
             .timeout(TIMEOUT)
             .build()?;
         Ok(self.client.get_or_init(|| client))
     }
+}
+
+fn has_login(url: &url::Url) -> bool {
+    !url.username().is_empty() || url.password().is_some()
 }
 
 /// The byte that an answer starts at, and the whole file's length if it is a part. A range that cannot

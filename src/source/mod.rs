@@ -10,6 +10,7 @@ pub mod http;
 mod limits;
 mod mirror;
 mod nar;
+mod netrc;
 mod prepare;
 mod reference;
 pub mod refusal;

@@ -1,10 +1,41 @@
 //! An answer that is not the one asked for, in the server's own words.
 
 use crate::diagnostic::find_cause;
+use instant_xml::FromXml;
 use reqwest::{StatusCode, blocking::Response, header};
 use std::{fmt, io::Read, time::Duration};
 
-const LONGEST_BODY: u64 = 8192;
+const LONGEST_BODY: u64 = 256 << 10;
+
+/// The body of an error from S3.
+#[derive(Default, FromXml)]
+#[xml(rename = "Error", rename_all = "PascalCase")]
+pub struct S3Error {
+    pub code: Option<String>,
+    message: Option<String>,
+    region: Option<String>,
+}
+
+impl S3Error {
+    /// `None` for any other body, such as a proxy's page.
+    pub fn parse(body: &str) -> Option<Self> {
+        let error: Self = instant_xml::from_str(body.trim_start()).ok()?;
+        let printable = |text: Option<String>| Some(text?.replace(char::is_control, " "));
+        Some(Self {
+            code: printable(error.code),
+            message: printable(error.message),
+            region: printable(error.region),
+        })
+    }
+}
+
+/// Whether these bytes, which should be an archive or JSON, start as HTML does.
+pub fn is_web_page(content: &[u8]) -> bool {
+    let content = content
+        .strip_prefix("\u{feff}".as_bytes())
+        .unwrap_or(content);
+    content.trim_ascii_start().starts_with(b"<")
+}
 
 #[derive(Debug)]
 pub struct Refusal {
@@ -33,12 +64,29 @@ impl Refusal {
         let retry_after = header(header::RETRY_AFTER.as_str()).and_then(|text| delay(&text));
         let region = header("x-amz-bucket-region");
         let body = std::io::read_to_string(response.take(LONGEST_BODY)).unwrap_or_default();
+        let error = S3Error::parse(&body).unwrap_or_default();
         Self {
             status,
             retry_after,
-            code: element(&body, "Code"),
-            message: element(&body, "Message"),
-            region: region.or(element(&body, "Region")),
+            code: error.code,
+            message: error.message,
+            region: region.or(error.region),
+        }
+    }
+
+    /// Whether the answer may only mean that the file is missing. S3, and the servers in front of
+    /// it, answer so to a reader who may not list the bucket.
+    pub fn may_hide_a_miss(&self) -> bool {
+        self.status == StatusCode::FORBIDDEN
+            && self.code.as_ref().is_none_or(|it| it == "AccessDenied")
+    }
+
+    /// Whether the server wants a login, or another one.
+    pub fn is_of_login(&self) -> bool {
+        match self.status {
+            StatusCode::UNAUTHORIZED => true,
+            StatusCode::FORBIDDEN => !self.may_hide_a_miss(),
+            _ => matches!(self.code.as_deref(), Some("ExpiredToken" | "InvalidToken")),
         }
     }
 
@@ -58,14 +106,6 @@ impl Refusal {
     pub fn is_busy(&self) -> bool {
         matches!(self.status.as_u16(), 202 | 429 | 502..=504)
     }
-}
-
-/// The text of the first XML element with this name, without control characters. An error's body is
-/// not parsed as XML, since it may have been cut off at `LONGEST_BODY`, or be a proxy's HTML page.
-pub fn element(body: &str, name: &str) -> Option<String> {
-    let (_, rest) = body.split_once(&format!("<{name}>"))?;
-    let (text, _) = rest.split_once('<')?;
-    Some(text.replace(char::is_control, " "))
 }
 
 /// Retry-After is a number of seconds or a date.
@@ -100,6 +140,18 @@ impl std::error::Error for Refusal {}
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_error_of_s3_is_read_as_xml() {
+        let body = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<Error>\n <Detail><Code>inner</Code></Detail>\
+            <Code>Bad</Code><Key/><Message>a &lt; b &amp;&#10;c</Message></Error>\n";
+        let error = S3Error::parse(body).unwrap();
+        assert_eq!(error.code.unwrap(), "Bad");
+        assert_eq!(error.message.unwrap(), "a < b & c");
+        for other in ["", "{}", "<html><Code>NoSuchKey</Code></html>"] {
+            assert!(S3Error::parse(other).is_none(), "{other}");
+        }
+    }
 
     #[test]
     fn a_delay_is_seconds_or_a_date() {

@@ -1,18 +1,33 @@
 //! The region, endpoint and keys for S3, from the variables and files that AWS's own tools read.
+//!
+//! Only plain keys are supported. Wherever AWS's tools would get credentials in another way, that is
+//! an error, since the requests would otherwise go out unsigned or as another user.
 
-use crate::{diagnostic::event, host::Machine};
-use anyhow::{Result, ensure};
+use crate::{diagnostic::Diagnostic, host::Machine};
+use anyhow::{Result, bail, ensure};
 use rusty_s3::Credentials;
 use std::{collections::BTreeMap, path::PathBuf};
 
 /// Keys of a profile that gets its credentials in a way that only AWS's tools know.
-const INDIRECT: [&str; 5] = [
+const INDIRECT: [&str; 6] = [
     "credential_process",
     "role_arn",
+    "web_identity_token_file",
     "sso_session",
     "sso_start_url",
     "login_session",
 ];
+
+/// AWS's tools prefer this to a profile's keys.
+const WEB_IDENTITY: &str = "AWS_WEB_IDENTITY_TOKEN_FILE";
+
+/// AWS's tools use these if there are no keys.
+const CONTAINER: [&str; 2] = [
+    "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
+    "AWS_CONTAINER_CREDENTIALS_FULL_URI",
+];
+
+type Profile = BTreeMap<String, String>;
 
 pub struct AwsConfig {
     pub region: String,
@@ -23,57 +38,112 @@ pub struct AwsConfig {
 impl AwsConfig {
     /// Variables win over the profile.
     pub fn read(machine: &Machine) -> Result<Self> {
-        let variable = |name: &str| {
-            machine
-                .variable(name)
-                .map(|value| value.to_string_lossy().into_owned())
-        };
-        let name = variable("AWS_PROFILE");
-        let profile = read_profile(machine, name.as_deref().unwrap_or("default"))?;
-        let key = |name: &str| profile.get(name).filter(|value| !value.is_empty()).cloned();
-        let mut credentials = credentials_from(variable);
-        if credentials.is_none() {
-            if let Some(name) = &name {
-                ensure!(
-                    !profile.is_empty(),
-                    diagnostic!("there is no AWS profile `{name}`").hint("correct AWS_PROFILE")
-                );
+        let variable = |name: &str| text_of(machine, name);
+        let named = named_profile(machine)?;
+        let name = named.as_ref().map_or("default", |(_, name)| name);
+        let profile = read_profile(machine, name)?;
+        let key = |name: &str| profile.get(name).cloned();
+        let credentials = match credentials_from(variable, str::to_owned)? {
+            Some(credentials) => Some(credentials),
+            None => {
+                if let Some((variable, _)) = named {
+                    ensure!(
+                        !profile.is_empty(),
+                        diagnostic!("there is no AWS profile `{name}`")
+                            .hint(format!("correct {variable}"))
+                    );
+                }
+                credentials_of_profile(machine, name, &profile)?
             }
-            credentials = credentials_from(|name| key(&name.to_lowercase()));
-        }
-        if credentials.is_none()
-            && let Some(way) = INDIRECT.iter().find(|way| profile.contains_key(**way))
-        {
-            event::warn(
-                diagnostic!(
-                    "the AWS profile's `{way}` is not supported, so requests are not signed"
-                )
-                .hint("run `eval \"$(aws configure export-credentials --format env)\"` first"),
-            );
-        }
+        };
         let region = variable("AWS_REGION")
             .or(variable("AWS_DEFAULT_REGION"))
             .or(key("region"));
+        let endpoint = variable("AWS_ENDPOINT_URL_S3").or(variable("AWS_ENDPOINT_URL"));
+        ensure!(
+            endpoint.is_some() || key("services").is_none(),
+            diagnostic!("`services` in the AWS profile `{name}` is not supported")
+                .hint("set AWS_ENDPOINT_URL_S3")
+        );
         Ok(Self {
             region: region.unwrap_or("us-east-1".into()),
-            endpoint: variable("AWS_ENDPOINT_URL_S3")
-                .or(variable("AWS_ENDPOINT_URL"))
-                .or(key("endpoint_url")),
+            endpoint: endpoint.or(key("endpoint_url")),
             credentials,
         })
     }
 }
 
-fn credentials_from(get: impl Fn(&str) -> Option<String>) -> Option<Credentials> {
-    let (key, secret) = (get("AWS_ACCESS_KEY_ID")?, get("AWS_SECRET_ACCESS_KEY")?);
-    Some(match get("AWS_SESSION_TOKEN") {
-        Some(token) => Credentials::new_with_token(key, secret, token),
-        None => Credentials::new(key, secret),
+fn text_of(machine: &Machine, variable: &str) -> Option<String> {
+    Some(machine.variable(variable)?.to_string_lossy().into_owned())
+}
+
+/// The variable that names a profile, and the name.
+fn named_profile(machine: &Machine) -> Result<Option<(&'static str, String)>> {
+    let [new, old] =
+        ["AWS_PROFILE", "AWS_DEFAULT_PROFILE"].map(|it| Some((it, text_of(machine, it)?)));
+    if let (Some((_, new)), Some((_, old))) = (&new, &old) {
+        // AWS's own tools disagree on which of the two wins.
+        ensure!(
+            new == old,
+            diagnostic!("AWS_PROFILE is `{new}`, but AWS_DEFAULT_PROFILE is `{old}`")
+                .hint("unset one")
+        );
+    }
+    Ok(new.or(old))
+}
+
+fn credentials_of_profile(
+    machine: &Machine,
+    name: &str,
+    profile: &Profile,
+) -> Result<Option<Credentials>> {
+    if let Some(way) = INDIRECT.iter().find(|way| profile.contains_key(**way)) {
+        bail!(unsupported(&format!("`{way}` in the AWS profile `{name}`")));
+    }
+    ensure!(
+        machine.variable(WEB_IDENTITY).is_none(),
+        unsupported(WEB_IDENTITY)
+    );
+    let credentials = credentials_from(|key| profile.get(key).cloned(), str::to_lowercase)?;
+    if credentials.is_none()
+        && let Some(way) = CONTAINER.iter().find(|it| machine.variable(it).is_some())
+    {
+        bail!(unsupported(way));
+    }
+    Ok(credentials)
+}
+
+fn unsupported(way: &str) -> Diagnostic {
+    diagnostic!("credentials through {way} are not supported")
+        .hint("run `eval \"$(aws configure export-credentials --format env)\"` first")
+        .hint("a public bucket needs none, if you give its https:// URL")
+}
+
+/// `spell` turns a variable's name into the name that `get` takes.
+fn credentials_from(
+    get: impl Fn(&str) -> Option<String>,
+    spell: fn(&str) -> String,
+) -> Result<Option<Credentials>> {
+    let [key, secret, token] = [
+        "AWS_ACCESS_KEY_ID",
+        "AWS_SECRET_ACCESS_KEY",
+        "AWS_SESSION_TOKEN",
+    ]
+    .map(spell);
+    Ok(match (get(&key), get(&secret), get(&token)) {
+        (Some(key), Some(secret), Some(token)) => {
+            Some(Credentials::new_with_token(key, secret, token))
+        }
+        (Some(key), Some(secret), None) => Some(Credentials::new(key, secret)),
+        (None, None, _) => None,
+        _ => {
+            bail!(diagnostic!("only one of {key} and {secret} is set").hint("set both, or neither"))
+        }
     })
 }
 
 /// The profile's keys in the configuration file, and over them those in the credentials file.
-fn read_profile(machine: &Machine, name: &str) -> Result<BTreeMap<String, String>> {
+fn read_profile(machine: &Machine, name: &str) -> Result<Profile> {
     let in_config = format!("profile {name}");
     let mut profile = BTreeMap::new();
     for (variable, usual, sections) in [
@@ -100,6 +170,7 @@ fn read_profile(machine: &Machine, name: &str) -> Result<BTreeMap<String, String
             profile.extend(keys_in(&fs_err::read_to_string(path)?, &sections));
         }
     }
+    profile.retain(|_, value| !value.is_empty());
     Ok(profile)
 }
 

@@ -2,15 +2,16 @@
 
 mod aws_config;
 
+use super::stored_file::StoredFile;
 use crate::{
     diagnostic::find_cause,
     host::Machine,
     source::{
         http::{self, Http, Unreachable},
-        refusal::{Refusal, element},
+        refusal::{Refusal, S3Error},
     },
 };
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use aws_config::AwsConfig;
 use fs_err as fs;
 use reqwest::{
@@ -18,7 +19,10 @@ use reqwest::{
     blocking::{Body, Client, Response},
     header,
 };
-use rusty_s3::{Bucket, Credentials, S3Action, UrlStyle, actions::CreateMultipartUpload};
+use rusty_s3::{
+    Bucket, Credentials, S3Action, UrlStyle,
+    actions::{CreateMultipartUpload, ListObjectsV2},
+};
 use std::{
     io::{Read, Seek, SeekFrom},
     path::Path,
@@ -44,6 +48,12 @@ impl Folder {
     pub fn new(location: &str, machine: &Machine) -> Result<Self> {
         let whole = format!("{}/", location["s3://".len()..].trim_end_matches('/'));
         let (name, path) = whole.split_once('/').expect("it ends in a slash");
+        ensure!(
+            !name.contains([':', '@']) && !whole.contains('?'),
+            diagnostic!("an s3:// URL takes no login, port or query").hint(
+                "set AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_REGION or AWS_ENDPOINT_URL"
+            )
+        );
         let AwsConfig {
             region,
             endpoint,
@@ -73,6 +83,61 @@ impl Folder {
         self.bucket
             .get_object(self.credentials.as_ref(), &self.key(name))
             .sign(HOUR)
+    }
+
+    /// What to try if the bucket denies access.
+    pub fn login_advice(&self) -> &'static str {
+        match self.credentials {
+            Some(_) => "check the AWS keys, and their rights to this bucket",
+            None => {
+                "no AWS keys were found, so requests are not signed; for an instance's role, run \
+                `eval \"$(aws configure export-credentials --format env)\"` first"
+            }
+        }
+    }
+
+    /// The files whose names begin with `start`.
+    pub fn list(&self, http: &Http, label: &str, start: &str) -> Result<Vec<StoredFile>> {
+        let mut listing = self.bucket.list_objects_v2(self.credentials.as_ref());
+        listing.with_prefix(self.key(start));
+        let mut files = Vec::new();
+        loop {
+            let url = listing.sign(HOUR);
+            let page = http.exchange(label, |client| Ok(client.get(url.clone())), read_xml)?;
+            let page =
+                ListObjectsV2::parse_response(&page).context("the server sent no listing")?;
+            for object in page.contents {
+                let describe = || {
+                    Some(StoredFile {
+                        name: object.key.strip_prefix(&self.path)?.to_owned(),
+                        size: object.size?,
+                        modified: object.last_modified.as_ref()?.parse().ok()?,
+                    })
+                };
+                files.push(
+                    describe()
+                        .with_context(|| format!("the listing of {} is incomplete", object.key))?,
+                );
+            }
+            match page.next_continuation_token {
+                Some(token) => listing.with_continuation_token(token),
+                None => return Ok(files),
+            }
+        }
+    }
+
+    pub fn delete(&self, http: &Http, label: &str, name: &str) -> Result<()> {
+        let key = self.key(name);
+        let url = self
+            .bucket
+            .delete_object(self.credentials.as_ref(), &key)
+            .sign(HOUR);
+        http.exchange(
+            label,
+            |client| Ok(client.delete(url.clone())),
+            http::require_success,
+        )
+        .map(drop)
     }
 
     /// Unless `replace`, it returns false if the name is taken.
@@ -217,10 +282,10 @@ fn read_xml(response: Response) -> Result<String> {
     let body = http::require_success(response)?
         .text()
         .map_err(|error| Unreachable(error.without_url().into()))?;
-    if body.contains("<Error>") {
+    if let Some(error) = S3Error::parse(&body) {
         bail!(Unreachable(anyhow!(
             "the server answered {}",
-            element(&body, "Code").unwrap_or_default()
+            error.code.unwrap_or_default()
         )));
     }
     Ok(body)

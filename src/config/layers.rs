@@ -1,7 +1,7 @@
 //! The order in which the sources of configuration lie over one another.
 
 use super::{
-    lock::{Lock, LockFile, LockedPackage},
+    lock::{Lock, LockFile},
     merged::Config,
     profile::{
         Layering, Profile, Profiles,
@@ -16,7 +16,7 @@ use crate::{
     document::shorthand::{Entry, List},
     gpu::Target,
     host::rocm::InstalledRocm,
-    recipe::{Catalog, Origin},
+    recipe::Catalog,
     toolchain::ToolchainKind,
 };
 use anyhow::Result;
@@ -38,8 +38,6 @@ impl Layers<'_> {
         Ok(Some(project.digest(&layering.users_texts)))
     }
 
-    /// From the bottom up: the default profile, the profile of the installed ROCm's release, the
-    /// lock, the project, the named profiles, and the settings.
     pub fn merge(
         &self,
         mut settings: Settings,
@@ -47,10 +45,31 @@ impl Layers<'_> {
         rocm: Option<&InstalledRocm>,
     ) -> Result<Config> {
         let release = rocm.and_then(|rocm| release_profile(self.profiles, rocm));
+        if let Some(rocm) = rocm {
+            settings.rocm = Some(rocm.path.clone());
+        }
+        let with = |lock| self.profile(&settings, lock, release);
+        Ok(Config {
+            profile: with(lock.as_ref())?,
+            unlocked: lock.as_ref().map(|_| with(None)).transpose()?,
+            project_digest: self.project_digest()?,
+            settings,
+            lock,
+        })
+    }
+
+    /// From the bottom up: the default profile, the profile of the installed ROCm's release, the
+    /// lock, the project, the named profiles, and the settings.
+    fn profile(
+        &self,
+        settings: &Settings,
+        lock: Option<&Lock>,
+        release: Option<&str>,
+    ) -> Result<Profile> {
         let mut layering = self.profiles.layering(release)?;
-        match &lock {
+        match lock {
             None => self.add_project(&mut layering)?,
-            Some(lock) if lock.is_followed => self.follow(&mut layering, lock, rocm.is_some())?,
+            Some(lock) if lock.is_followed => self.follow(&mut layering, lock)?,
             Some(lock) => self.fill_gaps(&mut layering, lock)?,
         }
         for name in &settings.profiles {
@@ -63,16 +82,10 @@ impl Layers<'_> {
         if let Some(toolchain) = settings.toolchain {
             profile.toolchain = toolchain;
         }
-        if let Some(rocm) = rocm {
-            settings.rocm = Some(rocm.path.clone());
+        if settings.rocm.is_some() {
             profile.toolchain = ToolchainKind::Host;
         }
-        Ok(Config {
-            settings,
-            profile,
-            lock,
-            project_digest: self.project_digest()?,
-        })
+        Ok(profile)
     }
 
     fn project_layers(&self) -> &[Layer] {
@@ -96,6 +109,7 @@ impl Layers<'_> {
         self.keep_offered(&mut choices);
         let targets = ProfileFile {
             gpu: choices.gpu,
+            fallback_gpu: choices.fallback_gpu,
             ..ProfileFile::default()
         };
         layering
@@ -111,13 +125,10 @@ impl Layers<'_> {
         layering.profile.apply(&lock.label, open, &lock.document)
     }
 
-    fn follow(&self, layering: &mut Layering, lock: &Lock, is_on_rocm: bool) -> Result<()> {
+    fn follow(&self, layering: &mut Layering, lock: &Lock) -> Result<()> {
         let mut choices = choices_of(&lock.file);
         if !lock.is_binding() {
             self.keep_offered(&mut choices);
-            if !is_on_rocm {
-                self.drop_defaults(&mut choices, &lock.file, &layering.profile);
-            }
         }
         let is_of_project = lock.file.project.is_some();
         if is_of_project {
@@ -129,9 +140,14 @@ impl Layers<'_> {
             let is_users = options.values().any(|option| !option.is_built_in);
             !choices.versions.contains_key(package) && (is_users || !lock.is_binding())
         });
-        layering
-            .profile
-            .apply(&lock.label, choices, &lock.document)?;
+        let profile = &mut layering.profile;
+        if lock.is_binding() {
+            // The lock states all of these, so one that it lacks must not show through.
+            profile.replace.clear();
+            let is_locked = |name: &String| lock.file.packages.contains_key(name);
+            profile.externals.retain(|name, _| !is_locked(name));
+        }
+        profile.apply(&lock.label, choices, &lock.document)?;
         match is_of_project {
             true => self.add_projects_own_keys(&mut layering.profile),
             false => self.add_project(layering),
@@ -158,37 +174,6 @@ impl Layers<'_> {
         Ok(())
     }
 
-    /// A locked version that is only the default stays a default when the lock is renewed, so that
-    /// another GPU or origin can change it. So do that package's options, which another version may
-    /// have other defaults for.
-    fn drop_defaults(&self, choices: &mut ProfileFile, lock: &LockFile, defaults: &Profile) {
-        let origin = lock.origin.unwrap_or(Origin::Upstream);
-        for (name, LockedPackage { version, .. }) in &lock.packages {
-            let (Ok(recipe), Some(default)) = (self.catalog.get(name), defaults.versions.get(name))
-            else {
-                continue;
-            };
-            // A faulty build is from a time when the version needed no naming.
-            let was_named = !recipe.needing_name(version, &lock.gpu_targets).is_empty()
-                && lock.faults(&recipe).is_empty();
-            if was_named || default.value.for_origin(origin) != version {
-                continue;
-            }
-            choices.versions.remove(name);
-            choices
-                .options
-                .entry(name.clone())
-                .or_default()
-                .retain(|option, value| {
-                    let of_profile = defaults.options.get(name).and_then(|it| it.get(option));
-                    of_profile
-                        .map(|it| &it.value)
-                        .or(recipe.default_of(option, version))
-                        != Some(value)
-                });
-        }
-    }
-
     /// Drops the versions and options that today's recipes no longer offer.
     fn keep_offered(&self, choices: &mut ProfileFile) {
         choices.versions.retain(|name, choice| {
@@ -211,11 +196,18 @@ fn choices_of(lock: &LockFile) -> ProfileFile {
     let targets = Vec::from_iter(lock.gpu_targets.iter().map(Target::to_string));
     let mut choices = ProfileFile {
         toolchain: Some(lock.toolchain.kind),
-        gpu: (!targets.is_empty()).then_some(List(targets)),
+        max_glibcxx: lock.max_glibcxx.clone(),
         replace: lock.replace.clone(),
         externals: lock.externals.clone(),
         ..ProfileFile::default()
     };
+    if lock.gpu_is_fallback && !targets.is_empty() {
+        // Nobody chose these targets, so a machine that has GPUs goes by its own.
+        choices.gpu = Some(List(vec!["auto".into()]));
+        choices.fallback_gpu = Some(List(lock.gpu_targets.clone()));
+    } else if !targets.is_empty() {
+        choices.gpu = Some(List(targets));
+    }
     for (name, locked) in &lock.packages {
         let version = VersionChoice::same(&locked.version);
         choices.versions.insert(name.clone(), Entry(version));

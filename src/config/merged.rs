@@ -2,7 +2,7 @@
 
 use super::{
     lock::{Lock, LockFile},
-    profile::Profile,
+    profile::{Chosen, Profile},
     settings::Settings,
 };
 use crate::{
@@ -20,6 +20,8 @@ pub struct Config {
     /// The choices of the profiles, the lock and the project, with those of `settings` on top.
     pub profile: Profile,
     pub lock: Option<Lock>,
+    /// If there is a lock, what `profile` would be without it.
+    pub unlocked: Option<Profile>,
     /// What a lock of the project's packages records, to notice when the project changes.
     pub project_digest: Option<Digest>,
 }
@@ -29,6 +31,15 @@ impl Config {
     pub fn followed_lock(&self) -> Option<&LockFile> {
         let lock = self.lock.as_ref()?;
         lock.is_followed.then_some(&lock.file)
+    }
+
+    /// The lock, if it is what made this choice.
+    pub fn lock_behind<T>(&self, chosen: &Chosen<T>) -> Option<&Lock> {
+        self.lock.as_ref().filter(|it| it.label == chosen.profile)
+    }
+
+    pub fn profile_without_lock(&self) -> &Profile {
+        self.unlocked.as_ref().unwrap_or(&self.profile)
     }
 
     /// The origin of sources, if a flag or the lock states it.
@@ -41,7 +52,12 @@ impl Config {
     pub fn for_targets(&self, targets: &Targets) -> Self {
         let mut config = self.clone();
         if !targets.is_empty() {
-            config.profile.gpu = GpuChoice::Named(targets.clone());
+            for profile in [&mut config.profile]
+                .into_iter()
+                .chain(&mut config.unlocked)
+            {
+                profile.gpu = GpuChoice::Named(targets.clone());
+            }
         }
         config
     }

@@ -1,6 +1,6 @@
 //! One TOML file, and errors that show an excerpt of it.
 
-use super::parse_error;
+use super::{conflict, parse_error};
 use crate::diagnostic::{Diagnose, Diagnostic, Kind};
 use crate::text::secrets;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
@@ -73,8 +73,21 @@ impl Document {
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
-        toml::from_str(&self.text)
-            .map_err(|error| self.error_in(error.span(), parse_error::explain(&error, &self.text)))
+        toml::from_str(&self.text).map_err(|error| {
+            // In a file that is TOML, a line that looks like a marker is part of a string.
+            let conflict = self.conflict_error();
+            let conflict = conflict.filter(|_| DeTable::parse(&self.text).is_err());
+            conflict.unwrap_or_else(|| {
+                self.error_in(error.span(), parse_error::explain(&error, &self.text))
+            })
+        })
+    }
+
+    /// An error that shows the first of git's conflict markers, if the file has any.
+    pub fn conflict_error(&self) -> Option<Error> {
+        let marker = conflict::first_marker(&self.text)?;
+        let error = diagnostic!("{} has git's conflict markers", self.label);
+        Some(self.error_in(Some(marker), error))
     }
 
     /// An error that shows the value at `path`, or the nearest enclosing value that exists.

@@ -1,5 +1,6 @@
 //! TOML files that users write, and errors that point into them.
 
+pub mod conflict;
 mod file;
 mod parse_error;
 mod search_path;

@@ -18,6 +18,8 @@ const VERSION: &str = "version";
 const OUTPUT: &str = "output";
 const RECIPE: &str = "recipe";
 const TARGETS: &str = "GPU targets";
+const INSTALLED_FILES: &str = "installed files";
+const EXPORTED_FILES: &str = "exported files";
 
 /// How much of a digest or commit id is shown.
 const SHORT: usize = 12;
@@ -127,6 +129,12 @@ fn locked_facts(lock: &LockFile, name: &str, package: &LockedPackage) -> Facts {
     let mut facts = Facts::new();
     facts.insert(VERSION.into(), package.version.to_string());
     facts.insert(RECIPE.into(), package.recipe.short());
+    if let Some(fingerprint) = package.installed_files {
+        facts.insert(INSTALLED_FILES.into(), fingerprint.short());
+    } else if let Some(recipe) = lock.recipes.get(name) {
+        let digest = Digest::of_value(&recipe.export.files);
+        facts.insert(EXPORTED_FILES.into(), digest.short());
+    }
     facts.insert("dependencies".into(), listed(&package.dependencies));
     for (option, value) in &package.options {
         facts.insert(format!("option {option}"), value.to_string());
@@ -183,9 +191,14 @@ pub fn changes(mut old: Description, mut new: Description) -> Vec<Change> {
             // One side has no lock, so nothing else is known of it.
             own.retain(|change| [VERSION, OUTPUT].contains(&change.what.as_str()));
         }
+        // Older locks do not have these facts.
+        own.retain(|change| {
+            ![INSTALLED_FILES, EXPORTED_FILES].contains(&change.what.as_str())
+                || (change.old.is_some() && change.new.is_some())
+        });
         // The recipe's digest covers options and overrides too, so it is named only if they are not.
         let explains = |change: &Change| {
-            ["option ", "patch ", "flags", VERSION]
+            ["option ", "patch ", "flags", VERSION, INSTALLED_FILES]
                 .iter()
                 .any(|start| change.what.starts_with(start))
         };

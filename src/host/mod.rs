@@ -13,7 +13,7 @@ pub mod packages;
 pub mod processes;
 pub mod rocm;
 
-pub use fingerprint::{fingerprint, fingerprint_headers};
+pub use fingerprint::{fingerprint, fingerprint_other_files};
 pub use machine::Machine;
 pub use memory::MEMORY_PER_JOB;
 

@@ -36,6 +36,7 @@ pub fn run(inputs: &Inputs, names: &[String]) -> Result<Report> {
     // It is today's recipes that are to be checked, whatever a lock holds.
     let config = Config {
         lock: None,
+        unlocked: None,
         ..inputs.config.clone()
     };
     let planner = Planner {

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     config::{
-        lock::{Lock, LockFile, LockPolicy},
+        lock::{Lock, LockPolicy},
         project::FILE_NAME,
     },
     diagnostic::{Hint, Kind},
@@ -50,7 +50,8 @@ pub fn run(state: &State, options: &Options) -> Result<Report> {
         let is_followed = inputs.config.lock.as_ref().is_some_and(Lock::is_binding);
         let is_current = is_followed && resolution.drift.is_empty();
         if !inputs.state.settings.locked && !is_current {
-            lock::write(inputs, &resolution.plan, true)?;
+            let previous = inputs.config.lock.as_ref().map(|lock| &lock.file);
+            lock::write(inputs, &resolution.plan, previous, true)?;
         }
     }
     let reports = install::install_all(&destinations, resolutions, &options.executor, true)?;
@@ -93,14 +94,9 @@ fn ensure_syncable(inputs: &Inputs) -> Result<()> {
         let error = diagnostic!("missing key `packages`").hint("add `packages = [\"rccl\"]`");
         return Err(layer.document.error_at(&[], error));
     }
-    match &config.lock {
-        // Only `lock` may replace a lock that cannot be read.
-        None if state.lock_path().exists() => {
-            let (file, document) = LockFile::read(&state.lock_path())?;
-            Lock::new(file, document, LockPolicy::Prefer, None)?;
-        }
-        Some(lock) if lock.policy == LockPolicy::Enforce => ensure!(
-            lock.file.project.is_some(),
+    if let Some(lock) = &config.lock {
+        ensure!(
+            lock.policy != LockPolicy::Enforce || lock.file.project.is_some(),
             diagnostic!(
                 "{} was made from flags, and not from {} alone",
                 lock.label,
@@ -111,8 +107,7 @@ fn ensure_syncable(inputs: &Inputs) -> Result<()> {
                 "run {}, or use `install --locked`",
                 config.command("lock")
             ))
-        ),
-        _ => {}
+        );
     }
     Ok(())
 }

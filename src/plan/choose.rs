@@ -218,7 +218,7 @@ impl<'a> Chooser<'a> {
             libraries: Vec::new(),
             paths: rocm.folders.clone(),
             fingerprint: rocm.fingerprint,
-            headers: rocm.headers,
+            headers: rocm.other_files,
         };
         Some((part.version.clone(), external))
     }
@@ -314,8 +314,22 @@ impl<'a> Chooser<'a> {
                 Err(_) if chosen.is_built_in && recipe.document().path.is_some() => continue,
                 Err(error) => return Err(chosen.error_at(&["options", package, key], error)),
             };
-            let by = format!("profile {}", chosen.profile);
-            set(key, value, Some(by), chosen.is_built_in);
+            let config = self.planner.config;
+            let Some(lock) = config.lock_behind(chosen) else {
+                let by = format!("profile {}", chosen.profile);
+                set(key, value, Some(by), chosen.is_built_in);
+                continue;
+            };
+            // A default of the locked version was nobody's choice, and another version has its own.
+            let locked_version = &lock.file.packages[package].version;
+            let of_profiles = config.profile_without_lock().options.get(package);
+            if locked_version == version
+                || recipe.default_of(key, locked_version) != Some(&value)
+                || of_profiles.is_some_and(|options| options.contains_key(key))
+            {
+                // It gives way to a dependent's demand, and where the option is no longer offered.
+                set(key, value, None, true);
+            }
         }
         for setting in self
             .request

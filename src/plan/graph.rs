@@ -180,11 +180,30 @@ impl Plan {
                 (content, &package.exports, loaded.contains(&other)),
             );
         }
-        let ingredients = &self.nodes[id].ingredients;
-        Some(BuildKey::new(Digest::of_value(&(
-            "build",
-            ingredients,
-            present,
-        ))))
+        let mut digest = Digest::of_value(&("build", &self.nodes[id].ingredients, present));
+        let orders = self.orders_of_exporters(id);
+        if !orders.is_empty() {
+            digest = Digest::of_value(&(digest, orders));
+        }
+        Some(BuildKey::new(digest))
+    }
+
+    /// Where several packages in a build set one variable or add a prefix, their build order decides
+    /// which comes first. This lists each such group that is not in the order of its names.
+    fn orders_of_exporters(&self, id: NodeId) -> Vec<Vec<&str>> {
+        let mut groups = BTreeMap::<Option<&String>, Vec<&str>>::new();
+        for package in self
+            .present_in_build(id)
+            .into_iter()
+            .map(|it| self.package(it))
+        {
+            let exports = &package.exports;
+            let variables = exports.vars.keys().chain(exports.paths.keys()).map(Some);
+            let adds_prefix = package.external.is_some() || !exports.prefixes.is_empty();
+            for group in variables.chain(adds_prefix.then_some(None)) {
+                groups.entry(group).or_default().push(&package.name);
+            }
+        }
+        groups.into_values().filter(|it| !it.is_sorted()).collect()
     }
 }

@@ -9,7 +9,7 @@ use crate::{
     config::{
         Config,
         lock::{
-            self, LockFile, LockedDependency, LockedPackage, LockedToolchain,
+            self, Difference, LockFile, LockedDependency, LockedPackage, LockedToolchain, Planned,
             recipe::{self, LockedRecipe},
         },
         overrides::{Override, PatchFile},
@@ -37,6 +37,8 @@ impl Plan {
             requested: requested.map(|package| package.name.clone()).collect(),
             origin: config.settings.sources.or(self.origin),
             gpu_targets: self.locked_targets(),
+            gpu_is_fallback: false,
+            max_glibcxx: config.profile.max_glibcxx.clone(),
             toolchain: self.toolchain,
             replace: replacements
                 .map(|(name, by)| (name.clone(), by.value.clone()))
@@ -53,17 +55,26 @@ impl Plan {
         Ok(lock)
     }
 
-    /// A line for each way in which the plan differs from `lock`.
-    pub fn drift_from(&self, lock: &LockFile) -> Vec<String> {
+    pub fn drift_from(&self, lock: &LockFile) -> Vec<Difference> {
         let by_name = BTreeMap::from_iter(self.packages().map(|it| (it.name.as_str(), it)));
-        let entries = by_name
+        let packages = by_name
             .into_iter()
-            .map(|(name, it)| (name, entry(it, &self.toolchain)));
-        lock.drift(self.toolchain, &self.locked_targets(), entries)
+            .map(|(name, it)| (name, planned(it, &self.toolchain)));
+        let mut targets = self.locked_targets();
+        // Older releases locked the targets only for device code.
+        if lock.gpu_targets.is_empty() && !self.has_device_code() {
+            targets.clear();
+        }
+        lock.drift(self.toolchain, &targets, packages)
     }
 
-    fn locked_targets(&self) -> Vec<Target> {
-        match self.has_device_code() {
+    /// The GPU targets, if any file of the environment depends on them.
+    pub fn locked_targets(&self) -> Vec<Target> {
+        let installed = self.installed().into_iter().map(|id| self.package(id));
+        let mut texts = installed
+            .filter_map(exported_files)
+            .flat_map(BTreeMap::values);
+        match self.has_device_code() || texts.any(|text| text.contains("@GPU_TARGETS@")) {
             true => self.gpu_targets.iter().cloned().collect(),
             false => Vec::new(),
         }
@@ -96,15 +107,28 @@ fn add(lock: &mut LockFile, package: &Package) -> Result<()> {
     Ok(())
 }
 
+pub(super) fn planned(package: &Package, toolchain: &LockedToolchain) -> Planned {
+    Planned {
+        entry: entry(package, toolchain),
+        exported_files: exported_files(package).cloned().unwrap_or_default(),
+    }
+}
+
+/// An external adds no file to an environment.
+fn exported_files(package: &Package) -> Option<&BTreeMap<String, String>> {
+    let recipe = package.recipe.as_ref()?;
+    package.external.is_none().then_some(&recipe.export.files)
+}
+
 /// The package's entry in a lock's list of packages.
-pub(super) fn entry(package: &Package, toolchain: &LockedToolchain) -> LockedPackage {
+fn entry(package: &Package, toolchain: &LockedToolchain) -> LockedPackage {
     // The lock states the first four in full, and a change to one should show only there.
     let rest = Ingredients::of(package, toolchain).without(&[
         Ingredient::Version,
         Ingredient::Sources,
         Ingredient::Toolchain,
         Ingredient::GpuTargets,
-        // Locks of format 1 lack this one, and must stay valid.
+        // Older locks lack this one, so it has a key of its own.
         Ingredient::ExternalHeaders,
     ]);
     let dependency = |(name, kind): &(String, _)| LockedDependency {
@@ -114,6 +138,8 @@ pub(super) fn entry(package: &Package, toolchain: &LockedToolchain) -> LockedPac
     LockedPackage {
         version: package.version.clone(),
         recipe: Digest::of_value(&(rest, &package.exports)),
+        installed_files: (package.external.as_ref())
+            .map(|external| Digest::of_value(&(external.fingerprint, external.headers))),
         dependencies: package.depends.iter().map(dependency).collect(),
         pin: package.pin.clone(),
         options: package.options.clone(),

@@ -51,12 +51,12 @@ fn from_lock(
     name: &str,
     current: Option<&Package>,
 ) -> Option<Package> {
-    let entry_of = |package: &Package| lock::entry(package, &chooser.planner.locked_toolchain());
+    let planned = |package: &Package| lock::planned(package, &chooser.planner.locked_toolchain());
     let locked = lock.file.packages.get(name)?;
-    let current = current.map(entry_of);
+    let current = current.map(planned);
     if current
         .clone()
-        .is_some_and(|now| locked.drift(name, now).is_empty())
+        .is_some_and(|now| lock.file.drift_of_package(name, now).is_empty())
     {
         return None;
     }
@@ -73,7 +73,8 @@ fn from_lock(
     let of_today = chooser.planner.catalog.get(name).ok();
     let status = of_today.and_then(|recipe| recipe.versions.get(&package.version)?.status);
     package.status = status.filter(|status| *status == Status::Untested);
-    let entry = entry_of(&package);
+    let copy = planned(&package);
+    let entry = &copy.entry;
     // Patches and flags can be added to the copy. Another option or source cannot, since the
     // conditions that would have read them are gone.
     let no_override = Override::default();
@@ -83,7 +84,7 @@ fn from_lock(
         && locked.has_sources(&entry.sources)
         && (entry.recipe == locked.recipe || is_edited);
     let is_wanted = match current {
-        Some(now) => holds && !entry.drift(name, now).is_empty(),
+        Some(now) => holds && !copy.drift(name, now).is_empty(),
         // The drift says more than an error in a recipe that was not to be used.
         None => holds || lock.policy == LockPolicy::Enforce,
     };
@@ -107,15 +108,23 @@ fn meets(lock: &LockFile, demands: &Demands) -> bool {
     })
 }
 
-/// Whether all is as it was locked that the conditions of any recipe can read: the kind of
-/// toolchain, the installed ROCm, the origin of sources, and the versions of other packages.
+/// Whether all is as it was locked that any recipe can read: the kind of toolchain, the installed
+/// ROCm, the origin of sources, and the providers, prefixes and versions of other packages.
 pub fn is_near(
     planner: &Planner,
     lock: &LockFile,
     version_of: impl Fn(&str) -> Option<Version>,
 ) -> bool {
+    let profile = &planner.config.profile;
+    let replacements = profile.replace.iter().map(|(name, by)| (name, &by.value));
+    let has_locked_prefix = |name: &String| {
+        let [locked, now] = [&lock.externals, &profile.externals].map(|all| all.get(name));
+        locked.map(|it| &it.prefix) == now.map(|it| &it.prefix)
+    };
     let mut packages = lock.packages.iter();
     lock.toolchain.kind == planner.toolchain.kind()
+        && replacements.eq(&lock.replace)
+        && lock.packages.keys().all(has_locked_prefix)
         && lock.rocm == planner.config.settings.rocm
         && lock
             .origin

@@ -20,6 +20,7 @@ mod resolution;
 mod resolve;
 mod scope;
 mod suitability;
+mod upgrade;
 mod version;
 
 pub use graph::{Node, Plan};

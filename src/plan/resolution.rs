@@ -2,17 +2,20 @@
 
 use super::{graph::Plan, inputs::Planner, locked, package::Package, request::Request};
 use crate::{
-    config::lock::{Lock, LockPolicy},
+    config::lock::{Difference, Lock, LockPolicy},
     diagnostic::{Diagnostic, Hint, Kind, event::Event},
     text::listed,
 };
 use anyhow::{Result, ensure};
 use std::collections::{BTreeSet, HashMap};
 
+/// How many differences from the lock a notice names.
+const NAMED_DIFFERENCES: usize = 6;
+
 pub struct Resolution {
     pub plan: Plan,
-    /// A line for each way in which the plan differs from the lock, if there is a lock.
-    pub drift: Vec<String>,
+    /// How the plan differs from the lock, if there is a lock.
+    pub drift: Vec<Difference>,
     /// What the user should be told of the choices that were made.
     pub notices: Vec<Event>,
 }
@@ -27,6 +30,9 @@ impl Planner<'_> {
                 drift.is_empty() || lock.policy != LockPolicy::Enforce,
                 self.drift_error(lock, &plan, &drift)
             );
+            if lock.policy == LockPolicy::Prefer {
+                notices.extend(self.notice_of_drift(lock, &drift));
+            }
         }
         notices.extend(self.note_of_locked_recipes(&plan).map(Event::Note));
         Ok(Resolution {
@@ -43,7 +49,7 @@ impl Planner<'_> {
             .map_err(as_planning_error)?)
     }
 
-    fn drift_error(&self, lock: &Lock, plan: &Plan, drift: &[String]) -> Diagnostic {
+    fn drift_error(&self, lock: &Lock, plan: &Plan, drift: &[Difference]) -> Diagnostic {
         let requested = Vec::from_iter(plan.requested.iter().map(|id| plan.package(*id)));
         let is_locked = |package: &&Package| {
             let locked = lock.file.packages.get(&package.name);
@@ -58,10 +64,39 @@ impl Planner<'_> {
             specs.extend(requested.iter().map(|package| package.spec()));
         }
 
-        diagnostic!("the plan has drifted from {}", lock.label)
-            .detail(drift.join("\n"))
+        let lines = Vec::from_iter(drift.iter().map(Difference::to_string));
+        let mut error = diagnostic!("the plan has drifted from {}", lock.label)
+            .detail(lines.join("\n"))
             .kind(Kind::LockDrift)
-            .hint(Hint::run("undo the change, or accept it with {}", renewal))
+            .hint(Hint::run("undo the change, or accept it with {}", renewal));
+        if lock.file.gpu_is_fallback && drift.iter().any(|it| it.path == "gpu_targets") {
+            let targets = listed(&lock.file.gpu_targets).replace(' ', "");
+            error = error.hint(format!(
+                "the lock was made with no GPU found or named; to build its fallback here, pass `--gpu {targets}`"
+            ));
+        }
+        error
+    }
+
+    /// A difference that the machine causes is a warning, since nobody asked for it.
+    fn notice_of_drift(&self, lock: &Lock, drift: &[Difference]) -> Option<Event> {
+        // A package beside the locked ones changes none of them.
+        let mut drift = Vec::from_iter(drift.iter().filter(|it| it.values.is_some()));
+        drift.sort_by_key(|it| !it.is_of_host());
+        let is_of_host = drift.first()?.is_of_host();
+        let mut paths = listed(drift.iter().take(NAMED_DIFFERENCES).map(|it| &it.path));
+        if drift.len() > NAMED_DIFFERENCES {
+            paths += &format!(" and {} more", drift.len() - NAMED_DIFFERENCES);
+        }
+        let notice = diagnostic!("the plan differs from {} in {paths}", lock.label);
+        let renewal = self.config.command("lock").without_choices();
+        Some(match is_of_host {
+            true => Event::Warning(notice.hint(Hint::run(
+                "the outputs may not be the locked ones; --locked refuses that, and {} accepts it",
+                renewal,
+            ))),
+            false => Event::Note(notice),
+        })
     }
 
     /// Says which packages have the lock's recipes, or that none can.

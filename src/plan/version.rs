@@ -5,6 +5,7 @@ use super::{
     suitability::{self, Purpose},
 };
 use crate::{
+    config::{lock::Lock, profile::Profile},
     gpu::Target,
     recipe::{Recipe, Version},
     text::listed,
@@ -12,9 +13,9 @@ use crate::{
 use anyhow::{Result, bail};
 
 /// A version that something asked for.
-struct Stated {
-    version: Version,
-    by: String,
+pub(super) struct Stated {
+    pub version: Version,
+    pub by: String,
     /// The user did not ask for it, so a fallback may take its place.
     is_default: bool,
     /// The GPU targets that the version counts as named for; all, if absent.
@@ -68,14 +69,14 @@ impl Chooser<'_> {
 
     /// The version that `wanted` names. A short form such as 6.4 stays at the locked version.
     fn matching<'r>(&self, recipe: &'r Recipe, wanted: &Version) -> Option<&'r Version> {
-        let locked = self
-            .planner
-            .lock
-            .and_then(|lock| lock.file.packages.get(recipe.name()));
+        let lock = self.planner.config.lock.as_ref();
+        let locked = lock.and_then(|lock| lock.file.packages.get(recipe.name()));
         match locked.map(|locked| &locked.version) {
             Some(locked)
                 if locked.compare_to_pattern(wanted).is_eq()
-                    && !recipe.versions.contains_key(wanted) =>
+                    && !recipe.versions.contains_key(wanted)
+                    // The lock's copy of the recipe may have a version that today's has dropped.
+                    && (recipe.versions.contains_key(locked) || self.planner.lock.is_some()) =>
             {
                 recipe.versions.keys().find(|version| *version == locked)
             }
@@ -97,7 +98,7 @@ impl Chooser<'_> {
     }
 
     /// The request's version, or else a profile's. The installed ROCm's goes before a default.
-    fn stated_version(&self, recipe: &Recipe) -> Result<Option<Stated>> {
+    pub(super) fn stated_version(&self, recipe: &Recipe) -> Result<Option<Stated>> {
         if let Some(version) = self.requested_version(recipe)? {
             return Ok(Some(Stated {
                 version,
@@ -106,7 +107,7 @@ impl Chooser<'_> {
                 named_for: None,
             }));
         }
-        let of_profile = self.profile_version(recipe)?;
+        let of_profile = self.profile_version(recipe, self.profile())?;
         if of_profile.as_ref().is_none_or(|stated| stated.is_default)
             && recipe.package.follows_rocm
             && let Some(rocm) = &self.planner.host.rocm
@@ -200,8 +201,8 @@ impl Chooser<'_> {
     }
 
     /// A child recipe that no profile names follows its parent, unless it has releases of its own.
-    fn profile_version(&self, recipe: &Recipe) -> Result<Option<Stated>> {
-        let versions = &self.profile().versions;
+    fn profile_version(&self, recipe: &Recipe, profile: &Profile) -> Result<Option<Stated>> {
+        let versions = &profile.versions;
         let mut names = vec![&recipe.package.name];
         for ancestor in &recipe.ancestors {
             let inherited = &self.planner.catalog.get(ancestor)?.versions;
@@ -224,20 +225,66 @@ impl Chooser<'_> {
         } else {
             chosen.value.for_origin(self.preferred_origin())
         };
+        let config = self.planner.config;
+        let lock = config.lock_behind(chosen);
         match self.matching(recipe, wanted) {
+            Some(version)
+                if let Some((lock, unlocked)) = lock.zip(config.unlocked.as_ref())
+                    && !self.still_fits(lock, recipe, version) =>
+            {
+                self.profile_version(recipe, unlocked)
+            }
             Some(version) => Ok(Some(Stated {
                 version: version.clone(),
                 by: format!("profile {}", chosen.profile),
                 is_default: chosen.is_implicit,
-                named_for: match &self.planner.config.lock {
-                    Some(lock) if lock.label == chosen.profile => {
-                        Some(lock.file.gpu_targets.clone())
-                    }
-                    _ => chosen.is_built_in.then(Vec::new),
+                named_for: match lock {
+                    Some(lock) => Some(lock.file.gpu_targets.clone()),
+                    None => chosen.is_built_in.then(Vec::new),
                 },
             })),
             None if chosen.is_optional_for(recipe) => Ok(None),
             None => Err(chosen.error_at(&["versions", name], recipe.no_version(wanted))),
         }
+    }
+
+    /// Whether a locked version suits its dependents, and all that has changed since it was locked:
+    /// the installed ROCm, the origin of sources, the GPUs and the consumer.
+    fn still_fits(&self, lock: &Lock, recipe: &Recipe, version: &Version) -> bool {
+        let (name, config) = (recipe.name(), self.planner.config);
+        let mut requirements = self.requirements(name);
+        if !requirements.all(|(_, requirement)| requirement.accepts(version)) {
+            return false;
+        }
+        if let Some(origin) = lock.file.origin
+            && let Some(default) = config.profile_without_lock().versions.get(name)
+            && default.value.for_origin(origin) == version
+            && default.value.debian != default.value.upstream
+            && self.preferred_origin() != origin
+        {
+            return false;
+        }
+        // The lock's copy of a recipe says nothing of ROCm, GPUs or other versions.
+        let of_today = self.planner.catalog.get(name).ok();
+        let Some(recipe) = of_today.filter(|it| it.versions.contains_key(version)) else {
+            return true;
+        };
+        if recipe.package.follows_rocm && config.settings.rocm != lock.file.rocm {
+            return false;
+        }
+        let mut purpose = self.purpose(&recipe, version);
+        // A faulty build is from a time when the version needed no naming.
+        if lock.is_binding() || lock.file.faults(&recipe).is_empty() {
+            let locked = &lock.file.gpu_targets;
+            let is_dropped = |target| !lock.is_binding() && !recipe.supports(version, target);
+            let open = purpose
+                .targets
+                .iter()
+                .filter(|it| !locked.contains(it) || is_dropped(it));
+            purpose.targets = open.cloned().collect();
+        }
+        let serves = purpose.shortfall(&recipe, version).is_none()
+            && recipe.needing_name(version, &purpose.targets).is_empty();
+        serves || config.settings.allow_untested_gpu || purpose.fallback(&recipe, version).is_none()
     }
 }

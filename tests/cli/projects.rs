@@ -166,6 +166,8 @@ fn sync_keeps_to_the_lock_until_it_is_renewed() {
     world.write("rocbuild.old.lock", "<<<<<<< HEAD\n");
     world.run("sync old").fails(&["rocbuild.old.lock:1"]);
     world.run("env --env old").ok();
+    world.run("lock --env old").fails(&["conflict markers"]);
+    world.shell("rm rocbuild.old.lock");
     world.run("lock --env old").ok();
     world.run("sync old --locked").ok();
 }

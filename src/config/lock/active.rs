@@ -2,8 +2,7 @@
 
 use super::file::{LockFile, LockedPackage};
 use crate::{
-    diagnostic,
-    diagnostic::{Hint, event, rocbuild},
+    diagnostic::{Diagnostic, Hint, rocbuild},
     digest::Digest,
     document::{Document, shorthand::Entry},
     recipe::{
@@ -12,7 +11,7 @@ use crate::{
         schema::{self, DebianFile, Dependency, OptionSpec, RecipeFile},
     },
 };
-use anyhow::{Result, ensure};
+use anyhow::{Error, Result, ensure};
 use serde::{Deserialize, Serialize};
 use std::{path::Path, sync::Arc};
 
@@ -63,16 +62,23 @@ impl Lock {
             diagnostic!("--locked was given, but there is no {}", path.display())
                 .hint(Hint::run("{} writes it", writer))
         );
-        let read = LockFile::read(path);
-        match read.and_then(|(file, document)| Self::new(file, document, policy, project)) {
-            // A lock with a merge conflict must not stop `lock` from writing the project's anew.
-            Err(error) if policy != LockPolicy::Enforce && project.is_some() => {
-                let reason = diagnostic::brief(&error);
-                event::warn(diagnostic!("{} is not used: {reason}", path.display()));
-                Ok(None)
-            }
-            lock => lock.map(Some),
-        }
+        let lock = LockFile::read(path)
+            .and_then(|(file, document)| Self::new(file, document, policy, project));
+        lock.map(Some)
+            .map_err(|error| Self::with_remedy(path, &error).into())
+    }
+
+    /// The error for a lock that cannot be read. Such a lock is neither passed over nor overwritten,
+    /// since its choices would be lost.
+    pub fn with_remedy(path: &Path, error: &Error) -> Diagnostic {
+        let error = Diagnostic::of(error);
+        error.hint(match LockFile::merge_sides(path) {
+            Ok(Some(_)) => Hint::run("{} merges the two sides", rocbuild("lock")),
+            _ => Hint::from(format!(
+                "restore {}, or delete it to choose afresh",
+                path.display()
+            )),
+        })
     }
 
     /// Checks the recipes in `file` by the rules of any other recipe.
@@ -99,8 +105,11 @@ impl Lock {
             is_followed,
             document,
         };
-        for name in lock.file.recipes.keys() {
-            lock.recipe(name)?;
+        // Renewing replaces the recipes, so it is the way out of a mistake in one.
+        if policy != LockPolicy::Renew {
+            for name in lock.file.recipes.keys() {
+                lock.recipe(name)?;
+            }
         }
         Ok(lock)
     }

@@ -8,7 +8,7 @@ use crate::{
     },
     diagnostic::{Diagnostic, Kind},
     digest::Digest,
-    document::Document,
+    document::{Document, conflict},
     files,
     gpu::Target,
     recipe::{DependencyKind, Origin, Recipe, Value, Version, location::Source, schema::Faulty},
@@ -39,13 +39,19 @@ pub struct LockFile {
     pub requested: Vec<String>,
     /// Absent if no source has two origins.
     pub origin: Option<Origin>,
-    /// Empty if no package has device code.
+    /// Empty if no package has device code, or exports a file that names the targets.
     pub gpu_targets: Vec<Target>,
+    /// Whether nobody chose the targets: none was named, and the machine had no GPU.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub gpu_is_fallback: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub allow_untested_gpu: bool,
     /// The installed ROCm that it builds on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rocm: Option<PathBuf>,
+    /// Present if a profile gave it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_glibcxx: Option<Version>,
     pub toolchain: LockedToolchain,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub replace: BTreeMap<String, String>,
@@ -75,6 +81,9 @@ pub struct LockedPackage {
     pub version: Version,
     /// A digest of the steps, patches, substitutions and exports, or of an external's files.
     pub recipe: Digest,
+    /// For an external, a fingerprint of all its files. The locks of older releases have none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub installed_files: Option<Digest>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dependencies: Vec<LockedDependency>,
     /// The commit that stands for a branch.
@@ -138,13 +147,32 @@ fn in_key_order<S: Serializer>(value: &impl Serialize, serializer: S) -> Result<
 
 impl LockFile {
     pub fn read(path: &Path) -> Result<(Self, Arc<Document>)> {
-        let document = Document::read_up_to(path, MAX_MEBIBYTES)?;
-        let mut lock = Self::parse(&document)?;
+        let document = Self::document(path)?;
+        Ok((Self::parse_at(&document, path)?, document))
+    }
+
+    pub(super) fn document(path: &Path) -> Result<Arc<Document>> {
+        Document::read_up_to(path, MAX_MEBIBYTES)
+    }
+
+    /// For a lock whose folders are relative to its `path`.
+    pub(super) fn parse_at(document: &Document, path: &Path) -> Result<Self> {
+        let mut lock = Self::parse(document)?;
+        // A conflict inside a long string is still TOML. In other strings, a digest conflicts too.
+        let mut exported = lock
+            .recipes
+            .values()
+            .flat_map(|it| it.export.files.values());
+        if exported.any(|text| conflict::sides(text).is_some())
+            && let Some(error) = document.conflict_error()
+        {
+            return Err(error);
+        }
         let file = std::path::absolute(path)?;
         for folder in lock.source_folders() {
             *folder = files::normalize(&file.with_file_name(&*folder));
         }
-        Ok((lock, document))
+        Ok(lock)
     }
 
     pub fn write(&self, path: &Path) -> Result<()> {

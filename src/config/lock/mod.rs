@@ -13,13 +13,20 @@
 //! | followed | lie over the profiles, and under the flags | replace changed ones, except under `Renew` |
 //! | superseded | only fill the gaps that the project leaves | are not used |
 //!
-//! `config::layers` lays the choices down, and `plan::locked` picks between the two recipes of a
-//! package. `ops/inputs/tests.rs` has a table of the outcomes.
+//! A locked version or option is a preference, as in Cargo: where it no longer fits what is asked, the
+//! choice is made as if there were no lock. Whatever then differs from the lock is *drift*, which is an
+//! error under `Enforce`, and is named under `Prefer`.
+//!
+//! `config::layers` lays the choices down, `plan::version` decides whether a version still fits, and
+//! `plan::locked` picks between the two recipes of a package. `ops/inputs/tests.rs` has a table of the
+//! outcomes.
 
 mod active;
 mod drift;
 mod file;
+mod merge;
 pub mod recipe;
 
 pub use active::{Lock, LockPolicy};
+pub use drift::{Difference, Planned};
 pub use file::{FORMAT, LockFile, LockedDependency, LockedPackage, LockedToolchain};

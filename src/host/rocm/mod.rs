@@ -5,7 +5,7 @@ mod pip_sdk;
 
 pub use layout::read_version;
 
-use super::{Machine, fingerprint, fingerprint_headers, linked_folders, packages};
+use super::{Machine, fingerprint, fingerprint_other_files, linked_folders, packages};
 use crate::{
     digest::Digest,
     files,
@@ -30,7 +30,8 @@ pub struct InstalledRocm {
     /// The folders outside `path` that this ROCm cannot work without.
     pub folders: Vec<PathBuf>,
     pub fingerprint: Digest,
-    pub headers: Option<Digest>,
+    /// A fingerprint of its packages' other files, such as headers and device libraries.
+    pub other_files: Option<Digest>,
 }
 
 /// One package of an installed ROCm.
@@ -136,8 +137,10 @@ impl InstalledRocm {
         let of_parts = present
             .iter()
             .flat_map(|(_, external, _)| expand(&path, &external.hide));
-        let headers =
-            fingerprint_headers(of_parts.filter(|found| found.starts_with(path.join("include"))));
+        let headers = of_parts
+            .clone()
+            .filter(|found| found.starts_with(path.join("include")));
+        let other_files = fingerprint_other_files(headers, of_parts, &found);
 
         let mut folders = linked_folders::through_links(&path);
         folders.extend(siblings);
@@ -168,7 +171,7 @@ impl InstalledRocm {
             version,
             packages,
             fingerprint,
-            headers,
+            other_files,
         })
     }
 }

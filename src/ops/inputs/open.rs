@@ -5,20 +5,26 @@ use crate::{
     builder::Builder,
     config::{
         Config, Layers, Settings,
-        lock::{Lock, LockPolicy},
+        lock::{Lock, LockFile, LockPolicy},
         profile::Profiles,
         project::Project,
     },
-    diagnostic::event,
-    gpu::GpuChoice,
+    diagnostic::{
+        Diagnostic, Hint,
+        event::{self, Event},
+    },
+    document::Document,
+    gpu::{GpuChoice, Target},
     host::{self, gpu::Detection, rocm::InstalledRocm},
     ops::{faulty, state::State},
     plan::{self, HostFacts, Plan, Planner, Request, Resolution},
     recipe::Origin,
     root::Root,
+    text::listed,
     toolchain::Toolchain,
 };
 use anyhow::Result;
+use std::sync::Arc;
 
 pub struct Inputs<'a> {
     pub state: &'a State,
@@ -48,6 +54,19 @@ impl<'a> Inputs<'a> {
         let inputs = Self::merge(state, settings.clone(), state.project.as_ref(), open_lock)?;
         faulty::warn_of_lock(state.catalog()?, &inputs.config);
         Ok(inputs)
+    }
+
+    /// For `lock`, with `file` in place of the lock on disk.
+    pub fn renewing(state: &'a State, file: LockFile, document: Arc<Document>) -> Result<Self> {
+        let open_lock = |layers: &Layers| {
+            Lock::new(file, document, LockPolicy::Renew, layers.project_digest()?).map(Some)
+        };
+        Self::merge(
+            state,
+            state.settings.clone(),
+            state.project.as_ref(),
+            open_lock,
+        )
     }
 
     /// Every choice comes from this lock, and none from the project or the flags.
@@ -132,7 +151,10 @@ impl<'a> Inputs<'a> {
             is_slurm_login_node: self.state.machine.is_slurm_login_node(),
             toolchain_fingerprint: self.toolchain.fingerprint(),
             rocm: self.rocm.clone(),
-            externals: host_facts::fingerprints(&self.config.profile.externals),
+            externals: host_facts::fingerprints(
+                &self.config.profile.externals,
+                &self.state.machine,
+            ),
             origin: self.origin(),
         }
     }
@@ -152,7 +174,41 @@ impl<'a> Inputs<'a> {
     /// A plan for this machine, with its notices not yet sent.
     pub fn resolve(&self, request: &Request) -> Result<Resolution> {
         let host = self.host_facts(self.detect_gpus()?);
-        self.planner(&host)?.resolve(request)
+        let mut resolution = self.planner(&host)?.resolve(request)?;
+        let warning = self.warning_of_other_gpus(&resolution.plan.locked_targets());
+        resolution.notices.extend(warning.map(Event::Warning));
+        Ok(resolution)
+    }
+
+    /// A lock may be for other machines. But where only the lock names the targets, the user may
+    /// well expect this machine's.
+    fn warning_of_other_gpus(&self, targets: &[Target]) -> Option<Diagnostic> {
+        let config = &self.config;
+        let lock = config.lock.as_ref().filter(|_| !targets.is_empty())?;
+        if config.profile.gpu == GpuChoice::Auto
+            || config.profile_without_lock().gpu != GpuChoice::Auto
+        {
+            return None;
+        }
+        let detection = host::gpu::detect(&self.state.machine).ok()?;
+        let needed = plan::gpu::choose(&detection.gpus).ok()?.targets;
+        let is_served = |gpu: &Target| {
+            let runs = |mode| targets.iter().any(|target| target.runs_on(mode));
+            gpu.modes().iter().any(runs)
+        };
+        if needed.iter().all(is_served) {
+            return None;
+        }
+        let warning = diagnostic!(
+            "{} is for {}, but this machine's GPUs need {needed}",
+            lock.label,
+            listed(targets)
+        );
+        let renewal = config.command("lock").flag("gpu", needed.joined(","));
+        Some(warning.hint(Hint::run(
+            "{} locks for this machine; if the build is for others, name their GPUs in the project or with --gpu",
+            renewal,
+        )))
     }
 
     pub fn plan(&self, request: &Request) -> Result<Plan> {

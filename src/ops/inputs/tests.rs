@@ -40,6 +40,18 @@ enum Since {
     FileChanged,
     /// The lock is not TOML.
     Garbled,
+    /// The recipe of `lib` exports a file.
+    Exporting,
+    /// `lib` has a version 2, in which `fast` is on by default.
+    NewerDefault,
+    /// `lib` has the versions 2 and 3, and `app` refuses 3.
+    NewestRefused,
+    /// `lib` has a version 2, and the default profile states version 1.
+    NewerButStated,
+    /// Two branches changed the lock's digest of `lib`, and git left its markers.
+    DigestsConflict,
+    /// The same for the GPU targets.
+    TargetsConflict,
     Deleted,
 }
 
@@ -61,6 +73,7 @@ const RULES: &[(Start, Since, &str, &str)] = &[
     // --locked builds the locked recipe, and refuses any departure.
     (Flags, Edited, "plan --locked", "1 gfx90a locked-recipe"),
     (Flags, Broken, "plan --locked", "1 gfx90a locked-recipe"),
+    (Flags, Exporting, "plan --locked", "1 gfx90a locked-recipe"),
     (Flags, Demanded, "plan --locked", "1 gfx90a"),
     (Flags, EditedOldFormat, "plan --locked", "refused: lib.recipe"),
     (Flags, Nothing, "plan --locked gfx908", "refused: gpu_targets"),
@@ -75,7 +88,35 @@ const RULES: &[(Start, Since, &str, &str)] = &[
     (Flags, Garbled, "lock", "refused: rocbuild.lock:1"),
     (Project, Newer, "lock", "1 gfx90a"),
     (Project, Edited, "lock", "1 gfx90a drifts"),
-    (Project, Garbled, "lock", "1 gfx906"),
+    (Flags, Exporting, "lock", "1 gfx90a drifts"),
+    // A locked choice that no longer fits gives way.
+    (Flags, Demanded, "lock", "2 gfx90a drifts"),
+    (Project, Demanded, "lock", "2 gfx90a drifts"),
+    (Flags, Nothing, "lock app.eager=true", "1 gfx90a fast drifts"),
+    (Project, Nothing, "plan app.eager=true", "1 gfx90a fast drifts"),
+    (Project, Nothing, "plan --locked app.eager=true", "refused: lib.options.fast"),
+    (Project, NewerDefault, "plan app lib@2", "2 gfx90a fast drifts"),
+    // --upgrade takes the newest versions that fit, and keeps the other choices.
+    (Flags, Newer, "lock --upgrade", "2 gfx90a drifts"),
+    (Flags, Newer, "lock --upgrade=lib", "2 gfx90a drifts"),
+    (Flags, Newer, "lock --upgrade=app", "1 gfx90a"),
+    (Flags, NewerDefault, "lock --upgrade", "2 gfx90a fast drifts"),
+    (Flags, NewestRefused, "lock --upgrade", "2 gfx90a drifts"),
+    (Flags, NewerButStated, "lock --upgrade", "1 gfx90a"),
+    (Flags, Newer, "lock --upgrade --locked", "refused: --locked forbids"),
+    (Project, Newer, "lock --upgrade", "2 gfx90a drifts"),
+    (Project, NewerButStated, "lock --upgrade", "1 gfx90a"),
+    // A lock that cannot be read is neither passed over nor overwritten.
+    (Project, Garbled, "lock", "refused: rocbuild.lock:1"),
+    (Project, Garbled, "plan", "refused: rocbuild.lock:1"),
+    (Flags, Garbled, "lock app", "refused: rocbuild.lock:1"),
+    // Only `lock` resolves a conflict, and only if no choice hangs on it.
+    (Project, DigestsConflict, "plan", "refused: conflict markers"),
+    (Project, DigestsConflict, "lock --locked", "refused: conflict markers"),
+    (Project, DigestsConflict, "lock", "1 gfx90a"),
+    (Flags, DigestsConflict, "lock", "1 gfx90a"),
+    (Project, TargetsConflict, "lock", "refused: gpu_targets: ours \"gfx90a\", theirs \"gfx908\""),
+    (Project, TargetsConflict, "lock gfx908", "1 gfx908 drifts"),
     // A project follows its lock, and flags may depart from it.
     (Project, Newer, "plan", "1 gfx90a"),
     (Project, Edited, "plan", "1 gfx90a locked-recipe"),
@@ -87,7 +128,9 @@ const RULES: &[(Start, Since, &str, &str)] = &[
     (Project, Broken, "plan lib.fast=true", "refused: lib.toml:1"),
     (Project, Newer, "plan app lib@2", "2 gfx90a drifts"),
     (Project, Deleted, "plan", "1 gfx906"),
-    (Project, Garbled, "plan", "1 gfx906"),
+    (Project, Exporting, "plan", "1 gfx90a locked-recipe"),
+    (Project, Edited, "plan --profile=fast", "1 gfx90a fast drifts"),
+    (Project, Newer, "plan --profile=second", "2 gfx90a drifts"),
     // A file that has changed supersedes its lock, which then only fills the gaps.
     (Project, FileChanged, "plan", "1 gfx90a fast drifts"),
     (Project, FileChanged, "lock", "1 gfx90a fast drifts"),
@@ -122,8 +165,26 @@ fn write_lib(folder: &Path, script: &str, rest: &str) -> Result<()> {
 }
 
 fn write_app(folder: &Path, versions: &str) -> Result<()> {
-    let rest = format!("gpu = {{}}\ndepends.run = [{{ name = 'lib', version = '{versions}' }}]");
+    let rest = format!(
+        "gpu = {{}}
+        options.eager.default = false
+        depends.run = [
+            {{ name = 'lib', version = '{versions}' }},
+            {{ name = 'lib', options.fast = true, when = 'eager' }},
+        ]"
+    );
     write_recipe(folder, "app", "true", &rest)
+}
+
+/// Gives the last line that sets `key` another value on their side.
+fn add_conflict(lock: &Path, key: &str, theirs: &str) -> Result<()> {
+    let text = fs::read_to_string(lock)?;
+    let ours = text
+        .lines()
+        .rfind(|line| line.starts_with(&format!("{key} = ")))
+        .unwrap();
+    let conflict = format!("<<<<<<< HEAD\n{ours}\n=======\n{key} = {theirs}\n>>>>>>> topic");
+    Ok(fs::write(lock, text.replace(ours, &conflict))?)
 }
 
 fn change(folder: &Path, since: Since) -> Result<()> {
@@ -131,13 +192,22 @@ fn change(folder: &Path, since: Since) -> Result<()> {
     match since {
         Nothing => {}
         Edited | EditedOldFormat => write_lib(folder, "false", "")?,
-        Newer | Demanded | FileChanged => write_lib(folder, "true", "versions.2 = {}")?,
+        Newer | Demanded | FileChanged | NewerButStated => {
+            write_lib(folder, "true", "versions.2 = {}")?
+        }
         Broken => fs::write(folder.join("recipes/lib.toml"), "broken")?,
         Garbled => fs::write(&lock, "garbled")?,
         Deleted => fs::remove_file(&lock)?,
+        Exporting => write_lib(folder, "true", "export.files.note = 'text'")?,
+        NewerDefault => write_lib(folder, "true", "versions.2.defaults.fast = true")?,
+        NewestRefused => write_lib(folder, "true", "versions.2 = {}\nversions.3 = {}")?,
+        DigestsConflict => add_conflict(&lock, "recipe", &format!("'{}'", "0".repeat(64)))?,
+        TargetsConflict => add_conflict(&lock, "gpu_targets", "['gfx908']")?,
     }
     match since {
         Demanded => write_app(folder, ">= 2")?,
+        NewestRefused => write_app(folder, "< 3")?,
+        NewerButStated => fs::write(folder.join("profiles/baseline.toml"), "versions.lib = '1'")?,
         FileChanged => fs::write(
             folder.join("rocbuild.toml"),
             format!("{PROJECT}options.lib.fast = true"),
@@ -151,8 +221,8 @@ fn change(folder: &Path, since: Since) -> Result<()> {
     Ok(())
 }
 
-/// After the verb, `command` has `--locked`, a GPU, options and packages.
-fn parse(folder: &Path, command: &str) -> Result<(State, Asked)> {
+/// After the verb, `command` has `--locked`, `--upgrade[=PKG]`, `--profile=NAME`, a GPU, options and packages.
+fn parse(folder: &Path, command: &str) -> Result<(State, lock::Options)> {
     let project = Some(folder.join("rocbuild.toml")).filter(|file| file.exists());
     let mut flags = Settings {
         no_project: project.is_none(),
@@ -164,25 +234,33 @@ fn parse(folder: &Path, command: &str) -> Result<(State, Asked)> {
         sources: Some(Origin::Upstream),
         ..Settings::default()
     };
-    let mut asked = Asked::default();
+    let (mut asked, mut upgrade) = (Asked::default(), None);
     for word in command.split(' ').skip(1) {
         match word {
             "--locked" => flags.locked = true,
+            "--upgrade" => upgrade = Some(Vec::new()),
+            _ if let Some(name) = word.strip_prefix("--upgrade=") => {
+                upgrade = Some(vec![name.into()])
+            }
+            _ if let Some(name) = word.strip_prefix("--profile=") => {
+                flags.profiles.push(name.into())
+            }
             _ if word.starts_with("gfx") => flags.gpu = Some(word.parse()?),
             _ if word.contains('=') => asked.options.push(word.parse()?),
             _ => asked.packages.push(word.parse()?),
         }
     }
-    Ok((State::open(flags)?, asked))
+    Ok((State::open(flags)?, lock::Options { asked, upgrade }))
 }
 
 fn outcome(folder: &Path, command: &str) -> Result<String> {
-    let (state, asked) = parse(folder, command)?;
-    let inputs = match command.starts_with("lock") {
-        true => lock::inputs(&state, &asked)?,
-        false => Inputs::open(&state)?,
+    let (state, options) = parse(folder, command)?;
+    let resolution = if command.starts_with("lock") {
+        lock::Draft::new(&state, &options)?.resolution
+    } else {
+        let inputs = Inputs::open(&state)?;
+        inputs.resolve(&inputs.request(&options.asked)?)?
     };
-    let resolution = inputs.resolve(&inputs.request(&asked)?)?;
     let plan = &resolution.plan;
     let lib = plan.package(plan.find("lib").unwrap());
     let mut words = vec![lib.version.to_string(), plan.gpu_targets.to_string()];
@@ -203,6 +281,8 @@ fn locked_folder(start: Start) -> Result<tempfile::TempDir> {
     fs::create_dir(folder.join("profiles"))?;
     // With a target in the default profile, this machine's own GPUs play no part.
     fs::write(folder.join("profiles/baseline.toml"), "gpu = 'gfx906'")?;
+    fs::write(folder.join("profiles/fast.toml"), "options.lib.fast = true")?;
+    fs::write(folder.join("profiles/second.toml"), "versions.lib = '2'")?;
     write_lib(folder, "true", "")?;
     write_app(folder, ">= 1")?;
     if !matches!(start, Flags) {
@@ -213,8 +293,8 @@ fn locked_folder(start: Start) -> Result<tempfile::TempDir> {
         Project => "lock gfx90a",
         FlagsInProject => "lock app gfx90a",
     };
-    let (state, asked) = parse(folder, command)?;
-    lock::run(&[state], &asked)?;
+    let (state, options) = parse(folder, command)?;
+    lock::run(&[state], &options)?;
     Ok(temporary)
 }
 

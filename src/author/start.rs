@@ -111,7 +111,7 @@ impl Start {
                 event::note(format!(
                     "the source is commit {commit}, without any uncommitted change"
                 ));
-                let archive = git::archive(&fetcher.downloads, url.as_str(), commit, None)?;
+                let archive = git::archive(&fetcher.downloads, url.as_str(), commit, None, None)?;
                 let entry = [("git", url.as_str()), ("commit", commit)];
                 (archive, InlineTable::from_iter(entry))
             }

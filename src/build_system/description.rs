@@ -50,6 +50,8 @@ pub struct Invocation {
     pub gpu_targets: Option<String>,
     /// Whether the host's packages are visible, though the build must not use them.
     pub must_ignore_host: bool,
+    /// Whether to name the flags that the project does not read. A recipe has many for other versions.
+    pub names_unused_flags: bool,
     /// The recipe's `flags`.
     pub flags: Vec<String>,
     /// The recipe's `script`.

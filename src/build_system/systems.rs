@@ -60,7 +60,6 @@ fn cmake(system: &BuildSystem, invocation: &Invocation) -> Commands {
     };
     let mut configure = argv(&[
         "cmake",
-        "--no-warn-unused-cli",
         "-S",
         project,
         "-B",
@@ -71,6 +70,9 @@ fn cmake(system: &BuildSystem, invocation: &Invocation) -> Commands {
         &format!("-DCMAKE_INSTALL_PREFIX={prefix}"),
         "-DCMAKE_INSTALL_LIBDIR=lib",
     ]);
+    if !invocation.names_unused_flags {
+        configure.insert(1, "--no-warn-unused-cli".into());
+    }
     configure.extend(system.flags(invocation));
     Commands {
         configure: vec![configure],
@@ -226,6 +228,7 @@ mod tests {
             runner: CMAKE.runner(|| false),
             jobs: None,
             gpu_targets: Some("gfx90a;gfx942".into()),
+            names_unused_flags: false,
             must_ignore_host: true,
             flags: vec!["-DOWN=1".into()],
             scripts: Vec::new(),

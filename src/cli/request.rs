@@ -15,15 +15,15 @@ struct Choices {
     #[arg(short, long, value_name = "PKG.NAME=VALUE")]
     #[arg(help_heading = CHOICES)]
     option: Vec<OptionSetting>,
-    /// Build a package from this commit, short id, tag or branch; repeatable
-    #[arg(long,  value_name = "PKG=COMMIT", value_parser = assignment)]
+    /// Build a package from a commit, tag, branch or pull/N, or from a fork's URL#REF; repeatable
+    #[arg(long, value_name = "PKG=REF", value_parser = assignment)]
     #[arg(help_heading = CHOICES)]
     with_commit: Vec<(String, String)>,
     /// The same for a full id, which goes to the source that names only a branch if there is one
     #[arg(long, value_name = "PKG=COMMIT", value_parser = pin)]
     #[arg(help_heading = CHOICES)]
     pin: Vec<(String, String)>,
-    /// Build a package from this folder; repeatable
+    /// Build a package from its own folder or a monorepo's; repeatable
     #[arg(long, value_name = "PKG=DIR", value_parser = assignment)]
     #[arg(help_heading = CHOICES)]
     with_source: Vec<(String, String)>,

@@ -27,8 +27,13 @@ pub fn set_mode(path: &Path, mode: u32) -> Result<()> {
 }
 
 pub fn set_time_to_epoch(path: &Path) -> Result<()> {
+    set_time(path, EPOCH)
+}
+
+/// A link gets the time itself, and is not followed.
+pub fn set_time(path: &Path, seconds: i64) -> Result<()> {
     let time = Timespec {
-        tv_sec: EPOCH,
+        tv_sec: seconds,
         tv_nsec: 0,
     };
     let times = Timestamps {

@@ -1,8 +1,12 @@
 //! Builds a local checkout incrementally, and puts it in an environment.
 
-use super::{active_plan::ActivePlan, inputs::Inputs};
+use super::{
+    active_plan::ActivePlan,
+    inputs::{Inputs, local_source},
+};
 use crate::{
     builder::Checkout,
+    config::overrides::{Layout, Override},
     plan::Request,
     root::{Area, Root},
 };
@@ -47,8 +51,24 @@ pub fn run(inputs: &Inputs, options: &Options) -> Result<Report> {
                 .hint("leave one of the two out")
         );
     }
+    let folder = source.canonicalize()?;
+    let recipe = inputs.state.catalog()?.get(name).ok();
+    let (local, layout) = local_source::locate(&folder, &[], recipe.as_deref())?;
+    let mut request = options.request.clone();
+    // Only the version reaches the plan, so that an edit keeps the key and with it the build folder.
+    if let Some(version) = layout.as_ref().and_then(|layout| layout.version.clone()) {
+        request.overrides.entry(name.clone()).or_default().layout = Some(Layout {
+            version: Some(version),
+            ..Layout::default()
+        });
+    }
     let checkout = Checkout {
-        folder: source.canonicalize()?,
+        folder,
+        source: Override {
+            source: Some(local),
+            layout,
+            ..Override::default()
+        },
         edit: options.edit,
     };
     let root = inputs.state.root()?;
@@ -58,7 +78,7 @@ pub fn run(inputs: &Inputs, options: &Options) -> Result<Report> {
         .environment(Some(options.prefix.as_ref().unwrap_or(&default_prefix)))?;
     ensure_outside(source, root, &environment.prefix)?;
 
-    let active = ActivePlan::begin(inputs, &options.request)?;
+    let active = ActivePlan::begin(inputs, &request)?;
     let plan = &active.plan;
     environment.check_install(inputs.state.store()?, plan, false)?;
     let id = plan.requested[0];

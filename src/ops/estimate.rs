@@ -73,7 +73,9 @@ fn has_sources(inputs: &Inputs, package: &Package) -> Result<bool> {
         Location::Url { sha256, .. } | Location::Debian { sha256, .. } => {
             downloads.join(sha256.to_string()).exists()
         }
-        Location::Commit { commit, .. } => git::pack_path(root, commit).exists(),
+        Location::Commit { commit, .. } => {
+            git::pack_path(root, commit, source.from.as_deref()).exists()
+        }
         Location::Folder { .. } => true,
         Location::Branch { .. } => false,
     }))

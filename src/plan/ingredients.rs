@@ -1,7 +1,7 @@
 //! A package's own share of its keys, in parts, so that a rebuild can be explained.
 
 use super::package::{Package, Patch};
-use crate::{config::lock::LockedToolchain, digest::Digest};
+use crate::{config::lock::LockedToolchain, digest::Digest, recipe::schema::System, text::diff};
 use serde::Serialize;
 use std::collections::BTreeMap;
 
@@ -17,6 +17,7 @@ pub enum Ingredient {
     Sources,
     Patches,
     Substitutions,
+    EditRules,
     Steps,
     Toolchain,
     BuildRules,
@@ -34,6 +35,7 @@ impl Ingredient {
             Self::Sources => "sources",
             Self::Patches => "patches",
             Self::Substitutions => "substitutions",
+            Self::EditRules => "rules for edits",
             Self::Steps => "build steps",
             Self::Toolchain => "toolchain",
             Self::BuildRules => "build rules",
@@ -69,6 +71,10 @@ impl Ingredients {
             Ingredient::Substitutions,
             Digest::of_value(&package.substitutions),
         );
+        let rules = edit_rules(package);
+        if !rules.is_empty() {
+            parts.set(Ingredient::EditRules, rules.join(", "));
+        }
         parts.set(Ingredient::Steps, Digest::of_value(&steps));
         parts.set(
             Ingredient::Toolchain,
@@ -109,4 +115,38 @@ impl Ingredients {
             .map(|(name, value)| (name.to_string(), value.clone()))
             .collect()
     }
+}
+
+/// The ways in which the same edits can give another output. Most packages have none, and so keep
+/// the keys that earlier releases gave them.
+fn edit_rules(package: &Package) -> Vec<&'static str> {
+    let has_substitutions = !package.substitutions.is_empty();
+    let has_own_edits = has_substitutions || package.recipes_patches().next().is_some();
+    let mut rules = Vec::new();
+    if has_own_edits && package.overrides.replaces_source() {
+        rules.push("may be left out");
+    }
+    // The first release applied only one kind of diff in a patch.
+    if !package
+        .patches
+        .iter()
+        .all(|it| diff::is_of_one_kind(&it.text))
+    {
+        rules.push("every kind of diff");
+    }
+    // Earlier releases gave an edited file the time of all the others.
+    let names_make = |script: String| {
+        script
+            .split(|c: char| !c.is_alphanumeric())
+            .any(|it| it == "make")
+    };
+    let runs_make = package.steps.system == System::Autotools
+        || package
+            .steps
+            .scripts()
+            .any(|script| names_make(script.to_string()));
+    if runs_make && (has_substitutions || !package.patches.is_empty()) {
+        rules.push("newer than the source");
+    }
+    rules
 }

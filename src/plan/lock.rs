@@ -130,6 +130,8 @@ fn entry(package: &Package, toolchain: &LockedToolchain) -> LockedPackage {
         Ingredient::GpuTargets,
         // Older locks lack this one, so it has a key of its own.
         Ingredient::ExternalHeaders,
+        // It follows from the rest, and older locks lack it.
+        Ingredient::EditRules,
     ]);
     let dependency = |(name, kind): &(String, _)| LockedDependency {
         name: name.clone(),

@@ -19,6 +19,7 @@ pub mod request;
 mod resolution;
 mod resolve;
 mod scope;
+mod source_version;
 mod suitability;
 mod upgrade;
 mod version;

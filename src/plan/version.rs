@@ -26,7 +26,21 @@ impl Chooser<'_> {
     /// The version, and why it was taken if it is a fallback.
     pub(super) fn version(&self, recipe: &Recipe) -> Result<(Version, Option<String>)> {
         let name = recipe.name();
-        let Some(stated) = self.stated_version(recipe)? else {
+        let stated = self.stated_version(recipe)?;
+        // No fallback can serve here: it would build the same source by another release's steps.
+        if let Some((number, fitting)) = self.versions_fitting_source(recipe) {
+            let usual = stated.map(|stated| stated.version);
+            let usual = usual.filter(|version| fitting.contains(&version));
+            let why = format!("its source states {number}");
+            let version = usual.clone().unwrap_or(fitting[fitting.len() - 1].clone());
+            self.ensure_accepted(
+                name,
+                &version,
+                &format!("its source, which states {number},"),
+            )?;
+            return Ok((version, usual.is_none().then_some(why)));
+        }
+        let Some(stated) = stated else {
             return Ok((self.newest_accepted(recipe)?, None));
         };
         let Stated { version, by, .. } = &stated;

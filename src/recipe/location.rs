@@ -58,6 +58,14 @@ impl Source {
     }
 }
 
+/// A `from` or `into` in one spelling, with no `.` or spare `/`. Absent for the top.
+pub fn inner_folder(written: Option<&str>) -> Option<String> {
+    let parts = written?
+        .split('/')
+        .filter(|part| !matches!(*part, "" | "."));
+    Some(Vec::from_iter(parts).join("/")).filter(|folder| !folder.is_empty())
+}
+
 impl Location {
     fn url_mut(&mut self) -> Option<&mut String> {
         match self {

@@ -5,6 +5,7 @@ pub mod condition;
 mod conditional;
 mod dependency_kind;
 pub mod ecosystem;
+pub mod homes;
 mod inherit;
 pub mod location;
 mod merged;

@@ -57,17 +57,27 @@ impl<'a> Fetcher<'a> {
         package
             .sources
             .iter()
-            .map(|source| self.location(package, &source.location))
+            .map(|source| self.part(package, &source.location, source.from.as_deref()))
             .collect()
     }
 
-    /// A verified archive for one source.
+    /// A verified archive of all that is at a location.
     pub fn location(&self, package: &Package, location: &Location) -> Result<PathBuf> {
-        self.fetch(package, location)
+        self.part(package, location, None)
+    }
+
+    /// The same, but a commit's archive may lack all but the folder `from`.
+    pub fn part(
+        &self,
+        package: &Package,
+        location: &Location,
+        from: Option<&str>,
+    ) -> Result<PathBuf> {
+        self.fetch(package, location, from)
             .or_diagnose(|| diagnostic!("cannot fetch {package} from {location}").kind(Kind::Fetch))
     }
 
-    fn fetch(&self, package: &Package, location: &Location) -> Result<PathBuf> {
+    fn fetch(&self, package: &Package, location: &Location, from: Option<&str>) -> Result<PathBuf> {
         match location {
             Location::Url { url, sha256 } => self.release(package, url, *sha256),
             Location::Debian {
@@ -90,7 +100,7 @@ impl<'a> Fetcher<'a> {
                 url,
                 commit,
                 tree_sha256,
-            } => git::archive(&self.downloads, url, commit, *tree_sha256),
+            } => git::archive(&self.downloads, url, commit, from, *tree_sha256),
             Location::Folder {
                 path,
                 excluded,
@@ -101,7 +111,7 @@ impl<'a> Fetcher<'a> {
                 }
                 let archive = |to: &Path| {
                     let mut file = BufWriter::new(fs_err::File::create(to)?);
-                    folder::write_archive(path, excluded, &mut file)?;
+                    folder::write_archive(&folder::Listing::of(path, excluded)?, &mut file)?;
                     file.flush()?;
                     ensure!(
                         Digest::of_file(to)? == *sha256,

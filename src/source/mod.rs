@@ -1,24 +1,27 @@
 //! Sources: getting them, and making a source folder of them.
 
 pub mod archive;
+mod checkout;
+mod commit;
 pub mod debian;
 mod downloads;
 mod fetch;
 pub mod folder;
 pub mod git;
 pub mod http;
+mod layout;
 mod limits;
 mod mirror;
 mod nar;
 mod netrc;
 mod prepare;
-mod reference;
 pub mod refusal;
 mod substitute;
 mod unpack;
 
+pub use checkout::layout_of_folder;
+pub use commit::{Wanted, find_commit};
 pub use fetch::{Fetcher, bump_hint};
-pub use prepare::{level_times, unpack_all};
-pub use reference::resolve_commit;
+pub use prepare::{date_edit, ensure_no_pointers, unpack_all};
 pub use substitute::substitute;
 pub use unpack::unpack;

@@ -1,7 +1,7 @@
 //! Literal and regex substitutions in source files.
 
 use crate::{
-    diagnostic::{Diagnostic, event},
+    diagnostic::Diagnostic,
     files,
     plan::package::{Package, Pattern, Substitution},
     recipe::{self, Template},
@@ -14,21 +14,23 @@ use std::path::{Path, PathBuf};
 const STALE_HINT: &str =
     "the source may have changed; update the substitution, or limit it with `when`";
 
-/// Applies all of a package's substitutions.
+/// Applies a package's substitutions. Returns the index of each that an overridden source has no
+/// use for, and why.
 pub fn substitute(
     package: &Package,
     folder: &Path,
     render: &dyn Fn(&Template) -> String,
-) -> Result<()> {
+) -> Result<Vec<(usize, String)>> {
+    let mut left_out = Vec::new();
     if package.substitutions.is_empty() {
-        return Ok(());
+        return Ok(left_out);
     }
     // Regular files only: a link could lead outside the folder.
     let entries = files::walk(folder)?
         .into_iter()
         .filter(|(_, kind)| kind.is_file());
     let names: Vec<PathBuf> = entries.map(|(path, _)| path).collect();
-    for entry in &package.substitutions {
+    for (index, entry) in package.substitutions.iter().enumerate() {
         let Some((key, mismatch)) = apply(entry, folder, &names, &render(&entry.replace))? else {
             continue;
         };
@@ -37,11 +39,9 @@ pub fn substitute(
                 .place
                 .error(key, Diagnostic::new(mismatch).hint(STALE_HINT)));
         }
-        event::warn(format!(
-            "in the overridden source of {package}, {mismatch}, so it is left out"
-        ));
+        left_out.push((index, mismatch));
     }
-    Ok(())
+    Ok(left_out)
 }
 
 /// If it matches nothing, it changes nothing, and returns the key at fault and what is wrong.

@@ -19,13 +19,14 @@ pub fn zstd_encoder<W: Write>(output: W) -> Result<zstd::Encoder<'static, W>> {
 
 /// Writes `tree` as the folder `top`, sorted, with one owner and one time. `top` may be empty.
 pub fn write_tar(tree: &Path, top: &Path, output: &mut dyn Write) -> Result<()> {
-    write_entries(tree, files::walk(tree)?, top, output)
+    let entries = files::walk(tree)?.into_iter();
+    write_dated_entries(tree, entries.map(|(path, _)| (path, EPOCH)), top, output)
 }
 
-/// Like `write_tar`, for only these entries, which are as `files::walk` gives them.
-pub fn write_entries(
+/// Like `write_tar`, for only these paths in the tree, each with its own time.
+pub fn write_dated_entries(
     tree: &Path,
-    entries: Vec<(PathBuf, walkdir::FileType)>,
+    entries: impl Iterator<Item = (PathBuf, i64)>,
     top: &Path,
     output: &mut dyn Write,
 ) -> Result<()> {
@@ -34,8 +35,9 @@ pub fn write_entries(
         let mut header = new_header(EntryType::Directory, 0o755, 0);
         tar.append_data(&mut header, top, io::empty())?;
     }
-    for (relative, _) in entries {
-        append(&mut tar, &tree.join(&relative), &top.join(relative), |_| {})?;
+    for (relative, time) in entries {
+        let date = |header: &mut Header| header.set_mtime(time as u64);
+        append(&mut tar, &tree.join(&relative), &top.join(relative), date)?;
     }
     Ok(tar.finish()?)
 }

@@ -1,6 +1,7 @@
 //! Small pieces of text for messages.
 
 pub mod address;
+pub mod diff;
 pub mod secrets;
 
 pub use secrets::without_passwords;

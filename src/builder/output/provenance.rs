@@ -1,7 +1,10 @@
 //! How an output was made, as an in-toto statement with SLSA provenance. It names no time or host.
 
 use crate::{
-    builder::unit::Unit,
+    builder::{
+        steps::omission::{Edit, Omission},
+        unit::Unit,
+    },
     digest::Digest,
     plan::{Ingredient, package::Location},
     store::manifest::{Entry, Manifest},
@@ -10,9 +13,12 @@ use crate::{
 use serde_json::{Value, json};
 
 /// A record holds the statement as plain JSON, since a cache may have one from another release.
-pub fn statement(unit: &Unit, manifest: &Manifest) -> Value {
+pub fn statement(unit: &Unit, manifest: &Manifest, omissions: &[Omission]) -> Value {
     let package = unit.package();
-    json!({
+    let was_made = |edit| omissions.iter().all(|omission| omission.edit != edit);
+    let substitutions = package.substitutions.iter().enumerate();
+    let substitutions = substitutions.filter(|(index, _)| was_made(Edit::Substitution(*index)));
+    let mut statement = json!({
         "_type": "https://in-toto.io/Statement/v1",
         "subject": [{
             "name": package.to_string(),
@@ -27,7 +33,7 @@ pub fn statement(unit: &Unit, manifest: &Manifest) -> Value {
                     "version": package.version,
                     "options": package.options,
                     "gpu_targets": package.gpu_targets,
-                    "substitutions": package.substitutions,
+                    "substitutions": Vec::from_iter(substitutions.map(|(_, entry)| entry)),
                     "build": package.steps,
                 },
                 "internalParameters": {
@@ -35,7 +41,7 @@ pub fn statement(unit: &Unit, manifest: &Manifest) -> Value {
                     "toolchain": unit.node().ingredients.get(Ingredient::Toolchain),
                     "isolation": manifest.isolation,
                 },
-                "resolvedDependencies": resolved_dependencies(unit),
+                "resolvedDependencies": resolved_dependencies(unit, was_made),
             },
             "runDetails": {
                 "builder": {
@@ -44,7 +50,12 @@ pub fn statement(unit: &Unit, manifest: &Manifest) -> Value {
                 },
             },
         },
-    })
+    });
+    if !omissions.is_empty() {
+        statement["predicate"]["buildDefinition"]["internalParameters"]["leftOut"] =
+            json!(omissions);
+    }
+    statement
 }
 
 /// in-toto's digest of a folder: that of `sha256sum`'s lines for its regular files, in order.
@@ -59,13 +70,14 @@ fn dir_hash(manifest: &Manifest) -> Digest {
 }
 
 /// The sources, the patches, and the packages that were in the sandbox.
-fn resolved_dependencies(unit: &Unit) -> Vec<Value> {
+fn resolved_dependencies(unit: &Unit, was_made: impl Fn(Edit) -> bool) -> Vec<Value> {
     let package = unit.package();
     let mut resources = Vec::new();
     for source in &package.sources {
         resources.push(source_resource(&source.location));
     }
-    for patch in &package.patches {
+    let patches = package.patches.iter().enumerate();
+    for (_, patch) in patches.filter(|(index, _)| was_made(Edit::Patch(*index))) {
         let digest = json!({ "sha256": Digest::of(&patch.text) });
         resources.push(json!({ "name": patch.name, "digest": digest }));
     }

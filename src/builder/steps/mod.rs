@@ -1,6 +1,8 @@
 //! The commands that a build runs.
 
 pub mod device_jobs;
+pub mod flags;
+pub mod omission;
 pub mod patches;
 pub mod phase;
 pub mod preload;

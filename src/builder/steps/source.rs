@@ -1,11 +1,14 @@
 //! Makes the source folder of a build: unpacked, patched and substituted.
 
-use super::{patches, phase::Phase};
+use super::{
+    omission::{self, Edit},
+    patches,
+    phase::Phase,
+};
 use crate::{
-    builder::{reporting::log::Log, workspace::Workspace},
-    diagnostic::event,
+    builder::{reporting::log::Log, sandbox::layout::Layout, workspace::Workspace},
     files,
-    plan::package::Patch,
+    plan::package::Location,
     source,
 };
 use anyhow::{Result, ensure};
@@ -14,7 +17,8 @@ use std::path::PathBuf;
 impl Workspace<'_> {
     pub fn prepare_source(&self, log: &mut Log, archives: &[PathBuf]) -> Result<()> {
         let package = self.unit.package();
-        let mut wanted: Vec<_> = package.patches.iter().collect();
+        omission::forget(self.folder)?;
+        let mut wanted = Vec::from_iter(0..package.patches.len());
         // A refused patch may be half applied, so leaving one out means starting again.
         loop {
             files::remove(&self.source)?;
@@ -22,20 +26,30 @@ impl Workspace<'_> {
             log.phase(Phase::Unpack)?;
             source::unpack_all(package, archives, &self.source)?;
             log.phase(Phase::Patch)?;
-            let Some((index, said)) = self.first_refused(&wanted)? else {
+            let date = |index| source::date_edit(&self.source, index);
+            let Some((index, said)) = self.first_refused(&wanted, date)? else {
                 break;
             };
-            let patch = wanted.remove(index);
+            wanted.retain(|other| *other != index);
+            let patch = &package.patches[index];
             if patch.place.is_none() || !package.overrides.replaces_source() {
                 return Err(patches::refusal(patch, &said));
             }
             log.write(&said)?;
             let name = &patch.name;
-            event::warn(format!(
+            let message = format!(
                 "patch {name} does not apply to the overridden source of {package}, so it is left out"
-            ));
+            );
+            omission::report(self.folder, Edit::Patch(index), message)?;
         }
-        self.substitute()?;
+        if !package.substitutions.is_empty() {
+            self.substitute(&self.setup.layout)?;
+            source::date_edit(&self.source, package.patches.len())?;
+        }
+        let mut locations = package.sources.iter().map(|source| &source.location);
+        if locations.any(|it| matches!(it, Location::Commit { .. } | Location::Folder { .. })) {
+            source::ensure_no_pointers(package, &self.source)?;
+        }
         if let Some(subdir) = &package.steps.subdir {
             ensure!(
                 self.source.join(subdir).is_dir(),
@@ -43,32 +57,43 @@ impl Workspace<'_> {
                     .hint("correct `subdir` in the recipe")
             );
         }
-        source::level_times(&self.source)
+        Ok(())
     }
 
     /// Applies the package's patches to a source that is in place.
     pub fn patch(&self) -> Result<()> {
-        let all: Vec<_> = self.unit.package().patches.iter().collect();
-        match self.first_refused(&all)? {
-            Some((index, said)) => Err(patches::refusal(all[index], &said)),
+        let all = &self.unit.package().patches;
+        match self.first_refused(&Vec::from_iter(0..all.len()), |_| Ok(()))? {
+            Some((index, said)) => Err(patches::refusal(&all[index], &said)),
             None => Ok(()),
         }
     }
 
-    /// Applies patches up to the first that is refused, and returns its index and why.
-    fn first_refused(&self, wanted: &[&Patch]) -> Result<Option<(usize, String)>> {
-        for (index, patch) in wanted.iter().enumerate() {
-            if let Some(said) = patches::apply(self, patch)? {
+    /// Applies the patches with these indices up to the first that is refused, and returns its index
+    /// and why.
+    fn first_refused(
+        &self,
+        wanted: &[usize],
+        after_each: impl Fn(usize) -> Result<()>,
+    ) -> Result<Option<(usize, String)>> {
+        for &index in wanted {
+            if let Some(said) = patches::apply(self, &self.unit.package().patches[index])? {
                 return Ok(Some((index, said)));
             }
+            after_each(index)?;
         }
         Ok(None)
     }
 
-    fn substitute(&self) -> Result<()> {
+    /// `layout` is that of the sandbox which the source is built in.
+    pub fn substitute(&self, layout: &Layout) -> Result<()> {
         let package = self.unit.package();
-        source::substitute(package, &self.source, &|template| {
-            self.setup.layout.render(template, package)
-        })
+        let render = |template: &_| layout.render(template, package);
+        for (index, mismatch) in source::substitute(package, &self.source, &render)? {
+            let message =
+                format!("in the overridden source of {package}, {mismatch}, so it is left out");
+            omission::report(self.folder, Edit::Substitution(index), message)?;
+        }
+        Ok(())
     }
 }

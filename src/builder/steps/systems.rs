@@ -45,6 +45,7 @@ pub fn steps(setup: &SandboxSetup, package: &Package, jobs: Option<usize>) -> Ve
             .as_ref()
             .map(|targets| targets.joined(";")),
         must_ignore_host: setup.bwrap.is_none() && setup.pinned_folder.is_some(),
+        names_unused_flags: !package.overrides.flags.is_empty(),
         flags: render(&package.steps.flags),
         scripts: render(&package.steps.script),
     };

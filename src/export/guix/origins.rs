@@ -163,6 +163,7 @@ fn checkout(
                     &export.package(id).name,
                     url,
                     commit,
+                    archive.from(),
                 )?),
             };
             (url.clone(), commit.clone(), hash)
@@ -191,16 +192,22 @@ fn fetched_tree_hash(
     package: &str,
     url: &str,
     commit: &str,
+    from: Option<&str>,
 ) -> Result<Digest> {
     let hash = match inputs.root {
         Some(root) => source::git::tree_hash(root, commit)?,
         None => None,
     };
     hash.or_diagnose(|| {
-        diagnostic!("Guix needs the hash of the tree of {url} at {commit}").hint(Hint::run(
-            "run {}, and export again",
-            rocbuild("fetch").argument(package).switch("no-toolchain"),
-        ))
+        let error = diagnostic!("Guix needs the hash of the tree of {url} at {commit}");
+        error.hint(match from {
+            // A build fetches only that folder.
+            Some(_) => "pass `--with-sources`, which fetches the whole tree".into(),
+            None => Hint::run(
+                "run {}, and export again",
+                rocbuild("fetch").argument(package).switch("no-toolchain"),
+            ),
+        })
     })
 }
 

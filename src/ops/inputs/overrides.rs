@@ -1,27 +1,25 @@
 //! Reads in what overrides name, and merges those of the lock, the project and the flags.
 
-use super::open::Inputs;
+use super::{local_source, open::Inputs, patch_file, revision};
 use crate::{
     config::{
         lock::LockPolicy,
-        overrides::{Folder, Override, Overrides, PatchFile},
+        overrides::{Override, Overrides, with_values},
         project::{MIRROR_FOLDER, MODULES_FOLDER, schema::WrittenOverride},
     },
     diagnostic::{Diagnostic, Kind},
     document::Document,
-    files,
-    plan::{Package, package::Location},
-    recipe::{self, schema::System},
-    source::{self, folder},
-    text::address::Address,
+    plan::{Package, Request},
+    recipe::{self, Recipe, schema::System},
+    source::{self, Wanted},
+    text::{self, address::Address},
 };
-use anyhow::{Error, Result, ensure};
+use anyhow::{Error, Result};
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
+    sync::Arc,
 };
-
-const MAX_PATCH_MEBIBYTES: u64 = 16;
 
 /// One package's override, and where it was written.
 pub struct Stated<'a> {
@@ -64,44 +62,55 @@ impl Stated<'_> {
         }
     }
 
-    fn read(&self, outputs: &[PathBuf]) -> Result<Override> {
+    fn read(&self, outputs: &[PathBuf], recipe: Option<&Recipe>) -> Result<Override> {
         let written = self.written;
         let mut changes = Override {
             flags: written.flags.clone(),
             pin: written.pin.clone(),
             ..Override::default()
         };
-        match written.commit.as_deref().map(str::trim) {
-            Some(_) if written.source.is_some() => {
-                return Err(self.error(
-                    "source",
-                    diagnostic!("it is also given a commit").hint("give only one"),
-                ));
+        if let Some(text) = &written.commit {
+            if written.source.is_some() {
+                let error = diagnostic!("it is also given a commit").hint("give only one");
+                return Err(self.error("source", error));
             }
-            Some(commit) if recipe::is_commit(commit) => {
-                changes.commit = Some(commit.to_lowercase())
+            let base = self.document.and_then(|it| it.path.as_ref()?.parent());
+            let (fork, reference) = revision::parse(text, base.unwrap_or(Path::new(".")))
+                .map_err(|error| self.error("commit", error))?;
+            changes.fork = fork;
+            match recipe::is_commit(&reference) {
+                true => changes.commit = Some(reference.to_lowercase()),
+                false => changes.reference = Some(reference),
             }
-            reference => changes.reference = reference.map(String::from),
         }
         if let Some(path) = &written.source {
-            changes.source =
-                Some(read_folder(path, outputs).map_err(|error| self.error("source", error))?);
+            let (folder, layout) = local_source::read(path, outputs, recipe)
+                .map_err(|error| self.error("source", error))?;
+            (changes.source, changes.layout) = (Some(folder), layout);
         }
         for path in &written.patches {
+            let patch = patch_file::read(path, recipe);
             changes
                 .patches
-                .push(read_patch(path).map_err(|error| self.error("patches", error))?);
+                .push(patch.map_err(|error| self.error("patches", error))?);
         }
         Ok(changes)
     }
 
-    fn check(&self, package: &Package) -> Result<()> {
+    /// Checks that the override can take effect.
+    pub fn check(&self, package: &Package) -> Result<()> {
         if package.external.is_some() {
             let error = diagnostic!("{package} is an external, which is never built")
                 .hint("name it among the packages to install, or remove it from [externals]");
             return Err(self.error(self.first_key(), error));
         }
+        let stray = with_values(&self.written.flags).find(|flag| !flag[0].starts_with('-'));
         match package.steps.system {
+            System::Cmake if let Some(flag) = stray => {
+                let error = diagnostic!("CMake would take `{}` for a folder", flag[0])
+                    .hint("write a variable as -DNAME=VALUE");
+                Err(self.error("flags", error))
+            }
             System::Bundle => Err(self.error(
                 self.first_key(),
                 format!("{package} only groups other packages"),
@@ -113,41 +122,6 @@ impl Stated<'_> {
             _ => Ok(()),
         }
     }
-}
-
-/// `outputs` are the folders that rocbuild writes to, which may lie inside it.
-fn read_folder(path: &Path, outputs: &[PathBuf]) -> Result<Folder> {
-    ensure!(path.is_dir(), "there is no folder {}", path.display());
-    let absolute = |path: &Path| std::path::absolute(path).map(|path| files::normalize(&path));
-    let path = absolute(path)?;
-    let mut excluded = BTreeSet::new();
-    for output in outputs {
-        excluded.extend(
-            absolute(output)?
-                .strip_prefix(&path)
-                .ok()
-                .map(PathBuf::from),
-        );
-    }
-    let excluded = Vec::from_iter(excluded);
-    Ok(Folder {
-        sha256: folder::digest(&path, &excluded)?,
-        path,
-        excluded,
-    })
-}
-
-fn read_patch(path: &Path) -> Result<PatchFile> {
-    ensure!(path.exists(), "there is no patch {}", path.display());
-    ensure!(
-        fs_err::metadata(path)?.len() <= MAX_PATCH_MEBIBYTES << 20,
-        "{} is larger than the limit of {MAX_PATCH_MEBIBYTES} MiB",
-        path.display()
-    );
-    Ok(PatchFile {
-        name: files::name_of(path),
-        text: fs_err::read(path)?,
-    })
 }
 
 impl Inputs<'_> {
@@ -163,26 +137,24 @@ impl Inputs<'_> {
                 .iter()
                 .any(|it| it.name == name && it.document.is_some())
         });
-        for folder in overrides
-            .values_mut()
-            .filter_map(|changes| changes.source.as_mut())
-        {
+        for (name, changes) in &mut overrides {
             // Where the folder is gone, a download cache or a mirror may still have its archive.
-            if folder.path.is_dir() {
-                let outputs: Vec<_> = folder
-                    .excluded
-                    .iter()
-                    .map(|path| folder.path.join(path))
-                    .collect();
-                *folder = read_folder(&folder.path, &outputs)?;
+            if let Some(folder) = changes.source.as_mut().filter(|it| it.path.is_dir()) {
+                let outputs = Vec::from_iter(folder.excluded.iter().map(|it| folder.path.join(it)));
+                // An earlier release's lock has no layout, and its digest is of the whole folder.
+                let recipe = self.recipe(name).filter(|_| changes.layout.is_some());
+                let (read, layout) = local_source::read(&folder.path, &outputs, recipe.as_deref())?;
+                *folder = read;
+                changes.layout = layout.or(changes.layout.take());
             }
         }
         let mut from_lock = BTreeSet::from_iter(overrides.keys().cloned());
         for entry in stated {
-            let mut changes = entry.read(&self.output_folders())?;
-            changes.commit = changes
-                .commit
-                .or(self.locked_commit(entry.name, &changes.reference));
+            let recipe = self.recipe(entry.name);
+            let mut changes = entry.read(&self.output_folders(), recipe.as_deref())?;
+            if let Some(locked) = self.locked_commit(entry.name, &changes) {
+                (changes.commit, changes.layout) = (locked.commit.clone(), locked.layout.clone());
+            }
             let merged = overrides.entry(entry.name.to_owned()).or_default();
             if from_lock.remove(entry.name) {
                 // A patch with a locked one's name is that patch, edited.
@@ -197,18 +169,25 @@ impl Inputs<'_> {
         Ok(overrides)
     }
 
-    /// A tag or branch stays at its locked commit, until `lock` is run.
-    fn locked_commit(&self, name: &str, reference: &Option<String>) -> Option<String> {
-        let lock = self
-            .config
-            .lock
-            .as_ref()
-            .filter(|lock| lock.policy != LockPolicy::Renew)?;
+    /// Absent if it is gone or broken, which the planner reports unless the lock has a copy.
+    fn recipe(&self, name: &str) -> Option<Arc<Recipe>> {
+        self.state.catalog().ok()?.get(name).ok()
+    }
+
+    /// The lock's override, if it is for the same commit, tag or branch. A tag or branch stays at
+    /// its locked commit, until `lock` is run.
+    fn locked_commit(&self, name: &str, changes: &Override) -> Option<&Override> {
+        let lock = self.config.lock.as_ref();
+        let lock = lock.filter(|lock| lock.policy != LockPolicy::Renew)?;
+        let identity = |it: &Override| {
+            let fork = it
+                .fork
+                .as_deref()
+                .map(|url| text::without_passwords(url).into_owned());
+            Some((fork, it.reference.clone().or(it.commit.clone())?))
+        };
         let locked = lock.file.overrides.get(name)?;
-        locked
-            .commit
-            .clone()
-            .filter(|_| reference.is_some() && locked.reference == *reference)
+        (identity(changes).is_some() && identity(changes) == identity(locked)).then_some(locked)
     }
 
     fn output_folders(&self) -> Vec<PathBuf> {
@@ -223,23 +202,42 @@ impl Inputs<'_> {
         folders
     }
 
-    /// Checks that an override can take effect, and looks its commit up.
-    pub(super) fn check_and_look_up(
+    /// Finds the commit that an override names, and the package in that commit. `package` is from a
+    /// plan of the request as it stands.
+    pub(super) fn look_up(
         &self,
         entry: &Stated,
         package: &Package,
-        overrides: &mut Overrides,
+        request: &mut Request,
     ) -> Result<()> {
-        entry.check(package)?;
-        if entry.written.commit.is_some()
-            && let Some(changes) = overrides.get_mut(entry.name)
-            && changes.commit.is_none()
-            && let Some(Location::Branch { url, branch }) =
-                package.sources.first().map(|it| &it.location)
-        {
-            let commit = source::resolve_commit(url, branch, self.state.settings.offline);
-            changes.commit = Some(commit.map_err(|error| entry.error("commit", error))?);
+        // Here a pin has become a commit, unless it is for a branch.
+        let planned = &package.overrides;
+        let names_commit = entry.written.commit.is_some() || entry.written.pin.is_some();
+        let is_locked =
+            planned.commit.is_some() && self.locked_commit(entry.name, planned).is_some();
+        let recipe = self.recipe(entry.name).or(package.recipe.clone());
+        let (Some(recipe), Some(reference)) = (
+            recipe,
+            planned.commit.as_ref().or(planned.reference.as_ref()),
+        ) else {
+            return Ok(());
+        };
+        let changes = request.overrides.entry(entry.name.into()).or_default();
+        if !names_commit || changes.layout.is_some() || is_locked && changes.commit.is_some() {
+            return Ok(());
         }
+        let mut specs = request.packages.iter();
+        let is_named = specs.any(|spec| spec.name == entry.name && spec.version.is_some());
+        let wanted = Wanted {
+            recipe: &recipe,
+            version: is_named.then_some(&package.version),
+            fork: planned.fork.as_deref(),
+            reference,
+        };
+        let _working = self.state.root()?.begin_work()?;
+        let (commit, layout) = source::find_commit(&self.state.fetcher()?.downloads, &wanted)
+            .map_err(|error| entry.error(entry.first_key(), error))?;
+        (changes.commit, changes.layout) = (Some(commit), layout);
         Ok(())
     }
 }

@@ -61,15 +61,24 @@ impl Inputs<'_> {
         if stated.is_empty() {
             return Ok(request);
         }
-        // A tag is looked up in the repository of the version that this machine gets.
-        let draft = self.describe(&request, self.detect_gpus().unwrap_or_default())?;
+        let detection = self.detect_gpus().unwrap_or_default();
+        let mut draft = self.describe(&request, detection.clone())?;
         // The last override to name a commit is the one that an error should point at.
-        for entry in stated.iter().rev() {
+        let mut pending = Vec::from_iter(stated.iter().rev());
+        // A commit's own version can bring other packages into the plan.
+        while let Some(index) = pending.iter().position(|it| draft.find(it.name).is_some()) {
+            let entry = pending.remove(index);
+            let package = draft.package(draft.find(entry.name).expect("just found"));
+            entry.check(package)?;
+            self.look_up(entry, package, &mut request)?;
+            if request.overrides[entry.name] != package.overrides {
+                draft = self.describe(&request, detection.clone())?;
+            }
+        }
+        for entry in &stated {
             let has_recipe = state.catalog()?.has(entry.name);
             match draft.find(entry.name) {
-                Some(id) => {
-                    self.check_and_look_up(entry, draft.package(id), &mut request.overrides)?
-                }
+                Some(_) => {}
                 // A command about other packages need not hold all that the project changes.
                 None if entry.document.is_some() && !is_whole_project && has_recipe => {}
                 None if entry.is_shared && has_recipe => {

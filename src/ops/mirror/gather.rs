@@ -21,7 +21,9 @@ pub fn create(builder: &Builder, plan: &Plan, folder: &Path) -> Result<Vec<PathB
         let package = plan.package(id);
         for (source, archive) in package.sources.iter().zip(fetcher.package(package)?) {
             needed.push(match &source.location {
-                Location::Commit { commit, .. } => source::git::pack_path(fetcher.root, commit),
+                Location::Commit { commit, .. } => {
+                    source::git::pack_path(fetcher.root, commit, source.from.as_deref())
+                }
                 _ => archive,
             });
         }

@@ -17,13 +17,14 @@ use crate::{
         usage,
         workspace::Workspace,
     },
+    config::overrides::Override,
     digest::{Digest, key::OutputId},
     files,
-    plan::{NodeId, NodeMap, Plan},
+    plan::{NodeId, NodeMap, Plan, package::Location},
     root::Area,
-    source,
+    source::{self, folder::Listing},
 };
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use fs_err as fs;
 use std::{
     os::unix::ffi::OsStrExt,
@@ -32,6 +33,8 @@ use std::{
 
 pub struct Checkout {
     pub folder: PathBuf,
+    /// The folder and its layout, as `--with-source` would give them.
+    pub source: Override,
     /// Whether to apply the recipe's patches and substitutions to the copy.
     pub edit: bool,
 }
@@ -99,10 +102,9 @@ impl Builder<'_> {
         if checkout.edit {
             log.phase(Phase::Patch)?;
             staged.patch()?;
-            source::substitute(package, &staged.source, &|template| {
-                workspace.setup.layout.render(template, package)
-            })?;
+            staged.substitute(&workspace.setup.layout)?;
         }
+        source::ensure_no_pointers(package, &staged.source)?;
         unit.run_steps(
             &staged,
             log,
@@ -120,38 +122,28 @@ impl Builder<'_> {
         unit.store.publish(&unit.finish(&workspace, log)?)
     }
 
-    /// The checkout stands for the first source; the others are unpacked as usual, beneath it.
+    /// Copies the checkout's folders to `to`, with their times, over the package's other sources.
     fn stage(&self, unit: &Unit, checkout: &Checkout, to: &Path) -> Result<()> {
         let package = unit.package();
         fs::create_dir_all(to)?;
-        for other in package.sources.iter().skip(1) {
-            let archive = self.fetcher.location(package, &other.location)?;
-            source::unpack(&archive, other.from.as_deref(), to, other.into.as_deref())?;
+        let mut folders = Vec::new();
+        for source in package.sources_from(&checkout.source)? {
+            let (from, into) = (source.from.as_deref(), source.into.as_deref());
+            if let Location::Folder { path, .. } = &source.location {
+                folders.push((
+                    Listing::of(path, &[])?,
+                    PathBuf::from(into.unwrap_or_default()),
+                ));
+            } else {
+                let archive = self.fetcher.part(package, &source.location, from)?;
+                source::unpack(&archive, from, to, into)?;
+            }
         }
-        let first = package.sources.first();
-        let inner = first.and_then(|first| Some(checkout.folder.join(first.from.as_ref()?)));
-        let from = inner
-            .filter(|inner| inner.is_dir())
-            .unwrap_or(checkout.folder.clone());
-        let into = Path::new(
-            first
-                .and_then(|first| first.into.as_deref())
-                .unwrap_or_default(),
-        );
-
-        let entries = walkdir::WalkDir::new(&from).min_depth(1).into_iter();
-        for entry in entries.filter_entry(|entry| source::folder::is_source(entry.path())) {
-            let entry = entry?;
-            let destination = files::inside(to, &into.join(entry.path().strip_prefix(&from)?))?;
-            if entry.file_type().is_file() || entry.file_type().is_symlink() {
-                incremental::copy(entry.path(), &destination)?;
-            } else if entry.file_type().is_dir() {
-                ensure!(
-                    !destination.is_symlink(),
-                    "{} is a link in another source",
-                    entry.path().display()
-                );
-                fs::create_dir_all(destination)?;
+        for (listing, into) in folders {
+            listing.name_what_is_left_out();
+            for name in listing.files.keys() {
+                let destination = files::inside(to, &into.join(name))?;
+                incremental::copy(&listing.folder.join(name), &destination)?;
             }
         }
         Ok(())

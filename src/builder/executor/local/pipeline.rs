@@ -12,7 +12,7 @@ use crate::{
         },
         sandbox::layout::Layout,
         schedule::{forecast, jobserver::Slots},
-        steps::{device_jobs, phase::Phase, preload, step::Step, systems},
+        steps::{device_jobs, flags, omission, phase::Phase, preload, step::Step, systems},
         unit::Unit,
         usage,
         workspace::Workspace,
@@ -123,11 +123,13 @@ impl Unit<'_> {
     ) -> Result<Record> {
         let unfinished = Unfinished::of(self, key);
         let unfinished = unfinished.as_ref();
-        let output = self.attempt(Activity::Building, unfinished, trace, |workspace, log| {
-            self.build(workspace, log, unfinished, archives, slots)
-        })?;
+        let (output, omissions) =
+            self.attempt(Activity::Building, unfinished, trace, |workspace, log| {
+                let output = self.build(workspace, log, unfinished, archives, slots)?;
+                Ok((output, omission::noted(workspace.folder)?))
+            })?;
         let manifest = self.store.output(output)?.manifest;
-        Ok(self.record(output, provenance::statement(self, &manifest)))
+        Ok(self.record(output, provenance::statement(self, &manifest, &omissions)))
     }
 
     fn record(&self, output: OutputId, provenance: serde_json::Value) -> Record {
@@ -258,6 +260,9 @@ impl Unit<'_> {
         ) {
             if admit(&step)? {
                 log.run(&sandbox, &layout.project(package), &step)?;
+                if step.phase == Phase::Configure {
+                    flags::report_untaken(workspace, &log.path)?;
+                }
             }
         }
         device_jobs::report(workspace, log)

@@ -7,6 +7,7 @@ use crate::{
         reporting::timings,
         sandbox::setup::SandboxSetup,
         schedule::forecast::{self, Action, Forecast},
+        steps::omission,
         unit::Unit,
         usage,
     },
@@ -42,6 +43,11 @@ impl Builder<'_> {
         }
         if !realized.built.is_empty() || !realized.downloaded.is_empty() {
             self.warn_of_mixed_builds(plan)?;
+        }
+        for id in plan.ids().filter(|id| !realized.built.contains(id)) {
+            if let Some(record) = self.store().record(plan.nodes[id].key)? {
+                omission::recall(plan.package(id), &record)?;
+            }
         }
         Ok(realized)
     }

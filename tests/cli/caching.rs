@@ -76,7 +76,7 @@ fn a_cache_is_read_over_http_and_one_out_of_reach_is_a_warning() {
     let server = Server::new(move |url, _| {
         fs::read(folder.join(&url[1..])).map_or((404, vec![]), |body| (200, body))
     });
-    let down = Server::new(|_, _| (403, vec![]));
+    let down = Server::new(|_, _| (400, vec![]));
     let caches = format!(
         "--cache {} --cache {} --trust team.pub",
         down.url, server.url

@@ -9,12 +9,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-struct Request {
-    method: String,
-    path: String,
-    query: String,
+pub struct Request {
+    pub method: String,
+    pub path: String,
+    pub query: String,
     /// In lower case.
-    head: String,
+    pub head: String,
     body: Vec<u8>,
 }
 
@@ -39,12 +39,12 @@ impl Request {
         request
     }
 
-    fn header(&self, start: &str) -> Option<&str> {
+    pub fn header(&self, start: &str) -> Option<&str> {
         self.head.lines().find_map(|line| line.strip_prefix(start))
     }
 }
 
-fn reply(status: u16, headers: &str, body: impl AsRef<[u8]>) -> Vec<u8> {
+pub fn reply(status: u16, headers: &str, body: impl AsRef<[u8]>) -> Vec<u8> {
     let length = body.as_ref().len();
     let head = format!(
         "HTTP/1.1 {status} X\r\nConnection: close\r\nContent-Length: {length}\r\n{headers}\r\n"
@@ -59,18 +59,18 @@ fn listen(mut handle: impl FnMut(TcpStream) + Send + 'static) -> String {
     address
 }
 
-fn serve(mut answer: impl FnMut(Request) -> Vec<u8> + Send + 'static) -> String {
+pub fn serve(mut answer: impl FnMut(Request) -> Vec<u8> + Send + 'static) -> String {
     let address = listen(move |mut stream| {
         let _ = stream.write_all(&answer(Request::read(&stream)));
     });
     format!("http://{address}")
 }
 
-fn source() -> Vec<u8> {
+pub fn source() -> Vec<u8> {
     tar(&[("file", "content")])
 }
 
-fn served_from(url: &str) -> World {
+pub fn served_from(url: &str) -> World {
     let world = World::new();
     let keys = format!(
         "{{ url = '{url}/a.tar', sha256 = '{}' }}",
@@ -181,9 +181,9 @@ fn git_works_whatever_the_users_settings() {
     assert!(!world.has("index"));
 }
 
-type Objects = Arc<Mutex<BTreeMap<String, Vec<u8>>>>;
+pub type Objects = Arc<Mutex<BTreeMap<String, Vec<u8>>>>;
 
-fn s3_error(status: u16, code: &str) -> Vec<u8> {
+pub fn s3_error(status: u16, code: &str) -> Vec<u8> {
     reply(
         status,
         "",
@@ -192,7 +192,7 @@ fn s3_error(status: u16, code: &str) -> Vec<u8> {
 }
 
 /// A bucket that may not be listed. `fault` may answer in its place.
-fn with_bucket(
+pub fn with_bucket(
     mut fault: impl FnMut(&Request, &Objects) -> Option<Vec<u8>> + Send + 'static,
 ) -> World {
     let objects = Objects::default();
@@ -224,8 +224,8 @@ fn is_conditional(request: &Request) -> bool {
     request.header("if-none-match").is_some()
 }
 
-const PUSH: &str = "cache push a --cache s3://b/f";
-const TAKE: &str = "install a --root second --no-build --cache s3://b/f --trust rocbuild.pub";
+pub const PUSH: &str = "cache push a --cache s3://b/f";
+pub const TAKE: &str = "install a --root second --no-build --cache s3://b/f --trust rocbuild.pub";
 
 #[test]
 fn a_push_that_succeeds_has_left_a_signed_entry() {

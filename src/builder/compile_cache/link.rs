@@ -25,7 +25,8 @@ pub fn run(context: &JobContext, job: &Job) -> Result<()> {
     let finished = WatchedRun::of(context, job)?;
     let saved = keyed.and_then(|(key, options)| {
         ensure!(finished.stdout.is_empty(), "the linker printed a report");
-        finished.ensure_read_only(options.files().chain([&*job.program]))?;
+        // lld opens the old output, in order to delete it in the background.
+        finished.ensure_read_only(options.files().chain([&*job.program, output]))?;
         context.cache.save(key, &finished.stderr, output)
     });
     if let Err(reason) = saved {

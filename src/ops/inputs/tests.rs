@@ -94,7 +94,7 @@ const RULES: &[(Start, Since, &str, &str)] = &[
     (Project, Demanded, "lock", "2 gfx90a drifts"),
     (Flags, Nothing, "lock app.eager=true", "1 gfx90a fast drifts"),
     (Project, Nothing, "plan app.eager=true", "1 gfx90a fast drifts"),
-    (Project, Nothing, "plan --locked app.eager=true", "refused: lib.options.fast"),
+    (Project, Nothing, "plan --locked app.eager=true", "refused: app.options.eager"),
     (Project, NewerDefault, "plan app lib@2", "2 gfx90a fast drifts"),
     // --upgrade takes the newest versions that fit, and keeps the other choices.
     (Flags, Newer, "lock --upgrade", "2 gfx90a drifts"),

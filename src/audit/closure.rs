@@ -1,6 +1,9 @@
 //! The libraries that glibc's loader would load with a file, in its order.
 
-use super::object::{Object, family};
+use super::{
+    object::{Object, family},
+    opening::Opening,
+};
 use crate::{
     diagnostic, elf, files,
     host::loader::{RunPaths, Search, Via},
@@ -32,7 +35,38 @@ pub struct LoadFailure {
 #[derive(Clone, Copy, PartialEq)]
 enum Reason {
     Needed,
-    Preloaded,
+    /// It is loaded before the root, and counts as found in this way.
+    Ahead(Via),
+    /// The framework's Python code opens it.
+    Opened,
+}
+
+/// A file that uses a library, with what its framework opens first.
+pub struct User {
+    pub object: Rc<Object>,
+    pub opening: Opening,
+}
+
+/// What rocbuild has a process load before its framework.
+#[derive(Default)]
+pub struct Ahead {
+    pub files: Vec<PathBuf>,
+    pub aliases: Vec<Alias>,
+}
+
+/// A name or a path that the loader is to answer with the loaded library whose soname is `target`.
+#[derive(PartialEq)]
+pub struct Alias {
+    pub name: String,
+    pub target: String,
+}
+
+impl Ahead {
+    pub fn add_alias(&mut self, alias: Alias) {
+        if alias.name != alias.target && !self.aliases.contains(&alias) {
+            self.aliases.push(alias);
+        }
+    }
 }
 
 pub struct Closure {
@@ -40,13 +74,24 @@ pub struct Closure {
     /// In the order in which symbols are looked up.
     pub members: Vec<Member>,
     pub failures: Vec<LoadFailure>,
+    opening: Opening,
 }
 
 impl Closure {
     /// If `root` is a library, this assumes that a program with no run path opens it, as Python
     /// does.
     pub fn of(root: Rc<Object>, search: &Search) -> Self {
+        let user = User {
+            object: root,
+            opening: Opening::default(),
+        };
+        Self::of_user(&user, &Ahead::default(), search)
+    }
+
+    pub fn of_user(user: &User, ahead: &Ahead, search: &Search) -> Self {
+        let root = user.object.clone();
         let mut closure = Self {
+            opening: user.opening.clone(),
             root: root.clone(),
             members: Vec::new(),
             failures: Vec::new(),
@@ -64,9 +109,20 @@ impl Closure {
             .split([' ', ':', '\t', '\n'])
             .filter(|name| !name.is_empty())
         {
-            closure.load(name, program, Reason::Preloaded, search);
+            closure.load(name, program, Reason::Ahead(Via::Preload), search);
         }
-        let done = closure.follow(0, search);
+        for file in &ahead.files {
+            let name = file.to_string_lossy();
+            closure.load(&name, program, Reason::Ahead(Via::Wheel), search);
+        }
+        for alias in &ahead.aliases {
+            closure.add_alias(&alias.name, &alias.target);
+        }
+        let mut done = closure.follow(0, search);
+        for name in &user.opening.names {
+            closure.load(name, None, Reason::Opened, search);
+            done = closure.follow(done, search);
+        }
         closure.add(root, &name, Via::Named, None);
         closure.follow(done, search);
         closure
@@ -82,13 +138,19 @@ impl Closure {
             .any(|member| member.object.identity == object.identity)
     }
 
-    /// The loaded copies of a library. Symbols resolve to the first copy.
+    /// The loaded copies of a library. The root's calls go to the first copy.
     pub fn copies_of(&self, wanted: &str) -> Vec<&Member> {
         let is_copy = |member: &&Member| {
             member.object.family() == wanted
                 || member.names.iter().any(|name| family(name) == wanted)
         };
-        self.members.iter().filter(is_copy).collect()
+        let mut copies = Vec::from_iter(self.members.iter().filter(is_copy));
+        if self.opening.by_handle {
+            let opened = self.opening.names.iter().filter_map(|it| self.named(it));
+            let opened = Vec::from_iter(opened.map(|member| member.object.identity));
+            copies.sort_by_key(|copy| !opened.contains(&copy.object.identity));
+        }
+        copies
     }
 
     /// The attempts to load a library of this family that failed.
@@ -131,9 +193,16 @@ impl Closure {
             match self.open(&path) {
                 Ok(None) => {}
                 Ok(Some(object)) => {
+                    if let Some(alias) = object.dynamic.soname.as_ref().filter(|_| object.is_alias)
+                        && self.add_alias(alias, &object.dynamic.needed[0])
+                    {
+                        return;
+                    }
                     let via = match reason {
                         Reason::Needed => via,
-                        Reason::Preloaded => Via::Preload,
+                        Reason::Opened if via == Via::Path => Via::Opened,
+                        Reason::Opened => via,
+                        Reason::Ahead(via) => via,
                     };
                     self.add(object, name, via, parent);
                     return;
@@ -146,13 +215,22 @@ impl Closure {
         }
         let needed_by = match reason {
             Reason::Needed => parent.map(|index| self.members[index].object.path.clone()),
-            Reason::Preloaded => None,
+            Reason::Opened => Some(self.root.path.clone()),
+            Reason::Ahead(_) => None,
         };
         self.failures.push(LoadFailure {
             name: name.into(),
             needed_by,
             cause,
         });
+    }
+
+    /// Gives the loaded library `target` another name. Returns whether there is such a library.
+    fn add_alias(&mut self, name: &str, target: &str) -> bool {
+        let identity = self.named(target).map(|member| member.object.identity);
+        let mut members = self.members.iter_mut();
+        let member = members.find(|member| Some(member.object.identity) == identity);
+        member.map(|it| it.names.push(name.into())).is_some()
     }
 
     /// Adds a member. A file is loaded only once, even if several names lead to it.
@@ -207,7 +285,15 @@ impl Closure {
             return vec![(path.clone(), Via::Interpreter)];
         }
         let run_paths = parent.map(|index| self.run_paths(index, search));
-        search.candidates(name, self.root.folder(), &run_paths.unwrap_or_default())
+        let mut candidates =
+            search.candidates(name, self.root.folder(), &run_paths.unwrap_or_default());
+        let folders = self.opening.folders.iter();
+        let own = folders.filter(|it| {
+            it.ancestors()
+                .any(|it| Some(it) == self.opening.site.as_deref())
+        });
+        candidates.extend(own.map(|folder| (folder.join(name), Via::Opened)));
+        candidates
     }
 
     /// The run paths in which the loader looks for the dependencies of member `index`.

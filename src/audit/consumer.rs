@@ -1,14 +1,15 @@
 //! Which copy of a library a consumer will use.
 
 use super::{
-    closure::Closure,
+    arrangement::Arrangement,
+    closure::{Closure, User},
     finding::{Finding, Topic},
     mixing::RocmLibraries,
     object::Object,
     remedies, symbols,
 };
 use crate::{
-    diagnostic::{Hint, rocbuild},
+    diagnostic::Hint,
     digest::Digest,
     host::loader::{Search, Via},
     text::listed,
@@ -31,26 +32,36 @@ pub struct Prediction {
     pub missing_symbols: BTreeSet<String>,
 }
 
+/// What the predictions for all of a consumer's files have in common.
+pub struct Question<'a> {
+    /// The audited library, as it loads alone.
+    pub own: &'a Closure,
+    pub arrangement: &'a Arrangement,
+    /// The commands of rocbuild's that carry the arrangement out.
+    pub commands: Vec<Hint>,
+    pub search: &'a Search<'a>,
+    pub rocm: &'a RocmLibraries,
+    /// The command that builds a library that fits, if this one does not.
+    pub rebuild: Option<Hint>,
+}
+
 pub fn predict(
-    own: &Closure,
+    question: &Question,
+    user: &User,
     theirs: &Closure,
-    search: &Search,
-    rocm: &RocmLibraries,
     findings: &mut Vec<Finding>,
 ) -> Result<Prediction> {
+    let Question {
+        own,
+        arrangement,
+        search,
+        rocm,
+        ..
+    } = question;
     let library = &*own.root;
     let name = library.family();
     let file = library.path.display();
     let consumer = theirs.root.path.display();
-    ensure!(
-        library.interpreter.is_none() && library.machine.is_some(),
-        diagnostic!("{file} is not a shared library").hint(Hint::run(
-            "write {}",
-            rocbuild("audit")
-                .argument("LIBRARY")
-                .flag("for", "CONSUMER")
-        ))
-    );
     ensure!(
         theirs.root.machine == library.machine && theirs.root.family() != name,
         diagnostic!("{consumer} cannot be a consumer of {file}")
@@ -70,6 +81,14 @@ pub fn predict(
             let remedy = remedies::replacement(&copy.object, library);
             findings.push(Finding::warning(Topic::Choice, detail).hint(remedy));
         }
+        if let Some(runtime) = &arrangement.runtime
+            && !remedies::has_only(theirs, Some(runtime))
+        {
+            let runtime = runtime.display();
+            let detail = format!("{consumer} will not run on its own runtime alone, {runtime}");
+            let hints = question.commands.iter().cloned();
+            findings.push(hints.fold(Finding::problem(Topic::Mixed, detail), Finding::hint));
+        }
     } else {
         let detail = if let Some(copy) = copies.first() {
             format!(
@@ -81,8 +100,14 @@ pub fn predict(
         } else {
             format!("{consumer} will not find {file}")
         };
-        let ways = remedies::ways_to_load(library, theirs, search, rocm).into_iter();
-        findings.push(ways.fold(Finding::problem(Topic::Choice, detail), Finding::hint));
+        let mut hints = question.commands.clone();
+        // No setting helps a library that does not fit, and another finding says so.
+        if arrangement.misfit.as_ref().is_none_or(|it| it.is_too_old) {
+            let ways = remedies::ways_to_load(library, (user, theirs), arrangement, search, rocm);
+            hints.extend(ways.into_iter().map(Hint::from));
+        }
+        let problem = Finding::problem(Topic::Choice, detail);
+        findings.push(hints.into_iter().fold(problem, Finding::hint));
     }
 
     let symbols::Lacking {
@@ -94,15 +119,9 @@ pub fn predict(
             "{file} lacks symbols that {consumer} needs: {}",
             listed(&missing)
         );
-        let hint = match rocm.package_of(&name) {
-            Some(package) => {
-                let install = rocbuild("install")
-                    .argument(package)
-                    .flag("for", theirs.root.path.display());
-                Hint::run("{} picks a version that has them", install)
-            }
-            None => format!("build the version of {name} that the consumer was built for").into(),
-        };
+        let hint = question.rebuild.clone().unwrap_or_else(|| {
+            format!("build the version of {name} that the consumer was built for").into()
+        });
         findings.push(Finding::problem(Topic::Symbol, detail).hint(hint));
     }
     if !unexplained.is_empty() {

@@ -14,11 +14,22 @@ pub fn faults(closure: &Closure, loader: &Loader) -> Vec<Finding> {
         findings.push(finding);
     }
     findings.extend(closure.failures.iter().map(unresolved));
-    for object in closure.objects() {
-        findings.extend(missing_versions(object, closure));
-    }
+    findings.extend(version_faults(closure));
     findings.extend(executable_stacks(closure));
     findings
+}
+
+/// The symbol versions that members ask of each other in vain.
+pub fn version_faults(closure: &Closure) -> Vec<Finding> {
+    let faults = |object| missing_versions(object, closure);
+    closure.objects().flat_map(faults).collect()
+}
+
+/// The libraries that `object` itself needs, and does not get.
+pub fn unresolved_for(object: &Object, closure: &Closure) -> Vec<Finding> {
+    let failures = closure.failures.iter();
+    let own = failures.filter(|it| it.needed_by.as_ref() == Some(&object.path));
+    own.map(unresolved).collect()
 }
 
 /// From 2.41 on, glibc's dlopen refuses a library that would make the stack executable.

@@ -83,25 +83,33 @@ impl RocmLibraries {
                 None => parts.push(object),
             }
         }
+        let problem = |detail| Finding::problem(Topic::Mixed, detail).hint(REMEDY);
+        let mut findings = Vec::from_iter(details.into_iter().map(problem));
+        let mut others = parts.clone();
+        others.retain(|part| replaced != Some(&part.family()));
+        match (self.mixed_releases(&others), self.mixed_releases(&parts)) {
+            (Some(detail), _) => findings.push(problem(detail)),
+            // A replacement is meant to run on the consumer's release, if it finds its symbols there.
+            (None, Some(detail)) => findings.push(Finding::warning(Topic::Mixed, detail)),
+            (None, None) => {}
+        }
+        findings
+    }
+
+    fn mixed_releases(&self, parts: &[&Object]) -> Option<String> {
         let mut dated: Vec<_> = parts
             .iter()
             .filter_map(|part| Some((self.release(part)?, part.path.display())))
             .collect();
         // The most precise version comes first, since 6.4 agrees with both 6.4.1 and 6.4.3.
         dated.sort_by_key(|(release, _)| std::cmp::Reverse(release.as_str().matches('.').count()));
-        if let Some((one, first)) = dated.first()
-            && let Some((other, second)) = dated
-                .iter()
-                .find(|(r, _)| one.compare_to_pattern(r).is_ne())
-        {
-            details.push(format!(
-                "ROCm {one} and {other} are mixed: {first} and {second}"
-            ));
-        }
-        details
-            .into_iter()
-            .map(|detail| Finding::problem(Topic::Mixed, detail).hint(REMEDY))
-            .collect()
+        let (one, first) = dated.first()?;
+        let (other, second) = dated
+            .iter()
+            .find(|(release, _)| one.compare_to_pattern(release).is_ne())?;
+        Some(format!(
+            "ROCm {one} and {other} are mixed: {first} and {second}"
+        ))
     }
 }
 

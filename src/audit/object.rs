@@ -2,7 +2,7 @@
 
 use crate::{
     elf::{
-        self,
+        self, alias,
         dynamic::{self, Dynamic},
         offload,
     },
@@ -26,6 +26,8 @@ pub struct Object {
     pub interpreter: Option<PathBuf>,
     pub dynamic: Dynamic,
     pub wants_executable_stack: bool,
+    /// Whether the file only gives its soname to the one library that it needs.
+    pub is_alias: bool,
 }
 
 impl Object {
@@ -44,7 +46,12 @@ impl Object {
         };
         let metadata = fs_err::metadata(&path)?;
         let identity = (metadata.dev(), metadata.ino());
+        let is_alias = match (&dynamic.soname, &dynamic.needed[..]) {
+            (Some(name), [target]) => alias::is_alias(data, name, target),
+            _ => false,
+        };
         Ok(Rc::new(Self {
+            is_alias,
             path,
             identity,
             machine,

@@ -6,15 +6,17 @@ use crate::{
     diagnostic::{Hint, Suggested},
     recipe::Catalog,
 };
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 /// What a library that does not fit must be built on.
-#[derive(Default)]
-pub struct Runtime<'a> {
+pub struct Runtime {
     /// The soname of the consumer's HIP.
-    pub soname: Option<&'a str>,
+    pub soname: Option<String>,
     /// The consumer's own copy.
-    pub file: Option<&'a Path>,
+    pub file: Option<PathBuf>,
     /// Whether `--for` would choose the same build again, since sonames do not show the fault.
     pub needs_headers: bool,
 }
@@ -45,10 +47,20 @@ pub fn profiles_by_soname(catalog: &Catalog, profiles: &Profiles) -> BTreeMap<St
     chosen
 }
 
-/// Completes `install`, which names the package and the consumer.
-pub fn hint(install: Suggested, runtime: &Runtime, profiles: &BTreeMap<String, String>) -> Hint {
-    let profile = runtime.soname.and_then(|soname| profiles.get(soname));
-    let install = match (runtime.file.and_then(rocm_of), profile) {
+/// Completes `install`, which names the package and the consumer. With no `runtime`, the consumer has
+/// two.
+pub fn hint(
+    install: Suggested,
+    runtime: Option<&Runtime>,
+    catalog: &Catalog,
+    profiles: &Profiles,
+) -> Hint {
+    let Some(runtime) = runtime else {
+        return "give --for the folder of one framework, and check LD_PRELOAD".into();
+    };
+    let profiles = profiles_by_soname(catalog, profiles);
+    let profile = runtime.soname.as_ref().and_then(|it| profiles.get(it));
+    let install = match (runtime.file.as_deref().and_then(rocm_of), profile) {
         (Some(rocm), _) => install.flag("rocm", rocm.display()),
         (None, _) if runtime.needs_headers => {
             return Hint::run(
@@ -64,7 +76,7 @@ pub fn hint(install: Suggested, runtime: &Runtime, profiles: &BTreeMap<String, S
 
 /// The value for `--rocm` that builds on this runtime. A runtime that a framework bundles has no
 /// headers.
-fn rocm_of(runtime: &Path) -> Option<std::path::PathBuf> {
+fn rocm_of(runtime: &Path) -> Option<PathBuf> {
     let runtime = runtime.canonicalize().ok()?;
     let above = || runtime.ancestors().skip(2);
     let top = match above().find(|it| it.ends_with(&Frameworks::known().sdk_folder)) {

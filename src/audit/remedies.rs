@@ -1,20 +1,31 @@
 //! How to make a consumer use the audited copy of a library.
 
-use super::{closure::Closure, mixing::RocmLibraries, object::Object};
+use super::{
+    arrangement::Arrangement,
+    closure::{Ahead, Closure, User},
+    finding::Level,
+    frameworks::Frameworks,
+    mixing::RocmLibraries,
+    object::Object,
+};
 use crate::{host::loader::Search, text::shell_word};
 use std::path::Path;
 
-/// A setting is suggested only if repeating the loader's search with that setting finds `library`.
+/// A setting is suggested only if repeating the loader's search with that setting finds `library`,
+/// on the runtime that the arrangement has.
 pub fn ways_to_load(
     library: &Object,
-    consumer: &Closure,
+    (user, consumer): (&User, &Closure),
+    arrangement: &Arrangement,
     search: &Search,
     rocm: &RocmLibraries,
 ) -> Vec<String> {
     let mut with_path = search.clone();
     with_path.library_path = prepended(library.folder(), &search.library_path);
     let mut with_preload = search.clone();
-    with_preload.preload = prepended(&library.path, &search.preload);
+    for file in arrangement.ahead.files.iter().rev() {
+        with_preload.preload = prepended(file, &with_preload.preload);
+    }
 
     let mut remedies = Vec::new();
     let mut has_clean_remedy = false;
@@ -22,8 +33,8 @@ pub fn ways_to_load(
         ("LD_LIBRARY_PATH", &with_path.library_path, &with_path),
         ("LD_PRELOAD", &with_preload.preload, &with_preload),
     ] {
-        let outcome = Closure::of(consumer.root.clone(), trial);
-        if !uses(&outcome, library) {
+        let outcome = Closure::of_user(user, &Ahead::default(), trial);
+        if !uses(&outcome, library) || !has_only(&outcome, arrangement.runtime.as_deref()) {
             continue;
         }
         let drawbacks = drawbacks(&outcome, library, rocm);
@@ -68,6 +79,16 @@ fn uses(closure: &Closure, library: &Object) -> bool {
         .is_some_and(|copy| copy.object.identity == library.identity)
 }
 
+/// Whether the closure has one HIP at most, which is `runtime` if the consumer has its own.
+pub fn has_only(closure: &Closure, runtime: Option<&Path>) -> bool {
+    let real = |path: &Path| path.canonicalize().ok();
+    match closure.copies_of(Frameworks::known().hip())[..] {
+        [] => true,
+        [copy] => runtime.is_none_or(|runtime| real(runtime) == real(&copy.object.path)),
+        _ => false,
+    }
+}
+
 fn drawbacks(closure: &Closure, library: &Object, rocm: &RocmLibraries) -> Vec<String> {
     let name = library.family();
     let mut drawbacks = Vec::new();
@@ -75,7 +96,9 @@ fn drawbacks(closure: &Closure, library: &Object, rocm: &RocmLibraries) -> Vec<S
         drawbacks.push(format!("{} is still loaded", second.object.path.display()));
     }
     for finding in rocm.mixed(closure, Some(&name)) {
-        drawbacks.push(finding.detail);
+        if finding.level == Level::Problem {
+            drawbacks.push(finding.detail);
+        }
     }
     drawbacks
 }

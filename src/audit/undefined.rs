@@ -14,6 +14,21 @@ const MOST_NAMED: usize = 8;
 
 /// `providers` holds every file that is loaded in the process, including the closure's members.
 pub fn symbols(closure: &Closure, providers: &[&Object]) -> Result<Vec<Finding>> {
+    of_members(closure, closure.members.iter(), providers)
+}
+
+/// What the root itself misses.
+pub fn symbols_of_root(closure: &Closure) -> Result<Vec<Finding>> {
+    let members = closure.members.iter();
+    let root = members.filter(|member| member.object.identity == closure.root.identity);
+    of_members(closure, root, &Vec::from_iter(closure.objects()))
+}
+
+fn of_members<'a>(
+    closure: &Closure,
+    members: impl Iterator<Item = &'a Member>,
+    providers: &[&Object],
+) -> Result<Vec<Finding>> {
     // A library that failed to load might have defined any symbol.
     if !closure.failures.is_empty() {
         return Ok(Vec::new());
@@ -43,7 +58,7 @@ pub fn symbols(closure: &Closure, providers: &[&Object]) -> Result<Vec<Finding>>
                 .is_some_and(|defined| defined.iter().any(suits))
     };
     let mut findings = Vec::new();
-    for member in &closure.members {
+    for member in members {
         let data = files::map(&member.object.path)?;
         let mut needed = symbols_of(&member.object, &data)?.needed;
         needed.retain(|symbol| !is_supplied(symbol) && !lacks_whole_version(closure, symbol));

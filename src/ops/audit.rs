@@ -7,7 +7,7 @@ use crate::{
 };
 use anyhow::Result;
 use serde::Serialize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub struct Options {
     pub file: PathBuf,
@@ -41,7 +41,21 @@ impl Report {
 }
 
 pub fn run(inputs: &Inputs, options: Options) -> Result<Report> {
+    let file = std::path::absolute(&options.file)?;
+    let is_environment = |top: &&Path| {
+        top.is_symlink()
+            && inputs
+                .state
+                .environment(Some(top))
+                .is_ok_and(|it| it.open().is_ok())
+    };
     let auditor = Auditor {
+        profiles: &inputs.profiles,
+        prefix: file
+            .ancestors()
+            .nth(2)
+            .filter(|_| options.consumer.is_some())
+            .filter(is_environment),
         machine: &inputs.state.machine,
         catalog: inputs.state.catalog()?,
         gpu: &inputs.config.profile.gpu,

@@ -1,30 +1,38 @@
-//! `--for`: what a consumer needs of a plan, and the libraries that an environment gives it.
+//! `plan --for` and `install --for`: what a consumer needs of a plan, and what the plan lacks.
 
 use super::state::State;
 use crate::{
-    audit::{self, Consumer},
-    diagnostic::{Hint, event, rocbuild},
-    elf::{dynamic, symbols},
-    environment::Environment,
+    audit::{Consumer, family, frameworks::Frameworks},
+    diagnostic::{Diagnostic, event},
     files,
-    plan::needs::{LibraryNeeds, Needs},
+    host::LIBRARY_FOLDERS,
+    plan::{Package, Plan, needs::Needs},
+    recipe::{Catalog, Recipe, Spec},
     text::listed,
 };
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
 };
 
 /// What the consumer asks of the libraries that recipes describe.
-pub fn needs(state: &State, path: &Path) -> Result<Needs> {
-    let consumer = Consumer::read(path, &state.machine)?;
+pub fn needs(state: &State, path: &Path, requested: &[Spec]) -> Result<Needs> {
+    let machine = state.machine.without_own_environments();
+    let consumer = Consumer::read(path, &machine)?;
     let mut libraries = BTreeMap::new();
     let mut known = Vec::new();
     for recipe in state.catalog()?.readable() {
         let Some(api) = &recipe.api else {
             continue;
         };
+        // A consumer can have its own copy of a dependency, beside the plan's of another soname.
+        let is_shared = !api.symbol_prefixes.is_empty()
+            || Frameworks::known().is_runtime(&api.library)
+            || requested.iter().any(|spec| spec.name == recipe.name());
+        if !is_shared {
+            continue;
+        }
         known.push(api.library.clone());
         if let Some(needs) = consumer.needs_of(&api.library, &api.symbol_prefixes)? {
             libraries.insert(api.library.clone(), needs);
@@ -39,78 +47,78 @@ pub fn needs(state: &State, path: &Path) -> Result<Needs> {
     }
     Ok(Needs {
         consumer: path.to_owned(),
+        not_found: consumer.not_found(&Vec::from_iter(libraries.keys()), &machine),
         libraries,
     })
 }
 
-/// The value for LD_PRELOAD: the libraries of the requested packages that the consumer links to.
-/// Preloading is the one setting that goes before a consumer's RPATH.
-pub fn preloads(state: &State, environment: &Environment, path: &Path) -> Result<Vec<PathBuf>> {
-    let consumer = Consumer::read(path, &state.machine)?;
-    let current = environment.open()?;
-    let generation = current.generation;
-    // In the store, a library has none of its dependencies beside it.
-    let folder = environment.tree(current.number).join("lib");
-    let mut preloads = Vec::new();
-    for (package, output) in generation.outputs(state.store()?)? {
-        if !generation.requested.contains(package) {
-            continue;
-        }
-        let recipe = state.catalog()?.get(package).ok();
-        let api = recipe.as_ref().and_then(|recipe| recipe.api.as_ref());
-        let prefixes = api.map_or(&[][..], |api| &api.symbol_prefixes);
-        for library in audit::shared_libraries(&output.tree)? {
-            let library = folder.join(files::name_of(&library));
-            let name = audit::family(&files::name_of(&library));
-            let Some(needs) = consumer.needs_of(&name, prefixes)? else {
-                continue;
-            };
-            // The consumer's own copy would supply the rest, and the two would share no state.
-            let lacking = lacking(&library, needs)?;
-            ensure!(
-                lacking.is_empty(),
-                diagnostic!(
-                    "this environment's {name} lacks {}, which {} needs",
-                    listed(lacking),
-                    path.display()
-                )
-                .hint(Hint::run(
-                    "run {}",
-                    rocbuild("install")
-                        .argument(package)
-                        .flag("for", path.display())
-                        .flag("prefix", environment.prefix.display())
-                ))
-            );
-            ensure!(
-                !library.to_string_lossy().contains([' ', ':']),
-                diagnostic!("LD_PRELOAD cannot name {}", library.display())
-                    .hint("use a --prefix whose path has no space or colon")
-            );
-            preloads.push(library);
+/// Names the libraries that the consumer needs, and that neither this machine nor the plan has.
+pub fn warning_of_lacking(needs: &Needs, plan: &Plan, catalog: &Catalog) -> Option<Diagnostic> {
+    let installed = Vec::from_iter(plan.installed().into_iter().map(|id| plan.package(id)));
+    let is_lacking = |name: &&String| !installed.iter().any(|it| has(it, name, catalog));
+    let lacking = Vec::from_iter(needs.not_found.iter().filter(is_lacking));
+    if lacking.is_empty() {
+        return None;
+    }
+    let warning = diagnostic!(
+        "{} also needs {}, which neither this machine nor the result has",
+        needs.consumer.display(),
+        listed(&lacking)
+    );
+    let mut packages = BTreeSet::new();
+    let mut others = Vec::new();
+    for name in lacking {
+        let mut recipes = catalog.readable();
+        match recipes.find(|it| plan.find(it.name()).is_none() && may_have(it, name)) {
+            Some(recipe) => drop(packages.insert(recipe.name().to_owned())),
+            None => others.push(name),
         }
     }
-    ensure!(
-        !preloads.is_empty(),
-        diagnostic!(
-            "{} links to no library of {}",
-            path.display(),
-            listed(&generation.requested)
-        )
-        .hint("name the framework's library or its virtual environment, or leave --for out")
-    );
-    Ok(preloads)
+    Some(match (others.is_empty(), packages.is_empty()) {
+        (true, _) => warning.hint(format!("install {} too", listed(packages))),
+        (false, has_none) => {
+            let which = if has_none {
+                "them".into()
+            } else {
+                listed(others)
+            };
+            warning.hint(format!(
+                "no recipe gives {which}: install the ROCm that it was built for, and build on that with --rocm"
+            ))
+        }
+    })
 }
 
-fn lacking(library: &Path, mut needs: LibraryNeeds) -> Result<Vec<String>> {
-    let data = files::map(library)?;
-    let soname = dynamic::read(&data)?.and_then(|dynamic| dynamic.soname);
-    let soname = format!("{}.", soname.unwrap_or_default());
-    needs
-        .sonames
-        .retain(|needed| !soname.starts_with(&format!("{needed}.")));
-    for symbol in symbols::read(&data)?.defined {
-        needs.symbols.remove(&*String::from_utf8_lossy(symbol.name));
+fn has(package: &Package, soname: &str, catalog: &Catalog) -> bool {
+    if let Some(external) = &package.external {
+        let mut folders = LIBRARY_FOLDERS.iter();
+        return folders.any(|folder| external.prefix.join(folder).join(soname).exists());
     }
-    Ok(needs.sonames.into_iter().chain(needs.symbols).collect())
+    let recipe = catalog.get(&package.name).ok();
+    match recipe.as_ref().and_then(|recipe| recipe.api.as_ref()) {
+        Some(api) if api.library == family(soname) && soname.contains(".so.") => {
+            api.has.iter().any(|part| {
+                let mut range = part.versions.iter();
+                part.soname.as_deref() == Some(soname)
+                    && range.all(|it| it.accepts(&package.version))
+            })
+        }
+        _ => package
+            .checks
+            .files
+            .iter()
+            .any(|path| is_file_of(path, soname)),
+    }
+}
+
+/// Whether some version of a recipe installs the library.
+fn may_have(recipe: &Recipe, soname: &str) -> bool {
+    let mut paths = recipe.check.files.iter().flat_map(|it| it.files.iter());
+    paths.any(|path| is_file_of(path, soname))
+}
+
+/// Whether a path of `[check] files` is the library, or the link to it that has no version.
+fn is_file_of(path: &str, soname: &str) -> bool {
+    let name = files::name_of(Path::new(path));
+    name == soname || name == format!("{}.so", family(soname))
 }

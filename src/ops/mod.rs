@@ -31,6 +31,7 @@ pub mod new;
 pub mod pack;
 pub mod path;
 pub mod plan;
+mod preload;
 pub mod provenance;
 pub mod prune;
 pub mod push;

@@ -1,13 +1,8 @@
 //! Runs a command with an environment's variables.
 
-use super::{activated, consumer, faulty, state::State};
+use super::{activated, faulty, preload, state::State};
 use anyhow::{Context, Result};
-use std::{
-    convert::Infallible,
-    ffi::{OsStr, OsString},
-    os::unix::process::CommandExt,
-    path::PathBuf,
-};
+use std::{convert::Infallible, ffi::OsString, os::unix::process::CommandExt, path::PathBuf};
 
 pub struct Options {
     pub prefix: Option<PathBuf>,
@@ -21,21 +16,14 @@ pub struct Options {
 pub fn run(state: &State, options: &Options) -> Result<Infallible> {
     let (environment, _) = faulty::open_environment(state, options.prefix.as_deref())?;
     let program = &options.command[0];
-    let mut activation = environment.activation()?;
-    match options.consumer {
-        // A consumer keeps its own copies of all that is not preloaded.
-        Some(_) => activation.leave_out_libraries(&environment.prefix),
+    let mut command = match &options.consumer {
+        Some(path) => preload::command(state, &environment, path, program)?,
         None => {
-            activated::warn_of_hidden_libraries(state, &environment, &activation, Some(program))
+            let activation = environment.activation()?;
+            activated::warn_of_hidden_libraries(state, &environment, &activation, Some(program));
+            activated::command(state, &activation, program)
         }
-    }
-    let mut command = activated::command(state, &activation, program);
+    };
     command.args(&options.command[1..]);
-    if let Some(path) = &options.consumer {
-        let preloads = consumer::preloads(state, &environment, path)?;
-        let mut entries: Vec<OsString> = preloads.into_iter().map(OsString::from).collect();
-        entries.extend(state.machine.variable("LD_PRELOAD").cloned());
-        command.env("LD_PRELOAD", entries.join(OsStr::new(":")));
-    }
     Err(command.exec()).with_context(|| format!("cannot run {}", program.display()))
 }

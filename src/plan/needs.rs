@@ -16,6 +16,8 @@ pub struct Needs {
     pub consumer: PathBuf,
     /// By the library's file name, without `.so` and a version.
     pub libraries: BTreeMap<String, LibraryNeeds>,
+    /// The names of all libraries that the consumer needs, and does not find on this machine.
+    pub not_found: BTreeSet<String>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

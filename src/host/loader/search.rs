@@ -45,6 +45,10 @@ pub enum Via {
     /// The file that the search starts from.
     Named,
     Preload,
+    /// A wheel that `pack` made loads it before the framework.
+    Wheel,
+    /// The framework's Python code opens it.
+    Opened,
     /// A dependency that has a slash in its name.
     Path,
     Rpath,
@@ -67,6 +71,8 @@ impl fmt::Display for Via {
         f.write_str(match self {
             Self::Named => "name",
             Self::Preload => "LD_PRELOAD",
+            Self::Wheel => "rocbuild's wheel",
+            Self::Opened => "opened by path",
             Self::Path => "path",
             Self::Rpath => "RPATH",
             Self::LibraryPath => "LD_LIBRARY_PATH",

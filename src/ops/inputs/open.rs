@@ -16,7 +16,7 @@ use crate::{
     document::Document,
     gpu::{GpuChoice, Target},
     host::{self, gpu::Detection, rocm::InstalledRocm},
-    ops::{faulty, state::State},
+    ops::{consumer, faulty, state::State},
     plan::{self, HostFacts, Plan, Planner, Request, Resolution},
     recipe::Origin,
     root::Root,
@@ -177,6 +177,11 @@ impl<'a> Inputs<'a> {
         let mut resolution = self.planner(&host)?.resolve(request)?;
         let warning = self.warning_of_other_gpus(&resolution.plan.locked_targets());
         resolution.notices.extend(warning.map(Event::Warning));
+        if let Some(needs) = &request.needs {
+            let catalog = self.state.catalog()?;
+            let warning = consumer::warning_of_lacking(needs, &resolution.plan, catalog);
+            resolution.notices.extend(warning.map(Event::Warning));
+        }
         Ok(resolution)
     }
 

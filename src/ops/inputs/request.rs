@@ -46,14 +46,15 @@ impl Inputs<'_> {
         }
         let stated = self.stated_overrides(asked);
         let consumer = asked.consumer.as_ref();
+        let packages = match is_whole_project {
+            true => self.listed_packages()?,
+            false => asked.packages.clone(),
+        };
         let mut request = Request {
             needs: consumer
-                .map(|path| consumer::needs(state, path))
+                .map(|path| consumer::needs(state, path, &packages))
                 .transpose()?,
-            packages: match is_whole_project {
-                true => self.listed_packages()?,
-                false => asked.packages.clone(),
-            },
+            packages,
             options: asked.options.clone(),
             overrides: self.merge_overrides(&stated)?,
             ..Request::default()

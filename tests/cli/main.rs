@@ -21,6 +21,7 @@ mod extending;
 mod externals;
 mod faulty;
 mod fetching;
+mod frameworks;
 mod freshness;
 mod hints;
 mod installed_rocm;

@@ -83,6 +83,14 @@ impl<'a> Claims<'a> {
 /// `generation`. Packages that never meet in one tree may have the same files.
 pub fn ensure_none(plan: &Plan, generation: &Generation, store: Store) -> Result<()> {
     let outputs = plan.map_nodes(|id| Some(store.find(plan.nodes[id].key).ok()??.output));
+    let is_member = |id| {
+        let member = generation.packages.get(&plan.package(id).name);
+        member.is_some_and(|member| member.output.is_some() && member.output == outputs[id])
+    };
+    // An install with nothing to do should not read every manifest once more.
+    if plan.installed().into_iter().all(is_member) {
+        return Ok(());
+    }
     let mut after = generation.clone();
     after.add(plan, &outputs, None);
     let installed = BTreeSet::from_iter(

@@ -1,5 +1,6 @@
 //! Reads an image that `docker save`, `podman save` or skopeo wrote to a file.
 
+use super::base_tree::BaseTree;
 use crate::{digest::Digest, files, source};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, de::DeserializeOwned};
@@ -19,7 +20,11 @@ pub struct BaseImage {
     pub config: serde_json::Value,
     /// The lowest first.
     pub layers: Vec<PathBuf>,
+    pub tree: BaseTree,
 }
+
+/// An image's configuration and layers.
+type Parts = (serde_json::Value, Vec<PathBuf>);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -53,7 +58,7 @@ impl BaseImage {
     /// Unpacks the archive into `folder`.
     pub fn read(archive: &Path, folder: &Path) -> Result<Self> {
         source::unpack(archive, None, folder, None)?;
-        let image = if folder.join("manifest.json").exists() {
+        let (config, layers) = if folder.join("manifest.json").exists() {
             Self::of_docker(folder)?
         } else if folder.join("index.json").exists() {
             Self::of_oci(folder)?
@@ -62,7 +67,6 @@ impl BaseImage {
                 diagnostic!("it is not an image").hint("`podman save` or `docker save` writes one")
             );
         };
-        let config = &image.config;
         ensure!(
             config["os"] == "linux" && config["architecture"] == ARCHITECTURE,
             "it is for {} on {}, and the environment for linux on {ARCHITECTURE}",
@@ -71,33 +75,37 @@ impl BaseImage {
         );
         let count = config["rootfs"]["diff_ids"].as_array().map(Vec::len);
         ensure!(
-            count == Some(image.layers.len()),
+            count == Some(layers.len()),
             "its configuration does not list its layers"
         );
-        Ok(image)
+        Ok(Self {
+            config,
+            tree: BaseTree::of(&layers)?,
+            layers,
+        })
     }
 
-    fn of_docker(folder: &Path) -> Result<Self> {
+    fn of_docker(folder: &Path) -> Result<Parts> {
         let entries: Vec<DockerEntry> = read_json(&folder.join("manifest.json"))?;
         let [entry] = entries.as_slice() else {
             bail!(diagnostic!("it holds {} images", entries.len()).hint("save only one"));
         };
         let layers = entry.layers.iter().map(|layer| within(folder, layer));
-        Ok(Self {
-            config: read_json(&within(folder, &entry.config)?)?,
-            layers: layers.collect::<Result<_>>()?,
-        })
+        Ok((
+            read_json(&within(folder, &entry.config)?)?,
+            layers.collect::<Result<_>>()?,
+        ))
     }
 
-    fn of_oci(folder: &Path) -> Result<Self> {
+    fn of_oci(folder: &Path) -> Result<Parts> {
         let mut listing: Listing = read_json(&folder.join("index.json"))?;
         for _ in 0..MAX_DEPTH {
             if let Some(config) = &listing.config {
                 let layers = listing.layers.iter().map(|layer| blob(folder, layer));
-                return Ok(Self {
-                    config: read_json(&blob(folder, config)?)?,
-                    layers: layers.collect::<Result<_>>()?,
-                });
+                return Ok((
+                    read_json(&blob(folder, config)?)?,
+                    layers.collect::<Result<_>>()?,
+                ));
             }
             let suits = |entry: &Reference| {
                 entry

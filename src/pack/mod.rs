@@ -1,10 +1,13 @@
 //! Packs an environment as a relocatable tarball, an OCI image or a wheel.
 
 mod base_image;
+mod base_tree;
 mod dev_files;
 mod host_libraries;
 mod image_name;
+mod layer;
 mod oci;
+mod overlay;
 mod python;
 mod relocation;
 mod wheel;
@@ -13,7 +16,7 @@ pub use image_name::ImageName;
 pub use oci::ImageOptions;
 
 use crate::{
-    audit::rebuild,
+    audit::{rebuild, shared_libraries},
     config::profile::Profiles,
     diagnostic::{Diagnose, event, suggest},
     environment::{self, generation::Generation},
@@ -26,6 +29,7 @@ use crate::{
     text::listed,
 };
 use anyhow::{Context, Result, bail, ensure};
+use base_image::BaseImage;
 use python::{Advice, PythonPackage};
 use std::{
     io::{BufWriter, Write},
@@ -120,8 +124,31 @@ impl Packing<'_> {
             add_bill(&components, &tree)?;
             return self.write(&tree, self.top_folder().as_ref());
         }
+        let read_base = |path: &PathBuf| {
+            BaseImage::read(path, &scratch.path().join("base"))
+                .with_context(|| format!("cannot use {} as the base image", path.display()))
+        };
+        let base = self.image.base.as_ref().map(read_base).transpose()?;
+        let mut activation = generation.activation(self.at, &tree);
+        if let Some(base) = &base
+            && !self.only.is_empty()
+            && !shared_libraries(&tree)?.is_empty()
+        {
+            overlay::check_dependencies(&tree, &base.tree, &advice)?;
+            let package = PythonPackage::new(&generation, &outputs, catalog)?;
+            overlay::add_hooks(&package, &tree, &advice, &base.tree, &image)?;
+            // With the base's own ROCm in this folder, putting it first would take a framework off
+            // the runtime that it has now.
+            if base
+                .tree
+                .get(&base.tree.resolve(&self.at.join("lib"))?)
+                .is_some()
+            {
+                activation.leave_out_libraries(self.at);
+            }
+        }
         let mut library_folders = Vec::new();
-        if self.image.base.is_none() {
+        if base.is_none() {
             let added = host_libraries::add(&image, machine)?;
             library_folders = added.unsearched_folders;
             components.extend(added.components);
@@ -130,11 +157,11 @@ impl Packing<'_> {
         let layout = scratch.path().join("layout");
         let contents = oci::Contents {
             tree: &image,
-            activation: generation.activation(self.at, &tree),
+            activation,
             library_folders,
             description: generation.summary(),
         };
-        oci::write_layout(&contents, &self.image, &layout)?;
+        oci::write_layout(&contents, base, &self.image, &layout)?;
         add_bill(&components, &layout)?;
         self.write(&layout, "".as_ref())
     }

@@ -2,13 +2,14 @@
 
 use super::{
     base_image::{ARCHITECTURE, BaseImage},
+    base_tree::BaseTree,
     image_name::ImageName,
+    layer,
 };
 use crate::{
     digest::Digest,
     environment::activation::{Activation, LIBRARY_PATH},
     files,
-    store::archive,
 };
 use anyhow::{Context, Result};
 use flate2::write::GzEncoder;
@@ -90,22 +91,27 @@ struct RootFs {
 }
 
 /// Makes the folder `layout`, with the tree as one layer over those of the base.
-pub fn write_layout(contents: &Contents, options: &ImageOptions, layout: &Path) -> Result<()> {
+pub fn write_layout(
+    contents: &Contents,
+    base: Option<BaseImage>,
+    options: &ImageOptions,
+    layout: &Path,
+) -> Result<()> {
     fs::create_dir_all(layout.join("blobs/sha256"))?;
     let mut layers = Vec::new();
     let rootfs = json!({ "type": "layers", "diff_ids": [] });
     let mut config = json!({ "architecture": ARCHITECTURE, "os": "linux", "rootfs": rootfs });
-    if let Some(path) = &options.base {
-        let base = BaseImage::read(path, &layout.with_file_name("base"))
-            .with_context(|| format!("cannot use {} as the base image", path.display()))?;
+    let mut base_tree = BaseTree::default();
+    if let Some(base) = base {
         for layer in &base.layers {
             layers.push(add_layer(layout, layer)?);
         }
         config = base.config;
+        base_tree = base.tree;
     }
     let mut config: ImageConfig =
         serde_json::from_value(config).context("the base image's configuration is damaged")?;
-    let (layer, uncompressed) = add_tree(layout, contents.tree)?;
+    let (layer, uncompressed) = add_tree(layout, contents.tree, &base_tree)?;
     layers.push(layer);
     config
         .rootfs
@@ -189,10 +195,10 @@ fn variables(base: Vec<String>, contents: &Contents) -> Vec<String> {
 }
 
 /// Returns the layer, and the digest that it has when it is not compressed.
-fn add_tree(layout: &Path, tree: &Path) -> Result<(Descriptor, Digest)> {
+fn add_tree(layout: &Path, tree: &Path, base: &BaseTree) -> Result<(Descriptor, Digest)> {
     let plain = layout.with_file_name("layer.tar");
     let mut file = BufWriter::new(fs::File::create(&plain)?);
-    archive::write_tar(tree, "".as_ref(), &mut file)?;
+    layer::write(tree, base, &mut file)?;
     file.flush()?;
     let layer = add_blob(layout, &format!("{LAYER_TYPE}+gzip"), |blob| {
         let mut encoder = GzEncoder::new(blob, Default::default());

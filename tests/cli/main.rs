@@ -1,11 +1,13 @@
 //! Tests of the real binary. They drive the programs that `tests/run.sh` installs, and apt, and
 //! reach no server but their own.
 
+mod activation;
 mod auditing;
 mod authoring;
 mod building;
 mod caching;
 mod catalogue;
+mod changing;
 mod choosing;
 mod collecting;
 mod compiling;
@@ -26,6 +28,7 @@ mod freshness;
 mod hints;
 mod installed_rocm;
 mod isolation;
+mod layering;
 mod limits;
 mod lock_drift;
 mod lock_renewal;

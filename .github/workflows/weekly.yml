@@ -64,6 +64,62 @@ jobs:
           name: logs-${{ strategy.job-index }}
           path: /mnt/rocbuild/logs
 
+  # Builds the releases that need an installed ROCm, each on AMD's pip SDK of that release.
+  sdk:
+    name: RCCL on ROCm ${{ matrix.rocm }} for ${{ matrix.gpu }}
+    runs-on: ${{ vars.LARGE_RUNNER || 'ubuntu-24.04' }}
+    timeout-minutes: 360
+    strategy:
+      fail-fast: false
+      matrix:
+        # AMD's wheels have moved from one index to another.
+        include:
+          - { rocm: 7.13.0, gpu: gfx942, index: "https://repo.amd.com/rocm/whl/gfx94X-dcgpu/" }
+          - { rocm: 7.14.0, gpu: gfx942, index: "https://repo.amd.com/rocm/whl-multi-arch/" }
+          - { rocm: 10.0.0, gpu: gfx942 }
+          - { rocm: 10.1.0, gpu: gfx942 }
+          - { rocm: 10.1.0, gpu: gfx1151 }
+          - { rocm: 10.1.0, gpu: gfx1250 }
+          - { rocm: 10.2.0, gpu: gfx950 }
+          - { rocm: 10.1.0, gpu: gfx90a, also: amd-smi rocm-core rocprofiler-register rocr-runtime hip }
+    env:
+      INDEX: ${{ matrix.index || 'https://stable.repo.amd.com/rocm/whl-next/' }}
+      PARTIAL: ${{ vars.LARGE_RUNNER == '' }}
+      ROCBUILD_ROOT: /mnt/ci/root
+      VENV: /mnt/ci/venv
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - name: Allow user namespaces, and make room
+        run: |
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+          sudo install -d -o "$USER" /mnt/ci
+          sudo apt-get update && sudo apt-get install -y bubblewrap ninja-build python3-venv
+      - run: cargo install --locked --path .
+      - name: Install AMD's SDK
+        run: |
+          python3 -m venv "$VENV"
+          "$VENV/bin/pip" install --no-cache-dir --index-url "$INDEX" 'rocm[libraries,devel]==${{ matrix.rocm }}'
+          "$VENV/bin/rocm-sdk" init
+      - name: Build that release's RCCL
+        run: |
+          rocbuild install rccl --rocm "$VENV" --gpu ${{ matrix.gpu }} -o "rccl.allreduce-only=$PARTIAL" --prefix /mnt/ci/rccl
+      - name: Load the library
+        run: |
+          cc -o load tests/stack/load.c -ldl
+          ./load /mnt/ci/rccl/lib/librccl.so.1
+      - name: Build other packages of the release
+        if: matrix.also
+        run: |
+          sudo apt-get install -y libdrm-dev libelf-dev libgl-dev libnuma-dev pkg-config xxd bison flex
+          rocbuild install ${{ matrix.also }} --rocm "$VENV" --gpu ${{ matrix.gpu }} --prefix /mnt/ci/others
+      - uses: actions/upload-artifact@v7
+        if: failure()
+        with:
+          name: sdk-logs-${{ strategy.job-index }}
+          path: /mnt/ci/root/logs
+
   # These need Debian's archive, and root. With `baseline`, $ROOT has the baseline stack for gfx90a.
   debian:
     name: ${{ matrix.name }}
@@ -97,6 +153,15 @@ jobs:
             run: tests/stack/check-installed-rocm.sh "$ROCBUILD" "$WORK" bookworm
           - name: on Debian's ROCm 7.2
             run: tests/stack/check-installed-rocm.sh "$ROCBUILD" "$WORK" experimental
+          - name: on the layout of AMD's pip SDK
+            baseline: true
+            run: |
+              apt-get install -y --no-install-recommends libdrm-dev
+              tests/stack/check-pip-sdk.sh "$ROCBUILD" "$ROOT"
+              tests/stack/check-todays-rccl.sh "$ROCBUILD" "$ROOT"
+          - name: HIP and ROCR with rocprofiler-register
+            baseline: true
+            run: tests/stack/check-rocprofiler-register.sh "$ROCBUILD" "$ROOT" "$WORK"
           - name: RCCL without namespaces
             run: tests/stack/check-unsandboxed.sh "$ROCBUILD"
           - name: a project

@@ -220,6 +220,23 @@ fn a_consumer_of_todays_rccl_is_served_only_by_todays() {
 }
 
 #[test]
+fn the_dma_buf_check_of_rccl_6_survives_a_missing_kernel_configuration() {
+    let world = World::new();
+    let shown = world.run("show rccl@6.4.1 --json").json();
+    let scripts = shown["build"]["before"].as_array().unwrap().iter();
+    let mut scripts = scripts.map(|script| script.as_str().unwrap());
+    let fix = scripts.find(|it| it.contains("rocmwrap")).unwrap();
+    world.write(
+        "src/misc/rocmwrap.cc",
+        "#include <stdio.h>\nint main() { char buf[9]; FILE *fp = fopen(\"absent\", \"r\");
+        while (fgets(buf, sizeof(buf), fp) != NULL) {} }",
+    );
+    let run = "c++ src/misc/rocmwrap.cc && ./a.out";
+    assert_eq!(world.shell(&format!("{run} || echo crashed")), "crashed\n");
+    world.shell(&format!("{fix}\n{run}"));
+}
+
+#[test]
 fn exports_of_the_new_releases_are_refused() {
     let world = World::new();
     tree(&world, "rocm", "10.1.0", "7.16");

@@ -102,7 +102,7 @@ gpu_libraries() {
 
 for part; do
   case $part in
-    libraries) install libraries fmt glog googletest numactl libdrm rocprim roctracer ;;
+    libraries) install libraries fmt glog googletest numactl libdrm libmnl rocprim roctracer ;;
     cpu-blas) install blis blis ;;
     gpu-blas) install rocblas rocblas ;;
     mpi)

@@ -10,11 +10,13 @@ targets=(gfx942 gfx1100 gfx1201)
 enter_work_folder
 
 tar --sort=name --mtime=@0 --owner=0 --group=0 -cf source.tar -C "$here/newer-rccl" source
+# The options against long branches are taken from the recipe, to show that this LLVM accepts them.
+link_flag=$("$rocbuild" --root "$root" --no-project show rccl@7.1.1 | grep -o -- '-DCMAKE_SHARED_LINKER_FLAGS.*branch.*')
 cat > like-rccl.toml <<END
 package = { name = "like-rccl", summary = "Built as RCCL 6.4 is", license = "MIT" }
 versions.1.sources = [{ url = "file://$work/source.tar", sha256 = "$(sha256sum < source.tar | cut -d' ' -f1)" }]
 depends = { build = ["hipify"], run = ["hip", "comgr"] }
-build = { system = "cmake", compiler = "hipcc" }
+build = { system = "cmake", compiler = "hipcc", flags = ["$link_flag"] }
 gpu = {}
 END
 "$rocbuild" --root "$root" --recipes . --sources debian install like-rccl --gpu "${targets[*]}" --prefix "$prefix"

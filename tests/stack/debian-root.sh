@@ -1,9 +1,11 @@
 #!/bin/bash
 # Makes a Debian root with Debian's own ROCm in FOLDER, unless it is there already. Run it as root on Debian.
 # `bookworm` has ROCm 5.2. `experimental` has 7.2, and Debian's build of RCCL too.
-# Usage: debian-root.sh FOLDER bookworm|experimental
+# If packages are named, the root has only those.
+# Usage: debian-root.sh FOLDER bookworm|experimental [PACKAGE...]
 set -euo pipefail
 system=$(realpath -m "$1") suite=$2
+shift 2
 [ ! -e "$system/ready" ] || exit 0
 
 # shellcheck disable=SC2016
@@ -15,6 +17,7 @@ if [ "$suite" = experimental ]; then
   base=sid lines=("deb [trusted=yes] $archive experimental main")
   packages+=" librccl1 librccl-dev"
 fi
+[ $# = 0 ] || packages=$*
 
 # mmdebstrap refuses a folder that is not empty, so what an interrupted run left is kept under another name.
 rm -rf "$system.partial"

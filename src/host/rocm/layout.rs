@@ -45,8 +45,11 @@ pub fn newest_first(top: &Path, pattern: &str) -> Vec<PathBuf> {
 }
 
 /// AMD's packages put each release in a `core-X.Y` of `top`, and fill `top` with links into one of
-/// them. That one is taken, or else `core`, or else the newest.
+/// them. That one is taken, or else `core`, or else the newest. Absent if `top` is a release itself.
 pub fn nested_release(top: &Path) -> Option<PathBuf> {
+    if stated_version(top).is_some() {
+        return None;
+    }
     let mut nested = newest_first(top, "core-*");
     nested.insert(0, top.join("core"));
     nested.retain(|path| read_version(path).is_some());

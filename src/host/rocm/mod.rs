@@ -53,11 +53,7 @@ impl InstalledRocm {
             match Self::at(&path, catalog) {
                 Ok(rocm) => return Ok(rocm),
                 // The environment's frameworks load its SDK, so no other ROCm can take that one's place.
-                Err(error)
-                    if !linked_folders::is_of_system(&path) && PipSdk::at(&path).is_some() =>
-                {
-                    return Err(error);
-                }
+                Err(error) if PipSdk::at(&path).is_some() => return Err(error),
                 // Every machine has a /usr; it is worth naming only if it has a part of ROCm.
                 Err(_) if path == Path::new("/usr") && read_version(&path).is_none() => {}
                 Err(error) => failure = failure.detail(error),
@@ -69,17 +65,11 @@ impl InstalledRocm {
     /// The ROCm that a folder is, or holds as AMD's packages or its pip SDK lay one out.
     pub fn at(path: &Path, catalog: &Catalog) -> Result<Self> {
         let path = &files::resolve(path);
-        let nested = layout::stated_version(path)
-            .is_none()
-            .then(|| layout::nested_release(path));
-        let own = nested.flatten().unwrap_or(path.to_owned());
-        match PipSdk::at(path) {
-            // A system's ROCm goes before an SDK that was installed into that system's Python.
-            Some(sdk) if sdk.has_part(&own) || read_version(&own).is_none() => {
-                Self::read(&sdk.development_tree()?, sdk.parts(), catalog)
-            }
-            _ => Self::read(&own, Vec::new(), catalog),
+        if let Some(sdk) = PipSdk::at(path) {
+            return Self::read(&sdk.development_tree()?, sdk.parts(), catalog);
         }
+        let nested = layout::nested_release(path);
+        Self::read(nested.as_deref().unwrap_or(path), Vec::new(), catalog)
     }
 
     /// `siblings` are folders whose libraries this ROCm loads.

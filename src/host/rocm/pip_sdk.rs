@@ -3,7 +3,7 @@
 //! Only the development tree, `_rocm_sdk_devel`, is a whole ROCm. Its wheel holds an archive, which
 //! `rocm-sdk init` unpacks and then deletes. The tree's libraries load others from its siblings.
 
-use super::layout::expand;
+use super::layout::{expand, read_version};
 use crate::{files, text::shell_word};
 use anyhow::{Result, bail, ensure};
 use std::path::{Path, PathBuf};
@@ -19,6 +19,10 @@ impl PipSdk {
     pub fn at(path: &Path) -> Option<Self> {
         if files::name_of(path).starts_with(PART_PREFIX) {
             return Self::in_site_packages(path.parent()?);
+        }
+        // A system's ROCm goes before an SDK that was installed into that system's Python.
+        if read_version(path).is_some() {
+            return None;
         }
         let mut places = expand(path, &["lib/python*/{site,dist}-packages"]);
         places.push(path.to_owned());
@@ -39,10 +43,6 @@ impl PipSdk {
     /// The development tree and its siblings.
     pub fn parts(&self) -> Vec<PathBuf> {
         expand(&self.site_packages, &[format!("{PART_PREFIX}*")])
-    }
-
-    pub fn has_part(&self, folder: &Path) -> bool {
-        folder.parent() == Some(&self.site_packages)
     }
 
     pub fn development_tree(&self) -> Result<PathBuf> {

@@ -5,7 +5,8 @@ cd "$(dirname "$0")/.."
 
 missing=
 for need in bwrap:bubblewrap cmake:cmake ninja:ninja-build make:make cc:gcc c++:g++ git:git patch:patch fish:fish \
-    /usr/bin/python3:python3 minisign:minisign openssl:openssl umoci:umoci /usr/share/lmod/lmod/libexec/lmod:lmod; do
+    /usr/bin/python3:python3 minisign:minisign openssl:openssl umoci:umoci docker-registry:docker-registry \
+    /usr/share/lmod/lmod/libexec/lmod:lmod; do
   command -v "${need%:*}" > /dev/null || missing="$missing ${need#*:}"
 done
 if [ -n "$missing" ]; then

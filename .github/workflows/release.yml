@@ -70,6 +70,42 @@ jobs:
       - run: gh release view "$GITHUB_REF_NAME" || gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes
       - run: gh release upload "$GITHUB_REF_NAME" dist/*
 
+  cache:
+    needs: check
+    if: vars.ROCBUILD_PUBLIC_KEY != ''
+    runs-on: ubuntu-24.04
+    timeout-minutes: 120
+    environment: cache
+    permissions:
+      packages: write
+    strategy:
+      fail-fast: false
+      # The targets share all but RCCL, which is all that the later jobs then build.
+      max-parallel: 1
+      matrix:
+        gpu: [gfx908, gfx90a, gfx1030]
+    env:
+      GPU: ${{ matrix.gpu }}
+      PUBLIC_KEY: ${{ vars.ROCBUILD_PUBLIC_KEY }}
+    steps:
+      - uses: actions/download-artifact@v8
+        with:
+          name: dist
+          path: dist
+      - run: |
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+          sudo tar -xf dist/*.tar.gz --strip-components 1 -C /usr/local
+          echo "CACHE=oci://ghcr.io/${GITHUB_REPOSITORY,,}/cache" >> "$GITHUB_ENV"
+      - name: Log in to the registry
+        env:
+          TOKEN: ${{ github.token }}
+        run: docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<< "$TOKEN"
+      - run: rocbuild install rccl --sources debian --gpu "$GPU" --cache "$CACHE" --trust "$PUBLIC_KEY"
+      - name: Push
+        env:
+          SECRET_KEY: ${{ secrets.ROCBUILD_SECRET_KEY }}
+        run: rocbuild cache push rccl --sources debian --gpu "$GPU" --cache "$CACHE" --key <(echo "$SECRET_KEY")
+
   # Last, since PyPI never takes a version twice.
   publish:
     needs: attach

@@ -1,6 +1,6 @@
-//! Where a cache keeps its files: a folder, an HTTP server or an S3 bucket.
+//! Where a cache keeps its files: a folder, an HTTP server, an S3 bucket or a container registry.
 
-use super::{s3, stored_file::StoredFile};
+use super::{oci, s3, stored_file::StoredFile};
 use crate::{
     diagnostic::{Diagnostic, find_cause},
     files,
@@ -14,7 +14,10 @@ use crate::{
 };
 use anyhow::{Context, Result, bail};
 use fs_err as fs;
-use reqwest::StatusCode;
+use reqwest::{
+    StatusCode,
+    blocking::{Client, Response},
+};
 use std::{
     cell::Cell,
     io::{ErrorKind, Read},
@@ -36,13 +39,14 @@ enum Storage {
     Folder(PathBuf),
     Server(Url),
     Bucket(Box<s3::Folder>),
+    Registry(Box<oci::Repository>),
 }
 
 impl Backend {
     pub fn new(location: &str, machine: &Machine) -> Result<Self> {
         let label = text::without_passwords(location).into_owned();
-        let storage =
-            Self::storage(location, machine).with_context(|| format!("bad cache {label}"))?;
+        let storage = Self::storage(location, &label, machine)
+            .with_context(|| format!("bad cache {label}"))?;
         let http = match storage {
             Storage::Server(_) => Http::with_logins(machine),
             // S3 refuses a request that has both a signature and a login.
@@ -56,7 +60,7 @@ impl Backend {
         })
     }
 
-    fn storage(location: &str, machine: &Machine) -> Result<Storage> {
+    fn storage(location: &str, label: &str, machine: &Machine) -> Result<Storage> {
         let url = match Address::of(location) {
             Address::Folder(folder) => return Ok(Storage::Folder(folder.into())),
             Address::Url(url) => Url::parse(url)?,
@@ -69,9 +73,12 @@ impl Backend {
             "s3" => Ok(Storage::Bucket(Box::new(s3::Folder::new(
                 location, machine,
             )?))),
+            "oci" => Ok(Storage::Registry(Box::new(oci::Repository::new(
+                location, label, machine,
+            )?))),
             _ => bail!(
                 diagnostic!("its kind is unknown")
-                    .hint("give a folder, or an https://, http:// or s3:// URL")
+                    .hint("give a folder, or an https://, http://, s3:// or oci:// URL")
             ),
         }
     }
@@ -91,6 +98,7 @@ impl Backend {
             Storage::Folder(_) => problem,
             Storage::Server(url) => problem.hint(self.http.login_advice(url)),
             Storage::Bucket(folder) => problem.hint(folder.login_advice()),
+            Storage::Registry(repository) => problem.hint(repository.login_advice()),
         }
     }
 
@@ -114,24 +122,21 @@ impl Backend {
 
     /// Copies the named file, and returns whether the cache has it.
     pub fn download(&self, name: &str, transfer: &Transfer) -> Result<bool> {
-        let found = match self.url(name) {
-            Some(url) => {
-                self.unless_absent(self.http.resume(&self.label, url.as_str(), transfer))?
-            }
-            None => self.open(name, |input, length| {
-                transfer.save(input, 0, length, &Cell::new(0))
-            })?,
+        let resume = |url: Url| {
+            let get = |client: &Client| self.http.get(client, url.as_str());
+            self.http.resume(&self.label, get, transfer)
         };
-        Ok(found.is_some())
-    }
-
-    /// Absent for a folder.
-    fn url(&self, name: &str) -> Option<Url> {
-        match &self.storage {
-            Storage::Folder(_) => None,
-            Storage::Server(base) => Some(http::below(base, name)),
-            Storage::Bucket(folder) => Some(folder.url(name)),
-        }
+        let found = match &self.storage {
+            Storage::Folder(_) => self.open(name, |input, length| {
+                transfer.save(input, 0, length, &Cell::new(0))
+            }),
+            Storage::Server(base) => self.unless_absent(resume(http::below(base, name))),
+            Storage::Bucket(folder) => self.unless_absent(resume(folder.url(name))),
+            Storage::Registry(repository) => {
+                self.unless_absent(repository.download(name, transfer))
+            }
+        };
+        Ok(found?.is_some())
     }
 
     fn open<T>(
@@ -139,24 +144,28 @@ impl Backend {
         name: &str,
         read: impl Fn(&mut dyn Read, Option<u64>) -> Result<T>,
     ) -> Result<Option<T>> {
-        if let Storage::Folder(folder) = &self.storage {
-            let mut file = match fs::File::open(folder.join(name)) {
-                Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-                file => file?,
-            };
-            let length = file.metadata()?.len();
-            return read(&mut file, Some(length)).map(Some);
+        let read_answer = |response: Response| {
+            let mut response = http::require_success(response)?;
+            let length = response.content_length();
+            read(&mut response, length)
+        };
+        let get = |url: Url| {
+            let get = |client: &Client| self.http.get(client, url.as_str());
+            self.http.exchange(&self.label, get, read_answer)
+        };
+        match &self.storage {
+            Storage::Folder(folder) => {
+                let mut file = match fs::File::open(folder.join(name)) {
+                    Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+                    file => file?,
+                };
+                let length = file.metadata()?.len();
+                read(&mut file, Some(length)).map(Some)
+            }
+            Storage::Server(base) => self.unless_absent(get(http::below(base, name))),
+            Storage::Bucket(folder) => self.unless_absent(get(folder.url(name))),
+            Storage::Registry(repository) => self.unless_absent(repository.open(name, read_answer)),
         }
-        let url = self.url(name).expect("it is no folder");
-        self.unless_absent(self.http.exchange(
-            &self.label,
-            |client| self.http.get(client, url.as_str()),
-            |response| {
-                let mut response = http::require_success(response)?;
-                let length = response.content_length();
-                read(&mut response, length)
-            },
-        ))
     }
 
     /// Stores a file whole or not at all. Unless `replace`, it returns false if the name is taken.
@@ -165,6 +174,8 @@ impl Backend {
             Storage::Folder(folder) => put_in_folder(&folder.join(name), file, replace),
             Storage::Server(_) => bail!(read_only()),
             Storage::Bucket(folder) => folder.put(&self.http, &self.label, name, file, replace),
+            // The caller has looked first, and looks again.
+            Storage::Registry(repository) => repository.put(name, file).map(|()| true),
         }
     }
 
@@ -182,6 +193,7 @@ impl Backend {
             }
             Storage::Server(_) => bail!(read_only()),
             Storage::Bucket(bucket) => bucket.list(&self.http, &self.label, &format!("{folder}/")),
+            Storage::Registry(repository) => repository.list(folder),
         }
     }
 
@@ -204,6 +216,7 @@ impl Backend {
                 }
                 bucket.delete(&self.http, &self.label, &file.name)?;
             }
+            Storage::Registry(repository) => return repository.delete(file),
         }
         Ok(true)
     }

@@ -4,6 +4,7 @@ pub mod backend;
 mod entry;
 pub mod keys;
 mod marker;
+mod oci;
 pub mod prune;
 pub mod push;
 mod s3;
@@ -37,8 +38,6 @@ use std::{
     path::Path,
     sync::{Mutex, MutexGuard, PoisonError},
 };
-
-const WEB_PAGE: &str = "the server sent a web page, such as a sign-in page, in place of a file";
 
 /// The caches that a run may take outputs from, in order.
 #[derive(Default)]
@@ -134,7 +133,7 @@ impl Caches {
             }
             match fetched {
                 Ok(Some(claim)) if refusal::is_web_page(&claim.text) => {
-                    self.check_access(cache, WEB_PAGE);
+                    self.check_access(cache, refusal::WEB_PAGE);
                 }
                 Ok(Some(claim)) => match claim.verify(key, &self.trusted) {
                     Ok((mut entry, signer)) => {
@@ -243,7 +242,10 @@ impl Caches {
                 None => bail!("its archive is missing"),
             }
         }
-        ensure!(!refusal::is_web_page(&files::map(&file)?), WEB_PAGE);
+        ensure!(
+            !refusal::is_web_page(&files::map(&file)?),
+            refusal::WEB_PAGE
+        );
         let size = fs_err::metadata(&file)?.len();
         ensure!(
             size >= expected,

@@ -84,6 +84,13 @@ pub fn below(base: &url::Url, relative: &str) -> url::Url {
     url
 }
 
+pub fn authorize(request: RequestBuilder, authorization: Option<&str>) -> RequestBuilder {
+    match authorization {
+        Some(value) => request.header(header::AUTHORIZATION, value),
+        None => request,
+    }
+}
+
 pub fn require_success(response: Response) -> Result<Response> {
     if !response.status().is_success() {
         bail!(Refusal::of(response));
@@ -202,7 +209,7 @@ impl Http {
             most: u64::MAX,
             progress: &|done, total| task.update_bytes(done, total),
         };
-        let Err(error) = self.resume(url, url, &transfer) else {
+        let Err(error) = self.resume(url, |client| self.get(client, url), &transfer) else {
             return Ok(());
         };
         match Refusal::status_of(&error) {
@@ -217,12 +224,17 @@ impl Http {
     }
 
     /// Downloads a file, and goes on from where it was cut off for as long as that gets further.
-    pub fn resume(&self, label: &str, url: &str, transfer: &Transfer) -> Result<()> {
+    pub fn resume(
+        &self,
+        label: &str,
+        get: impl Fn(&Client) -> Result<RequestBuilder>,
+        transfer: &Transfer,
+    ) -> Result<()> {
         let done = Cell::new(0);
         let furthest = Cell::new(0);
         let version = RefCell::new(None::<header::HeaderValue>);
         let request = |client: &Client| {
-            let mut request = self.get(client, url)?;
+            let mut request = get(client)?;
             if done.get() > 0 {
                 request = request.header(header::RANGE, format!("bytes={}-", done.get()));
                 if let Some(tag) = version.borrow().clone() {
@@ -283,10 +295,15 @@ impl Http {
         read: impl Fn(Response) -> Result<T>,
     ) -> Result<T> {
         let attempt = || {
-            let response = request(self.client()?)?
-                .send()
+            let client = self.client()?;
+            let request = request(client)?
+                .build()
+                .map_err(reqwest::Error::without_url)?;
+            let method = request.method().clone();
+            let response = client
+                .execute(request)
                 .map_err(|error| Unreachable(error.without_url().into()))?;
-            if Refusal::is_temporary(&response) {
+            if Refusal::is_temporary(&method, &response) {
                 bail!(Unreachable(Refusal::of(response).into()));
             }
             read(response)

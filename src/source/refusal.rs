@@ -2,7 +2,7 @@
 
 use crate::diagnostic::find_cause;
 use instant_xml::FromXml;
-use reqwest::{StatusCode, blocking::Response, header};
+use reqwest::{Method, StatusCode, blocking::Response, header};
 use std::{fmt, io::Read, time::Duration};
 
 const LONGEST_BODY: u64 = 256 << 10;
@@ -29,6 +29,8 @@ impl S3Error {
     }
 }
 
+pub const WEB_PAGE: &str = "the server sent a web page, such as a sign-in page, in place of a file";
+
 /// Whether these bytes, which should be an archive or JSON, start as HTML does.
 pub fn is_web_page(content: &[u8]) -> bool {
     let content = content
@@ -41,7 +43,9 @@ pub fn is_web_page(content: &[u8]) -> bool {
 pub struct Refusal {
     pub status: StatusCode,
     pub retry_after: Option<Duration>,
-    /// The code, the message and the region come only from S3.
+    /// How to log in, if the answer is 401.
+    pub challenge: Option<String>,
+    /// The code and the region come only from S3.
     pub code: Option<String>,
     message: Option<String>,
     region: Option<String>,
@@ -63,13 +67,15 @@ impl Refusal {
         };
         let retry_after = header(header::RETRY_AFTER.as_str()).and_then(|text| delay(&text));
         let region = header("x-amz-bucket-region");
+        let challenge = header(header::WWW_AUTHENTICATE.as_str());
         let body = std::io::read_to_string(response.take(LONGEST_BODY)).unwrap_or_default();
         let error = S3Error::parse(&body).unwrap_or_default();
         Self {
             status,
             retry_after,
+            challenge: challenge.filter(|_| status == StatusCode::UNAUTHORIZED),
             code: error.code,
-            message: error.message,
+            message: error.message.or_else(|| registrys_message(&body)),
             region: region.or(error.region),
         }
     }
@@ -94,18 +100,28 @@ impl Refusal {
         find_cause::<Self>(error).map(|refusal| refusal.status)
     }
 
-    /// A forge answers 202 while it is still making an archive.
-    pub fn is_temporary(response: &Response) -> bool {
+    /// A forge answers a GET with 202 while it is still making an archive. To other methods, a
+    /// registry answers so when it has done what was asked.
+    pub fn is_temporary(method: &Method, response: &Response) -> bool {
         let status = response.status();
         let asks_to_retry =
             status.is_client_error() && response.headers().contains_key(header::RETRY_AFTER);
-        asks_to_retry || matches!(status.as_u16(), 202 | 408 | 429 | 500 | 502..=599)
+        let is_pending = status == StatusCode::ACCEPTED && method == Method::GET;
+        asks_to_retry || is_pending || matches!(status.as_u16(), 408 | 429 | 500 | 502..=599)
     }
 
     /// Whether the server is there, and is likely to serve in a while.
     pub fn is_busy(&self) -> bool {
         matches!(self.status.as_u16(), 202 | 429 | 502..=504)
     }
+}
+
+/// The first error in the body of a container registry's answer.
+fn registrys_message(body: &str) -> Option<String> {
+    let body: serde_json::Value = serde_json::from_str(body).ok()?;
+    let part = |name: &str| body["errors"][0][name].as_str();
+    let message = format!("{}: {}", part("code")?, part("message")?);
+    Some(message.replace(char::is_control, " "))
 }
 
 /// Retry-After is a number of seconds or a date.

@@ -80,6 +80,9 @@ fn no_secret_is_written_or_printed() {
             &format!("install {flags} --timings=timings.html"),
             "lock",
             "lock b --no-project --lock-file b.lock",
+            &format!(
+                "lock b --no-project --lock-file fork.lock --with-commit b={with_login}/fork?x=hush-fork#{commit}"
+            ),
             "sync",
             "fetch --locked --root second",
             "show a",
@@ -105,12 +108,13 @@ fn no_secret_is_written_or_printed() {
         1,
         &[
             "fetch b",
+            &format!("lock b --with-commit b={with_login}/fork.git#main"),
             "plan b --with-commit b=main",
             "cache push --cache s3://bucket --key team.key",
             "plan --cache s3://KEY:hush-bucket@bucket",
             "export rpm a --out exported",
             "export guix b --out exported",
-            "plan --mirror http://me:hush-port@127.0.0.1:port",
+            "fetch --mirror http://me:hush-port@127.0.0.1:port",
         ],
     );
     run_discreetly(&world, 2, &[&format!("plan --with-flag {with_login}")]);
@@ -148,7 +152,8 @@ fn a_credential_that_a_build_would_be_given_is_refused() {
         ),
     ] {
         recipe(in_recipe);
-        let commands = ["install", "lock", "export rpm"].map(|verb| format!("{verb} a {flags}"));
+        let commands = ["install", "lock", "export rpm --out exported"]
+            .map(|verb| format!("{verb} a {flags}"));
         run_discreetly(&world, 1, &commands.each_ref().map(String::as_str));
         let reason = format!("looks like a credential in the {place}");
         world.run(&commands[0]).fails(&[&reason]);

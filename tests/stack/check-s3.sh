@@ -45,3 +45,8 @@ END
 for player in one two; do "$binary" --root $player --recipes s3-recipes --toolchain host install dice; done
 rocbuild --root one --toolchain host cache push dice --key team.key
 refused "reproducibility failure" rocbuild --root two --toolchain host cache push dice --key team.key
+
+rocbuild --root "$root" lock rocm-smi --lock-file s3.lock
+rocbuild --root "$root" cache prune --keep s3.lock
+rocbuild --root pruned install rocm-smi --no-build
+refused "no cache has a good entry" rocbuild --root pruned --toolchain host install large --no-build

@@ -111,7 +111,8 @@ impl<'a> Fetcher<'a> {
                 }
                 let archive = |to: &Path| {
                     let mut file = BufWriter::new(fs_err::File::create(to)?);
-                    folder::write_archive(&folder::Listing::of(path, excluded)?, &mut file)?;
+                    let listing = folder::Listing::of(path, excluded)?;
+                    folder::write_archive(&listing, package.steps.system, &mut file)?;
                     file.flush()?;
                     ensure!(
                         Digest::of_file(to)? == *sha256,

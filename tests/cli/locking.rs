@@ -262,9 +262,11 @@ fn a_renewed_default_version_yields_to_a_new_gpu() {
 #[test]
 fn a_pin_goes_to_the_branch_and_a_commit_to_the_first_source() {
     let world = World::new();
-    let [old, first, second] = ["1", "2", "3"].map(|digit| digit.repeat(40));
+    let [old, second] = ["1", "3"].map(|digit| digit.repeat(40));
+    let first = world.repository();
     let sources = format!(
-        "{{ git = 'file:///one', commit = '{old}' }}, {{ git = 'file:///two', branch = 'main', into = 'sub' }}"
+        "{{ git = 'file://{}', commit = '{old}' }}, {{ git = 'file:///two', branch = 'main', into = 'sub' }}",
+        world.path("repo").display()
     );
     world.recipe_from("a", &sources, &script("true"));
     let commits = |args: &str| {

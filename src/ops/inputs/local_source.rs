@@ -1,10 +1,10 @@
 //! Reads the folder of an override: where the package is in it, and the digest of each part.
 
 use crate::{
-    config::overrides::{Folder, Layout, Supply},
+    config::overrides::{Folder, Layout, Override, Supply},
     digest::Digest,
     files,
-    recipe::Recipe,
+    recipe::{Recipe, schema::System},
     source::{
         self,
         folder::{self, Listing},
@@ -16,23 +16,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-/// `outputs` are the folders that rocbuild writes to, which may lie inside it.
-pub fn read(
-    path: &Path,
-    outputs: &[PathBuf],
-    recipe: Option<&Recipe>,
-) -> Result<(Folder, Option<Layout>)> {
-    let (mut local, mut layout) = locate(path, outputs, recipe)?;
-    local.sha256 = digest(&local, layout.as_ref().and_then(|it| it.folder.as_deref()))?;
-    for part in layout.iter_mut().flat_map(|layout| &mut layout.parts) {
-        if let Supply::Folder { sha256 } = &mut part.supply {
-            *sha256 = Some(digest(&local, part.folder.as_deref())?);
-        }
-    }
-    Ok((local, layout))
-}
-
-/// Like `read`, but it reads no content, so its digests mean nothing.
+/// Finds the package in a folder, and leaves the digests to `add_digests`. `outputs` are the folders
+/// that rocbuild writes to, which may lie inside it.
 pub fn locate(
     path: &Path,
     outputs: &[PathBuf],
@@ -61,9 +46,22 @@ pub fn locate(
     Ok((local, layout))
 }
 
-fn digest(local: &Folder, inner: Option<&str>) -> Result<Digest> {
-    let (path, excluded) = local.part(inner);
-    let listing = Listing::of(&path, &excluded)?;
-    listing.name_what_is_left_out();
-    folder::digest(&listing)
+/// Reads the override's folder as it is now, for a build by `system`.
+pub fn add_digests(changes: &mut Override, system: System) -> Result<()> {
+    let Some(local) = &mut changes.source else {
+        return Ok(());
+    };
+    let digest = |inner: Option<&str>| {
+        let (path, excluded) = local.part(inner);
+        let listing = Listing::of(&path, &excluded)?;
+        listing.name_what_is_left_out();
+        folder::digest(&listing, system)
+    };
+    for part in changes.layout.iter_mut().flat_map(|it| &mut it.parts) {
+        if let Supply::Folder { sha256 } = &mut part.supply {
+            *sha256 = Some(digest(part.folder.as_deref())?);
+        }
+    }
+    local.sha256 = digest(changes.layout.as_ref().and_then(|it| it.folder.as_deref()))?;
+    Ok(())
 }

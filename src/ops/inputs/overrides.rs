@@ -84,7 +84,7 @@ impl Stated<'_> {
             }
         }
         if let Some(path) = &written.source {
-            let (folder, layout) = local_source::read(path, outputs, recipe)
+            let (folder, layout) = local_source::locate(path, outputs, recipe)
                 .map_err(|error| self.error("source", error))?;
             (changes.source, changes.layout) = (Some(folder), layout);
         }
@@ -139,19 +139,21 @@ impl Inputs<'_> {
         });
         for (name, changes) in &mut overrides {
             // Where the folder is gone, a download cache or a mirror may still have its archive.
-            if let Some(folder) = changes.source.as_mut().filter(|it| it.path.is_dir()) {
-                let outputs = Vec::from_iter(folder.excluded.iter().map(|it| folder.path.join(it)));
-                // An earlier release's lock has no layout, and its digest is of the whole folder.
-                let recipe = self.recipe(name).filter(|_| changes.layout.is_some());
-                let (read, layout) = local_source::read(&folder.path, &outputs, recipe.as_deref())?;
-                *folder = read;
-                changes.layout = layout.or(changes.layout.take());
+            let Some(folder) = changes.source.as_ref().filter(|it| it.path.is_dir()) else {
+                continue;
+            };
+            // An earlier release's lock has no layout, and its digest is of the whole folder.
+            if let Some(recipe) = self.recipe(name).filter(|_| changes.layout.is_some()) {
+                changes.layout = Some(source::layout_of_folder(&folder.path, &recipe)?);
             }
+            local_source::add_digests(changes, self.system(name))?;
         }
         let mut from_lock = BTreeSet::from_iter(overrides.keys().cloned());
         for entry in stated {
             let recipe = self.recipe(entry.name);
             let mut changes = entry.read(&self.output_folders(), recipe.as_deref())?;
+            local_source::add_digests(&mut changes, self.system(entry.name))
+                .map_err(|error| entry.error("source", error))?;
             if let Some(locked) = self.locked_commit(entry.name, &changes) {
                 (changes.commit, changes.layout) = (locked.commit.clone(), locked.layout.clone());
             }
@@ -172,6 +174,22 @@ impl Inputs<'_> {
     /// Absent if it is gone or broken, which the planner reports unless the lock has a copy.
     fn recipe(&self, name: &str) -> Option<Arc<Recipe>> {
         self.state.catalog().ok()?.get(name).ok()
+    }
+
+    /// What builds the package, by today's recipe or else by the lock's.
+    fn system(&self, name: &str) -> System {
+        let locked = || {
+            self.config
+                .lock
+                .as_ref()?
+                .file
+                .recipes
+                .get(name)?
+                .build
+                .system
+        };
+        let of_today = self.recipe(name).and_then(|recipe| recipe.build.system);
+        of_today.or_else(locked).unwrap_or(System::Bundle)
     }
 
     /// The lock's override, if it is for the same commit, tag or branch. A tag or branch stays at

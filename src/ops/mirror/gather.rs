@@ -21,8 +21,14 @@ pub fn create(builder: &Builder, plan: &Plan, folder: &Path) -> Result<Vec<PathB
         let package = plan.package(id);
         for (source, archive) in package.sources.iter().zip(fetcher.package(package)?) {
             needed.push(match &source.location {
-                Location::Commit { commit, .. } => {
-                    source::git::pack_path(fetcher.root, commit, source.from.as_deref())
+                Location::Commit {
+                    commit,
+                    tree_sha256,
+                    ..
+                } => {
+                    // A tree's hash can be checked only against the whole commit.
+                    let folder = source.from.as_deref().filter(|_| tree_sha256.is_none());
+                    source::git::pack_path(fetcher.root, commit, folder)
                 }
                 _ => archive,
             });

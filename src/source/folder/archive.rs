@@ -4,6 +4,7 @@ use super::listing::Listing;
 use crate::{
     digest::{Digest, Hasher},
     files,
+    recipe::schema::System,
     store::archive,
 };
 use anyhow::Result;
@@ -12,16 +13,24 @@ use std::{io::Write, path::Path};
 
 const TOP: &str = "source";
 
-pub fn digest(listing: &Listing) -> Result<Digest> {
+pub fn digest(listing: &Listing, system: System) -> Result<Digest> {
     let mut hasher = Hasher::default();
-    write_archive(listing, &mut hasher)?;
+    write_archive(listing, system, &mut hasher)?;
     Ok(hasher.finish())
 }
 
 /// As in git, a folder counts only through the files in it.
-pub fn write_archive(listing: &Listing, output: &mut dyn Write) -> Result<()> {
-    let entries = listing.files.iter();
-    let entries = entries.map(|(path, file)| (path.clone(), files::EPOCH + file.rank));
+pub fn write_archive(listing: &Listing, system: System, output: &mut dyn Write) -> Result<()> {
+    let ranks = Vec::from_iter(listing.ranked(system));
+    // Times start at the epoch, since a wheel or a zip archive cannot hold an earlier one.
+    let lowest = ranks
+        .iter()
+        .map(|(_, rank)| *rank)
+        .min()
+        .unwrap_or_default();
+    let entries = ranks
+        .into_iter()
+        .map(|(path, rank)| (path.clone(), files::EPOCH + rank - lowest));
     archive::write_dated_entries(&listing.folder, entries, TOP.as_ref(), output)
 }
 

@@ -1,14 +1,15 @@
 //! Which files of a local folder are its source, and which of those are newer than others.
 //!
 //! In a checkout the source is what git sees: the tracked files, and those that it does not ignore.
-//! Real times differ from one clone to the next, so they cannot go into a digest. Yet `make` must
-//! not take an old object for up to date. So each file gets a rank in place of its time: untracked
-//! files come first, then tracked ones, then edited ones. A folder that git does not know has only
-//! its times to go by, so their order is kept if it has a makefile.
+//!
+//! `make` must not take an old product for up to date, but real times differ from one clone to the
+//! next, so they cannot go into a digest. Where `make` may read times, each file gets a rank in place
+//! of one: untracked files come first, in the order of their times, then tracked ones, then edited ones.
 
 use crate::{
     diagnostic::event,
     files,
+    recipe::schema::System,
     source::{
         git::{SUBMODULE_MODE, command},
         limits::Unpacked,
@@ -23,10 +24,6 @@ use std::{
     path::{Path, PathBuf},
     time::SystemTime,
 };
-
-const UNTRACKED: i64 = -1;
-const TRACKED: i64 = 0;
-const EDITED: i64 = 1;
 
 const MAKEFILES: [&str; 5] = [
     "GNUmakefile",
@@ -44,9 +41,15 @@ const KEY_STARTS: [&str; 2] = ["RWRTY0Iy", "RWQAAEIy"];
 const IGNORED: &str = "ignored by git";
 const NAMED_FOR_EACH_REASON: usize = 6;
 
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Untracked,
+    Tracked,
+    Edited,
+}
+
 pub struct File {
-    /// A file with a higher rank counts as newer.
-    pub rank: i64,
+    state: State,
     modified: SystemTime,
 }
 
@@ -123,15 +126,15 @@ impl Listing {
         for (name, is_submodule) in tracked {
             match is_submodule {
                 true => self.add_folder(&path_of(&name))?,
-                false if edited.contains(&name) => self.add_file(&path_of(&name), EDITED)?,
-                false => self.add_file(&path_of(&name), TRACKED)?,
+                false if edited.contains(&name) => self.add_file(&path_of(&name), State::Edited)?,
+                false => self.add_file(&path_of(&name), State::Tracked)?,
             }
         }
         for name in list(&["--others", "--exclude-standard"])? {
             // Git names another checkout in this one, and not its files.
             match name.strip_suffix(b"/") {
                 Some(inner) => self.add_folder(&path_of(inner))?,
-                None => self.add_file(&path_of(&name), UNTRACKED)?,
+                None => self.add_file(&path_of(&name), State::Untracked)?,
             }
         }
         for name in list(&["--others", "--ignored", "--exclude-standard", "--directory"])? {
@@ -143,7 +146,7 @@ impl Listing {
     }
 
     fn add_folder(&mut self, start: &Path) -> Result<()> {
-        let (mut pending, mut added) = (vec![start.to_owned()], Vec::new());
+        let mut pending = vec![start.to_owned()];
         while let Some(folder) = pending.pop() {
             let real = self.folder.join(&folder);
             let is_top = folder.as_os_str().is_empty();
@@ -159,35 +162,42 @@ impl Listing {
                 if child.is_dir() && !child.is_symlink() {
                     pending.push(path);
                 } else {
-                    self.add_file(&path, UNTRACKED)?;
-                    added.push(path);
+                    self.add_file(&path, State::Untracked)?;
                 }
             }
         }
-        self.rank_by_time(&added);
         Ok(())
     }
 
-    fn rank_by_time(&mut self, paths: &[PathBuf]) {
-        let is_makefile = |path: &PathBuf| MAKEFILES.iter().any(|name| path.ends_with(name));
-        let mut times = Vec::new();
-        if paths.iter().any(is_makefile) {
-            times.extend(
-                paths
-                    .iter()
-                    .filter_map(|it| Some(self.files.get(it)?.modified)),
-            );
-            times.sort();
-            times.dedup();
-        }
-        for path in paths {
-            if let Some(file) = self.files.get_mut(path) {
-                file.rank = times.partition_point(|time| *time < file.modified) as i64;
-            }
-        }
+    /// Each file with its rank in a build by `system`. A file with a higher rank counts as newer.
+    pub(super) fn ranked(&self, system: System) -> impl Iterator<Item = (&PathBuf, i64)> {
+        let is_makefile = |path: &PathBuf| {
+            MAKEFILES.iter().any(|name| path.ends_with(name))
+                || path.extension().is_some_and(|end| end == "mk")
+        };
+        // The other systems start in an empty build folder, where nothing can be stale.
+        let reads_times = matches!(system, System::Autotools | System::Script)
+            && self.files.keys().any(is_makefile);
+        let untracked = self
+            .files
+            .values()
+            .filter(|it| it.state == State::Untracked);
+        let times = Vec::from_iter(BTreeSet::from_iter(untracked.map(|it| it.modified)));
+        self.files.iter().map(move |(path, file)| {
+            let rank = match file.state {
+                _ if !reads_times => 0,
+                State::Untracked => {
+                    let older = times.partition_point(|time| *time < file.modified);
+                    older as i64 - times.len() as i64
+                }
+                State::Tracked => 0,
+                State::Edited => 1,
+            };
+            (path, rank)
+        })
     }
 
-    fn add_file(&mut self, path: &Path, rank: i64) -> Result<()> {
+    fn add_file(&mut self, path: &Path, state: State) -> Result<()> {
         // A tracked file may have been deleted, or its folder replaced by a link.
         let Some(real) = files::inside(&self.folder, path).ok() else {
             return Ok(());
@@ -195,7 +205,7 @@ impl Listing {
         let Ok(metadata) = real.symlink_metadata() else {
             return Ok(());
         };
-        if metadata.is_dir() || !self.admits(path, rank != UNTRACKED) {
+        if metadata.is_dir() || !self.admits(path, state != State::Untracked) {
             return Ok(());
         }
         if !metadata.is_file() && !metadata.is_symlink() {
@@ -207,7 +217,7 @@ impl Listing {
                 .admit(1, metadata.len())
                 .with_context(|| format!("{} is too large", self.folder.display()))?;
             let file = File {
-                rank,
+                state,
                 modified: metadata.modified()?,
             };
             self.files.insert(path.into(), file);

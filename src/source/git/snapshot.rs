@@ -239,7 +239,10 @@ impl Snapshot {
 
         let commit = &self.commit;
         let mut objects = format!("{commit}\n");
-        objects += &self.git(&["rev-parse", &format!("{commit}^{{tree}}")])?;
+        // The id may be an annotated tag's.
+        for kind in ["commit", "tree"] {
+            objects += &self.git(&["rev-parse", &format!("{commit}^{{{kind}}}")])?;
+        }
         let folders = self.entries.iter().filter(|it| it.mode == FOLDER_MODE);
         for entry in folders.chain(needed).filter(|it| it.mode != SUBMODULE_MODE) {
             objects += &format!("{}\n", entry.id);

@@ -1,0 +1,275 @@
+//! Commits, checkouts and patches of a repository that holds more than one project.
+
+use crate::support::*;
+
+const GIT: &str = "git -c user.name=A -c user.email=a@example.org -c protocol.file.allow=always";
+const COPY: &str = "cp -r . $OUT/src";
+
+/// Runs `edits` in a repository, which is made if need be, commits, and returns the commit's id.
+fn commit(world: &World, repository: &str, edits: &str) -> String {
+    let script = format!(
+        "git init -q -b main {repository} 2> /dev/null; cd {repository}
+        put() {{ mkdir -p \"$(dirname \"$1\")\"; echo \"$2\" > \"$1\"; }}
+        {edits}
+        git add -A; {GIT} commit -qm x; git rev-parse HEAD"
+    );
+    world.shell(&script).trim().into()
+}
+
+fn git_source(world: &World, repository: &str, commit: &str, rest: &str) -> String {
+    let url = world.path(repository);
+    format!(
+        "{{ git = 'file://{}', commit = '{commit}'{rest} }}",
+        url.display()
+    )
+}
+
+/// `a` takes `projects/a` and `projects/headers` from the first commit of `mono`.
+fn monorepo() -> World {
+    let world = World::new();
+    let first = commit(
+        &world,
+        "mono",
+        "put data top; put projects/a/data one; put projects/headers/data one
+        put projects/other/data one; head -c 1000000 /dev/urandom > projects/other/large",
+    );
+    let sources = [
+        git_source(&world, "mono", &first, ", from = 'projects/a'"),
+        git_source(
+            &world,
+            "mono",
+            &first,
+            ", from = './projects/headers/', into = 'include'",
+        ),
+    ];
+    world.recipe_from("a", &sources.join(","), &script(COPY));
+    world
+}
+
+const EDIT_BOTH: &str = "put projects/a/data two; put projects/headers/data two";
+
+fn built(world: &World) -> String {
+    world.shell("cd p/src; grep -r '' . | sort | tr '\\n' ' '")
+}
+
+const BOTH_EDITED: &str = "./data:two ./include/data:two ";
+
+#[test]
+fn a_commit_a_checkout_and_a_patch_move_all_folders_alike() {
+    let world = monorepo();
+    let id = commit(&world, "mono", EDIT_BOTH);
+    world.shell("git -C mono format-patch -1 --stdout > pull.patch");
+    for flag in [
+        &format!("--with-commit a={id}"),
+        &format!("--pin a={id}"),
+        "--with-commit a=main",
+        "--with-source a=mono",
+        "--with-source a=mono/projects/a",
+        "--with-patch a=pull.patch",
+    ] {
+        world.install("a");
+        world.run(&format!("lock a {flag}")).ok();
+        world.install("--locked");
+        assert_eq!(built(&world), BOTH_EDITED, "{flag}");
+        world.install(&format!("a {flag}"));
+        assert_eq!(built(&world), BOTH_EDITED, "{flag}");
+    }
+    world.run("develop a --source mono --prefix p").ok();
+    assert_eq!(built(&world), BOTH_EDITED);
+
+    world.write("mono/projects/other/data", "edited");
+    assert!(world.install("a --with-source a=mono").is_empty());
+    world.shell("rm -r mono/projects/headers");
+    world
+        .run("plan a --with-source a=mono")
+        .fails(&["projects/headers", "sparse-checkout"]);
+}
+
+#[test]
+fn only_the_needed_folders_of_one_commit_are_fetched_and_mirrored() {
+    let world = monorepo();
+    let id = commit(
+        &world,
+        "mono",
+        &format!("{EDIT_BOTH}; touch projects/a/empty"),
+    );
+    // A fetch that asked for the large file would now fail.
+    world.shell(
+        "cd mono; rm -f .git/objects/$(git rev-parse HEAD:projects/other/large | sed 's,..,&/,')",
+    );
+    let flag = format!("--with-commit a={id}");
+    world
+        .run(&format!("mirror create a {flag} --out mirror"))
+        .ok();
+    world.shell("rm -rf mono");
+    world.install(&format!("a {flag} --root other --offline --mirror mirror"));
+    assert_eq!(built(&world), BOTH_EDITED);
+
+    // A pack of another folder does not pass for the one that it is named after.
+    world.shell("cd mirror; set -- *.pack; mv $1 x; mv $2 $1; mv x $2");
+    world
+        .run(&format!("install a {flag} --root third --mirror mirror"))
+        .fails(&["lacks some of the files"]);
+}
+
+#[test]
+fn a_fork_and_a_pull_request_are_found_and_a_wrong_id_fetches_nothing() {
+    let world = monorepo();
+    world.shell("git clone -q mono fork");
+    let inner = commit(&world, "fork", EDIT_BOTH);
+    let head = commit(&world, "fork", "put projects/other/data two");
+    world.run("lock a --with-commit a=./fork#main").ok();
+    world.install("--locked --root other");
+    assert_eq!(built(&world), BOTH_EDITED);
+
+    // With this file gone, fetching all history would end in another error.
+    world.shell("cd mono; git fetch -q ../fork main:refs/pull/7/head; rm -f .git/objects/$(git rev-parse HEAD:data | sed 's,..,&/,')");
+    for name in ["pull/7", "pull/7/head", &head[..8], &inner[..8]] {
+        world.install(&format!("a --with-commit a={name}"));
+        assert_eq!(built(&world), BOTH_EDITED, "{name}");
+    }
+    world
+        .run(&format!("plan a --with-commit a={}", "1".repeat(40)))
+        .fails(&["no such commit"]);
+    world.run("plan a --with-commit a=./fork").fails(&["#REF"]);
+}
+
+#[test]
+fn a_commit_is_found_in_any_repository_and_its_own_version_picks_the_recipe() {
+    let world = World::new();
+    let old = commit(&world, "own", "put NUMBER 'major=2 minor=13'");
+    world.shell("git -C own tag old");
+    let new = commit(&world, "mono", "put projects/a/NUMBER 'major=2 minor=30'");
+    commit(&world, "mono", "put projects/a/NUMBER 'major=2 minor=31'");
+    let recipe = format!(
+        r#"{}{}
+        [versions]
+        "5.0".sources = [{}]
+        "9.0".sources = [{}]
+        [source_version]
+        file = "NUMBER"
+        regex = 'major=(\d+) minor=(\d+)'
+        states = {{ 5 = "2.13", 9 = "2.30" }}"#,
+        header("a"),
+        script("echo {version} $(cat NUMBER) > $OUT/seen"),
+        git_source(&world, "own", &old, ""),
+        git_source(&world, "mono", &new, ", from = 'projects/a'"),
+    );
+    world.write("recipes/a.toml", recipe);
+    world.write("recipes/../site.toml", "versions.a = '9.0'");
+    for (args, expected) in [
+        ("a --with-commit a=main", "9.0 major=2 minor=31"),
+        ("a --with-commit a=old", "5.0 major=2 minor=13"),
+        (&format!("a --with-commit a={old}"), "5.0 major=2 minor=13"),
+        ("a@5 --with-commit a=main", "5.0 major=2 minor=13"),
+        ("a --with-source a=own", "5.0 major=2 minor=13"),
+        ("a --with-source a=mono", "9.0 major=2 minor=31"),
+        ("a@5 --with-source a=mono", "5.0 major=2 minor=31"),
+        (
+            "a --with-source a=own --profile site.toml",
+            "9.0 major=2 minor=13",
+        ),
+    ] {
+        world.install(args);
+        assert_eq!(world.read("p/seen").trim(), expected, "{args}");
+        world.run(&format!("lock {args}")).ok();
+        world.install("--locked");
+        assert_eq!(world.read("p/seen").trim(), expected, "locked {args}");
+    }
+    world.run("develop a --source own --prefix p").ok();
+    assert_eq!(world.read("p/seen"), "5.0 major=2 minor=13\n");
+    world
+        .run("plan a --with-source a=home")
+        .ok()
+        .says(&["states no version of a in NUMBER"]);
+}
+
+#[test]
+fn rccls_own_number_picks_its_release() {
+    let world = World::new();
+    for (minor, patch, expected) in [
+        (13, 4, "rccl 5.4.3"),
+        (22, 3, "rccl 6.4."),
+        (30, 7, "rccl 10.1"),
+    ] {
+        world.write(
+            "systems/projects/rccl/makefiles/version.mk",
+            format!("NCCL_MAJOR   := 2\r\nNCCL_MINOR   := {minor}\r\nNCCL_PATCH   := {patch}\r\n"),
+        );
+        world
+            .run("show rccl --with-source rccl=systems --offline")
+            .prints(&[expected]);
+    }
+}
+
+#[test]
+fn a_submodule_moves_with_its_commit() {
+    let world = World::new();
+    let old = commit(&world, "library", "put code old; put dropped old");
+    let add = format!("put projects/a/data one; {GIT} submodule -q add ../library projects/a/ext");
+    let first = commit(&world, "mono", &add);
+    let sources = [
+        git_source(&world, "mono", &first, ", from = 'projects/a'"),
+        git_source(&world, "library", &old, ", into = 'ext'"),
+    ];
+    world.recipe_from("a", &sources.join(","), &script(COPY));
+    commit(&world, "library", "put code new; rm dropped");
+    commit(&world, "mono", &format!("{GIT} -C projects/a/ext pull -q"));
+    world.shell("git clone -q mono uninitialised");
+    for flag in [
+        "--with-commit a=main",
+        "--with-source a=mono",
+        "--with-source a=uninitialised",
+    ] {
+        world.run(&format!("lock a {flag}")).ok();
+        world.install("--locked");
+        assert_eq!(built(&world), "./data:one ./ext/code:new ", "{flag}");
+    }
+}
+
+#[test]
+fn a_monorepos_patch_may_add_rename_and_reach_into_other_projects() {
+    let world = monorepo();
+    let edits = "git mv projects/a/data 'projects/a/é moved'; put projects/other/data two";
+    commit(&world, "mono", edits);
+    commit(
+        &world,
+        "mono",
+        "put 'projects/a/new file' '++ b/projects/a/text'; put data edited",
+    );
+    world.shell("git -C mono format-patch -2 --stdout > pull.patch");
+    world
+        .run("install a --prefix p --with-patch a=pull.patch")
+        .ok()
+        .says(&["outside a", "data, projects/other/data"]);
+    assert_eq!(
+        built(&world),
+        "./include/data:one ./new file:++ b/projects/a/text ./é moved:one "
+    );
+    commit(&world, "mono", "put projects/other/new text");
+    world.shell("git -C mono format-patch -1 --stdout > pull.patch");
+    world
+        .run("plan a --with-patch a=pull.patch")
+        .fails(&["changes nothing in projects/a"]);
+}
+
+#[test]
+fn an_lfs_pointer_is_refused_only_in_a_needed_folder() {
+    let world = monorepo();
+    let pointer =
+        "printf 'version https://git-lfs.github.com/spec/v1\\noid sha256:1\\nsize 9\\n' >";
+    commit(
+        &world,
+        "mono",
+        &format!("{pointer} projects/other/kernel.co"),
+    );
+    world.install("a --with-commit a=main");
+    commit(&world, "mono", &format!("{pointer} projects/a/kernel.co"));
+    for args in [
+        "install a --with-commit a=main",
+        "install a --with-source a=mono",
+        "develop a --source mono",
+    ] {
+        world.run(args).fails(&["Git LFS", "kernel.co"]);
+    }
+}

@@ -99,7 +99,7 @@ fn the_list_fits_the_terminal_and_a_name_gives_every_version() {
     );
     world
         .run("list rccl")
-        .prints(&["5.4.3  simulated", "6.0.2  untested"]);
+        .prints(&["5.4.3   simulated", "10.1.0  untested"]);
     world
         .run("list hip")
         .prints(&["simulated with --sources debian"]);

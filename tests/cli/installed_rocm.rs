@@ -251,7 +251,7 @@ fn exports_of_the_new_releases_are_refused() {
         run.fails(&["exports of ROCm", "are not supported"]);
     }
     world.run("lock rccl --rocm rocm").ok();
-    let run = world.run("export rpm rccl --out out");
+    let run = world.run("export rpm rccl --locked --out out");
     run.fails(&["exports of ROCm 10.1.0 are not supported"]);
     assert!(!world.has("out"));
 }

@@ -71,6 +71,11 @@ fn locking_the_baseline_again_only_adds_the_patches_of_rccl() {
     let (text, _) = text.split_once("\n[[patches.rccl]]").unwrap();
     let patches = regex::Regex::new(r"\[\[recipes.rccl.patch\]\]\n.*\n\n").unwrap();
     let digest = regex::Regex::new(r#"(version = "5.4.3"\nrecipe = ).*"#).unwrap();
+    // The licence has been corrected since, which is no drift.
+    let text = &text.replace(
+        " AND Apache-2.0 WITH LLVM-exception\"\nname = \"rccl\"",
+        "\"\nname = \"rccl\"",
+    );
     assert_eq!(
         digest.replace(&patches.replace_all(text, ""), "$1"),
         digest.replace(FORMAT_2, "$1")

@@ -35,7 +35,7 @@ pub fn with_another_rocm() -> World {
 #[test]
 fn the_environments_libraries_go_before_another_rocm() {
     let mut world = with_another_rocm();
-    world.set("LD_LIBRARY_PATH", "other");
+    world.set("LD_LIBRARY_PATH", world.path("other"));
     for (command, expected) in [
         ("run --prefix p say", "own own\n"),
         ("run --prefix p ./opener", "own\n"),
@@ -71,7 +71,8 @@ fn what_still_hides_a_library_is_named() {
         .prints(&["other"])
         .says(&["/other, in the RPATH of", "libword.so.1"]);
 
-    world.set("LD_LIBRARY_PATH", "other:system");
+    let folders = format!("other:{}", world.path("system").display());
+    world.set("LD_LIBRARY_PATH", folders);
     let warning = ["system, on LD_LIBRARY_PATH, hides", "libprivate.so.1"];
     for command in ["run --prefix p say", "test --prefix p"] {
         world.run(command).prints(&["own system"]).says(&warning);

@@ -93,7 +93,7 @@ fn what_a_killed_run_left_is_deleted() {
     world.run("pack --prefix p --out out/p.tar").ok();
     assert_eq!(
         world.shell("ls -A .p.rocbuild out; find root -name '*.discarded' -o -name '.rocbuild*'"),
-        ".p.rocbuild:\n2\n2.json\nlock\n\nout:\n.rocbuild-partial-elsewhere-1-x\np.tar\n"
+        ".p.rocbuild:\n2\n2.json\nintact\nlock\n\nout:\n.rocbuild-partial-elsewhere-1-x\np.tar\n"
     );
 }
 

@@ -95,6 +95,25 @@ fn one_rocm_is_seen_and_upgrading_it_makes_dependents_stale() {
 }
 
 #[test]
+fn auto_passes_over_an_environment_that_is_in_use() {
+    let mut world = World::new();
+    fake_rocm(&world, "site", "llvm/bin/clang");
+    fake_rocm(&world, "own", "llvm/bin/clang");
+    world.shell("tar cf own.tar own");
+    let source = world.archive(&std::fs::read(world.path("own.tar")).unwrap());
+    world.recipe_from("stack", &format!("{{ {source} }}"), &script("cp -r . $OUT"));
+    world.install("stack");
+    world.simple("a", "[depends]\nrun = ['hip']");
+    world.run("plan a --rocm p").ok();
+    // These are the variables that the environment's module sets.
+    world.set("ROCBUILD_EARLIER_ROCM_PATH", world.path("site"));
+    world.set("ROCM_PATH", world.path("p"));
+    world
+        .run("plan a --rocm auto")
+        .prints(&[&format!("in {}", world.path("site").display())]);
+}
+
+#[test]
 fn an_unusable_rocm_says_what_is_missing() {
     let world = World::new();
     fake_rocm(&world, "rocm", "llvm/bin/clang");

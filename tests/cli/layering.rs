@@ -147,7 +147,7 @@ fn framework_image(hip_major: u32) -> World {
         hip opt/rocm/lib/{hip} {hip} their; rccl opt/rocm/lib/librccl.so.1 opt/rocm/lib/{hip} their
         hip $torch/lib/{hip} {hip} bundled; rccl $torch/lib/librccl.so.1 $torch/lib/{hip} bundled
         echo 'void ncclWho(void); int main(void) {{ ncclWho(); }}' > main.c
-        cc main.c -o opt/program opt/rocm/lib/librccl.so.1 -Wl,-rpath,/opt/rocm/lib
+        cc main.c -o opt/program opt/rocm/lib/librccl.so.1 -Wl,--no-as-needed opt/rocm/lib/{hip} -Wl,-rpath,/opt/rocm/lib
         cc main.c -shared -fPIC -o $torch/lib/libtorch_hip.so $torch/lib/librccl.so.1 -Wl,--no-as-needed $torch/lib/{hip} -Wl,-rpath,'$ORIGIN'
         echo 'import ctypes; ctypes.CDLL(__path__[0] + "/lib/libtorch_hip.so").main()' > $torch/__init__.py"#
     );

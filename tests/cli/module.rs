@@ -28,7 +28,7 @@ fn a_modulefile_sets_what_env_sets() {
     let tcl = tcl.prints(&[
         "#%Module",
         "conflict rocm",
-        r#"pushenv ODD "\$a \[b\] \"c\" \\d""#,
+        r#"push ODD "\$a \[b\] \"c\" \\d""#,
     ]);
     let env = world.run("env --prefix p --json").json();
     let paths = env["paths"].as_object().unwrap();

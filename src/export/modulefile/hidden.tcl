@@ -1,6 +1,8 @@
 if {[module-info mode load] && [info exists ::env(LD_LIBRARY_PATH)]} {
     set found {}
-    foreach folder [split $::env(LD_LIBRARY_PATH) :] {
+    set folders [split $::env(LD_LIBRARY_PATH) :]
+    if {$is_lmod} {set folders [concat [split $added :] $folders]}
+    foreach folder $folders {
         set hidden {}
         foreach library $libraries {
             set name [file tail $library]

@@ -43,7 +43,7 @@ impl Modulefile<'_> {
             self.header(),
             self.variables(&activation),
             self.search_paths(&activation),
-            self.warning_of_hidden_libraries(),
+            self.warning_of_hidden_libraries(&activation),
         ];
         Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n")
     }
@@ -63,8 +63,9 @@ impl Modulefile<'_> {
             Language::Tcl => (
                 format!(
                     "#%Module1.0\nproc ModulesHelp {{}} {{\n    puts stderr {about}\n}}\nmodule-whatis {about}\n\
-                     conflict {group}\nappend-path {OWN_MODULES} [module-info name]\n\n{}",
-                    include_str!("pushenv.tcl")
+                     conflict {group}\nappend-path {OWN_MODULES} [module-info name]\n\n{}\n{}",
+                    include_str!("pushenv.tcl"),
+                    include_str!("lmod.tcl")
                 ),
                 "#",
             ),
@@ -78,12 +79,13 @@ impl Modulefile<'_> {
 
     /// Runs once the search paths are set. Modules does not move a folder that is on a list already,
     /// so even the environment's `lib` may stay behind another folder.
-    fn warning_of_hidden_libraries(&self) -> String {
+    fn warning_of_hidden_libraries(&self, activation: &Activation) -> String {
         let quoted = |path: &PathBuf| self.language.quote(&path.to_string_lossy());
         let paths = Vec::from_iter(self.libraries.linked().map(quoted));
         if paths.is_empty() {
             return String::new();
         }
+        let added = activation.paths.get(LIBRARY_PATH).map(|it| it.join(":"));
         match self.language {
             Language::Lua => format!(
                 "local libraries = {{\n  {},\n}}\n{}",
@@ -91,8 +93,9 @@ impl Modulefile<'_> {
                 include_str!("hidden.lua")
             ),
             Language::Tcl => format!(
-                "set libraries [list \\\n    {}]\n{}",
+                "set libraries [list \\\n    {}]\nset added {}\n{}",
                 paths.join(" \\\n    "),
+                self.language.quote(&added.unwrap_or_default()),
                 include_str!("hidden.tcl")
             ),
         }
@@ -116,7 +119,7 @@ impl Modulefile<'_> {
             let value = self.language.quote(value);
             text += &match self.language {
                 Language::Lua => format!("pushenv(\"{name}\", {value})\n"),
-                Language::Tcl => format!("pushenv {name} {value}\n"),
+                Language::Tcl => format!("push {name} {value}\n"),
             };
         }
         text
@@ -153,7 +156,7 @@ impl Modulefile<'_> {
             ),
             Language::Tcl => format!(
                 "if {{![info exists ::env({name})] || [info exists ::env({mark})]}} {{\n    \
-                 append-path {name} {default}\n    pushenv {mark} 1\n}}\n"
+                 append-path {name} {default}\n    push {mark} 1\n}}\n"
             ),
         }
     }

@@ -185,6 +185,7 @@ fn evaluate(scripts: &BTreeMap<String, String>, prefix: &Path) -> Result<BTreeMa
 
 /// The existing folders that may hold a ROCm, best first.
 fn candidates(machine: &Machine) -> Vec<PathBuf> {
+    let machine = &machine.without_own_environments();
     let named = |variable| machine.variable(variable).map(PathBuf::from);
     let mut places = Vec::from_iter(named("ROCM_PATH"));
     let environments = ["VIRTUAL_ENV", "CONDA_PREFIX"]

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Runs the sh blocks of docs/guides as written, with no network, and looks up the messages that they quote in src/.
 # ROOT has the baseline for gfx90a from Debian's sources; the guides get a root of their own, filled from it.
-# Needs Debian, user namespaces, cc, git, jq, Python, Lmod, and 4 GB in TMPDIR or else beside ROOT.
+# Needs Debian, user namespaces, cc, git, jq, Python's venv, Lmod, and 4 GB in TMPDIR or else beside ROOT.
 # Usage: check-guides.sh ROCBUILD ROOT [--long]
 #
 # Comments on the lines right above a block say how to treat it:
@@ -35,7 +35,7 @@ prepare_machine() {
   cp -a --reflink=auto "$root"/{rocbuild.json,store,records,downloads} "$own_root"
   mkdir "$own_root/toolchains"
   ln -s "$root"/toolchains/* "$own_root/toolchains"
-  if [ -n "$long" ] && [ -d "$root/links" ]; then cp -r --reflink=auto "$root/links" "$own_root"; fi
+  if [ -d "$root/links" ]; then cp -r --reflink=auto "$root/links" "$own_root"; fi
 }
 
 # Each of these makes what its guide takes for granted, and prints what the guide's shell starts with.
@@ -43,20 +43,13 @@ prepare_machine() {
 # The first install serves as an installed ROCm.
 prepare_gpu_and_rocm() { printf 'export ROCM_PATH=%q\n' "$home/rocm"; }
 
-# Like PyTorch's wheel, the mock has a librccl of its own, which its RPATH finds.
+# The mock is laid out like PyTorch's wheel, with copies of the first install's HIP and RCCL.
 prepare_pytorch_and_jax() {
-  local torch
-  /usr/bin/python3 -m venv --without-pip "$home/venv"
-  torch=$(echo "$home"/venv/lib/python*/site-packages)/torch
-  mkdir -p "$torch/lib"
-  cc -shared -fPIC -x c - -Wl,-soname,librccl.so -o "$torch/lib/librccl.so" \
-    <<< 'int ncclGetVersion(int *version) { *version = 1; return 0; }'
-  # shellcheck disable=SC2016 # for the loader
-  cc -shared -fPIC -x c - -L"$torch/lib" -lrccl -Wl,--disable-new-dtags,-rpath,'$ORIGIN' -o "$torch/lib/libtorch_hip.so" \
-    <<< 'int ncclGetVersion(int *); int version(void) { int found; ncclGetVersion(&found); return found; }'
-  echo 'import ctypes; version = ctypes.CDLL(__path__[0] + "/lib/libtorch_hip.so").version' > "$torch/__init__.py"
-  echo 'import torch; print("the mock framework got RCCL", torch.version())' > train.py
-  [ "$(as_reader "$home/venv/bin/python" train.py)" = "the mock framework got RCCL 1" ] || fail "the mock wheel"
+  /usr/bin/python3 -m venv "$home/venv"
+  "$home/venv/bin/python" "$repository/tests/stack/frameworks/mock.py" bundled "$home/rocm"
+  cp "$repository/tests/stack/frameworks/fix.patch" .
+  echo 'import torch; print("RCCL says:", torch.message())' > train.py
+  [ "$(as_reader "$home/venv/bin/python" train.py)" = "RCCL says: no error" ] || fail "the mock wheel"
 }
 
 # The release, a commit that ~/my-test refuses, and one more.

@@ -76,7 +76,7 @@ pub fn hint(
 
 /// The value for `--rocm` that builds on this runtime. A runtime that a framework bundles has no
 /// headers.
-fn rocm_of(runtime: &Path) -> Option<PathBuf> {
+pub fn rocm_of(runtime: &Path) -> Option<PathBuf> {
     let runtime = runtime.canonicalize().ok()?;
     let above = || runtime.ancestors().skip(2);
     let top = match above().find(|it| it.ends_with(&Frameworks::known().sdk_folder)) {

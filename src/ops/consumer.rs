@@ -2,13 +2,13 @@
 
 use super::state::State;
 use crate::{
-    audit::{Consumer, family, frameworks::Frameworks},
+    audit::{Consumer, arrangement::arrange, family, frameworks::Frameworks, rebuild},
     diagnostic::{Diagnostic, event},
     files,
     host::LIBRARY_FOLDERS,
     plan::{Package, Plan, needs::Needs},
     recipe::{Catalog, Recipe, Spec},
-    text::listed,
+    text::{listed, shell_word},
 };
 use anyhow::Result;
 use std::{
@@ -44,6 +44,14 @@ pub fn needs(state: &State, path: &Path, requested: &[Spec]) -> Result<Needs> {
             path.display(),
             listed(known)
         ));
+    }
+    if state.settings.rocm.is_none()
+        && let Some(runtime) = arrange(&consumer, &[], &machine)?.runtime
+        && let Some(rocm) = rebuild::rocm_of(&runtime)
+    {
+        let note = diagnostic!("{} runs on {}", path.display(), runtime.display());
+        let flag = format!("--rocm {}", shell_word(&rocm));
+        event::note(note.hint(format!("add `{flag}` to build on that very ROCm")));
     }
     Ok(Needs {
         consumer: path.to_owned(),

@@ -79,8 +79,12 @@ impl Packing<'_> {
             "--at must be a plain absolute path, such as /opt/rocm"
         );
         environment::tree::check_spelling(self.at, "its scripts")?;
+        // What else the environment holds must not change the pack.
+        let mut loaded = generation.clone();
+        loaded.requested = self.only.iter().cloned().collect();
+        loaded.keep_only_loaded();
         let advice = Advice {
-            suppliers: python::suppliers(&generation.outputs(store)?),
+            suppliers: python::suppliers(&loaded.outputs(store)?),
             profiles: rebuild::profiles_by_soname(catalog, profiles),
         };
         if !self.only.is_empty() {

@@ -205,6 +205,10 @@ fn each_layout_gets_our_rccl_on_its_own_runtime() {
         assert_has(&audit, &["will load", "rocbuild run --prefix", "wheel"]);
         assert!(!audit.contains("LD_LIBRARY_PATH="), "{audit}");
 
+        let plan = world.run("plan rccl --for venv").ok().stderr;
+        let has_headers = !matches!(layout, Bundled);
+        assert_eq!(plan.contains("add `--rocm /"), has_headers, "{plan}");
+
         assert_eq!(run_for(&world, module).ok().stdout, REPLACED);
         let rocbuild = env!("CARGO_BIN_EXE_rocbuild");
         world
@@ -348,7 +352,9 @@ fn a_wheel_is_reproducible_whole_and_named_after_its_content() {
     assert!(wheel.starts_with("dist/rocbuild_rccl-1.0+h"), "{wheel}");
     let bytes = std::fs::read(world.path(&wheel)).unwrap();
     world.shell("rm -r dist");
-    world.run("install rccl --prefix elsewhere").ok();
+    let other = script("mkdir $OUT/lib; $CC -xc -shared -o $OUT/lib/libother.so /dev/null");
+    world.recipe_from("other", "", &other);
+    world.run("install rccl other --prefix elsewhere").ok();
     world
         .run("pack --prefix elsewhere --format wheel --only rccl --out dist")
         .prints(&[&wheel]);

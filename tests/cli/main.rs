@@ -44,6 +44,7 @@ mod patching;
 mod planning;
 mod projects;
 mod pruning;
+mod registries;
 mod released;
 mod releases;
 mod repairing;

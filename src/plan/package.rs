@@ -44,6 +44,8 @@ pub struct Package {
     pub checks: Checks,
     pub resources: Resources,
     pub probes: Vec<Probe>,
+    /// The programs whose runs are cached. They are in no key.
+    pub pure_tools: Vec<String>,
     pub bindings: Bindings,
     /// The user's changes. They are in the sources, and come last among the patches and flags.
     pub overrides: Override,

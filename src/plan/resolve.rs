@@ -82,6 +82,7 @@ pub fn resolve(chooser: &Chooser, choice: &Choice, demands: &mut Demands) -> Res
     package.checks = checks(&scope)?;
     package.resources = resources(&scope)?;
     package.probes = probes(&scope)?;
+    package.pure_tools = recipe.build.pure_tools.clone();
     overrides::add_edits(&mut package, changes);
     for (key, option) in &scope.bindings.options {
         if has_option(&choice.version, &recipe.options[key]) {
@@ -114,6 +115,7 @@ fn empty_package(choice: &Choice) -> Package {
         checks: Checks::default(),
         resources: Resources::default(),
         probes: Vec::new(),
+        pure_tools: Vec::new(),
         bindings: Bindings::default(),
         overrides: Override::default(),
     }

@@ -188,6 +188,7 @@ fn merge(mut base: RecipeFile, child: RecipeFile) -> RecipeFile {
     build.subdir.0.extend(child.build.subdir.0);
     replace(&mut build.compiler, child.build.compiler);
     build.flags.extend(child.build.flags);
+    build.pure_tools.extend(child.build.pure_tools);
     build.env.extend(child.build.env);
     build.before.0.extend(child.build.before.0);
     build.test.0.extend(child.build.test.0);

@@ -359,6 +359,8 @@ pub struct Build {
     pub flags: Vec<Entry<Flags>>,
     /// The C++ compiler, in place of the toolchain's.
     pub compiler: Option<Template>,
+    /// Programs whose runs are cached, by file name. What they write must follow from their arguments, variables and input files. It changes no output.
+    pub pure_tools: Vec<String>,
     pub env: BTreeMap<String, Entry<Variable>>,
     pub before: List<Entry<Script>>,
     pub script: List<Entry<Script>>,

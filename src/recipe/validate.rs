@@ -399,6 +399,15 @@ fn build(recipe: &Recipe) -> Result<()> {
         let message = format!("`test` needs the option `{RUN_TESTS}` to be true or false");
         return section.fail_at("test", &message, "rename the option");
     }
+    let is_no_name = |tool: &&String| tool.is_empty() || tool.contains(['/', ' ', '\0']);
+    if let Some(tool) = build.pure_tools.iter().find(is_no_name) {
+        let message = format!("`{tool}` is no program's file name");
+        return section.fail_at(
+            "pure_tools",
+            &message,
+            "give the name alone, such as \"hipify-perl\"",
+        );
+    }
     let has_steps = !build.before.is_empty() || !build.test.is_empty() || !build.after.is_empty();
     let has_sources = recipe.all_sources().next().is_some();
     if system == System::Bundle && (has_steps || has_sources) {

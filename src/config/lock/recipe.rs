@@ -132,6 +132,7 @@ impl From<LockedRecipe> for RecipeFile {
                 subdir: List(Vec::from_iter(build.subdir.map(Folder::always))),
                 flags: build.flags.into_iter().map(flag).collect(),
                 compiler: build.compiler,
+                pure_tools: Vec::new(),
                 env: variables(build.env),
                 before: scripts(build.before),
                 script: scripts(build.script),

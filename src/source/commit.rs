@@ -66,7 +66,7 @@ pub fn find_commit(downloads: &Downloads, wanted: &Wanted) -> Result<(String, Op
             false => git::resolve_commit(url, reference, downloads.offline)?,
         };
         let Some(commit) = commit else {
-            failure = failure.detail(format!("{shown}: it has no such thing"));
+            failure = failure.detail(format!("not in {shown}"));
             continue;
         };
         if is_plain {

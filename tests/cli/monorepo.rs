@@ -273,3 +273,67 @@ fn an_lfs_pointer_is_refused_only_in_a_needed_folder() {
         world.run(args).fails(&["Git LFS", "kernel.co"]);
     }
 }
+
+/// Has git take every repository on GitHub from the folder `github`, with `settings` added.
+fn replace_github(world: &World, settings: &str) {
+    let folder = world.path("github");
+    let url = format!(
+        "[url \"file://{}/\"]\ninsteadOf = https://github.com/\n",
+        folder.display()
+    );
+    world.write("home/.gitconfig", url + settings);
+}
+
+#[test]
+fn rccl_and_hip_take_their_commits_from_rocm_systems_and_older_ones_from_before_the_move() {
+    let world = World::new();
+    replace_github(&world, "");
+    let number =
+        |minor| format!("version.mk 'NCCL_MAJOR := 2 NCCL_MINOR := {minor} NCCL_PATCH := 4'");
+    let edits = format!(
+        "put projects/clr/file x; put projects/hip/file x; put projects/rccl/makefiles/{}",
+        number(30)
+    );
+    let new = commit(&world, "github/ROCm/rocm-systems.git", &edits);
+    let old = commit(
+        &world,
+        "github/ROCm/rccl.git",
+        &format!("put makefiles/{}", number(13)),
+    );
+    world
+        .run("show rccl --with-commit rccl=main")
+        .prints(&["rccl 10.0", "rocm-systems", &new]);
+    world
+        .run(&format!("show rccl --with-commit rccl={old}"))
+        .prints(&["rccl 5.4.3", "ROCm/rccl.git"]);
+    let hip = world.run("show hip@7.2.3 --with-commit hip=main").ok();
+    assert_eq!(
+        hip.stdout
+            .matches(&format!("rocm-systems.git at {new}"))
+            .count(),
+        2,
+        "{}",
+        hip.stdout
+    );
+}
+
+#[test]
+fn a_server_that_gives_out_only_named_commits_still_serves_a_folder() {
+    let world = World::new();
+    replace_github(
+        &world,
+        "[protocol]\nversion = 0\n[uploadpack]\nallowFilter = true",
+    );
+    let old = commit(&world, "github/mono", "put projects/a/data one");
+    commit(&world, "github/mono", "put projects/a/data two");
+    let source =
+        format!("{{ git = 'https://github.com/mono', commit = '{old}', from = 'projects/a' }}");
+    world.recipe_from("a", &source, &script(COPY));
+    for (args, expected) in [
+        ("a", "./data:one "),
+        ("a --with-commit a=main", "./data:two "),
+    ] {
+        world.install(args);
+        assert_eq!(built(&world), expected);
+    }
+}

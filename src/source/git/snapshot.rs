@@ -13,7 +13,7 @@ use crate::{
     root::Scratch,
     text,
 };
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Error, Result, bail, ensure};
 use fs_err as fs;
 use std::{
     collections::BTreeSet,
@@ -123,13 +123,12 @@ impl Snapshot {
             false => &["--depth=1", WITHOUT_FILES],
         };
         if let Err(error) = command::fetch(&self.git_dir(), options, &self.commit, &task) {
-            let says = |phrases: &[&str]| phrases.iter().any(|it| error.to_string().contains(it));
-            if says(&ONLY_BY_NAME) {
+            if says(&error, &ONLY_BY_NAME) {
                 self.init_empty()?;
                 command::set_remote(&self.git_dir(), &self.url)?;
                 let named = "+refs/heads/*:refs/heads/*\n+refs/tags/*:refs/tags/*";
                 command::fetch(&self.git_dir(), &[], named, &task)?;
-            } else if !says(&UNKNOWN_ID) {
+            } else if !says(&error, &UNKNOWN_ID) {
                 return Err(error);
             }
         }
@@ -187,7 +186,10 @@ impl Snapshot {
             let task = self.connect(what)?;
             // The server would leave out the files of any commit that we claim to have.
             self.git(&["config", "fetch.negotiationAlgorithm", "noop"])?;
-            command::fetch(&self.git_dir(), &[WITHOUT_FILES], &missing, &task)?;
+            match command::fetch(&self.git_dir(), &[WITHOUT_FILES], &missing, &task) {
+                Err(error) if says(&error, &ONLY_BY_NAME) => self.fetch_commit(true)?,
+                outcome => outcome?,
+            }
         }
         Ok(())
     }
@@ -251,6 +253,11 @@ impl Snapshot {
         child::output("git", &packing.stdin_bytes(objects).stdout_path(pack))?;
         Ok(())
     }
+}
+
+fn says(error: &Error, phrases: &[&str]) -> bool {
+    let message = error.to_string();
+    phrases.iter().any(|phrase| message.contains(phrase))
 }
 
 /// The files and submodules in `folder`, and git's own files above it, which bear on those.

@@ -2,12 +2,13 @@
 
 use super::shell::Shell;
 use crate::{
+    diagnostic::{Suggested, rocbuild},
     digest::Digest,
     plan::{
         Package,
         package::{Location, Source},
     },
-    text::secrets,
+    text::{address::ForgeArchive, secrets},
 };
 use anyhow::{Result, bail, ensure};
 use std::path::{Component, Path};
@@ -18,7 +19,7 @@ pub struct Archive<'a> {
     pub supply: Supply,
     /// Unknown for a commit that was not fetched.
     pub sha256: Option<Digest>,
-    /// The archive's single top folder, if that follows from how the archive is made.
+    /// The archive's single top folder, if that is known.
     pub top: Option<String>,
 }
 
@@ -49,8 +50,7 @@ impl<'a> Archive<'a> {
                     package.version,
                     if *binary { "deb" } else { "orig.tar" }
                 );
-                let spec = format!("{}@{}", package.name, package.version);
-                let command = format!("rocbuild fetch {spec} --sources debian --no-toolchain");
+                let command = fetch_from_debian(package).to_string();
                 (name, Supply::Command(command), Some(*sha256), None)
             }
             Location::Commit { url, commit, .. } => {
@@ -199,6 +199,18 @@ impl<'a> Archive<'a> {
     }
 }
 
+/// The command that fetches this version of a package, whichever a plan would choose by itself.
+pub fn fetch_command(package: &Package) -> Suggested {
+    rocbuild("fetch")
+        .argument(format!("{}@{}", package.name, package.version))
+        .choices_about(vec![package.name.clone()])
+        .switch("no-toolchain")
+}
+
+pub fn fetch_from_debian(package: &Package) -> Suggested {
+    fetch_command(package).flag("sources", "debian")
+}
+
 /// A recipe's relative folder in its plain form, or `None` if it is the current one.
 pub fn folder(path: &Option<String>) -> Option<&str> {
     let path = path
@@ -267,6 +279,14 @@ fn names_at(package: &Package, url: &url::Url) -> (String, Option<String>) {
         .starts_with(|c: char| c.is_ascii_alphabetic())
     {
         name = format!("{}-{name}", package.name);
+    }
+    // A file that is attached to a release may have the same name in every release.
+    let is_attached = ForgeArchive::of(url.as_str()).is_some_and(|it| !it.is_generated);
+    if is_attached && !name.contains(package.version.series().as_str()) {
+        let end = name.find('.').unwrap_or(name.len());
+        if !name[..end].ends_with(|c: char| c.is_ascii_digit()) {
+            name.insert_str(end, &format!("-{}", file_name(package.version.as_str())));
+        }
     }
     // Tools choose how to unpack by the name. tar finds the compression from the content.
     if ![".tar", ".tgz", ".tbz", ".txz", ".zip", ".deb"]

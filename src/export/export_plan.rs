@@ -1,24 +1,29 @@
 //! A plan as one ecosystem sees it: which packages to write, and which it supplies itself.
 
-use super::{archive::Archive, packaging::Packaging, source_files::SourceFiles};
+use super::{archive::Archive, edits, packaging::Packaging, source_files::SourceFiles};
 use crate::{
     build_system,
     diagnostic::Diagnose,
-    plan::{DependencyKind, NodeId, NodeMap, Package, Plan, package::Source},
+    digest::Digest,
+    plan::{
+        DependencyKind, NodeId, NodeMap, Package, Plan,
+        package::{Source, Substitution},
+    },
     recipe::{
-        Recipe,
+        Recipe, Version,
         ecosystem::{EcosystemData, KnownPackage},
         packaging::{EasyBuild, Ecosystem, Rpm},
     },
 };
 use anyhow::{Context, Result, bail};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// Ends the name of a whole stack's package, where the ecosystem has one of that name.
 pub const STACK_SUFFIX: &str = "-rocbuild";
 
 pub struct ExportPlan {
     pub plan: Plan,
+    pub ids: HashMap<String, NodeId>,
     pub packaging: NodeMap<Packaging>,
     pub ecosystem: Ecosystem,
     /// The packages that were asked for.
@@ -27,6 +32,8 @@ pub struct ExportPlan {
     pub parent: Option<NodeId>,
     /// With `--only`: the ecosystem supplies every package but the roots.
     pub only: bool,
+    /// With `--only`, the release of the ecosystem's ROCm.
+    pub own_release: Option<Version>,
     /// Whether the export builds all of ROCm itself, using neither the ecosystem's nor the host's.
     pub is_whole_stack: bool,
     /// Whether the GPU targets are the ecosystem's usual ones, and not the plan's.
@@ -35,7 +42,17 @@ pub struct ExportPlan {
     pub owners: BTreeMap<NodeId, NodeId>,
     /// The packages that are written, though the ecosystem has them at that version.
     pub duplicates: BTreeSet<NodeId>,
+    /// For each package, those installed with it that change a build's variables.
+    pub installed_setters: NodeMap<BTreeSet<NodeId>>,
+    /// Whether each package is part of ROCm, has device code, or depends on such a package.
+    pub needs_rocm: NodeMap<bool>,
+    /// A digest of how each package differs from its default build.
+    pub changes: NodeMap<Option<Digest>>,
     pub source_files: SourceFiles,
+    /// The substitutions that were tried on the source, and match.
+    pub matching: BTreeSet<Digest>,
+    /// The names of the files at the top of each source that was unpacked.
+    pub top_files: BTreeMap<NodeId, Vec<String>>,
 }
 
 impl ExportPlan {
@@ -86,8 +103,14 @@ impl ExportPlan {
             .expect("only externals lack a recipe")
     }
 
+    pub fn lookup(&self, name: &str) -> Option<NodeId> {
+        self.ids.get(name).copied()
+    }
+
     pub fn find(&self, name: &str) -> Result<NodeId> {
-        find(&self.plan, name)
+        self.lookup(name).or_diagnose(|| {
+            diagnostic!("{name} is named but is not a dependency").hint("add it to [depends]")
+        })
     }
 
     /// The recipe's `[packaging.rpm]`.
@@ -136,48 +159,78 @@ impl ExportPlan {
 
     /// The packages that one file builds, in order.
     pub fn members(&self, owner: NodeId) -> Vec<NodeId> {
-        self.plan
-            .ids()
-            .filter(|id| self.owner(*id) == owner)
-            .collect()
+        let parts = parts(self.package(owner)).iter();
+        let all = parts.filter_map(|name| self.lookup(name)).chain([owner]);
+        let members = BTreeSet::from_iter(all.filter(|id| self.owner(*id) == owner));
+        members.into_iter().collect()
     }
 
-    /// `start` and all that `next` leads to. It stops at supplied packages, whose dependencies the
-    /// ecosystem knows.
-    fn reach(&self, start: Vec<NodeId>, next: impl Fn(NodeId) -> Vec<NodeId>) -> BTreeSet<NodeId> {
+    /// Whether a build that has the package needs variables for it.
+    fn is_setter(&self, id: NodeId) -> bool {
+        let package = self.package(id);
+        package.external.is_some()
+            || !package.exports.vars.is_empty()
+            || !package.exports.paths.is_empty()
+            || !self.packaging[id].vars.is_empty()
+            || self.rpm_table(id).prefix.is_some()
+    }
+
+    /// Fills `installed_setters`. The ecosystem knows the dependencies of a supplied package.
+    pub fn find_setters(&mut self) {
+        for id in self.plan.ids() {
+            let mut setters = match self.is_supplied(id) {
+                true => BTreeSet::new(),
+                false => self.setters(id, DependencyKind::Dev),
+            };
+            setters.extend(self.is_setter(id).then_some(id));
+            self.installed_setters.push(setters);
+        }
+    }
+
+    /// The packages that change a build's variables, among the dependencies that are at least as
+    /// strong as `weakest` and what is installed with them.
+    pub fn setters(&self, id: NodeId, weakest: DependencyKind) -> BTreeSet<NodeId> {
+        let direct = self.plan.direct(id, weakest);
+        let each = direct.flat_map(|other| &self.installed_setters[other]);
+        each.copied().collect()
+    }
+
+    /// The packages that are written, and the supplied packages that they depend on.
+    pub fn involved(&self) -> BTreeSet<NodeId> {
         let mut reached = BTreeSet::new();
-        let mut pending = start;
+        let mut pending = Vec::from_iter(self.roots.iter().copied().chain(self.parent));
         while let Some(id) = pending.pop() {
             if reached.insert(id) && !self.is_supplied(id) {
-                pending.extend(next(id));
+                pending.extend(self.plan.direct(id, DependencyKind::Build));
+                pending.extend(self.members(self.owner(id)));
             }
         }
         reached
     }
 
-    /// The dependencies that are at least as strong as `weakest`, with what is installed with them.
-    pub fn needs(&self, id: NodeId, weakest: DependencyKind) -> BTreeSet<NodeId> {
-        let installed = |other| self.plan.direct(other, DependencyKind::Dev).collect();
-        self.reach(self.plan.direct(id, weakest).collect(), installed)
-    }
-
-    /// The packages that are written, and the supplied packages that they depend on.
-    pub fn involved(&self) -> BTreeSet<NodeId> {
-        let next = |id| {
-            let direct = self.plan.direct(id, DependencyKind::Build);
-            direct.chain(self.members(self.owner(id))).collect()
-        };
-        self.reach(
-            self.roots.iter().copied().chain(self.parent).collect(),
-            next,
-        )
-    }
-
     /// The packages that the export builds from source.
-    pub fn written_packages(&self) -> Vec<&Package> {
+    pub fn written(&self) -> Vec<NodeId> {
         let involved = self.involved().into_iter();
-        let written = involved.filter(|id| !self.is_supplied(*id));
+        involved.filter(|id| !self.is_supplied(*id)).collect()
+    }
+
+    pub fn written_packages(&self) -> Vec<&Package> {
+        let written = self.written().into_iter();
         written.map(|id| self.package(id)).collect()
+    }
+
+    /// Each written package, with its packaging.
+    pub fn with_packaging(&self) -> Vec<(&Package, &Packaging)> {
+        let written = self.written().into_iter();
+        written
+            .map(|id| (self.package(id), &self.packaging[id]))
+            .collect()
+    }
+
+    /// Whether a substitution of a package is known to match.
+    pub fn is_matching(&self, id: NodeId, entry: &Substitution) -> bool {
+        let identity = edits::identity(self.package(id), entry);
+        self.matching.contains(&identity)
     }
 
     pub fn archives(&self, id: NodeId) -> Result<Vec<Archive<'_>>> {
@@ -224,12 +277,6 @@ impl ExportPlan {
             (None, None) => format!("{summary}."),
         }
     }
-}
-
-pub fn find(plan: &Plan, name: &str) -> Result<NodeId> {
-    plan.find(name).or_diagnose(|| {
-        diagnostic!("{name} is named but is not a dependency").hint("add it to [depends]")
-    })
 }
 
 /// The packages that EasyBuild builds in one Bundle with this one.

@@ -134,7 +134,11 @@ impl Faults<'_> {
             self.found.extend(license::ids(recipe, expression).err());
         }
         let lists = table.files.iter().chain(&table.devel_files);
-        let entries = lists.chain(table.license_files.iter());
+        let entries = lists
+            .chain(&table.test_files)
+            .chain(table.license_files.iter())
+            .chain(table.doc_files.iter())
+            .chain(table.remove.iter());
         for line in entries.flat_map(|entry| entry.files.iter()) {
             self.check(line, rpm::ensure_one_line(line));
         }

@@ -1,8 +1,11 @@
 //! Exports: recipes and modulefiles for other tools, which never call rocbuild.
 
 mod archive;
+mod at_hand;
+mod changes;
 mod dialect;
 mod easybuild;
+mod edits;
 mod export_plan;
 mod exported_files;
 mod guix;
@@ -11,6 +14,7 @@ mod license;
 pub mod lint;
 pub mod modulefile;
 mod packaging;
+mod patch_files;
 mod places;
 mod planning;
 mod rpm;
@@ -20,6 +24,7 @@ mod substitute;
 mod supply;
 mod text;
 mod variables;
+mod versions;
 mod wrap;
 
 pub use exported_files::ExportedFiles;
@@ -35,14 +40,20 @@ use crate::{
 use anyhow::Result;
 
 pub fn generate(inputs: &ExportInputs, request: Request) -> Result<ExportedFiles> {
-    let export = planning::plan(inputs, request)?;
+    let planning::Plans { export, variant } = planning::plan(inputs, request)?;
     let mut files = match inputs.ecosystem {
-        Ecosystem::Rpm => rpm::generate(&export)?,
+        Ecosystem::Rpm => rpm::generate(&export, variant.as_ref())?,
         Ecosystem::Easybuild => easybuild::generate(inputs, &export)?,
         Ecosystem::Guix => guix::generate(inputs, &export)?,
     };
     for package in export.written_packages() {
         export.source_files.add_fetched(package, &mut files)?;
+        export
+            .source_files
+            .note_missing(package, inputs.ecosystem)?;
+    }
+    if inputs.fetcher.is_none() {
+        at_hand::note_untried(&export);
     }
     note_untested(&export.written_packages());
     Ok(files)

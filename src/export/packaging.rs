@@ -4,9 +4,11 @@ use crate::{
     document::shorthand::Entry,
     plan::{Package, Planner, Request, Scope},
     recipe::{
-        self, Template, Version,
+        self, Template, Value, Version,
         ecosystem::KnownPackage,
         packaging::{Common, Ecosystem, Names},
+        schema::RUN_TESTS,
+        template::Part,
     },
 };
 use anyhow::Result;
@@ -29,9 +31,13 @@ pub struct Packaging {
     pub without: Vec<String>,
     pub flags: Vec<Template>,
     pub vars: BTreeMap<String, Template>,
+    pub top_folder: Option<String>,
     pub license_files: Vec<String>,
+    pub doc_files: Vec<String>,
     pub files: Vec<String>,
     pub devel_files: Vec<String>,
+    pub test_files: Vec<String>,
+    pub remove: Vec<String>,
     /// EasyBuild's version, if that is not the package's.
     pub version: Option<String>,
     pub versionsuffix: String,
@@ -82,17 +88,28 @@ fn resolve_one(scope: &Scope, ecosystem: Ecosystem, only: bool) -> Result<Packag
     packaging.build = tools(scope, ecosystem, &table.build)?;
     packaging.run = tools(scope, ecosystem, &table.run)?;
     packaging.change = change(scope);
+    if let Some(folder) = &table.top_folder {
+        let name = scope.bind(folder)?.to_string();
+        if !recipe::is_name(&name) {
+            let error = diagnostic!("bad top folder").hint("use letters, digits and - _ . +");
+            return Err(scope.recipe.error_on(&folder.to_string(), error));
+        }
+        packaging.top_folder = Some(name);
+    }
     if let Some(common) = table.common(ecosystem) {
         packaging.add_common(scope, &common)?;
     }
     match (ecosystem, &table.rpm, &table.easybuild) {
         (Ecosystem::Rpm, Some(rpm), _) => {
             packaging.license_files = scope.files(&rpm.license_files)?;
+            packaging.doc_files = scope.files(&rpm.doc_files)?;
+            packaging.test_files = scope.files(&rpm.test_files)?;
+            packaging.remove = scope.files(&rpm.remove)?;
             packaging.files = scope.files(&rpm.files)?;
             packaging.devel_files = scope.files(&rpm.devel_files)?;
         }
         (Ecosystem::Easybuild, _, Some(easybuild)) => {
-            packaging.version = mapped_version(scope, &easybuild.versions);
+            packaging.version = for_version(scope.version(), &easybuild.versions).cloned();
             packaging.versionsuffix = suffix(scope, &easybuild.versionsuffix)?;
         }
         _ => {}
@@ -138,8 +155,20 @@ impl Packaging {
         let name = self.name.get_or_insert(own_name.to_owned());
         self.is_name_taken =
             name == own_name && !(known.own.is_empty() && known.provided.is_empty());
-        let own_version = mapped_version(scope, &known.versions);
-        let own_suffix = suffix(scope, &known.versionsuffix)?;
+        // The ecosystem's own package has the ecosystem's release, which the recipe may lack.
+        let version = match known.own.is_empty() {
+            true => scope.version(),
+            false => scope.assumed_version(),
+        };
+        let own_version = for_version(version, &known.versions).cloned();
+        let own_suffix = for_version(version, &known.versionsuffixes);
+        let own_suffix = own_suffix.or(known.versionsuffix.as_ref());
+        let own_suffix = own_suffix.map_or(String::new(), |template| {
+            template.render(|part| match part {
+                Part::Version(None) => version.to_string(),
+                other => other.to_string(),
+            })
+        });
         self.version = self.version.take().or(own_version.clone());
         if self.versionsuffix.is_empty() {
             self.versionsuffix = own_suffix.clone();
@@ -163,7 +192,7 @@ impl Packaging {
         }
         self.provided = known.own.to_vec();
         if ecosystem == Ecosystem::Easybuild && self.provided == [own_name] {
-            let version = own_version.unwrap_or(scope.version().to_string());
+            let version = own_version.unwrap_or(version.to_string());
             self.provided = vec![format!("{own_name} {version} {own_suffix}")];
         }
         Ok(())
@@ -182,11 +211,21 @@ fn change(scope: &Scope) -> Option<String> {
     })
 }
 
-fn mapped_version(scope: &Scope, versions: &BTreeMap<Version, String>) -> Option<String> {
-    let version = scope.version();
-    let mut entries = versions.iter();
-    let (_, mapped) = entries.rfind(|(of, _)| version.compare_to_pattern(of).is_eq())?;
-    Some(mapped.clone())
+/// The entry of a table whose keys are versions or series.
+fn for_version<'t, T>(version: &Version, table: &'t BTreeMap<Version, T>) -> Option<&'t T> {
+    let mut entries = table.iter();
+    let (_, entry) = entries.rfind(|(of, _)| version.compare_to_pattern(of).is_eq())?;
+    Some(entry)
+}
+
+/// The option that runs a package's tests, or else the one that builds them, and whether it is on.
+pub fn tests_option(package: &Package) -> Option<(&'static str, bool)> {
+    [RUN_TESTS, "tests"]
+        .into_iter()
+        .find_map(|name| match package.options.get(name)? {
+            Value::Boolean(is_on) => Some((name, *is_on)),
+            _ => None,
+        })
 }
 
 fn suffix(scope: &Scope, template: &Option<Template>) -> Result<String> {

@@ -5,9 +5,11 @@ use crate::{
     build_system,
     diagnostic::Diagnostic,
     plan::{NodeId, Package},
-    recipe::{Template, schema::System, template::Part},
+    recipe::{Template, Version, schema::System, template::Part},
 };
 use anyhow::{Result, bail, ensure};
+
+const C_COMPILER_FLAG: &str = "-DCMAKE_C_COMPILER=";
 
 /// What follows `folder` in `path`, if the path starts with that whole folder.
 pub fn after_folder<'a>(path: &'a str, folder: &str) -> Option<&'a str> {
@@ -25,6 +27,14 @@ pub trait Places {
     fn source(&self) -> Text;
     fn build(&self) -> Text;
     fn targets(&self, commas: bool) -> Text;
+
+    /// The ecosystem's expression for a package's version, if it has one.
+    fn version_code(&self, package: &str, version: &Version) -> Result<Option<String>>;
+
+    /// How the ecosystem names one of the compilers of its own ROCm.
+    fn own_compiler(&self, _name: &str) -> Option<Text> {
+        None
+    }
 
     /// The targets as the end of a build system's own flag.
     fn targets_in_flag(&self) -> Text {
@@ -52,6 +62,9 @@ pub trait Places {
                 Part::Build => self.build(),
                 Part::GpuTargets { commas } => self.targets(*commas),
                 Part::Toolchain => bail!(no_toolchain(&format!("`{template}`"))),
+                Part::VersionOf { package, version } => self
+                    .version_code(package, version)?
+                    .map_or(Text::literal(version.as_str()), Text::path),
                 Part::Version(_) | Part::Option(_) => unreachable!("bound by the planner"),
             });
         }
@@ -93,7 +106,12 @@ pub trait Places {
             flags.extend(export.data().rocm.cmake_flags.iter().map(Text::literal));
         }
         for flag in &package.steps.flags {
-            flags.push(self.render(flag, of)?);
+            let written = flag.to_string();
+            let compiler = written.strip_prefix(C_COMPILER_FLAG);
+            flags.push(match compiler.and_then(|name| self.own_compiler(name)) {
+                Some(own) => Text::literal(C_COMPILER_FLAG).then(own),
+                None => self.render(flag, of)?,
+            });
         }
         Ok(flags)
     }

@@ -1,7 +1,8 @@
 //! Plans an export: the request, with what an ecosystem needs beside the requested packages.
 
 use super::{
-    export_plan::{ExportPlan, find, parts},
+    at_hand, changes,
+    export_plan::{ExportPlan, parts},
     inputs::ExportInputs,
     packaging,
     source_files::SourceFiles,
@@ -9,63 +10,141 @@ use super::{
 };
 use crate::{
     config::overrides::Override,
-    diagnostic::event,
-    plan::{Package, Plan, Request, Resolution, request::Spec},
+    diagnostic::{Diagnostic, event},
+    plan::{
+        DependencyKind, NodeMap, Package, Plan, Request, Resolution,
+        request::{OptionSetting, Spec},
+    },
     recipe::{Version, packaging::Ecosystem},
 };
 use anyhow::{Result, ensure};
 use std::collections::{BTreeMap, BTreeSet};
 
-pub fn plan(inputs: &ExportInputs, mut request: Request) -> Result<ExportPlan> {
+pub struct Plans {
+    pub export: ExportPlan,
+    /// For rpm's `%bcond`: the same export, with each written package's tests switched over.
+    pub variant: Option<ExportPlan>,
+}
+
+pub fn plan(inputs: &ExportInputs, mut request: Request) -> Result<Plans> {
     packaging::mark(&mut request, inputs.ecosystem, inputs.only.as_ref());
-    let only = inputs.only.is_some();
-    let names: Vec<_> = request.packages.iter().map(|it| it.name.clone()).collect();
-    let Resolution {
-        mut plan, notices, ..
-    } = inputs.planner.resolve(&request)?;
+    let Resolution { plan, notices, .. } = inputs.planner.resolve(&request)?;
     notices.into_iter().for_each(event::send);
+    let mut export = for_ecosystem(inputs, &request, plan)?;
+    if let Some(only) = &inputs.only {
+        check_fit(&export, &only.release)?;
+    }
+    supply::decide(&mut export)?;
+    if export.only {
+        supply::ensure_rest_is_supplied(&export)?;
+    }
+    export.changes = changes::digests(&export);
+    export.source_files = SourceFiles::new(inputs, &export.with_packaging())?;
+
+    let mut variant = None;
+    if inputs.ecosystem == Ecosystem::Rpm {
+        match with_tests_switched(inputs, request, &export) {
+            Ok(planned) => variant = planned,
+            Err(error) => event::note(format!(
+                "the specs get no %bcond for tests: {}",
+                Diagnostic::of(&error).message
+            )),
+        }
+    }
+    if let Some(fetcher) = &inputs.fetcher {
+        at_hand::prepare(fetcher.root, &mut export, variant.as_mut())?;
+    }
+    Ok(Plans { export, variant })
+}
+
+/// The plan with its packaging, before it is decided what the ecosystem supplies.
+fn for_ecosystem(inputs: &ExportInputs, request: &Request, mut plan: Plan) -> Result<ExportPlan> {
+    let only = inputs.only.is_some();
     let mut parent = None;
     match inputs.ecosystem {
         Ecosystem::Easybuild => plan = with_parts(inputs, request.clone(), plan)?,
-        Ecosystem::Guix if !only && names.len() == 1 => {
+        Ecosystem::Guix if !only && request.packages.len() == 1 => {
             if let Some((parent_name, wider)) = with_parent(inputs, request.clone(), &plan) {
-                parent = Some(find(&wider, &parent_name)?);
+                parent = wider.find(&parent_name);
                 plan = wider;
             }
         }
         _ => {}
     }
-    let mut roots = Vec::new();
-    for name in names {
-        let root = find(&plan, &name)?;
-        ensure!(
-            plan.package(root).external.is_none(),
-            diagnostic!("{name} is an external, so there is no build to export")
-                .hint("remove it from the profile's [externals]")
-        );
-        roots.push(root);
-    }
     let packages = Vec::from_iter(plan.packages());
-    let packaging = packaging::resolve(&inputs.planner, &request, &packages, inputs.ecosystem)?;
+    let packaging = packaging::resolve(&inputs.planner, request, &packages, inputs.ecosystem)?;
+    let names = packages.iter().map(|package| package.name.clone());
     let mut export = ExportPlan {
         packaging: packaging.into_iter().collect(),
+        ids: names.zip(plan.ids()).collect(),
         plan,
         ecosystem: inputs.ecosystem,
-        roots,
+        roots: Vec::new(),
         parent,
         only,
+        own_release: inputs.only.as_ref().map(|only| only.release.clone()),
         is_whole_stack: !only && inputs.planner.host.rocm.is_none(),
         leaves_targets: only && !inputs.names_targets,
         owners: BTreeMap::new(),
         duplicates: BTreeSet::new(),
+        installed_setters: NodeMap::default(),
+        needs_rocm: NodeMap::default(),
+        changes: NodeMap::default(),
         source_files: SourceFiles::default(),
+        matching: BTreeSet::new(),
+        top_files: BTreeMap::new(),
     };
-    if let Some(only) = &inputs.only {
-        check_fit(&export, &only.release)?;
+    for Spec { name, .. } in &request.packages {
+        let root = export.find(name)?;
+        ensure!(
+            export.package(root).external.is_none(),
+            diagnostic!("{name} is an external, so there is no build to export")
+                .hint("remove it from the profile's [externals]")
+        );
+        export.roots.push(root);
     }
-    supply::decide(&mut export)?;
-    export.source_files = SourceFiles::new(inputs, &export.written_packages())?;
+    for id in export.plan.ids() {
+        let needs_rocm = export.is_part_of_rocm(id)
+            || export.package(id).gpu_targets.is_some()
+            || (export.plan.direct(id, DependencyKind::Build)).any(|it| export.needs_rocm[it]);
+        export.needs_rocm.push(needs_rocm);
+    }
     Ok(export)
+}
+
+/// `None` if no written package has tests.
+fn with_tests_switched(
+    inputs: &ExportInputs,
+    mut request: Request,
+    export: &ExportPlan,
+) -> Result<Option<ExportPlan>> {
+    let mut switches = Vec::new();
+    for package in export.written_packages() {
+        if let Some((option, is_on)) = packaging::tests_option(package) {
+            let is_other = |it: &OptionSetting| it.package != package.name || it.option != option;
+            request.options.retain(is_other);
+            switches.push(OptionSetting {
+                package: package.name.clone(),
+                option: option.into(),
+                value: (!is_on).to_string(),
+            });
+        }
+    }
+    if switches.is_empty() {
+        return Ok(None);
+    }
+    request.options.append(&mut switches);
+    let plan = inputs.planner.resolve(&request)?.plan;
+    let mut variant = for_ecosystem(inputs, &request, plan)?;
+    // The switches are no change of the user's, so they take no package away from the ecosystem.
+    for id in export.plan.ids() {
+        if let Some(twin) = variant.lookup(&export.package(id).name) {
+            variant.packaging[twin].change = export.packaging[id].change.clone();
+        }
+    }
+    supply::decide(&mut variant)?;
+    variant.source_files = export.source_files.clone();
+    Ok(Some(variant))
 }
 
 /// Checks that the named packages can be installed among the ecosystem's packages of a ROCm release.
@@ -73,7 +152,7 @@ fn check_fit(export: &ExportPlan, release: &Version) -> Result<()> {
     let title = &export.data().title;
     for &id in &export.roots {
         let package = export.package(id);
-        if export.recipe(id).release_source.is_empty() {
+        if !export.is_part_of_rocm(id) {
             continue;
         }
         let has_own_layout =

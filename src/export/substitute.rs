@@ -145,8 +145,13 @@ fn split_at_groups(replacement: &Text) -> Vec<Insert> {
     inserts
 }
 
-/// Commands for the source folder, which fail if nothing matches.
-pub fn with_sed(entry: &Substitution, replacement: &Text, shell: Shell) -> Result<Vec<String>> {
+/// Commands for the source folder. Unless the substitution `is_matching`, they fail if nothing matches.
+pub fn with_sed(
+    entry: &Substitution,
+    replacement: &Text,
+    shell: Shell,
+    is_matching: bool,
+) -> Result<Vec<String>> {
     let edit = Edit::new(entry, replacement, Dialect::Sed)?;
     let escape = |text: &str| {
         text.replace('\\', r"\\")
@@ -163,28 +168,31 @@ pub fn with_sed(entry: &Substitution, replacement: &Text, shell: Shell) -> Resul
     if let Some(names) = names(entry)? {
         let files: Vec<_> = names.iter().map(|name| shell.operand(name)).collect();
         let files = files.join(" ");
-        match &entry.pattern {
-            Pattern::Literal(text) if !edit.spans_lines => {
-                return Ok(vec![
-                    format!("grep -qF {} {files}", operand(text)),
-                    format!("sed -i {} {files}", script(&basic_regex(text), "g")),
-                ]);
-            }
-            Pattern::Regex(_) if suits_grep(&edit.pattern) => {
-                return Ok(vec![
-                    format!("grep -qE {} {files}", operand(&edit.pattern)),
-                    format!("sed -i -E {} {files}", script(&edit.pattern, "g")),
-                ]);
-            }
-            _ => {}
+        let test_and_edit = match &entry.pattern {
+            Pattern::Literal(text) if !edit.spans_lines => Some([
+                format!("grep -qF {} {files}", operand(text)),
+                format!("sed -i {} {files}", script(&basic_regex(text), "g")),
+            ]),
+            Pattern::Regex(_) if suits_grep(&edit.pattern) => Some([
+                format!("grep -qE {} {files}", operand(&edit.pattern)),
+                format!("sed -i -E {} {files}", script(&edit.pattern, "g")),
+            ]),
+            _ => None,
+        };
+        if let Some(commands) = test_and_edit {
+            return Ok(commands[usize::from(is_matching)..].to_vec());
         }
     }
-    // Here sed reports each changed line, and grep fails if there is none.
     let program = match entry.pattern {
         Pattern::Regex(_) => "env LC_ALL=C.UTF-8 sed -i -E",
         Pattern::Literal(_) if edit.spans_lines => "sed -i -z -E",
         Pattern::Literal(_) => "sed -i -E",
     };
+    if is_matching {
+        let program = format!("{program} {}", script(&edit.pattern, "g"));
+        return Ok(vec![on_all_files(entry, shell, &program)?]);
+    }
+    // Here sed reports each changed line, and grep fails if there is none.
     let script = script(&edit.pattern, "gw /dev/stdout");
     on_files(entry, shell, &format!("{program} {script}"))
 }
@@ -250,34 +258,33 @@ for name in sys.argv[3:]:
     )
 }
 
-fn on_files(entry: &Substitution, shell: Shell, program: &str) -> Result<Vec<String>> {
-    let find = |regex: &str| {
-        format!(
-            "find . -type f -regextype posix-extended -regex {}",
-            shell.literal(regex)
-        )
-    };
-    let selections = selections(entry)?;
-    let mut names = Vec::new();
-    let mut commands = Vec::new();
-    for selection in &selections {
-        match selection {
-            Selection::Name(name) => {
-                names.push(shell.operand(name));
-                commands.push(format!("test -f {}", shell.operand(name)));
-            }
-            Selection::Matching(regex) => commands.push(format!("{} | grep -c ^", find(regex))),
+fn find(shell: Shell, regex: &str) -> String {
+    let regex = shell.literal(regex);
+    format!("find . -type f -regextype posix-extended -regex {regex}")
+}
+
+/// Runs `program` on a substitution's files.
+fn on_all_files(entry: &Substitution, shell: Shell, program: &str) -> Result<String> {
+    Ok(match names(entry)? {
+        Some(names) => {
+            let operands = Vec::from_iter(names.iter().map(|name| shell.operand(name)));
+            format!("{program} {}", operands.join(" "))
         }
-    }
+        None => format!("{} -exec {program} {{}} +", find(shell, &union(entry)?)),
+    })
+}
+
+/// The same, but it fails if an entry names no file, or if `program` prints nothing.
+fn on_files(entry: &Substitution, shell: Shell, program: &str) -> Result<Vec<String>> {
+    let test = |selection: &Selection| match selection {
+        Selection::Name(name) => format!("test -f {}", shell.operand(name)),
+        Selection::Matching(regex) => format!("{} | grep -c ^", find(shell, regex)),
+    };
+    let mut commands = Vec::from_iter(selections(entry)?.iter().map(test));
     // A single entry needs no test of its own, since the edit fails if it names no file.
-    if selections.len() == 1 {
+    if commands.len() == 1 {
         commands.clear();
     }
-    if names.len() == selections.len() {
-        commands.push(format!("{program} {} | grep -c ^", names.join(" ")));
-    } else {
-        let find_all = find(&union(entry)?);
-        commands.push(format!("{find_all} -exec {program} {{}} + | grep -c ^"));
-    }
+    commands.push(on_all_files(entry, shell, program)? + " | grep -c ^");
     Ok(commands)
 }

@@ -1,6 +1,9 @@
 //! Decides which packages of a plan are written, and which the ecosystem supplies.
 
-use super::export_plan::{ExportPlan, parts};
+use super::{
+    changes::describe as change,
+    export_plan::{ExportPlan, parts},
+};
 use crate::{
     plan::{
         NodeId,
@@ -16,17 +19,8 @@ pub fn decide(export: &mut ExportPlan) -> Result<()> {
     if export.ecosystem == Ecosystem::Easybuild {
         assign_parts(export)?;
     }
-    if export.only {
-        ensure_rest_is_supplied(export)?;
-    }
+    export.find_setters();
     Ok(())
-}
-
-/// What makes a package differ from the ecosystem's, which was built with the defaults.
-fn change(export: &ExportPlan, id: NodeId) -> Option<String> {
-    let overrides = export.package(id).overrides.describe();
-    let overridden = overrides.first().map(|it| format!("it is built with {it}"));
-    export.packaging[id].change.clone().or(overridden)
 }
 
 fn apply_packaging(export: &mut ExportPlan) {
@@ -91,7 +85,7 @@ fn assign_parts(export: &mut ExportPlan) -> Result<()> {
     Ok(())
 }
 
-fn ensure_rest_is_supplied(export: &ExportPlan) -> Result<()> {
+pub fn ensure_rest_is_supplied(export: &ExportPlan) -> Result<()> {
     let title = &export.data().title;
     let is_written = |id: NodeId| export.roots.contains(&export.owner(id));
     for id in export.plan.ids().filter(|id| !is_written(*id)) {

@@ -26,8 +26,16 @@ impl Text {
         Self(vec![Piece::List(code.into())])
     }
 
-    /// `text`, with the expression `code` wherever it holds the whole of `version`.
-    pub fn versioned(text: &str, version: &str, code: &str) -> Self {
+    /// This text, with the expression `code` wherever it holds the whole of `version`.
+    pub fn versioned(self, version: &str, code: &str) -> Self {
+        let each = self.0.into_iter().map(|piece| match piece {
+            Piece::Literal(text) => Self::with_version(&text, version, code),
+            code => code.into(),
+        });
+        each.fold(Self::default(), Self::then)
+    }
+
+    fn with_version(text: &str, version: &str, code: &str) -> Self {
         let continues = |mut next: std::str::Chars| match next.next() {
             Some('.') => next.next().is_some_and(|c| c.is_ascii_digit()),
             other => other.is_some_and(|c| c.is_ascii_alphanumeric()),
@@ -36,7 +44,7 @@ impl Text {
         let mut done = 0;
         for (at, _) in text.match_indices(version) {
             let end = at + version.len();
-            let is_start = text[..at].ends_with(['-', '_', '/', 'v']);
+            let is_start = at == 0 || text[..at].ends_with(['-', '_', '/', 'v']);
             // A version of one number would be found in too many places.
             if version.contains('.') && is_start && !continues(text[end..].chars()) {
                 result = result.and(&text[done..at]).then(Self::path(code));
@@ -116,7 +124,7 @@ mod tests {
 
     #[test]
     fn only_a_whole_version_is_replaced() {
-        let text = Text::versioned("/1.2/a-1.2.3/b-11.2/v1.2.tar", "1.2", "V");
+        let text = Text::literal("/1.2/a-1.2.3/b-11.2/v1.2.tar").versioned("1.2", "V");
         assert_eq!(text.joined(str::to_owned), "/V/a-1.2.3/b-11.2/vV.tar");
     }
 }

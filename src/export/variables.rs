@@ -73,21 +73,23 @@ impl ExportPlan {
 
     /// Whether the variable repeats the export of a dependency that EasyBuild sets up by its module.
     fn is_set_up(&self, of: NodeId, name: &str, value: &Template) -> bool {
-        self.needs(of, DependencyKind::Build).into_iter().any(|id| {
-            let other = self.package(id);
-            let has_module = self.ecosystem == Ecosystem::Easybuild
-                && self.owner(id) != self.owner(of)
-                && (self.packaging[id].provided.is_empty() || self.packaging[id].is_name_taken);
-            let as_seen_here = |part: &Part| match part {
-                Part::Prefix => Part::Dep(other.name.clone()),
-                part => part.clone(),
-            };
-            let exported = other.exports.vars.get(name);
-            has_module
-                && exported.is_some_and(|it| {
-                    Template::from_iter(it.parts().iter().map(as_seen_here)) == *value
-                })
-        })
+        self.setters(of, DependencyKind::Build)
+            .into_iter()
+            .any(|id| {
+                let other = self.package(id);
+                let has_module = self.ecosystem == Ecosystem::Easybuild
+                    && self.owner(id) != self.owner(of)
+                    && (self.packaging[id].provided.is_empty() || self.packaging[id].is_name_taken);
+                let as_seen_here = |part: &Part| match part {
+                    Part::Prefix => Part::Dep(other.name.clone()),
+                    part => part.clone(),
+                };
+                let exported = other.exports.vars.get(name);
+                has_module
+                    && exported.is_some_and(|it| {
+                        Template::from_iter(it.parts().iter().map(as_seen_here)) == *value
+                    })
+            })
     }
 
     /// Whether one of a package's scripts names a variable.

@@ -56,6 +56,12 @@ impl Scope<'_> {
         &self.choice.version
     }
 
+    /// The version of the copy that will come from elsewhere, if that is not the planned one.
+    pub fn assumed_version(&self) -> &Version {
+        let assumed = self.chooser.request.assumed_versions.get(&self.choice.name);
+        assumed.unwrap_or(self.version())
+    }
+
     pub fn origin(&self) -> Origin {
         self.bindings
             .origin
@@ -200,6 +206,15 @@ impl Scope<'_> {
             .map_err(|error| self.recipe.error_on(&template.to_string(), error))
     }
 
+    fn version_part(&self, package: &str, version: Version) -> Part {
+        // Only exports set variables.
+        if self.chooser.request.variables.is_empty() {
+            return Part::Text(version.to_string());
+        }
+        let package = package.to_owned();
+        Part::VersionOf { package, version }
+    }
+
     fn bind_part(&self, part: &Part) -> Result<Part> {
         Ok(match part {
             Part::Prefix => external_prefix(self.choice).unwrap_or(Part::Prefix),
@@ -207,8 +222,10 @@ impl Scope<'_> {
                 let other = self.other(name)?;
                 external_prefix(&other).unwrap_or_else(|| Part::Dep(other.name.clone()))
             }
-            Part::Version(None) => Part::Text(self.choice.version.to_string()),
-            Part::Version(Some(name)) => Part::Text(self.version_of(name)?.to_string()),
+            Part::Version(None) => self.version_part(&self.choice.name, self.version().clone()),
+            Part::Version(Some(name)) => {
+                self.version_part(&self.other(name)?.name, self.version_of(name)?)
+            }
             Part::Option(name) => match self.option(name) {
                 Some(value) => Part::Text(value.for_build()),
                 None => {

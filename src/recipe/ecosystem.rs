@@ -32,6 +32,12 @@ pub struct EcosystemData {
     /// rpm: the folder of a prefix that each macro stands for.
     #[serde(default)]
     pub folders: BTreeMap<String, String>,
+    /// rpm: regexes for the folders that the system's own packages own.
+    #[serde(default)]
+    pub system_folders: Vec<String>,
+    /// rpm: the `-devel` packages that may have no architecture.
+    #[serde(default)]
+    pub noarch: Vec<String>,
     /// Guix: its variable for each SPDX id.
     #[serde(default)]
     pub licenses: BTreeMap<String, String>,
@@ -88,6 +94,8 @@ pub struct KnownPackage {
     pub gpu_list: Option<String>,
     pub versions: BTreeMap<Version, String>,
     pub versionsuffix: Option<Template>,
+    /// The releases that have another suffix.
+    pub versionsuffixes: BTreeMap<Version, Template>,
     pub moduleclass: Option<String>,
 }
 

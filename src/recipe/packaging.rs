@@ -45,6 +45,10 @@ pub struct Packaging {
     pub description: Option<String>,
     /// Why upstream's tests are not run.
     pub why_no_tests: Option<String>,
+    /// Which part of the package is under each of its licences.
+    pub license_breakdown: Option<String>,
+    /// The single top folder of the first source, if that is an archive that no forge has generated.
+    pub top_folder: Option<Template>,
     /// Like `[export] vars`, for variables that a single merged prefix does not need.
     pub vars: BTreeMap<String, Entry<Variable>>,
     /// The tools that the build takes from rocbuild's toolchain, such as `perl` and `pkg-config`.
@@ -126,12 +130,18 @@ table!(Rpm {
     pub license: Option<String>,
     /// Globs in the source folder, for `%license`.
     pub license_files: List<Entry<Files>>,
+    /// Globs in the source folder, for `%doc`.
+    pub doc_files: List<Entry<Files>>,
     /// A private prefix, in rpm's syntax.
     pub prefix: Option<String>,
     /// Lines of `%files`, in rpm's syntax.
     pub files: Vec<Entry<Files>>,
     /// Lines of `%files devel`.
     pub devel_files: Vec<Entry<Files>>,
+    /// Lines of `%files test`.
+    pub test_files: Vec<Entry<Files>>,
+    /// Installed paths that go in no package, as the shell's globs with rpm's macros.
+    pub remove: List<Entry<Files>>,
     /// False for a package with no machine code to take debugging information from.
     pub debuginfo: Option<bool>,
 });
@@ -174,6 +184,8 @@ impl Packaging {
         Self {
             description: child.description.or(self.description),
             why_no_tests: child.why_no_tests.or(self.why_no_tests),
+            license_breakdown: child.license_breakdown.or(self.license_breakdown),
+            top_folder: child.top_folder.or(self.top_folder),
             vars: self.vars,
             build: self.build,
             run: self.run,

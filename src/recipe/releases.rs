@@ -24,8 +24,6 @@ pub struct ReleaseFile {
     archives: Archives,
     /// The number that this release's HIP gives itself, where that is not the release's.
     hip: Option<Version>,
-    /// If false, `export` refuses the packages of this release.
-    exports: Option<bool>,
 }
 
 #[derive(Clone)]
@@ -54,7 +52,6 @@ impl Releases {
                 let release = releases.entry(version).or_default();
                 release.archives.extend(file.archives);
                 release.hip = file.hip.or(release.hip.take());
-                release.exports = file.exports.or(release.exports);
             }
         }
         Ok(Self(releases))
@@ -98,13 +95,7 @@ impl Releases {
             .hint("list the main source first");
             return Err(document.error_at(&["release_source", "0", "into"], error));
         }
-        for (
-            version,
-            ReleaseFile {
-                archives, exports, ..
-            },
-        ) in &self.0
-        {
+        for (version, ReleaseFile { archives, .. }) in &self.0 {
             let has_own_sources = |own: &RecipeVersion| !own.sources.is_empty();
             if find(first, version, archives).is_none()
                 || file.versions.get(version).is_some_and(has_own_sources)
@@ -117,9 +108,6 @@ impl Releases {
                     Some(source) => release.sources.push(source),
                     None => file.conflict.push(missing(wanted, version)?),
                 }
-            }
-            if *exports == Some(false) {
-                file.conflict.push(not_exported(version)?);
             }
             let mut files = release.sources.iter().flat_map(|source| &source.listed_in);
             let has_users_archive = files.any(|file| file.path.is_some());
@@ -202,14 +190,5 @@ fn missing(wanted: &ReleaseSource, version: &Version) -> Result<Conflict> {
         remedy: Some(format!(
             "add the archive to releases/{version}.toml in a --recipes folder"
         )),
-    })
-}
-
-/// Refuses exports of a release that the recipes' `[packaging]` tables were not written for.
-fn not_exported(version: &Version) -> Result<Conflict> {
-    Ok(Conflict {
-        when: format!("export and version == {version}").parse()?,
-        why: format!("exports of ROCm {version} are not supported"),
-        remedy: Some("export an older release, or `install` this one and `pack` it".into()),
     })
 }

@@ -1,6 +1,6 @@
 //! Text with placeholders such as `{prefix}`.
 
-use super::name::is_name;
+use super::{name::is_name, version::Version};
 use crate::diagnostic::{Diagnostic, suggest};
 use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr};
@@ -25,8 +25,15 @@ pub enum Part {
     Source,
     Build,
     Version(Option<String>),
+    /// What an export makes of `Version`, so that it can write the ecosystem's variable for it.
+    VersionOf {
+        package: String,
+        version: Version,
+    },
     Option(String),
-    GpuTargets { commas: bool },
+    GpuTargets {
+        commas: bool,
+    },
 }
 
 impl Part {
@@ -167,6 +174,7 @@ impl fmt::Display for Part {
             Self::Build => f.write_str("{build}"),
             Self::Version(None) => f.write_str("{version}"),
             Self::Version(Some(name)) => write!(f, "{{version:{name}}}"),
+            Self::VersionOf { version, .. } => write!(f, "{version}"),
             Self::Option(name) => write!(f, "{{option:{name}}}"),
             Self::GpuTargets { commas: false } => f.write_str("{gpu_targets}"),
             Self::GpuTargets { commas: true } => f.write_str("{gpu_targets:,}"),

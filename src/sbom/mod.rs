@@ -1,5 +1,6 @@
 //! Bills of materials: what a plan or an environment is made of.
 
+mod purl;
 mod spdx;
 
 pub use spdx::{SpdxDocument, document};
@@ -7,7 +8,7 @@ pub use spdx::{SpdxDocument, document};
 use crate::{
     config::{lock::recipe::LockedRecipe, overrides::Override},
     environment::{generation::Generation, origins::Origins},
-    plan::{DependencyKind, Plan, package::Location},
+    plan::{DependencyKind, Plan, package::Source},
     recipe::{Catalog, Recipe},
     store::Store,
     text::listed,
@@ -24,7 +25,7 @@ pub struct Component {
     pub summary: Option<String>,
     pub homepage: Option<String>,
     pub license: Option<String>,
-    pub sources: Vec<Location>,
+    pub sources: Vec<Source>,
     pub dependencies: Vec<(String, DependencyKind)>,
     /// Facts about the component that SPDX has no field for.
     pub remarks: Vec<String>,
@@ -64,11 +65,7 @@ pub fn of_plan(plan: &Plan, store: Store) -> Result<Vec<Component>> {
             name: package.name.clone(),
             version: package.version.to_string(),
             is_requested: plan.requested.contains(&id),
-            sources: package
-                .sources
-                .iter()
-                .map(|source| source.location.clone())
-                .collect(),
+            sources: package.sources.clone(),
             dependencies: package.depends.clone(),
             remarks,
             ..Component::described_by(package.recipe.as_deref())
@@ -105,9 +102,7 @@ pub fn of_generation(generation: &Generation, catalog: &Catalog) -> Result<Vec<C
                 .push(format!("GPU targets {}", listed(&member.gpu_targets)));
         }
         if let Some((lock, locked)) = origins.get(name) {
-            for source in &locked.sources {
-                component.sources.push(source.location.clone());
-            }
+            component.sources = locked.sources.clone();
             component.remarks.extend(
                 lock.overrides
                     .get(name)

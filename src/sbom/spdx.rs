@@ -2,11 +2,14 @@
 //!
 //! The document's namespace is a digest of its packages' JSON, so their fields keep this order.
 
-use super::Component;
+use super::{
+    Component,
+    purl::{self, is_public},
+};
 use crate::{
     digest::Digest,
     plan::{DependencyKind, package::Location},
-    text::{self, listed},
+    text::listed,
     toolchain::pinned::{CondaPackage, Pinned},
 };
 use serde::Serialize;
@@ -182,13 +185,16 @@ impl Bill {
             entry.license_declared = Some(license.to_string());
             self.add_custom_licenses(&license);
         }
+        let purl_of = |source| purl::of(&package.name, &package.version, source);
+        entry.add_purl(purl_of(package.sources.first()));
         self.packages.push(entry);
 
         let source_name = format!("{}-source", package.name);
         for (number, source) in package.sources.iter().enumerate() {
             let source_id = format!("{id}-Source-{number}");
-            self.packages
-                .push(SpdxPackage::source(&source_id, &source_name, source));
+            let mut entry = SpdxPackage::source(&source_id, &source_name, &source.location);
+            entry.add_purl(purl_of(Some(source)));
+            self.packages.push(entry);
             self.relate(id, Relation::GeneratedFrom, &source_id);
         }
     }
@@ -257,15 +263,8 @@ impl SpdxPackage {
                 }
                 entry.add_sha256(*sha256);
             }
-            Location::Folder { sha256, .. } => entry.add_sha256(*sha256),
-            Location::Debian {
-                package,
-                suite,
-                sha256,
-                ..
-            } => {
-                entry.add_purl(format!("pkg:deb/debian/{package}?distro={suite}"));
-                entry.add_sha256(*sha256);
+            Location::Folder { sha256, .. } | Location::Debian { sha256, .. } => {
+                entry.add_sha256(*sha256)
             }
             Location::Commit {
                 url,
@@ -299,12 +298,4 @@ impl SpdxPackage {
             reference_type: "purl",
         });
     }
-}
-
-/// SPDX takes only public locations.
-fn is_public(url: &str) -> bool {
-    let has_domain = |url: url::Url| url.domain().is_some_and(|domain| domain.contains('.'));
-    url.starts_with("http")
-        && text::without_passwords(url) == url
-        && url::Url::parse(url).is_ok_and(has_domain)
 }

@@ -6,7 +6,7 @@ use crate::{
     plan::package::{Package, Pattern, Substitution},
     recipe::{self, Template},
 };
-use anyhow::Result;
+use anyhow::{Error, Result};
 use fs_err as fs;
 use regex::bytes::{Captures, Regex};
 use std::path::{Path, PathBuf};
@@ -25,41 +25,62 @@ pub fn substitute(
     if package.substitutions.is_empty() {
         return Ok(left_out);
     }
-    // Regular files only: a link could lead outside the folder.
-    let entries = files::walk(folder)?
-        .into_iter()
-        .filter(|(_, kind)| kind.is_file());
-    let names: Vec<PathBuf> = entries.map(|(path, _)| path).collect();
+    let names = editable_files(folder)?;
     for (index, entry) in package.substitutions.iter().enumerate() {
-        let Some((key, mismatch)) = apply(entry, folder, &names, &render(&entry.replace))? else {
-            continue;
-        };
-        if !package.has_other_source() {
-            return Err(entry
-                .place
-                .error(key, Diagnostic::new(mismatch).hint(STALE_HINT)));
+        let read = |name: &Path| Ok(fs::read(folder.join(name))?);
+        match edited_files(entry, &names, read, &render(&entry.replace))? {
+            Ok(edited) => {
+                for (name, content) in edited {
+                    fs::write(folder.join(name), content)?;
+                }
+            }
+            Err(mismatch) if package.has_other_source() => left_out.push((index, mismatch.message)),
+            Err(mismatch) => return Err(mismatch.error(entry)),
         }
-        left_out.push((index, mismatch));
     }
     Ok(left_out)
 }
 
-/// If it matches nothing, it changes nothing, and returns the key at fault and what is wrong.
-fn apply(
+/// Regular files only: a link could lead outside the folder.
+pub fn editable_files(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = files::walk(folder)?.into_iter();
+    let regular = entries.filter(|(_, kind)| kind.is_file());
+    Ok(regular.map(|(path, _)| path).collect())
+}
+
+/// Why a substitution matches nothing.
+pub struct Mismatch {
+    /// The substitution's key that is at fault.
+    key: &'static str,
+    pub message: String,
+}
+
+impl Mismatch {
+    pub fn error(self, entry: &Substitution) -> Error {
+        let problem = Diagnostic::new(self.message).hint(STALE_HINT);
+        entry.place.error(self.key, problem)
+    }
+}
+
+/// The name and the new content of each file in which a substitution matches.
+type EditedFiles = Vec<(PathBuf, Vec<u8>)>;
+
+pub fn edited_files(
     entry: &Substitution,
-    folder: &Path,
     names: &[PathBuf],
+    read: impl Fn(&Path) -> Result<Vec<u8>>,
     replacement: &str,
-) -> Result<Option<(&'static str, String)>> {
+) -> Result<Result<EditedFiles, Mismatch>> {
     let mut chosen = std::collections::BTreeSet::new();
     for pattern in &entry.files {
         let glob = recipe::glob(pattern)?;
         let matches: Vec<_> = names.iter().filter(|name| glob.is_match(name)).collect();
         if matches.is_empty() {
-            return Ok(Some((
+            let (key, message) = (
                 "files",
                 format!("a substitution's files `{pattern}` match nothing"),
-            )));
+            );
+            return Ok(Err(Mismatch { key, message }));
         }
         chosen.extend(matches);
     }
@@ -67,27 +88,23 @@ fn apply(
         Pattern::Literal(text) => ("find", text, None),
         Pattern::Regex(text) => ("regex", text, Some(Regex::new(text)?)),
     };
-    let mut matched = false;
+    let mut edited = Vec::new();
     for name in chosen {
-        let path = folder.join(name);
-        let content = fs::read(&path)?;
+        let content = read(name)?;
         let changed = match &regex {
             Some(regex) => replace_in_lines(&content, regex, replacement),
             None => files::replace_literal(&content, text.as_bytes(), replacement.as_bytes()),
         };
-        if let Some(changed) = changed {
-            fs::write(path, changed)?;
-            matched = true;
-        }
+        edited.extend(changed.map(|content| (name.clone(), content)));
     }
-    if !matched {
-        let files = entry.files.join(", ");
-        return Ok(Some((
-            key,
-            format!("a substitution matches nothing in {files}"),
-        )));
+    if edited.is_empty() {
+        let message = format!(
+            "a substitution matches nothing in {}",
+            entry.files.join(", ")
+        );
+        return Ok(Err(Mismatch { key, message }));
     }
-    Ok(None)
+    Ok(Ok(edited))
 }
 
 fn replace_in_lines(content: &[u8], regex: &Regex, replacement: &str) -> Option<Vec<u8>> {

@@ -1,5 +1,7 @@
 //! What `export` writes and what it refuses. `.ci/exports` gives its files to the real tools.
 
+mod conventions;
+
 use crate::support::{World, assert_has, script, sha256, tar};
 
 const CMAKE: &str = "[build]\nsystem = \"cmake\"\n";
@@ -133,7 +135,7 @@ fn a_missing_pin_or_hash_is_refused_until_the_hinted_command_supplies_it() {
     let pinned = format!("hello --pin hello={commit}");
     world
         .run(&format!("export guix {pinned} --out out"))
-        .fails(&["rocbuild fetch hello"]);
+        .fails(&["rocbuild fetch hello@1.0"]);
     let hint = format!("--checksum {commit}=SHA256");
     world
         .run(&format!("export easybuild {pinned} --out out"))
@@ -204,8 +206,8 @@ fn easybuild_gets_a_toolchain_only_where_it_ships_none() {
         &bundle,
         &[
             "easyblock = 'Bundle'",
-            "('HIPCC', '7.2.3', {",
-            "('HIP', '7.2.3', {",
+            "('HIPCC', _rocm_version, {",
+            "('HIP', _rocm_version, {",
         ],
     );
 }
@@ -249,13 +251,22 @@ fn only_writes_the_named_packages_on_the_ecosystems_own_rocm() {
     export(&world, "guix rccl --only");
     let module = world.read("out/rocbuild/rccl.scm");
     assert_eq!(module.matches("define-public").count(), 1);
-    assert_has(&module, &["\"7.1.1\"", "-DEXPLICIT_ROCM_VERSION=7.1.1"]);
+    assert_has(
+        &module,
+        &[
+            "\"7.1.1\"",
+            "(package-version (this-package-input \"rocm-hip-runtime\"))",
+        ],
+    );
 
     // No recipe has HIP 7.1.1, but Fedora does.
     export(&world, "rpm rccl --only --profile rocm-7.1.1");
     assert_has(
         &world.read("out/rccl.spec"),
-        &["-DEXPLICIT_ROCM_VERSION=7.1.1"],
+        &[
+            "rocm_release 7.1\n%global rocm_patch 1\n",
+            "-DEXPLICIT_ROCM_VERSION=%{rocm_version}",
+        ],
     );
 
     world
@@ -388,13 +399,13 @@ fn a_fetched_commit_needs_no_checksum() {
     let digest = world.shell(&format!("tar -xf {archive} tree && sha256sum {archive}"));
     assert_has(
         &world.read("out/hello-1.0.eb"),
-        &[&digest[..64], "%(builddir)s/tree"],
+        &[&digest[..64], &archive["out/".len()..]],
     );
 }
 
 /// The files are mocks, with the statements that RCCL 7 is known to have.
 #[test]
-fn rccl_needs_no_os_release_and_takes_fedoras_library_folder() {
+fn rccl_takes_fedoras_folders() {
     let world = World::new();
     world.write(
         "src/include/hip_rocm_version_info.h",
@@ -404,21 +415,23 @@ fn rccl_needs_no_os_release_and_takes_fedoras_library_folder() {
         "cmake/Dependencies.cmake",
         "set(CMAKE_INSTALL_LIBDIR lib CACHE STRING \"\" FORCE)\n",
     );
-    let project = "include(cmake/Dependencies.cmake)\nset(HOST_OS_ID \"\")\n\
-        if(NOT(${HOST_OS_ID} STREQUAL \"a\" OR ${HOST_OS_ID} STREQUAL \"b\"))\n\
-        message(STATUS ${CMAKE_INSTALL_LIBDIR})\nendif()\n";
+    let project = "include(cmake/Dependencies.cmake)\nmessage(STATUS ${CMAKE_INSTALL_LIBDIR})\n";
     world.write("CMakeLists.txt", project);
     let configure =
         "cmake -DCMAKE_INSTALL_LIBDIR=lib64 -P CMakeLists.txt 2>/dev/null || echo failed";
-    assert_eq!(world.shell(configure), "failed\n");
+    assert_eq!(world.shell(configure), "-- lib\n");
 
     export(&world, "rpm rccl --only");
     let spec = world.read("out/rccl.spec");
     let edits = spec
         .lines()
-        .filter(|line| line.starts_with("grep ") || line.starts_with("sed "));
+        .filter(|line| line.starts_with("sed ") && !line.contains("TestBed"));
     world.shell(&Vec::from_iter(edits).join("\n"));
     assert_eq!(world.shell(configure), "-- lib64\n");
+    assert_eq!(
+        world.read("src/include/hip_rocm_version_info.h"),
+        "#include <rocm_version.h>\n"
+    );
 }
 
 #[test]
@@ -429,17 +442,14 @@ fn upstreams_tests_run_where_they_are_asked_for() {
         &[("a", "")],
         &format!("{CMAKE}test = 'run-the-suite'"),
     );
-    let files = ["hello.spec", "hello-1.0.eb", "rocbuild/hello.scm"];
-    for (format, file) in FORMATS.iter().zip(files) {
+    for format in ["easybuild", "guix"] {
         for asked in [false, true] {
-            export(
+            let files = export(
                 &world,
                 &format!("{format} hello -o hello.run-tests={asked}"),
             );
-            assert_eq!(
-                world.read(&format!("out/{file}")).contains("run-the-suite"),
-                asked
-            );
+            let text = world.read(&format!("out/{}", files[0]));
+            assert_eq!(text.contains("run-the-suite"), asked);
         }
     }
 }

@@ -184,3 +184,44 @@ fn a_package_from_a_cache_has_a_provenance_in_place_of_a_log() {
         &["buildDefinition"],
     );
 }
+
+#[test]
+fn an_export_says_how_to_get_a_file_from_debian() {
+    let world = World::new();
+    let bytes = tar(&[("file", "")]);
+    let digest = sha256(&bytes);
+    world.write("mirror/a_1.0.orig.tar.gz", &bytes);
+    let source = format!("{{ debian = {{ source = 'a', suite = 'sid', sha256 = '{digest}' }} }}");
+    world.recipe_from("a", &source, &(script("true") + "[versions.'2.0']"));
+    world.shell("mv recipes mine; mkdir recipes");
+    for (format, file) in [
+        ("rpm", "a.spec"),
+        ("easybuild", "a-1.0.eb"),
+        ("guix", "rocbuild/a.scm"),
+    ] {
+        let args =
+            format!("export {format} a@1.0 --recipes mine --mirror mirror --root r --out out");
+        let printed = follow(&world, &world.run(&args).ok(), "fetch", "--offline");
+        assert_has(&printed, &[&digest]);
+        let text = world.read(&format!("out/{file}"));
+        assert!(
+            text.contains("a@1.0") && !text.contains("--recipes"),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn guix_gets_the_tree_hash_of_the_version_that_is_exported() {
+    let world = World::new();
+    let commit = world.repository();
+    let url = world.path("repo");
+    let source = format!(
+        "{{ git = 'file://{}', commit = '{commit}' }}",
+        url.display()
+    );
+    world.recipe_from("a", &source, &(script("true") + "[versions.'2.0']"));
+    let export = "export guix a@1.0 --root r --out out";
+    follow(&world, &world.run(export).exits(1), "fetch", "");
+    world.run(export).ok();
+}

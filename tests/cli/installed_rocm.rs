@@ -237,21 +237,16 @@ fn the_dma_buf_check_of_rccl_6_survives_a_missing_kernel_configuration() {
 }
 
 #[test]
-fn exports_of_the_new_releases_are_refused() {
+fn a_spec_of_the_new_releases_builds_on_the_installed_rocm() {
     let world = World::new();
     tree(&world, "rocm", "10.1.0", "7.16");
-    for request in [
-        "rpm rccl --rocm rocm",
-        "rpm rccl@10.1 --only",
-        "easybuild rccl@7.13 --only",
-        "guix rccl --profile rocm-10.1",
-        "rpm rocm-core@10.1",
-    ] {
-        let run = world.run(&format!("export {request} --out out"));
-        run.fails(&["exports of ROCm", "are not supported"]);
-    }
-    world.run("lock rccl --rocm rocm").ok();
-    let run = world.run("export rpm rccl --locked --out out");
-    run.fails(&["exports of ROCm 10.1.0 are not supported"]);
-    assert!(!world.has("out"));
+    world.run("export rpm rccl --rocm rocm --out out").ok();
+    assert_has(
+        &world.read("out/rccl.spec"),
+        &["%global rocm_release 10.1\n"],
+    );
+    world
+        .run("export rpm rccl --profile rocm-10.1 --out whole")
+        .fails(&["--only"]);
+    assert!(!world.has("whole"));
 }

@@ -27,13 +27,18 @@ impl Registry {
              storage: {{filesystem: {{rootdirectory: registry}}{storage}}}\n{rest}"
         );
         let mut command = Command::new("docker-registry");
-        command.arg("serve").arg(world.write("registry.yml", config)).current_dir(world.path(""));
+        command
+            .arg("serve")
+            .arg(world.write("registry.yml", config))
+            .current_dir(world.path(""));
         let process = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn();
         let registry = Self {
             host,
             process: process.expect("the tests need docker-registry"),
         };
-        wait_until("the registry listens", || TcpStream::connect(&registry.host).is_ok());
+        wait_until("the registry listens", || {
+            TcpStream::connect(&registry.host).is_ok()
+        });
         registry
     }
 
@@ -45,7 +50,12 @@ impl Registry {
 
     fn take(&self, world: &World, name: &str) -> Run {
         world.shell("chmod -Rf u+w new* .new* || true; rm -rf new* .new*");
-        self.run(world, &format!("install {name} --root new --prefix new-prefix --no-build --trust rocbuild.pub"))
+        self.run(
+            world,
+            &format!(
+                "install {name} --root new --prefix new-prefix --no-build --trust rocbuild.pub"
+            ),
+        )
     }
 
     fn log_in(&self, world: &World, file: &str, auth: &str) {
@@ -76,17 +86,30 @@ fn a_registry_is_pushed_to_read_and_pruned() {
     let registry = Registry::start(&world, DELETES, "");
     let miss = registry.take(&world, "a").fails(&["--no-build"]);
     assert!(!miss.stderr.contains("warning"), "{miss:?}");
-    registry.run(&world, "cache push a").ok().says(&["pushed 2"]);
-    registry.run(&world, "cache push a").ok().says(&["pushed 0"]);
+    registry
+        .run(&world, "cache push a")
+        .ok()
+        .says(&["pushed 2"]);
+    registry
+        .run(&world, "cache push a")
+        .ok()
+        .says(&["pushed 0"]);
     registry.take(&world, "a").ok();
     assert_eq!(world.read("new-prefix/a"), "a\n");
 
     world.run("lock lib").ok();
-    registry.run(&world, "cache prune --older-than 1h").prints(&["deleted 0 entries"]);
-    registry.run(&world, "cache prune --keep rocbuild.lock").prints(&["deleted 2 entries and 1 archives"]);
+    registry
+        .run(&world, "cache prune --older-than 1h")
+        .prints(&["deleted 0 entries"]);
+    registry
+        .run(&world, "cache prune --keep rocbuild.lock")
+        .prints(&["deleted 2 entries and 1 archives"]);
     registry.take(&world, "a").fails(&["--no-build"]);
     registry.take(&world, "lib").ok();
-    registry.run(&world, "cache push a").ok().says(&["pushed 1"]);
+    registry
+        .run(&world, "cache push a")
+        .ok()
+        .says(&["pushed 1"]);
     registry.take(&world, "a").ok();
 
     world.shell("sed -i 's/\"version\":\"1.0\"/\"version\":\"6.6\"/' $(find registry -name data)");
@@ -97,23 +120,38 @@ fn a_registry_is_pushed_to_read_and_pruned() {
 fn the_login_comes_from_dockers_or_podmans_file_or_from_a_helper() {
     let mut world = built();
     world.write("htpasswd", HTPASSWD);
-    let registry = Registry::start(&world, "", "auth: {htpasswd: {realm: ours, path: htpasswd}}");
+    let registry = Registry::start(
+        &world,
+        "",
+        "auth: {htpasswd: {realm: ours, path: htpasswd}}",
+    );
     let advice = format!("docker login {}", registry.host);
-    registry.run(&world, "cache push a").fails(&["UNAUTHORIZED", &advice]);
+    registry
+        .run(&world, "cache push a")
+        .fails(&["UNAUTHORIZED", &advice]);
     registry.log_in(&world, "home/.docker/config.json", AUTH);
     registry.run(&world, "cache push a").ok();
     registry.take(&world, "a").ok();
-    registry.run(&world, "cache prune --older-than 0h").fails(&["lets no client delete"]);
+    registry
+        .run(&world, "cache prune --older-than 0h")
+        .fails(&["lets no client delete"]);
 
     registry.log_in(&world, "home/.docker/config.json", "bWU6b2xk");
-    registry.take(&world, "a").fails(&["refuses the login", ".docker/config.json"]);
+    registry
+        .take(&world, "a")
+        .fails(&["refuses the login", ".docker/config.json"]);
 
     world.write("home/.docker/config.json", r#"{"credsStore": "test"}"#);
     let helper = "bin/docker-credential-test";
-    world.program(helper, r#"read -r host; echo '{"Username": "me", "Secret": "hush"}'"#);
+    world.program(
+        helper,
+        r#"read -r host; echo '{"Username": "me", "Secret": "hush"}'"#,
+    );
     registry.take(&world, "a").ok();
     world.program(helper, "read -r host; echo hush; exit 1");
-    registry.take(&world, "a").fails(&["docker-credential-test failed"]);
+    registry
+        .take(&world, "a")
+        .fails(&["docker-credential-test failed"]);
 
     world.program(helper, "read -r host; echo credentials not found; exit 1");
     registry.log_in(&world, "run/containers/auth.json", AUTH);
@@ -137,7 +175,9 @@ fn a_token_is_asked_for_once_for_each_kind_of_access() {
     // This kind of registry names a token service, and then takes any token.
     let auth = format!("auth: {{silly: {{realm: '{service}/token', service: ours}}}}");
     let registry = Registry::start(&world, "", &auth);
-    registry.run(&world, "cache push a").fails(&["401", "docker login"]);
+    registry
+        .run(&world, "cache push a")
+        .fails(&["401", "docker login"]);
     registry.log_in(&world, "home/.docker/config.json", AUTH);
     asked.lock().unwrap().clear();
     registry.run(&world, "cache push a").ok();
@@ -151,7 +191,14 @@ fn a_token_is_asked_for_once_for_each_kind_of_access() {
 #[test]
 fn a_name_with_a_tag_a_login_or_capitals_is_refused() {
     let world = built();
-    for name in ["127.0.0.1:9", "127.0.0.1:9/a:1", "127.0.0.1:9/Team", "me:x@127.0.0.1:9/a"] {
-        world.run(&format!("cache push a --cache oci://{name}")).fails(&["not oci://HOST/NAME"]);
+    for name in [
+        "127.0.0.1:9",
+        "127.0.0.1:9/a:1",
+        "127.0.0.1:9/Team",
+        "me:x@127.0.0.1:9/a",
+    ] {
+        world
+            .run(&format!("cache push a --cache oci://{name}"))
+            .fails(&["not oci://HOST/NAME"]);
     }
 }

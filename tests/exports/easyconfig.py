@@ -1,6 +1,6 @@
-"""Runs one step of a package in an easyconfig, as EasyBuild would, with no toolchain.
+"""Runs one step of a package in an easyconfig, as EasyBuild would, with no toolchain, and prints its start_dir.
 
-Usage: easyconfig.py unpack|prepare FILE NAME BUILD_DIR SOURCES_DIR
+Usage: easyconfig.py unpack|patch|prepare FILE NAME BUILD_DIR SOURCES_DIR
 """
 
 import subprocess
@@ -13,9 +13,9 @@ def parameters(file: Path, name: str) -> dict[str, Any]:
     """The easyconfig's own parameters, or those of its component with this name."""
     found: dict[str, Any] = {"SYSTEM": None}
     exec(file.read_text(encoding="utf-8"), found)  # noqa: S102
-    for component, _, specs in found.get("components", []):
+    for component, version, specs in found.get("components", []):
         if component.lower().endswith(name):
-            return dict(specs)
+            return dict(specs, version=version, is_component=True)
     return found
 
 
@@ -23,17 +23,29 @@ def main() -> None:
     step, file, name, build, sources = sys.argv[1:]
     specs = parameters(Path(file), name)
 
-    def run(command: str) -> None:
-        subprocess.run(["bash", "-c", command], cwd=build, check=True)
+    def run(command: str, folder: Path) -> None:
+        subprocess.run(["bash", "-c", command], cwd=folder, check=True, stdout=sys.stderr)
 
     def resolved(text: str) -> str:
-        return text.replace("%(builddir)s", build).replace("%(installdir)s", "/out").replace("%(parallel)s", "1")
+        templates = {"builddir": build, "installdir": "/out", "parallel": "1", "version": specs["version"]}
+        for template, value in templates.items():
+            text = text.replace(f"%({template})s", value)
+        return text
 
     if step == "unpack":
         for source in specs["sources"]:
-            run(source.get("extract_cmd", "tar -xf %s") % f"{sources}/{source['filename']}")
-    else:
-        run(f"cd {resolved(specs['start_dir'])} && {resolved(specs.get('preconfigopts', ''))} true")
+            run(source.get("extract_cmd", "tar -xf %s") % f"{sources}/{resolved(source['filename'])}", Path(build))
+    [unpacked] = Path(build).iterdir()
+    is_component = specs.get("is_component", False)
+    start = (Path(build) if is_component else unpacked) / resolved(specs.get("start_dir", ""))
+    if step == "patch":
+        for patch in specs.get("patches", []):
+            patch_name, path = (patch["name"], patch["sourcepath"]) if isinstance(patch, dict) else (patch[0], "")
+            folder = (start if is_component else unpacked) / resolved(path)
+            run(f"patch -p1 -F0 --no-backup-if-mismatch --input {sources}/{patch_name}", folder)
+    if step == "prepare":
+        run(f"{resolved(specs.get('preconfigopts', ''))} true", start)
+    print(start)
 
 
 if __name__ == "__main__":

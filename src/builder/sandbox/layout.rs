@@ -63,7 +63,7 @@ impl Layout {
                 Part::Toolchain => &self.toolchain,
                 Part::Source => &self.source,
                 Part::Build => &self.build,
-                Part::Text(_) | Part::Version(_) | Part::Option(_) => {
+                Part::Text(_) | Part::Version(_) | Part::VersionOf { .. } | Part::Option(_) => {
                     unreachable!("bound by the planner")
                 }
             };

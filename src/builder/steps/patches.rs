@@ -2,33 +2,24 @@
 
 use crate::{
     builder::workspace::Workspace,
-    diagnostic::{Diagnostic, Kind, event},
+    diagnostic::event,
     plan::package::Patch,
+    source::patch::{COMMAND, complaint, text},
 };
-use anyhow::{Error, Result, ensure};
+use anyhow::{Result, ensure};
 use fs_err as fs;
-
-/// `--force` asks no question, and never takes a patch for a reversed one.
-const COMMAND: &str = "patch -p1 --fuzz=0 --force --no-backup-if-mismatch --reject-file=- --input";
 
 /// The status that a shell gives for a program that it cannot find.
 const NOT_FOUND: i32 = 127;
 
-const QUOTED_LINES: usize = 10;
-
 /// Returns what GNU patch said, if it refused. The source may then be half patched.
 pub fn apply(workspace: &Workspace, patch: &Patch) -> Result<Option<String>> {
     let file = workspace.folder.join("patch");
-    fs::write(
-        &file,
-        patch
-            .text
-            .strip_prefix("\u{feff}".as_bytes())
-            .unwrap_or(&patch.text),
-    )?;
+    fs::write(&file, text(patch))?;
     let layout = &workspace.setup.layout;
     let mut sandbox = workspace.source_sandbox()?;
     let mut command: Vec<_> = COMMAND.split(' ').map(String::from).collect();
+    command.push("--input".into());
     command.push(sandbox.show(&file, &layout.top.join("patch")));
     let ended = sandbox
         .command(&layout.source, &command)?
@@ -42,13 +33,8 @@ pub fn apply(workspace: &Workspace, patch: &Patch) -> Result<Option<String>> {
     );
     if ended.status.success() {
         warn_of_omissions(patch);
-        return Ok(None);
     }
-    let said = String::from_utf8_lossy(&ended.stdout);
-    let lines: Vec<_> = said.lines().collect();
-    Ok(Some(
-        lines[lines.len().saturating_sub(QUOTED_LINES)..].join("\n"),
-    ))
+    Ok(complaint(&ended))
 }
 
 /// GNU patch passes over these without a word.
@@ -62,21 +48,6 @@ fn warn_of_omissions(patch: &Patch) {
                 "patch {} lacks one of its changes, and says only: {line}",
                 patch.name
             ));
-        }
-    }
-}
-
-pub fn refusal(patch: &Patch, said: &str) -> Error {
-    let failure = Diagnostic::new(format!("patch {} does not apply:", patch.name)).detail(said);
-    match &patch.place {
-        Some(place) => place.error(
-            "file",
-            failure.hint("refresh it against this version, or limit it with `when`"),
-        ),
-        None => {
-            let hint =
-                "it is applied with `patch -p1` and no fuzz, at the top of the package's source";
-            failure.kind(Kind::BuildFailed).hint(hint).into()
         }
     }
 }

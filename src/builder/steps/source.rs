@@ -33,7 +33,7 @@ impl Workspace<'_> {
             wanted.retain(|other| *other != index);
             let patch = &package.patches[index];
             if patch.place.is_none() || !package.overrides.replaces_source() {
-                return Err(patches::refusal(patch, &said));
+                return Err(source::patch::refusal(patch, &said));
             }
             log.write(&said)?;
             let name = &patch.name;
@@ -64,7 +64,7 @@ impl Workspace<'_> {
     pub fn patch(&self) -> Result<()> {
         let all = &self.unit.package().patches;
         match self.first_refused(&Vec::from_iter(0..all.len()), |_| Ok(()))? {
-            Some((index, said)) => Err(patches::refusal(&all[index], &said)),
+            Some((index, said)) => Err(source::patch::refusal(&all[index], &said)),
             None => Ok(()),
         }
     }

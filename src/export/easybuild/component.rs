@@ -2,20 +2,29 @@
 
 use super::{
     build_systems,
+    python::{ROCM_SERIES, ROCM_VERSION},
     toolchain::{EbToolchain, EbToolchains},
 };
 use crate::{
     build_system::{self, BuildSystem},
     digest::Digest,
-    export::{archive::Archive, export_plan::ExportPlan, places::Places, shell::Shell, text::Text},
-    plan::{NodeId, Package},
-    recipe::schema::System,
+    export::{
+        archive::Archive, export_plan::ExportPlan, patch_files, places::Places, shell::Shell,
+        text::Text, versions::ReleaseCode,
+    },
+    plan::{NodeId, Package, package::Patch},
+    recipe::{Version, schema::System},
 };
 use anyhow::Result;
 use std::collections::BTreeMap;
 
 pub const SHELL: Shell = Shell::EasyBuild;
 pub const INSTALL_FOLDER: &str = "%(installdir)s";
+const VERSION: &str = "%(version)s";
+const RELEASE: ReleaseCode = ReleaseCode {
+    version: ROCM_VERSION,
+    series: ROCM_SERIES,
+};
 
 pub struct Component<'a> {
     /// The digest of each commit's archive, from the command line.
@@ -44,6 +53,43 @@ impl Component<'_> {
         let is_for_gpus = package.gpu_targets.is_some() || package.steps.compiler.is_some();
         let on_rocm = matches!(self.toolchains.of(self.id), EbToolchain::Of(_));
         build_systems::easyblock(package.steps.system, on_rocm && is_for_gpus)
+    }
+
+    /// Whether `%(version)s` is the package's version. In a Bundle, that depends on the parameter.
+    fn has_version_template(&self) -> bool {
+        let stated = self.export().packaging[self.id].version.as_deref();
+        !self.in_bundle && stated.is_none_or(|it| it == self.package().version.as_str())
+    }
+
+    /// `text`, with a variable or a template for the package's version in it.
+    pub fn versioned(&self, text: &str) -> Text {
+        let (export, package) = (self.export(), self.package());
+        let release = export.release_of(export.owner(self.id));
+        if export.is_part_of_rocm(self.id) && release == Some(&package.version) {
+            RELEASE.put_in(text, &package.version)
+        } else if self.has_version_template() {
+            Text::literal(text).versioned(package.version.as_str(), VERSION)
+        } else {
+            Text::literal(text)
+        }
+    }
+
+    /// EasyBuild's patches start with the name and the version that they were made for.
+    pub fn patch_name(&self, patch: &Patch) -> String {
+        let package = self.package();
+        let version = self.export().packaging[self.id].version.as_deref();
+        format!(
+            "{}-{}_{}",
+            self.export().name(self.id),
+            version.unwrap_or(package.version.as_str()),
+            patch_files::topic(package, patch)
+        )
+    }
+
+    /// The folder that EasyBuild's own unpacking makes, if the source is that or is inside it.
+    pub fn top_folder(&self) -> Option<&str> {
+        self.unpacked_as()
+            .and(self.archives[..].first()?.top.as_deref())
     }
 
     /// The source folder, if EasyBuild's own unpacking gives it. Components may share an archive.
@@ -77,7 +123,10 @@ impl Places for Component<'_> {
         if self.archives.is_empty() {
             return Text::path("%(builddir)s");
         }
-        in_build_folder(&self.unpacked_as().unwrap_or(self.package().name.clone()))
+        match self.unpacked_as() {
+            Some(folder) => in_build_folder("").then(self.versioned(&folder)),
+            None => in_build_folder(&self.package().name),
+        }
     }
 
     fn build(&self) -> Text {
@@ -86,6 +135,17 @@ impl Places for Component<'_> {
             System::Meson => in_build_folder("easybuild_obj"),
             _ => in_build_folder(&format!("{}-build", self.package().name)),
         }
+    }
+
+    fn version_code(&self, package: &str, version: &Version) -> Result<Option<String>> {
+        let export = self.export();
+        let is_own = package == self.package().name && self.has_version_template();
+        Ok(
+            match export.is_release_of(export.owner(self.id), package, version) {
+                true => Some(ROCM_VERSION.into()),
+                false => is_own.then(|| VERSION.into()),
+            },
+        )
     }
 
     fn targets(&self, commas: bool) -> Text {

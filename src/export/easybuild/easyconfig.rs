@@ -2,7 +2,7 @@
 
 use super::{
     component::{Component, SHELL},
-    python::{Parameters, Value, escape},
+    python::{Parameters, ROCM_SERIES_NAME, ROCM_VERSION_NAME, Value, escape},
     toolchain::{EbToolchain, EbToolchains, Module},
     variables,
 };
@@ -59,11 +59,11 @@ impl Easyconfig<'_> {
             }
         };
         let module = self.toolchains.module(self.id);
-        Ok(paragraphs(&[
-            Parameters::of([("easyblock", easyblock.into())]),
-            identity(&module),
+        let module = self.toolchains.as_named_by(self.id, self.id, module);
+        let toolchain = self.toolchains.value(self.toolchain, self.id);
+        let rest = paragraphs(&[
             self.about(&self.export().description(self.id)),
-            Parameters::of([("toolchain", self.toolchains.value(self.toolchain))]),
+            Parameters::of([("toolchain", toolchain)]),
             sources,
             self.dependencies()?,
             self.targets()?,
@@ -72,7 +72,28 @@ impl Easyconfig<'_> {
             self.sanity_checks()?,
             variables::for_module(&self.components)?,
             Parameters::of([("moduleclass", class.into())]),
-        ]))
+        ]);
+        Ok(self.start(easyblock, &module, &rest) + &rest)
+    }
+
+    /// The easyblock, the name and the versions, with the variables that they or the `rest` use.
+    fn start(&self, easyblock: &str, module: &Module, rest: &str) -> String {
+        let mut own = Parameters::default();
+        own.set("version", &module.version);
+        own.set("versionsuffix", &module.suffix);
+        let mut identity = Parameters::of([("name", module.name.as_str().into())]);
+        let users = own.assignments() + rest;
+        if let Some(release) = self.export().release_of(self.id) {
+            if users.contains(ROCM_VERSION_NAME) || users.contains(ROCM_SERIES_NAME) {
+                identity.set(ROCM_VERSION_NAME, release.as_str());
+            }
+            if users.contains(ROCM_SERIES_NAME) {
+                let series = Value::Name("'.'.join(_rocm_version.split('.')[:2])");
+                identity.set(ROCM_SERIES_NAME, series);
+            }
+        }
+        identity.extend(own);
+        paragraphs(&[Parameters::of([("easyblock", easyblock.into())]), identity]) + "\n"
     }
 
     fn about(&self, description: &str) -> Parameters {
@@ -87,6 +108,7 @@ impl Easyconfig<'_> {
     /// The easyconfig that makes this compiler a toolchain.
     pub fn toolchain_bundle(&self, name: &str) -> Result<String> {
         let compiler = self.toolchains.module(self.id);
+        let compiler = self.toolchains.as_named_by(self.id, self.id, compiler);
         let core = Value::Tuple(vec![
             "GCCcore".into(),
             self.toolchains.gcccore.as_str().into(),
@@ -101,12 +123,7 @@ impl Easyconfig<'_> {
         };
         let binutils = self.toolchains.shipped("binutils", EbToolchain::Core)?;
         let dependencies = vec![core.clone(), on_core(binutils), on_core(compiler.clone())];
-        Ok(paragraphs(&[
-            Parameters::of([("easyblock", "Bundle".into())]),
-            identity(&Module {
-                name: name.into(),
-                ..compiler.clone()
-            }),
+        let rest = paragraphs(&[
             self.about(&format!("The compiler toolchain of {}.", compiler.name)),
             Parameters::of([("toolchain", Value::Name("SYSTEM"))]),
             Parameters::of([("dependencies", Value::List(dependencies))]),
@@ -114,7 +131,9 @@ impl Easyconfig<'_> {
                 ["altroot", "altversion"].map(|key| (key, compiler.name.as_str().into())),
             ),
             Parameters::of([("moduleclass", "compiler".into())]),
-        ]))
+        ]);
+        let name = name.into();
+        Ok(self.start("Bundle", &Module { name, ..compiler }, &rest) + &rest)
     }
 
     fn dependencies(&self) -> Result<Parameters> {
@@ -123,6 +142,12 @@ impl Easyconfig<'_> {
         let mut build = BTreeSet::new();
         let mut run = BTreeSet::new();
         let shipped = |entry: &str| toolchains.shipped(entry, self.toolchain);
+        let modules = |id: NodeId| -> Result<Vec<Module>> {
+            let modules = toolchains.modules(id)?.into_iter();
+            Ok(Vec::from_iter(
+                modules.map(|it| toolchains.as_named_by(self.id, id, it)),
+            ))
+        };
         for Component { id, .. } in &self.components {
             let package = export.package(*id);
             for entry in export.tools(*id) {
@@ -147,12 +172,12 @@ impl Easyconfig<'_> {
                     } else {
                         &mut run
                     };
-                    list.extend(toolchains.modules(*other)?);
+                    list.extend(modules(*other)?);
                 }
             }
         }
         let in_toolchain = match self.toolchain {
-            EbToolchain::Of(compiler) => toolchains.modules(compiler)?,
+            EbToolchain::Of(compiler) => modules(compiler)?,
             _ => Vec::new(),
         };
         let mut parameters = Parameters::default();
@@ -270,19 +295,11 @@ impl Component<'_> {
         specs.extend(self.sources()?);
         specs.extend(self.build_options()?);
         let name = self.export().name(self.id);
-        let version = package.version.as_str();
+        let version = self.versioned(package.version.as_str()).joined(escape);
         Ok(Value::Tuple(vec![
             name.into(),
             version.into(),
             Value::Dict(specs),
         ]))
     }
-}
-
-fn identity(module: &Module) -> Parameters {
-    let mut parameters = Parameters::default();
-    parameters.set("name", &module.name);
-    parameters.set("version", &module.version);
-    parameters.set("versionsuffix", &module.suffix);
-    parameters
 }

@@ -10,7 +10,7 @@ mod toolchain;
 mod variables;
 
 use super::{
-    archive, export_plan::ExportPlan, exported_files::ExportedFiles, inputs::ExportInputs,
+    export_plan::ExportPlan, exported_files::ExportedFiles, inputs::ExportInputs, patch_files,
 };
 use anyhow::{Result, ensure};
 use component::Component;
@@ -47,9 +47,9 @@ pub fn generate(inputs: &ExportInputs, export: &ExportPlan) -> Result<ExportedFi
             let text = easyconfig.toolchain_bundle(&name)?;
             files.add(file_name(&Module { name, ..module }, None)?, text)?;
         }
-        for member in members {
-            for patch in &export.package(member).patches {
-                files.add(archive::file_name(&patch.name), &*patch.text)?;
+        for component in &easyconfig.components {
+            for patch in &component.package().patches {
+                files.add(component.patch_name(patch), patch_files::text(patch))?;
             }
         }
         Ok(())

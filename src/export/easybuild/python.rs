@@ -1,9 +1,22 @@
 //! Python values, laid out within EasyBuild's 120 columns.
 
 use crate::export::wrap;
+use regex::Regex;
+use std::sync::LazyLock;
 
 const WIDTH: usize = 120;
 const INDENT: usize = 4;
+
+/// In a string, each of these stands for a variable. They are Unicode's noncharacters, which are
+/// reserved for such use and are no part of any text.
+pub const ROCM_VERSION: &str = "\u{fdd0}";
+pub const ROCM_SERIES: &str = "\u{fdd1}";
+pub const ROCM_VERSION_NAME: &str = "_rocm_version";
+pub const ROCM_SERIES_NAME: &str = "_rocm_series";
+const VARIABLES: [(&str, &str); 2] = [
+    (ROCM_VERSION, ROCM_VERSION_NAME),
+    (ROCM_SERIES, ROCM_SERIES_NAME),
+];
 
 #[derive(Clone)]
 pub enum Value {
@@ -17,6 +30,8 @@ pub enum Value {
     List(Vec<Value>),
     Tuple(Vec<Value>),
     Dict(Parameters),
+    /// An item of a list, with a comment above it.
+    Explained(String, Box<Value>),
 }
 
 /// Keys and values, in order.
@@ -85,8 +100,9 @@ impl Parameters {
 
 /// Text that is not for a shell. EasyBuild leaves `%` alone, except in front of `(word)s`.
 pub fn escape(text: &str) -> String {
-    let template = regex::Regex::new(r"(%+)(\(\w+\)s)").expect("valid");
-    template.replace_all(text, "$1$1$2").into_owned()
+    static TEMPLATE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(%+)(\(\w+\)s)").expect("valid"));
+    TEMPLATE.replace_all(text, "$1$1$2").into_owned()
 }
 
 fn commented(comment: &str, indent: usize) -> String {
@@ -103,7 +119,7 @@ impl Value {
 
     fn is_empty(&self) -> bool {
         match self {
-            Self::Name(_) | Self::After(..) => false,
+            Self::Name(_) | Self::After(..) | Self::Explained(..) => false,
             Self::Text(text) => text.is_empty(),
             Self::Parts(parts) => parts.is_empty(),
             Self::List(items) | Self::Tuple(items) => items.is_empty(),
@@ -124,7 +140,11 @@ impl Value {
         };
         match self {
             Self::Name(name) => Some(name.to_string()),
-            Self::Text(text) => Some(quote(text)),
+            Self::Text(text) => match VARIABLES.iter().find(|(mark, _)| text == mark) {
+                Some((_, name)) => Some(name.to_string()),
+                None => Some(quote(text)),
+            },
+            Self::Explained(..) => None,
             Self::Parts(parts) => (parts.len() == 1).then(|| quote(&parts[0])),
             Self::After(variable, parts) => match &parts[..] {
                 [] => Some(variable.clone()),
@@ -151,7 +171,13 @@ impl Value {
             return flat;
         }
         let inner = indent + INDENT;
-        let item = |value: &Self| format!("{:inner$}{},\n", "", value.render(inner, inner));
+        let item = |value: &Self| {
+            let above = match value {
+                Self::Explained(comment, _) => commented(comment, inner),
+                _ => String::new(),
+            };
+            format!("{above}{:inner$}{},\n", "", value.render(inner, inner))
+        };
         let literals = |text: &String| {
             let lines = text
                 .split_inclusive('\n')
@@ -175,6 +201,7 @@ impl Value {
         };
         let (open, lines, close): (_, String, _) = match self {
             Self::Name(name) => return name.to_string(),
+            Self::Explained(_, value) => return value.render(indent, column),
             Self::Text(text) => ('(', literals(text), ')'),
             Self::Parts(parts) => ('(', parts.iter().map(literals).collect(), ')'),
             Self::After(variable, parts) => {
@@ -221,10 +248,18 @@ fn quote(text: &str) -> String {
         }
         _ => c.into(),
     };
-    format!(
-        "{mark}{}{mark}",
-        text.chars().map(escaped).collect::<String>()
-    )
+    let mut inside = String::from_iter(text.chars().map(escaped));
+    if VARIABLES
+        .iter()
+        .all(|(stand_in, _)| !text.contains(stand_in))
+    {
+        return format!("{mark}{inside}{mark}");
+    }
+    inside = inside.replace('{', "{{").replace('}', "}}");
+    for (stand_in, name) in VARIABLES {
+        inside = inside.replace(stand_in, &format!("{{{name}}}"));
+    }
+    format!("f{mark}{inside}{mark}")
 }
 
 /// Cuts text, after a space where it can, so that each piece's literal fits in `width`.

@@ -5,10 +5,11 @@ use super::{
     python::{Parameters, Value, escape},
 };
 use crate::{
-    diagnostic::{Diagnose, event},
+    diagnostic::Diagnose,
     digest::Digest,
     export::{
-        archive::{self, Archive, Supply, folder},
+        archive::{Archive, Supply, folder},
+        patch_files,
         places::Places,
         shell::Shell,
     },
@@ -56,42 +57,41 @@ impl Component<'_> {
             };
             if let Supply::Url(url) = &archive.supply {
                 let (folder, _) = url.rsplit_once('/').unwrap_or_default();
-                with_url.set("source_urls", Value::list([escape(folder) + "/"]));
+                with_url.set(
+                    "source_urls",
+                    Value::list([self.versioned(folder).joined(escape) + "/"]),
+                );
             }
             source.extend(self.source_entry(group));
             sources.push(Value::Dict(source));
             checksums.push(checksum_entry(&archive.name, self.checksum(archive)?));
         }
         let mut patches = Vec::new();
-        let mut whys = Vec::new();
         for patch in &self.package().patches {
-            let name = archive::file_name(&patch.name);
-            let mut entry =
-                Parameters::of([("name", name.as_str().into()), ("level", Value::Name("1"))]);
-            entry.set("sourcepath", self.patch_folder());
-            patches.push(Value::Dict(entry));
-            checksums.push(checksum_entry(&name, Digest::of(&patch.text)));
-            if let Some(why) = &patch.why {
-                whys.push(why.as_str());
-            }
+            let name = self.patch_name(patch);
+            let level = Value::Name("1");
+            let entry = match self.patch_folder() {
+                folder if folder.is_empty() => Value::Tuple(vec![name.as_str().into(), level]),
+                folder => Value::Dict(Parameters::of([
+                    ("name", name.as_str().into()),
+                    ("level", level),
+                    ("sourcepath", folder.into()),
+                ])),
+            };
+            let why = patch.why.clone().unwrap_or_default();
+            patches.push(Value::Explained(why, entry.into()));
+            checksums.push(checksum_entry(&name, Digest::of(patch_files::text(patch))));
         }
         let instructions: Vec<_> = self
             .archives
             .iter()
             .filter_map(Archive::instructions)
             .collect();
-        for archive in &self.archives {
-            if let Some(note) = archive.instructions()
-                && !self.export().source_files.is_fetched(archive)
-            {
-                event::note(note);
-            }
-        }
         let mut parameters = Parameters::default();
         parameters.set("download_instructions", escape(&instructions.join("\n")));
         parameters.extend(urls);
         parameters.set("sources", Value::List(sources));
-        parameters.explain("patches", Value::List(patches), &whys.join("\n"));
+        parameters.set("patches", Value::List(patches));
         parameters.set("checksums", Value::List(checksums));
         Ok(parameters)
     }
@@ -103,10 +103,10 @@ impl Component<'_> {
         if let Supply::Url(url) = &archive.supply {
             let (_, file) = url.rsplit_once('/').unwrap_or_default();
             if file != archive.name {
-                source.set("download_filename", escape(file));
+                source.set("download_filename", self.versioned(file).joined(escape));
             }
         }
-        source.set("filename", &archive.name);
+        source.set("filename", self.versioned(&archive.name).joined(escape));
         if self.unpacked_as().is_none() {
             let name = &self.package().name;
             let mut commands = vec![format!("mkdir -p {name}"), format!("cd {name}")];
@@ -133,11 +133,9 @@ impl Component<'_> {
                 None => String::new(),
             };
         }
-        let top = self.archives.first().and_then(|first| first.top.clone());
-        if top.is_some() && top == self.unpacked_as() {
-            String::new()
-        } else {
-            self.source().joined(escape)
+        match self.top_folder() {
+            Some(_) => escape(self.archives[0].from().unwrap_or_default()),
+            None => self.source().joined(escape),
         }
     }
 }

@@ -53,6 +53,14 @@ impl Component<'_> {
     }
 
     fn start_dir(&self) -> String {
+        // A relative path starts in the folder that EasyBuild has unpacked.
+        if self.top_folder().is_some() {
+            let parts = [
+                self.archives[0].from(),
+                folder(&self.package().steps.subdir),
+            ];
+            return escape(&Vec::from_iter(parts.into_iter().flatten()).join("/"));
+        }
         let project = self.project().joined(escape);
         // EasyBuild reads a component's start_dir before it knows the templates, so the path
         // must be relative.
@@ -74,7 +82,7 @@ impl Component<'_> {
         // Dependencies set their variables through their modules, but an earlier component of the
         // same Bundle has no module yet.
         let export = self.export();
-        let needed = export.needs(self.id, DependencyKind::Build).into_iter();
+        let needed = export.setters(self.id, DependencyKind::Build).into_iter();
         let siblings = needed.filter(|at| export.owner(*at) == export.owner(self.id));
         let mut variables = export.variables(self.id, siblings);
         if self.wrapped_compiler().is_some() && !export.script_reads(self.id, COMPILER) {
@@ -276,7 +284,8 @@ impl Component<'_> {
         let mut commands = Vec::new();
         for entry in &self.package().substitutions {
             let replacement = self.render(&entry.replace, self.id)?;
-            let with_sed = substitute::with_sed(entry, &replacement, SHELL);
+            let is_matching = self.export().is_matching(self.id, entry);
+            let with_sed = substitute::with_sed(entry, &replacement, SHELL, is_matching);
             commands
                 .extend(with_sed.or_else(|_| substitute::with_python(entry, &replacement, SHELL))?);
         }

@@ -1,15 +1,22 @@
 //! Which toolchain each easyconfig has, and so its name and those of its dependencies.
 
-use super::python::{Parameters, Value};
+use super::python::{Parameters, ROCM_VERSION, Value};
 use crate::{
     diagnostic::{Diagnose, suggest},
-    export::export_plan::{ExportPlan, STACK_SUFFIX},
-    plan::{DependencyKind, NodeId},
+    digest::Digest,
+    export::{
+        export_plan::{ExportPlan, STACK_SUFFIX},
+        text::Text,
+    },
+    plan::{DependencyKind, NodeId, NodeMap},
     recipe::{Version, packaging::Ecosystem, schema::System},
     text::listed,
 };
 use anyhow::{Result, bail};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+
+/// How much of the digest of a package's changes goes into its suffix.
+const CHANGE_DIGITS: usize = 7;
 
 type Versions = BTreeMap<String, String>;
 
@@ -49,6 +56,8 @@ pub struct EbToolchains<'a> {
     pub gcccore: String,
     core: &'static Versions,
     system: &'static Versions,
+    /// The toolchain that each package would have in an easyconfig named after it.
+    chosen: NodeMap<EbToolchain>,
 }
 
 impl<'a> EbToolchains<'a> {
@@ -61,46 +70,65 @@ impl<'a> EbToolchains<'a> {
             diagnostic!("the profile's easybuild_gcccore is unknown")
                 .hint(format!("use one of {}", listed(gcccore.keys())))
         })?;
-        Ok(Self {
+        let mut toolchains = Self {
             export,
             gcccore: version.to_string(),
             core,
             system,
-        })
+            chosen: NodeMap::default(),
+        };
+        toolchains.choose();
+        Ok(toolchains)
     }
 
     /// The toolchain of the easyconfig that builds a package.
     pub fn of(&self, id: NodeId) -> EbToolchain {
-        let owner = self.export.owner(id);
-        if let Some(compiler) = self.compiler_of(owner) {
-            return EbToolchain::Of(compiler);
-        }
-        let installed = self.export.needs(owner, DependencyKind::Dev);
-        let mut dependencies = self.export.plan.direct(owner, DependencyKind::Build);
-        if self.builds_on_system(owner)
-            && installed
-                .into_iter()
-                .all(|other| self.builds_on_system(other))
-            && dependencies.all(|other| self.of(other) == EbToolchain::System)
-        {
-            EbToolchain::System
-        } else {
-            EbToolchain::Core
+        self.chosen[self.export.owner(id)]
+    }
+
+    fn choose(&mut self) {
+        let (export, plan) = (self.export, &self.export.plan);
+        let compilers = plan
+            .ids()
+            .filter(|id| export.easybuild_table(*id).toolchain.is_some());
+        let compilers = Vec::from_iter(compilers.map(|id| (id, self.builds_that_have(id))));
+        for id in plan.ids() {
+            let members = export.members(id);
+            let compiler = compilers.iter().find(|(compiler, is_present)| {
+                *compiler != id && members.iter().any(|member| is_present[*member])
+            });
+            // A Bundle is never in the system toolchain, so neither are its parts.
+            let is_system =
+                |other| export.owner(other) == other && self.chosen[other] == EbToolchain::System;
+            let toolchain = match compiler {
+                Some((compiler, _)) => EbToolchain::Of(*compiler),
+                None if self.builds_on_system(id)
+                    && plan.direct(id, DependencyKind::Build).all(is_system) =>
+                {
+                    EbToolchain::System
+                }
+                None => EbToolchain::Core,
+            };
+            self.chosen.push(toolchain);
         }
     }
 
-    /// The package that defines a toolchain and is used, whole or in part, by `owner`'s easyconfig.
-    fn compiler_of(&self, owner: NodeId) -> Option<NodeId> {
+    /// Whether each package's build has the compiler, or one of the compiler's parts.
+    fn builds_that_have(&self, compiler: NodeId) -> NodeMap<bool> {
         let plan = &self.export.plan;
-        let mut present = BTreeSet::new();
-        for member in self.export.members(owner) {
-            present.extend(plan.present_in_build(member));
+        let parts = self.export.easybuild_table(compiler).parts;
+        let mut installs_it = NodeMap::<bool>::default();
+        for id in plan.ids() {
+            let installs = id == compiler
+                || parts.contains(&plan.package(id).name)
+                || plan
+                    .direct(id, DependencyKind::Dev)
+                    .any(|it| installs_it[it]);
+            installs_it.push(installs);
         }
-        plan.ids().find(|candidate| {
-            let table = self.export.easybuild_table(*candidate);
-            let belongs =
-                |id: &NodeId| id == candidate || table.parts.contains(&plan.package(*id).name);
-            *candidate != owner && table.toolchain.is_some() && present.iter().any(belongs)
+        plan.map_nodes(|id| {
+            plan.direct(id, DependencyKind::Build)
+                .any(|it| installs_it[it])
         })
     }
 
@@ -141,14 +169,37 @@ impl<'a> EbToolchains<'a> {
         }
     }
 
-    pub fn value(&self, toolchain: EbToolchain) -> Value {
+    /// The toolchain, as the easyconfig of package `user` states it.
+    pub fn value(&self, toolchain: EbToolchain, user: NodeId) -> Value {
         self.identify(toolchain)
             .map_or(Value::Name("SYSTEM"), |(name, version)| {
+                let version = match toolchain {
+                    EbToolchain::Of(_) => self.with_release(&version, user),
+                    _ => version,
+                };
                 Value::Dict(Parameters::of([
                     ("name", name.into()),
                     ("version", version.into()),
                 ]))
             })
+    }
+
+    /// `text`, with the variable for ROCm's release that the easyconfig of package `user` defines.
+    fn with_release(&self, text: &str, user: NodeId) -> String {
+        let Some(release) = self.export.release_of(user) else {
+            return text.to_owned();
+        };
+        let text = Text::literal(text).versioned(release.as_str(), ROCM_VERSION);
+        text.joined(str::to_owned)
+    }
+
+    /// A module of package `id`, as the easyconfig of package `user` names it.
+    pub fn as_named_by(&self, user: NodeId, id: NodeId, mut module: Module) -> Module {
+        if self.export.is_part_of_rocm(id) {
+            module.version = self.with_release(&module.version, user);
+            module.suffix = self.with_release(&module.suffix, user);
+        }
+        module
     }
 
     pub fn module(&self, id: NodeId) -> Module {
@@ -167,7 +218,13 @@ impl<'a> EbToolchains<'a> {
         {
             suffix = format!("-ROCm-{}", package.version);
         }
-        if self.export.is_whole_stack && self.export.duplicates.contains(&id) {
+        // `eb` skips a module that is installed, so each change needs a name of its own.
+        let members = self.export.members(id).into_iter();
+        let changes = Vec::from_iter(members.filter_map(|member| self.export.changes[member]));
+        if !changes.is_empty() {
+            let digest = Digest::of_value(&changes).to_string();
+            suffix += &format!("{STACK_SUFFIX}-{}", &digest[..CHANGE_DIGITS]);
+        } else if self.export.is_whole_stack && self.export.duplicates.contains(&id) {
             suffix += STACK_SUFFIX;
         }
         Module {

@@ -9,6 +9,7 @@ use crate::export::{
     places::Places,
     text::{Piece, Text},
 };
+use crate::recipe::{Template, template::Part};
 use anyhow::Result;
 
 pub fn for_module(components: &[Component]) -> Result<Parameters> {
@@ -19,7 +20,7 @@ pub fn for_module(components: &[Component]) -> Result<Parameters> {
     for component in components {
         for variable in component.export().exported(component.id) {
             let name = variable.name;
-            let value = component.render(variable.value, variable.of)?;
+            let value = component.render(&with_plain_versions(variable.value), variable.of)?;
             let plain = plain_text(&value);
             if !variable.is_path
                 && let Some(text) = &plain
@@ -41,6 +42,15 @@ pub fn for_module(components: &[Component]) -> Result<Parameters> {
     parameters.set("modluafooter", Value::Parts(lua));
     parameters.set("modtclfooter", Value::Parts(tcl));
     Ok(parameters)
+}
+
+/// The functions below take every expression in a value for a prefix.
+fn with_plain_versions(value: &Template) -> Template {
+    let plain = |part: &Part| match part {
+        Part::VersionOf { version, .. } => Part::Text(version.to_string()),
+        part => part.clone(),
+    };
+    value.parts().iter().map(plain).collect()
 }
 
 /// The value, if it needs no escaping. EasyBuild copies `modextravars` and `modextrapaths` into

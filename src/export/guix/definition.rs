@@ -9,10 +9,12 @@ use crate::{
     export::{
         archive::{self, Archive, folder},
         export_plan::ExportPlan,
+        patch_files,
         places::Places,
         text::Text,
     },
     plan::{DependencyKind, NodeId, Package, package::Patch},
+    recipe::Version,
 };
 use anyhow::Result;
 use std::{cell::RefCell, collections::BTreeSet};
@@ -26,6 +28,10 @@ pub struct Definition<'a> {
     pub id: NodeId,
     pub origins: &'a Origins,
     pub archives: Vec<Archive<'a>>,
+    /// The ROCm release that the module has a variable for.
+    pub release: Option<&'a Version>,
+    /// Whether another package of the module depends on this one.
+    pub is_built_on: bool,
     /// The packages whose paths were written, which need not be direct inputs.
     pub named: RefCell<BTreeSet<Input>>,
 }
@@ -49,8 +55,10 @@ impl Definition<'_> {
         if name.starts_with(&package) {
             format!("patches/{name}")
         } else {
-            let without_recipe = name.strip_prefix(&format!("{}-", self.package().name));
-            format!("patches/{package}-{}", without_recipe.unwrap_or(&name))
+            format!(
+                "patches/{package}-{}",
+                patch_files::topic(self.package(), patch)
+            )
         }
     }
 
@@ -105,14 +113,10 @@ impl Definition<'_> {
             plain.insert(Input::shipped(entry)?);
         }
         // Dependents name only this package, so it must propagate what compiling against it needs.
-        let is_built_on = self.export.involved().into_iter().any(|other| {
-            let mut direct = self.export.plan.direct(other, DependencyKind::Build);
-            !self.export.is_supplied(other) && direct.any(|id| id == self.id)
-        });
         for (other, kind) in &self.export.plan.nodes[self.id].dependencies {
             let list = match kind {
                 DependencyKind::Build => &mut native,
-                DependencyKind::Run if !is_built_on => &mut plain,
+                DependencyKind::Run if !self.is_built_on => &mut plain,
                 DependencyKind::Run | DependencyKind::Dev => &mut propagated,
             };
             list.extend(self.inputs_for(*other)?);
@@ -163,6 +167,29 @@ impl Places for Definition<'_> {
         };
         self.named.borrow_mut().insert(input);
         Ok(Text::path(code).and(rest))
+    }
+
+    /// An input knows its own version, even in a variant that has replaced it.
+    fn version_code(&self, package: &str, _: &Version) -> Result<Option<String>> {
+        if package == self.package().name {
+            return Ok(Some("#$version".into()));
+        }
+        let mut direct = self.export.plan.direct(self.id, DependencyKind::Build);
+        let Some(of) = direct.find(|id| self.export.package(*id).name == package) else {
+            return Ok(None);
+        };
+        // A replacement from outside ROCm may be another project altogether.
+        if self.export.is_supplied(of) && !self.export.is_part_of_rocm(of) {
+            return Ok(None);
+        }
+        let input = self.prefix(of, "")?.joined(str::to_owned);
+        let input = input.trim_start_matches("#$");
+        Ok((!input.contains(':')).then(|| format!("#$(package-version {input})")))
+    }
+
+    fn own_compiler(&self, name: &str) -> Option<Text> {
+        let own = self.export.data().rocm.compilers.get(name)?;
+        self.export.only.then(|| Text::literal(own))
     }
 
     fn source(&self) -> Text {

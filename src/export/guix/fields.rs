@@ -4,10 +4,12 @@ use super::{
     build_systems,
     definition::Definition,
     imports::Imports,
-    names::{self, CHANNEL, Input, package_name},
+    names::{self, CHANNEL, Input, ROCM_VERSION, package_name},
     scheme::{Code, form, marked, string},
 };
 use anyhow::Result;
+use regex::Regex;
+use std::sync::LazyLock;
 
 #[derive(PartialEq)]
 pub struct Field(&'static str, Code);
@@ -33,9 +35,14 @@ impl Field {
 /// states, so the version may have to be stated too.
 pub fn changed<'a>(own: &'a [Field], inherited: &[Field]) -> Vec<&'a Field> {
     let differs = |field: &Field| !inherited.contains(field);
+    let uses_version = |field: &Field| {
+        ["version", "(version", "#$version"]
+            .iter()
+            .any(|word| field.1.uses(word))
+    };
     let names_version = own
         .iter()
-        .any(|field| differs(field) && field.1.uses("version"));
+        .any(|field| differs(field) && uses_version(field));
     own.iter()
         .filter(|field| differs(field) || (field.0 == "version" && names_version))
         .collect()
@@ -54,9 +61,14 @@ impl Definition<'_> {
         let recipe = export.recipe(self.id);
         let system = build_systems::name(package.steps.system);
         imports.build_systems.insert(system);
+        let version =
+            match export.is_part_of_rocm(self.id) && self.release == Some(&package.version) {
+                true => ROCM_VERSION.into(),
+                false => string(package.version.as_str()),
+            };
         let mut fields = vec![
             Field("name", string(package_name(export, self.id))),
-            Field("version", string(package.version.as_str())),
+            Field("version", version),
             Field("source", self.source_field()),
             Field("build-system", Code::Atom(format!("{system}-build-system"))),
             Field("arguments", self.arguments()?),
@@ -86,13 +98,24 @@ impl Definition<'_> {
             marked("'", form![form!["amd-gpu-targets", ".", targets]])
         });
         // Guix wants two spaces after a sentence.
-        let sentences = regex::Regex::new(r"([.!?]) ([A-Z])").expect("valid");
-        let description = texinfo(&sentences.replace_all(&export.description(self.id), "$1  $2"));
+        static SENTENCES: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"([.!?]) ([A-Z])").expect("valid"));
+        let description = texinfo(&SENTENCES.replace_all(&export.description(self.id), "$1  $2"));
         // On Guix's own ROCm, a package is supported wherever its inputs are.
-        if !export.only {
+        if !export.only && export.needs_rocm[self.id] {
             let systems = marked("'", form![string("x86_64-linux")]);
             fields.push(Field("supported-systems", systems));
         }
+        let licenses = match (
+            names::licenses(recipe)?,
+            &recipe.packaging.license_breakdown,
+        ) {
+            (Code::List(mut items), Some(breakdown)) if items[0] == "list".into() => {
+                items.insert(1, Code::Comment(breakdown.trim().into()));
+                Code::List(items)
+            }
+            (licenses, _) => licenses,
+        };
         fields.extend([
             Field("properties", targets.unwrap_or(form!["list"])),
             Field(
@@ -101,7 +124,7 @@ impl Definition<'_> {
             ),
             Field("synopsis", string(texinfo(export.summary(self.id)))),
             Field("description", Code::Prose(description)),
-            Field("license", names::licenses(recipe)?),
+            Field("license", licenses),
         ]);
         Ok(fields)
     }

@@ -17,7 +17,7 @@ const OPTIONAL: [(&str, &[&str]); 4] = [
     ("download", &["url-fetch"]),
     ("gexp", &["#~", "#$"]),
     ("git-download", &["git-fetch"]),
-    ("utils", &["#$(cc-for-target)"]),
+    ("utils", &["#$(cc-for-target)", "(version-major+minor"]),
 ];
 
 pub struct Imports {

@@ -10,17 +10,19 @@ mod phases;
 mod scheme;
 mod substitute;
 
-use super::{export_plan::ExportPlan, exported_files::ExportedFiles, inputs::ExportInputs};
-use crate::plan::{NodeId, package::Patch};
+use super::{
+    export_plan::ExportPlan, exported_files::ExportedFiles, inputs::ExportInputs, patch_files,
+};
+use crate::plan::{DependencyKind, NodeId};
 use anyhow::Result;
 use definition::Definition;
 use fields::Field;
 use imports::Imports;
-use names::{CHANNEL, variable};
+use names::{CHANNEL, ROCM_VERSION, variable};
 pub use names::{Input, is_base32, licenses};
 use origins::Origins;
-use scheme::{Code, form};
-use std::collections::BTreeMap;
+use scheme::{Code, form, string};
+use std::collections::{BTreeMap, BTreeSet};
 
 pub fn generate(inputs: &ExportInputs, export: &ExportPlan) -> Result<ExportedFiles> {
     let mut origins = Origins::default();
@@ -34,6 +36,16 @@ pub fn generate(inputs: &ExportInputs, export: &ExportPlan) -> Result<ExportedFi
         Ok(())
     })?;
 
+    let dependencies = |id: &NodeId| export.plan.direct(*id, DependencyKind::Build);
+    let built_on = BTreeSet::from_iter(written.iter().flat_map(dependencies));
+    // Guix's own modules state ROCm's release once, for all the packages that have it.
+    let release = export.release_of(export.roots[0]).filter(|release| {
+        let has_it = |id: &&NodeId| {
+            export.is_part_of_rocm(**id) && export.package(**id).version == **release
+        };
+        written.iter().filter(has_it).count() > 1 || origins.shares_one_of(release)
+    });
+
     let mut files = ExportedFiles::default();
     let mut fields = BTreeMap::new();
     let mut imports = Imports::new(export);
@@ -44,12 +56,14 @@ pub fn generate(inputs: &ExportInputs, export: &ExportPlan) -> Result<ExportedFi
             id,
             origins: &origins,
             archives: export.archives(id)?,
+            release,
+            is_built_on: built_on.contains(&id),
             named: Default::default(),
         };
         fields.insert(id, definition.fields(&mut imports)?);
         for patch in &package.patches {
             let path = format!("{CHANNEL}/{}", definition.patch_path(patch));
-            files.add(path, with_reason(patch))?;
+            files.add(path, patch_files::text(patch))?;
         }
         Ok(())
     })?;
@@ -61,11 +75,12 @@ pub fn generate(inputs: &ExportInputs, export: &ExportPlan) -> Result<ExportedFi
     let module = variable(export, root).replace('.', "-");
     let defined = written.iter().map(|id| variable(export, *id)).collect();
     let mut forms = Vec::new();
+    forms.extend(release.map(|it| form!["define", ROCM_VERSION, string(it.as_str())]));
     let has_targets = |id: &NodeId| export.package(*id).gpu_targets.is_some();
     if !export.only && written.iter().any(has_targets) {
         forms.push(gpu_targets_procedure());
     }
-    forms.extend(origins.definitions());
+    forms.extend(origins.definitions(release));
     for id in written {
         let package = match export.parent {
             Some(parent) if id == root => {
@@ -102,16 +117,4 @@ fn gpu_targets_procedure() -> Code {
         form!["gpu-targets", "package", "separator"],
         form!["string-join", targets, "separator"]
     ]
-}
-
-/// Guix wants every patch to start with a comment.
-fn with_reason(patch: &Patch) -> Vec<u8> {
-    let is_bare = patch.text.starts_with(b"--- ") || patch.text.starts_with(b"diff --git ");
-    let mut text = Vec::new();
-    if is_bare && let Some(why) = &patch.why {
-        // On one line, so that none of it can be taken for a hunk.
-        text.extend(format!("Reason: {}\n\n", why.replace('\n', " ")).into_bytes());
-    }
-    text.extend_from_slice(&patch.text);
-    text
 }

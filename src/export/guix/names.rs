@@ -12,6 +12,8 @@ use anyhow::{Result, bail};
 /// The first part of the module's name, and so its folder.
 pub const CHANNEL: &str = "rocbuild";
 
+pub const ROCM_VERSION: &str = "%rocm-version";
+
 const BASE32: &str = "0123456789abcdfghijklmnpqrsvwxyz";
 
 /// Guix's names are in lower case, with hyphens.

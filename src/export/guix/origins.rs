@@ -1,31 +1,58 @@
 //! Origins. One that several sources share, as a monorepo's is, is defined once.
 
 use super::{
-    names::{base32, is_base32},
+    names::{ROCM_VERSION, base32, is_base32},
     scheme::{Code, expression, form, string},
 };
 use crate::{
-    diagnostic::{Diagnose, Hint, event, rocbuild},
+    diagnostic::{Diagnose, Hint},
     digest::Digest,
     export::{
-        archive::{Archive, Supply, github_tag},
+        archive::{Archive, Supply, fetch_command, file_name, github_tag},
         export_plan::ExportPlan,
         inputs::ExportInputs,
         text::Text,
+        versions::ReleaseCode,
     },
-    plan::{NodeId, package::Location},
+    files,
+    plan::{NodeId, Package, package::Location},
+    recipe::Version,
+    root::Root,
     source,
 };
 use anyhow::{Result, ensure};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
 struct Entry {
-    identity: String,
     variable: String,
     origin: Origin,
     /// The version of the first package that uses the origin.
-    version: String,
+    version: Version,
+    is_part_of_rocm: bool,
     /// How many sources the origin serves. An origin that a phase unpacks counts as shared.
     uses: usize,
+}
+
+impl Entry {
+    /// `text`, with the Scheme variable `name` for the version in it.
+    fn versioned(&self, text: &str, name: &str) -> Code {
+        let series = format!("(version-major+minor {name})");
+        let release = ReleaseCode {
+            version: name,
+            series: &series,
+        };
+        expression(&match self.is_part_of_rocm {
+            true => release.put_in(text, &self.version),
+            false => Text::literal(text).versioned(self.version.as_str(), name),
+        })
+    }
+
+    fn is_of(&self, release: &Version) -> bool {
+        self.is_part_of_rocm && self.version == *release
+    }
 }
 
 struct Origin {
@@ -39,51 +66,74 @@ struct Origin {
 }
 
 #[derive(Default)]
-pub struct Origins(Vec<Entry>);
+pub struct Origins {
+    /// By the source's identity.
+    entries: BTreeMap<String, Entry>,
+    variables: BTreeSet<String>,
+}
 
 impl Origins {
     pub fn add(&mut self, inputs: &ExportInputs, export: &ExportPlan, id: NodeId) -> Result<()> {
+        let version = &export.package(id).version;
         for (position, archive) in export.archives(id)?.iter().enumerate() {
             let identity = archive.source.location.identity();
             let uses = if position == 0 { 1 } else { 2 };
-            if let Some(known) = self.0.iter_mut().find(|origin| origin.identity == identity) {
+            if let Some(known) = self.entries.get_mut(&identity) {
                 known.uses += uses;
                 continue;
             }
-            let stem = archive.name.split(".tar").next().unwrap_or_default();
-            let mut variable = format!("%{}-origin", stem.to_lowercase().replace('_', "-"));
-            if self.0.iter().any(|origin| origin.variable == variable) {
-                variable += &format!("-{}", self.0.len());
-            }
             let origin = match checkout(inputs, export, id, archive)? {
                 Some(origin) => origin,
-                None => download(export, archive),
+                None => download(archive),
             };
-            self.0.push(Entry {
-                identity,
-                variable,
+            let entry = Entry {
+                variable: self.new_variable(archive),
                 origin,
-                version: export.package(id).version.to_string(),
+                version: version.clone(),
+                is_part_of_rocm: export.is_part_of_rocm(id),
                 uses,
-            });
+            };
+            self.entries.insert(identity, entry);
         }
         Ok(())
     }
 
+    /// A variable that is named after the project, and not after its version.
+    fn new_variable(&mut self, archive: &Archive) -> String {
+        let tag = match &archive.supply {
+            Supply::Url(url) => url.parse().ok().as_ref().and_then(github_tag),
+            Supply::Command(_) => None,
+        };
+        let name = tag.map_or(archive.name.clone(), |(repository, ..)| {
+            file_name(&repository)
+        });
+        let name = name.to_lowercase().replace('_', "-");
+        let words = name.split(['-', '.']).enumerate().take_while(|(at, word)| {
+            *at == 0 || (*word != "tar" && word.chars().all(|c| c.is_ascii_alphabetic()))
+        });
+        let stem = Vec::from_iter(words.map(|(_, word)| word)).join("-");
+        let mut variable = format!("%{stem}-origin");
+        if self.variables.contains(&variable) {
+            variable += &format!("-{}", self.variables.len());
+        }
+        self.variables.insert(variable.clone());
+        variable
+    }
+
     fn entry(&self, archive: &Archive) -> &Entry {
-        let identity = archive.source.location.identity();
-        let mut entries = self.0.iter();
-        entries.find(|it| it.identity == identity).expect("added")
+        &self.entries[&archive.source.location.identity()]
     }
 
     /// The origin itself, or the variable that holds it.
     pub fn get(&self, archive: &Archive) -> Code {
         let entry = self.entry(archive);
         if entry.uses > 1 {
-            entry.variable.as_str().into()
-        } else {
-            entry.origin.code(Some(&entry.version))
+            return entry.variable.as_str().into();
         }
+        let name = form!["git-file-name", "name", "version"];
+        entry
+            .origin
+            .code(|text| entry.versioned(text, "version"), name)
     }
 
     /// Whether the origin gives a folder, and not a file.
@@ -91,28 +141,39 @@ impl Origins {
         self.entry(archive).origin.reference.is_some()
     }
 
-    pub fn definitions(&self) -> impl Iterator<Item = Code> {
-        let shared = self.0.iter().filter(|entry| entry.uses > 1);
-        shared.map(|entry| form!["define", entry.variable.as_str(), entry.origin.code(None)])
+    fn shared(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.values().filter(|entry| entry.uses > 1)
+    }
+
+    /// Whether an origin of this ROCm release is defined outside any package.
+    pub fn shares_one_of(&self, release: &Version) -> bool {
+        self.shared().any(|entry| entry.is_of(release))
+    }
+
+    /// `release` is the one that the module has a variable for.
+    pub fn definitions(&self, release: Option<&Version>) -> Vec<Code> {
+        let mut shared = Vec::from_iter(self.shared());
+        shared.sort_by_key(|entry| &entry.variable);
+        let define = |entry: &Entry| {
+            let text = |text: &str| match release.is_some_and(|it| entry.is_of(it)) {
+                true => entry.versioned(text, ROCM_VERSION),
+                false => string(text),
+            };
+            let origin = entry.origin.code(text, text(&entry.origin.file_name));
+            form!["define", entry.variable.as_str(), origin]
+        };
+        shared.into_iter().map(define).collect()
     }
 }
 
 impl Origin {
-    /// `version` is given within a package, where a field of that name holds it.
-    fn code(&self, version: Option<&str>) -> Code {
-        let text = |text: &str| match version {
-            Some(version) => expression(&Text::versioned(text, version, "version")),
-            None => string(text),
-        };
+    /// `text` puts a variable in place of the version.
+    fn code(&self, text: impl Fn(&str) -> Code, checkout_name: Code) -> Code {
         let (method, uri, file_name) = match &self.reference {
             Some(reference) => {
                 let url = form!["url", string(&self.url)];
-                let name = match version {
-                    Some(_) => form!["git-file-name", "name", "version"],
-                    None => string(&self.file_name),
-                };
                 let uri = form!["git-reference", url, form!["commit", text(reference)]];
-                ("git-fetch", uri, Some(name))
+                ("git-fetch", uri, Some(checkout_name))
             }
             None => {
                 let has_name = self.url.ends_with(&format!("/{}", self.file_name));
@@ -160,7 +221,7 @@ fn checkout(
                 (None, Some(hash)) => hash.clone(),
                 (None, None) => base32(fetched_tree_hash(
                     inputs,
-                    &export.package(id).name,
+                    export.package(id),
                     url,
                     commit,
                     archive.from(),
@@ -168,13 +229,25 @@ fn checkout(
             };
             (url.clone(), commit.clone(), hash)
         }
-        // An archive that lies beside the module is there to be used.
-        (Location::Url { url, .. }, Some(hash)) if !export.source_files.is_fetched(archive) => {
+        (Location::Url { url, .. }, Some(hash)) => {
             let (repository, tag, _) = github_tag(&url.parse()?).or_diagnose(|| {
                 diagnostic!("it has a hash for the tree of {url}, which is no tag on GitHub")
                     .hint("remove it from `hashes`")
             })?;
             (repository, tag, hash.clone())
+        }
+        (location @ Location::Url { url, .. }, None) => {
+            let (Some((repository, tag, "tar.gz")), Some(path), Some(root)) = (
+                github_tag(&url.parse()?),
+                export.source_files.path(location),
+                inputs.root,
+            ) else {
+                return Ok(None);
+            };
+            let Some(hash) = tree_hash_of_archive(root, path)? else {
+                return Ok(None);
+            };
+            (repository, tag, base32(hash))
         }
         _ => return Ok(None),
     };
@@ -187,9 +260,30 @@ fn checkout(
     }))
 }
 
+/// The hash of the checkout that git made an archive from. `None` if the repository tells git to
+/// leave files out of archives or to change them, since the two trees then differ.
+fn tree_hash_of_archive(root: &Root, archive: &Path) -> Result<Option<Digest>> {
+    let scratch = root.scratch()?;
+    let tree = scratch.path().join("tree");
+    source::unpack(archive, None, &tree, None)?;
+    for (path, kind) in files::walk(&tree)? {
+        if kind.is_file() && path.ends_with(".gitattributes") {
+            let text = fs_err::read(tree.join(path))?;
+            let text = String::from_utf8_lossy(&text);
+            if ["export-", "filter="]
+                .iter()
+                .any(|word| text.contains(word))
+            {
+                return Ok(None);
+            }
+        }
+    }
+    source::nar::hash(&tree).map(Some)
+}
+
 fn fetched_tree_hash(
     inputs: &ExportInputs,
-    package: &str,
+    package: &Package,
     url: &str,
     commit: &str,
     from: Option<&str>,
@@ -203,23 +297,15 @@ fn fetched_tree_hash(
         error.hint(match from {
             // A build fetches only that folder.
             Some(_) => "pass `--with-sources`, which fetches the whole tree".into(),
-            None => Hint::run(
-                "run {}, and export again",
-                rocbuild("fetch").argument(package).switch("no-toolchain"),
-            ),
+            None => Hint::run("run {}, and export again", fetch_command(package)),
         })
     })
 }
 
-fn download(export: &ExportPlan, archive: &Archive) -> Origin {
+fn download(archive: &Archive) -> Origin {
     let note = archive.instructions().map(|instructions| {
         format!("{instructions}\nGive it that name, and add it to the store with `guix download'.")
     });
-    if let Some(note) = &note
-        && !export.source_files.is_fetched(archive)
-    {
-        event::note(note);
-    }
     let url = match &archive.supply {
         Supply::Url(url) => url.clone(),
         // Guix wants a URI. This one names the content, as its own mirrors do.

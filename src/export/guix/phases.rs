@@ -74,7 +74,11 @@ impl Definition<'_> {
         if let Some(compiler) = self.compiler_for_cmake() {
             // Without a type, a toolchain file could make the name a path in the build folder.
             let flag = Text::literal("-DCMAKE_CXX_COMPILER:FILEPATH=");
-            flags.insert(0, flag.then(self.render(compiler, self.id)?));
+            let compiler = match self.own_compiler(&compiler.to_string()) {
+                Some(own) => own,
+                None => self.render(compiler, self.id)?,
+            };
+            flags.insert(0, flag.then(compiler));
         }
         if !flags.is_empty() {
             ensure!(
@@ -149,7 +153,7 @@ impl Definition<'_> {
                 edits.push(Code::Comment(why.clone()));
             }
             let replacement = self.render(&entry.replace, self.id)?;
-            edits.extend(substitute::code(entry, &replacement)?);
+            edits.push(substitute::code(entry, &replacement)?);
         }
         Ok(edits)
     }
@@ -241,7 +245,10 @@ impl Definition<'_> {
 
     fn assignments(&self, variables: &[Variable]) -> Result<Vec<Code>> {
         let assignment = |variable: &Variable| {
-            let value = expression(&self.render(variable.value, variable.of)?);
+            let value = expression(&match self.own_compiler(&variable.value.to_string()) {
+                Some(own) if variable.name == COMPILER => own,
+                _ => self.render(variable.value, variable.of)?,
+            });
             if !variable.is_path {
                 return Ok(setenv(variable.name, value));
             }
@@ -272,7 +279,7 @@ impl Definition<'_> {
             ]);
             body.extend(self.targets_variable());
         }
-        let needed = self.export.needs(self.id, DependencyKind::Build);
+        let needed = self.export.setters(self.id, DependencyKind::Build);
         let mut variables = self.export.variables(self.id, needed);
         if self.compiler_for_cmake().is_some() && !self.export.script_reads(self.id, COMPILER) {
             variables.retain(|variable| variable.name != COMPILER);

@@ -44,14 +44,23 @@ pub fn compare(
         return Vec::new();
     }
     let mut paths = Vec::new();
-    for line in packaging.files.iter().chain(&packaging.devel_files) {
+    let lists = [
+        &packaging.files,
+        &packaging.devel_files,
+        &packaging.test_files,
+    ];
+    let lines = lists.into_iter().flatten().map(|line| (line, false));
+    for (line, is_removed) in lines.chain(packaging.remove.iter().map(|line| (line, true))) {
         let Some(listed) = parse(recipe, package, packaging, line) else {
             event::note(format!(
                 "the rpm file lists of {package} are not compared with its build: only rpm can read `{line}`"
             ));
             return Vec::new();
         };
-        paths.extend(listed);
+        paths.extend(listed.into_iter().map(|path| Listed {
+            is_optional: path.is_optional || is_removed,
+            ..path
+        }));
     }
 
     let mut faults = Vec::new();

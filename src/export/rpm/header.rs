@@ -2,7 +2,7 @@
 
 use super::{
     contents,
-    spec_file::{SpecFile, TARGETS, TARGETS_WITH_COMMAS},
+    spec_file::{RELEASE, SpecFile, TARGETS, TARGETS_WITH_COMMAS},
     syntax::{WIDTH, comment, ensure_one_line, escape, is_directive, one_line, tag, tags},
 };
 use crate::{
@@ -24,7 +24,8 @@ const HOST_ONLY_FLAGS: &str = "# Device code supports neither hardening nor LTO.
 impl SpecFile<'_> {
     /// The `%global` lines at the top. `body` is searched for the macros that it uses.
     pub fn macro_definitions(&self, body: &str) -> String {
-        let mut groups = Vec::from_iter(self.target_macros(body));
+        let mut groups = Vec::from_iter(self.release_macros(body));
+        groups.extend(self.target_macros(body));
         if let Some(toolchain) = self.toolchain() {
             groups.push(format!("%global toolchain {toolchain}\n{HOST_ONLY_FLAGS}"));
         }
@@ -33,6 +34,19 @@ impl SpecFile<'_> {
             groups.push("# There is no machine code.\n%global debug_package %{nil}\n".into());
         }
         groups.iter().map(|group| format!("{group}\n")).collect()
+    }
+
+    fn release_macros(&self, body: &str) -> Option<String> {
+        let is_used = body.contains(RELEASE.version) || body.contains(RELEASE.series);
+        let release = self.export.release_of(self.id).filter(|_| is_used)?;
+        let series = release.series();
+        let rest = match release.as_str().strip_prefix(&format!("{series}.")) {
+            Some(patch) => format!(
+                "%global rocm_patch {patch}\n%global rocm_version %{{rocm_release}}.%{{rocm_patch}}"
+            ),
+            None => format!("%global rocm_version {release}"),
+        };
+        Some(format!("%global rocm_release {series}\n{rest}\n"))
     }
 
     fn target_macros(&self, body: &str) -> Option<String> {
@@ -89,13 +103,20 @@ impl SpecFile<'_> {
         license::ids(recipe, license)?;
         let mut text = [
             tag("Name", &self.export.distinct_name(self.id)),
-            tag("Version", &self.version(self.id)),
+            tag("Version", &self.version_in_tag(self.id)),
             tag("Release", "%autorelease"),
             tag(
                 "Summary",
                 &one_line("summary", self.export.summary(self.id))?,
             ),
             "\n".into(),
+            comment(
+                recipe
+                    .packaging
+                    .license_breakdown
+                    .as_deref()
+                    .unwrap_or_default(),
+            ),
             tag("License", &one_line("licence", license)?),
         ]
         .concat();
@@ -124,9 +145,16 @@ impl SpecFile<'_> {
         for name in &build_requires {
             ensure_one_line(name)?;
         }
+        let architectures = match self.export.needs_rocm[self.id] {
+            true => {
+                comment("AMD supports ROCm on no other architecture.")
+                    + &tag("ExclusiveArch", "x86_64")
+            }
+            false => String::new(),
+        };
         let groups = [
             text,
-            tag("ExclusiveArch", "x86_64"),
+            architectures,
             tags("BuildRequires", build_requires),
             tags("Requires", self.requires()) + &tags("Conflicts", self.conflicts()),
         ];
@@ -149,9 +177,15 @@ impl SpecFile<'_> {
             text += &tag("Requires", "%{name}%{?_isa} = %{version}-%{release}");
             text += &tags(
                 "Requires",
-                installed.flat_map(|other| self.names(other, true)),
+                installed.flat_map(|other| self.required(other, true)),
             );
             text += "\n%description devel\nThe files for compiling and linking against %{name}.\n";
+        }
+        if !self.export.packaging[self.id].test_files.is_empty() {
+            text += "\n%package test\n";
+            text += &tag("Summary", "Tests for %{name}");
+            text += &tag("Requires", "%{name}%{?_isa} = %{version}-%{release}");
+            text += "\n%description test\nThe programs that test an installed %{name}.\n";
         }
         Ok(text + "\n")
     }

@@ -1,5 +1,6 @@
 //! Spec files in Fedora's idiom, one for each package.
 
+mod bcond;
 mod build_systems;
 mod contents;
 pub mod file_lists;
@@ -13,8 +14,9 @@ use super::{
     archive::{self, Archive},
     export_plan::ExportPlan,
     exported_files::ExportedFiles,
+    packaging, patch_files,
 };
-use crate::diagnostic::event;
+use crate::{diagnostic::event, plan::NodeId};
 use anyhow::Result;
 pub use build_systems::ensure_supports_prefix;
 pub use header::description_lines;
@@ -22,42 +24,70 @@ use spec_file::SpecFile;
 use std::collections::BTreeSet;
 pub use syntax::ensure_one_line;
 
-pub fn generate(export: &ExportPlan) -> Result<ExportedFiles> {
+/// `variant` is the same export with the tests switched over.
+pub fn generate(export: &ExportPlan, variant: Option<&ExportPlan>) -> Result<ExportedFiles> {
     let mut files = ExportedFiles::default();
+    let written = BTreeSet::from_iter(export.written());
     export.for_each_written(|id| {
         let name = export.distinct_name(id);
         let spec = SpecFile::new(export, id)?;
-        files.add(format!("{name}.spec"), spec_text(&spec)?)?;
-        let digests = digest_list(&spec.archives);
+        let mut text = spec_text(&spec)?;
+        let mut specs = vec![spec];
+        if let Some(variant) = variant
+            && let Some((_, is_on)) = packaging::tests_option(export.package(id))
+            && let Some(other) = switched_spec(export, &written, variant, id)?
+        {
+            let switched = spec_text(&other)?;
+            text = match is_on {
+                true => bcond::merge(&switched, &text, true),
+                false => bcond::merge(&text, &switched, false),
+            };
+            specs.push(other);
+        }
+        files.add(format!("{name}.spec"), text)?;
+        let digests = digest_list(specs.iter().flat_map(|spec| &spec.archives));
         if !digests.is_empty() {
             files.add(format!("{name}.sources"), digests)?;
         }
-        for archive in &spec.archives {
-            if let Some(instructions) = archive.instructions()
-                && !export.source_files.is_fetched(archive)
-            {
-                event::note(instructions);
-            }
-        }
-        for patch in &spec.package().patches {
-            files.add(archive::file_name(&patch.name), &*patch.text)?;
+        for patch in specs.iter().flat_map(|spec| &spec.package().patches) {
+            files.add(archive::file_name(&patch.name), patch_files::text(patch))?;
         }
         Ok(())
     })?;
     Ok(files)
 }
 
+/// The spec of package `id` in the variant, unless that needs a package that nobody would supply.
+fn switched_spec<'a>(
+    export: &ExportPlan,
+    written: &BTreeSet<NodeId>,
+    variant: &'a ExportPlan,
+    id: NodeId,
+) -> Result<Option<SpecFile<'a>>> {
+    let package = export.package(id);
+    let Some(twin) = variant.lookup(&package.name) else {
+        return Ok(None);
+    };
+    let is_written = |name: &str| export.lookup(name).is_some_and(|id| written.contains(&id));
+    if let Some(name) = bcond::lacking(is_written, variant, twin) {
+        let note = diagnostic!("the spec of {package} gets no %bcond for tests, which need {name}");
+        event::note(note.hint(format!("name {name} too")));
+        return Ok(None);
+    }
+    SpecFile::new(variant, twin).map(Some)
+}
+
 fn spec_text(spec: &SpecFile) -> Result<String> {
     let body = [spec.descriptions()?, spec.steps()?, spec.contents()?].concat();
-    let macros = spec.macro_definitions(&body);
     let preamble = spec.preamble()?;
+    let macros = spec.macro_definitions(&format!("{preamble}{body}"));
     Ok(format!(
         "{macros}{preamble}{body}%changelog\n%autochangelog\n"
     ))
 }
 
 /// The text of Fedora's `sources` file.
-fn digest_list(archives: &[Archive]) -> String {
+fn digest_list<'a>(archives: impl Iterator<Item = &'a Archive<'a>>) -> String {
     let mut lines = BTreeSet::new();
     for archive in archives {
         if let Some(digest) = archive.sha256 {

@@ -8,8 +8,27 @@ use crate::{
 };
 
 impl SpecFile<'_> {
-    /// What to require, to use a package or to compile against it.
-    pub fn names(&self, id: NodeId, to_compile: bool) -> Vec<String> {
+    /// What to require at run time, to use a package or to compile against it.
+    pub fn required(&self, id: NodeId, to_compile: bool) -> Vec<String> {
+        let is_written = !self.export.is_supplied(id);
+        let names = self.names(id, to_compile).into_iter();
+        names.map(|name| self.with_isa(name, is_written)).collect()
+    }
+
+    /// Ties a requirement to this architecture, where the package is known to have one. Fedora
+    /// forbids that in `BuildRequires`.
+    fn with_isa(&self, mut requirement: String, is_written: bool) -> String {
+        let end = requirement.find(' ').unwrap_or(requirement.len());
+        let name = &requirement[..end];
+        let is_noarch = self.export.data().noarch.iter().any(|it| it == name);
+        if is_written || (name.ends_with("-devel") && !is_noarch) {
+            requirement.insert_str(end, "%{?_isa}");
+        }
+        requirement
+    }
+
+    /// The packages that are needed to use a package, or to compile against it.
+    fn names(&self, id: NodeId, to_compile: bool) -> Vec<String> {
         let package = self.export.package(id);
         if !self.export.packaging[id].provided.is_empty() {
             let mut names = self.export.packaging[id].provided.clone();
@@ -24,7 +43,7 @@ impl SpecFile<'_> {
             name += "-devel";
         }
         if package.external.is_none() {
-            name += &format!(" >= {}", self.version(id));
+            name += &format!(" >= {}", self.version_in_tag(id));
         }
         vec![name]
     }
@@ -65,13 +84,13 @@ impl SpecFile<'_> {
 
     pub fn requires(&self) -> Vec<String> {
         let has_devel = contents::has_devel(self.export, self.id);
-        let mut names = self.export.packaging[self.id].run.clone();
+        let named = self.export.packaging[self.id].run.iter();
+        let mut names = Vec::from_iter(named.map(|name| self.with_isa(name.clone(), false)));
         for (other, kind) in &self.export.plan.nodes[self.id].dependencies {
             match kind {
-                DependencyKind::Run => {
-                    names.extend(self.names(*other, self.package().steps.system == System::Bundle))
-                }
-                DependencyKind::Dev if !has_devel => names.extend(self.names(*other, true)),
+                DependencyKind::Run => names
+                    .extend(self.required(*other, self.package().steps.system == System::Bundle)),
+                DependencyKind::Dev if !has_devel => names.extend(self.required(*other, true)),
                 _ => {}
             }
         }

@@ -11,15 +11,22 @@ use crate::{
         export_plan::ExportPlan,
         places::{Places, after_folder},
         text::Text,
+        versions::ReleaseCode,
     },
     plan::{NodeId, Package},
-    recipe::{packaging::Rpm, schema::System},
+    recipe::{Version, packaging::Rpm, schema::System},
 };
 use anyhow::Result;
 use std::collections::BTreeSet;
 
 pub const TARGETS: &str = "%{gpu_targets}";
 pub const TARGETS_WITH_COMMAS: &str = "%{gpu_targets_commas}";
+
+/// The macros that Fedora's ROCm specs define.
+pub const RELEASE: ReleaseCode = ReleaseCode {
+    version: "%{rocm_version}",
+    series: "%{rocm_release}",
+};
 
 pub struct SpecFile<'a> {
     pub export: &'a ExportPlan,
@@ -58,7 +65,20 @@ impl<'a> SpecFile<'a> {
 
     /// `text`, with a macro for the package's version in it.
     pub fn versioned(&self, text: &str) -> String {
-        Text::versioned(text, &self.version(self.id), "%{version}").joined(escape)
+        let mut text = Text::literal(text).versioned(&self.version(self.id), "%{version}");
+        if self.export.is_part_of_rocm(self.id) {
+            text = text.versioned(self.package().version.series().as_str(), RELEASE.series);
+        }
+        text.joined(escape)
+    }
+
+    /// A package's version in a tag: the macro for ROCm's, if it is that.
+    pub fn version_in_tag(&self, of: NodeId) -> String {
+        let (version, release) = (self.version(of), self.export.release_of(self.id));
+        match self.export.is_part_of_rocm(of) && release.is_some_and(|it| it.as_str() == version) {
+            true => RELEASE.version.into(),
+            false => version,
+        }
     }
 
     /// Fedora's macro for the GPU targets, if the export leaves the targets to Fedora.
@@ -141,6 +161,19 @@ impl Places for SpecFile<'_> {
 
     fn targets(&self, commas: bool) -> Text {
         Text::list(if commas { TARGETS_WITH_COMMAS } else { TARGETS })
+    }
+
+    fn version_code(&self, package: &str, version: &Version) -> Result<Option<String>> {
+        let is_own = package == self.package().name && self.version(self.id) == version.as_str();
+        Ok(match self.export.is_release_of(self.id, package, version) {
+            true => Some(RELEASE.version.into()),
+            false => is_own.then(|| "%{version}".into()),
+        })
+    }
+
+    fn own_compiler(&self, name: &str) -> Option<Text> {
+        let path = self.export.data().rocm.compilers.get(name)?;
+        self.export.only.then(|| Text::path(path))
     }
 
     /// Fedora's lists bring their own quotes.

@@ -16,7 +16,7 @@ use crate::{
         variables::COMPILER,
     },
     plan::{DependencyKind, NodeId},
-    recipe::{Template, schema::System},
+    recipe::{Template, Version, schema::System},
 };
 use anyhow::{Result, ensure};
 use std::{collections::BTreeSet, path::Path};
@@ -77,6 +77,9 @@ impl SpecFile<'_> {
             installing.extend(self.scripts(&steps.after, true)?);
         }
         installing.extend(self.removals()?);
+        for path in &self.export.packaging[self.id].remove {
+            installing.push(format!("rm -rf %{{buildroot}}{path}"));
+        }
         installing.extend(self.file_listing());
         let sections = [
             ("%prep", self.prep()?),
@@ -154,6 +157,7 @@ impl SpecFile<'_> {
                 entry,
                 &self.render(&entry.replace, self.id)?,
                 SHELL,
+                self.export.is_matching(self.id, entry),
             )?);
         }
         Ok(lines)
@@ -172,7 +176,7 @@ impl SpecFile<'_> {
     }
 
     fn variables(&self) -> Result<Vec<String>> {
-        let needed = self.export.needs(self.id, DependencyKind::Build);
+        let needed = self.export.setters(self.id, DependencyKind::Build);
         let mut lines = Vec::new();
         for other in &needed {
             let Some(prefix) = self.prefix_outside_usr(*other) else {
@@ -185,14 +189,8 @@ impl SpecFile<'_> {
             }
         }
         for variable in self.export.variables(self.id, needed) {
-            let own_compiler = self
-                .export
-                .data()
-                .rocm
-                .compilers
-                .get(&variable.value.to_string());
-            let value = match own_compiler {
-                Some(path) if self.export.only && variable.name == COMPILER => Text::path(path),
+            let value = match self.own_compiler(&variable.value.to_string()) {
+                Some(path) if variable.name == COMPILER => path,
                 _ => self.render(variable.value, variable.of)?,
             };
             lines.push(SHELL.export(variable.name, &value, variable.is_path));
@@ -300,7 +298,7 @@ impl SpecFile<'_> {
         let staging = Staged(self);
         let installed = self
             .export
-            .needs(self.id, DependencyKind::Dev)
+            .setters(self.id, DependencyKind::Dev)
             .into_iter()
             .chain([self.id]);
         lines.extend(staging.export_commands(SHELL, &self.export.variables(self.id, installed))?);
@@ -356,5 +354,9 @@ impl Places for Staged<'_> {
 
     fn targets(&self, commas: bool) -> Text {
         self.0.targets(commas)
+    }
+
+    fn version_code(&self, package: &str, version: &Version) -> Result<Option<String>> {
+        self.0.version_code(package, version)
     }
 }

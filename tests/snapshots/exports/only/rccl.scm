@@ -4,6 +4,7 @@
   #:use-module (guix download)
   #:use-module (guix gexp)
   #:use-module (guix packages)
+  #:use-module (guix utils)
   #:use-module (gnu packages llvm)
   #:use-module (gnu packages perl)
   #:use-module (gnu packages pkg-config)
@@ -31,38 +32,46 @@
       #:build-type "Release"
       #:configure-flags
       #~(list
-         "-DCMAKE_CXX_COMPILER:FILEPATH=hipcc"
          "-DFETCHCONTENT_FULLY_DISCONNECTED=ON"
          (string-append "-DGPU_TARGETS=" #$(current-amd-gpu-targets-string))
          (string-append "-DAMDGPU_TARGETS=" #$(current-amd-gpu-targets-string))
          (string-append "-DROCM_PATH="
                         #$(this-package-input "rocm-hip-runtime"))
-         "-DBUILD_FILE_REORG_BACKWARD_COMPATIBILITY=OFF"
-         "-DROCM_SYMLINK_LIBS=OFF"
-         "-DHAVE_BFD=OFF"
-         "-DDEBIAN=OFF"
-         "-DENABLE_MSCCLPP=OFF"
-         "-DROCTX=OFF"
          "-DHAVE_PARALLEL_JOBS=OFF"
          "-DFAULT_INJECTION=OFF"
-         "-DEXPLICIT_ROCM_VERSION=7.1.1.0"
+         (string-append
+          "-DEXPLICIT_ROCM_VERSION="
+          #$(package-version (this-package-input "rocm-hip-runtime")))
+         "-DENABLE_MSCCLPP=OFF"
+         "-DROCTX=OFF"
          "-DENABLE_MSCCL_KERNEL=ON")
       #:phases
       #~(modify-phases %standard-phases
           (add-after 'unpack 'adapt-source
             (lambda _
               ;; ${RCCL_LIBRARIES} names no target, so linking to it fails
-              (let ((found? #f))
-                (substitute* "CMakeLists.txt"
-                  (("^( +TARGETS +)rccl(\r?\n?)$" _ group-1 group-2)
-                   (set! found? #t)
-                   (string-append (or group-1 "") "roc::rccl" (or group-2 ""))))
-                (unless found?
-                  (error "no match in" "CMakeLists.txt")))
-              ;; Without /etc/os-release, the ID is empty
-              (invoke "grep" "-qF" "${HOST_OS_ID} STREQUAL" "CMakeLists.txt")
               (substitute* "CMakeLists.txt"
-                (("\\$\\{HOST_OS_ID} STREQUAL") "HOST_OS_ID STREQUAL")))))))
+                (("^( +TARGETS +)rccl(\r?\n?)$" _ group-1 group-2)
+                 (string-append group-1 "roc::rccl" group-2)))
+              ;; Allow an empty ID, since the build has no /etc/os-release
+              (substitute* "CMakeLists.txt"
+                (("\\$\\{HOST_OS_ID} STREQUAL") "HOST_OS_ID STREQUAL"))))
+          (add-after 'adapt-source 'set-variables
+            (lambda _
+              (setenv "PREFIX" #$output)
+              (setenv "JOBS" (number->string (parallel-job-count)))
+              (setenv "CC" #$(cc-for-target))
+              (setenv "CXX" #$(cxx-for-target))
+              (mkdir-p #$output)
+              (setenv "GPU_TARGETS" #$(current-amd-gpu-targets-string))
+              (setenv "CXX" "hipcc")))
+          (add-after 'set-variables 'prepare
+            (lambda _
+              (invoke
+               "sh"
+               "-ec"
+               "sed -i 's/while (fgets(buf, sizeof(buf), fp)/while (fp \\&\\& \
+fgets(buf, sizeof(buf), fp)/' src/misc/rocmwrap.cc"))))))
     (native-inputs (list fmt-11
                          hipify
                          perl
@@ -79,4 +88,13 @@
     (description "RCCL implements all-reduce, all-gather, broadcast and the
 other collectives of the NCCL API for AMD GPUs.  It connects the GPUs of one
 machine over PCIe or xGMI, and machines over InfiniBand, RoCE or TCP.")
-    (license (list license:bsd-3 license:expat license:asl2.0))))
+    (license
+     (list
+      ;; BSD-3-Clause: all that is not named below
+      ;; MIT: what Microsoft contributed, such as NPKit and MSCCL
+      ;; Apache-2.0: NVTX as LICENSE.txt refers to it, and the files that say
+      ;; so
+      ;; Apache-2.0 WITH LLVM-exception: NVTX's headers in src/include/nvtx3
+      license:bsd-3
+      license:expat
+      license:asl2.0))))

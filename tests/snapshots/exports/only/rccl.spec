@@ -1,22 +1,37 @@
+%bcond test 0
+
+%global rocm_release 7.2
+%global rocm_patch 3
+%global rocm_version %{rocm_release}.%{rocm_patch}
+
 %global toolchain rocm
 # Device code supports neither hardening nor LTO.
 %global build_cxxflags %(echo '%{build_cxxflags}' | sed -E 's/-f(stack-protector|stack-clash|cf-protection)/-Xarch_host &/g; s/-mtls-dialect=gnu2//')
 %global _lto_cflags %{nil}
 
 Name:           rccl
-Version:        7.2.3
+Version:        %{rocm_version}
 Release:        %autorelease
 Summary:        Collective communication between AMD GPUs
 
-License:        BSD-3-Clause AND MIT AND Apache-2.0
+# BSD-3-Clause: all that is not named below
+# MIT: what Microsoft contributed, such as NPKit and MSCCL
+# Apache-2.0: NVTX as LICENSE.txt refers to it, and the files that say so
+# Apache-2.0 WITH LLVM-exception: NVTX's headers in src/include/nvtx3
+License:        BSD-3-Clause AND MIT AND Apache-2.0 AND Apache-2.0 WITH LLVM-exception
 URL:            https://github.com/ROCm/rccl
 Source0:        %{url}/archive/rocm-%{version}.tar.gz#/rccl-rocm-%{version}.tar.gz
 
+# AMD supports ROCm on no other architecture.
 ExclusiveArch:  x86_64
 
 BuildRequires:  cmake
 BuildRequires:  fmt-devel
 BuildRequires:  gcc-c++
+%if %{with test}
+BuildRequires:  gmock-devel
+BuildRequires:  gtest-devel
+%endif
 BuildRequires:  hipify
 BuildRequires:  ninja-build
 BuildRequires:  perl-interpreter
@@ -39,13 +54,22 @@ xGMI, and machines over InfiniBand, RoCE or TCP.
 %package devel
 Summary:        Development files for %{name}
 Requires:       %{name}%{?_isa} = %{version}-%{release}
-Requires:       rocm-hip-devel
-Requires:       rocm-runtime-devel
-Requires:       rocm-smi-devel
-Requires:       rocprofiler-register-devel
+Requires:       rocm-hip-devel%{?_isa}
+Requires:       rocm-runtime-devel%{?_isa}
+Requires:       rocm-smi-devel%{?_isa}
+Requires:       rocprofiler-register-devel%{?_isa}
 
 %description devel
 The files for compiling and linking against %{name}.
+
+%if %{with test}
+%package test
+Summary:        Tests for %{name}
+Requires:       %{name}%{?_isa} = %{version}-%{release}
+
+%description test
+The programs that test an installed %{name}.
+%endif
 
 %prep
 %autosetup -p1 -n rccl-rocm-%{version}
@@ -53,15 +77,19 @@ The files for compiling and linking against %{name}.
 # ${RCCL_LIBRARIES} names no target, so linking to it fails
 env LC_ALL=C.UTF-8 sed -i -E 's|^( +TARGETS +)rccl(\r?)$|\1roc::rccl\2|gw /dev/stdout' CMakeLists.txt | grep -c ^
 
-# Without /etc/os-release, the ID is empty
-grep -qF '${HOST_OS_ID} STREQUAL' CMakeLists.txt
-sed -i 's|\${HOST_OS_ID} STREQUAL|HOST_OS_ID STREQUAL|g' CMakeLists.txt
+%if %{with test}
+# The tests use its manipulators, which newer C++ libraries no longer bring in
+# with other headers
+grep -qF '#include "TestBed.hpp"' test/common/TestBed.cpp
+sed -i 's|#include "TestBed\.hpp"|#include <iomanip>\n#include "TestBed.hpp"|g' test/common/TestBed.cpp
+%endif
 
-# It forces lib, where Fedora has lib64
+# Do not force the library folder, which is lib64 on Fedora
 grep -qF 'set(CMAKE_INSTALL_LIBDIR' cmake/Dependencies.cmake
 sed -i 's|set(CMAKE_INSTALL_LIBDIR|set(UNUSED_LIBDIR|g' cmake/Dependencies.cmake
 
-# Fedora's rocm-core has the header at the top of the include folder
+# Find Fedora's rocm_version.h, which is at the top of the include folder:
+# https://github.com/ROCm/rccl/issues/1649
 grep -qF rocm-core/rocm_version.h src/include/hip_rocm_version_info.h
 sed -i 's|rocm-core/rocm_version\.h|rocm_version.h|g' src/include/hip_rocm_version_info.h
 
@@ -75,35 +103,46 @@ export CXX=hipcc
     -DAMDGPU_TARGETS=%{rocm_gpu_list_rccl} \
     -DCMAKE_SKIP_RPATH=ON \
     -DROCM_PATH=%{_prefix} \
-    -DBUILD_FILE_REORG_BACKWARD_COMPATIBILITY=OFF \
-    -DROCM_SYMLINK_LIBS=OFF \
-    -DHAVE_BFD=OFF \
-    -DDEBIAN=OFF \
-    -DENABLE_MSCCLPP=OFF \
-    -DROCTX=OFF \
     -DHAVE_PARALLEL_JOBS=OFF \
     -DFAULT_INJECTION=OFF \
-    -DEXPLICIT_ROCM_VERSION=7.2.2.0 \
+    -DEXPLICIT_ROCM_VERSION=%{rocm_version} \
+%if %{with test}
+    -DBUILD_TESTS=ON \
+%endif
+    -DENABLE_MSCCLPP=OFF \
+    -DROCTX=OFF \
+%if %{with test}
+    -DENABLE_MSCCL_KERNEL=ON \
+    -DCMAKE_POLICY_VERSION_MINIMUM=3.5
+%else
     -DENABLE_MSCCL_KERNEL=ON
+%endif
 %cmake_build
 
 %install
 %cmake_install
+rm -rf %{buildroot}%{_docdir}/rccl*
 
 %check
 # Upstream's tests are not run. They need a GPU.
 
 %files
 %license LICENSE*
+%doc README.md
+%doc CHANGELOG.md
+%{_bindir}/rcclras
 %{_libdir}/librccl.so.1{,.*}
 %{_datadir}/rccl/
-%{_bindir}/rcclras
-%{_docdir}/rccl*/
 
 %files devel
 %{_includedir}/rccl/
 %{_libdir}/cmake/rccl/
 %{_libdir}/librccl.so
+
+%if %{with test}
+%files test
+%{_bindir}/*UnitTests*
+%endif
 
 %changelog
 %autochangelog

@@ -1,3 +1,9 @@
+%bcond test 0
+
+%global rocm_release 5.4
+%global rocm_patch 3
+%global rocm_version %{rocm_release}.%{rocm_patch}
+
 # Build for other GPUs with: --define 'gpu_targets gfx90a;gfx942'
 %{!?gpu_targets:%global gpu_targets gfx90a}
 
@@ -7,11 +13,15 @@
 %global _lto_cflags %{nil}
 
 Name:           rccl-rocbuild
-Version:        5.4.3
+Version:        %{rocm_version}
 Release:        %autorelease
 Summary:        Collective communication between AMD GPUs
 
-License:        BSD-3-Clause AND MIT AND Apache-2.0
+# BSD-3-Clause: all that is not named below
+# MIT: what Microsoft contributed, such as NPKit and MSCCL
+# Apache-2.0: NVTX as LICENSE.txt refers to it, and the files that say so
+# Apache-2.0 WITH LLVM-exception: NVTX's headers in src/include/nvtx3
+License:        BSD-3-Clause AND MIT AND Apache-2.0 AND Apache-2.0 WITH LLVM-exception
 URL:            https://github.com/ROCm/rccl
 Source0:        %{url}/archive/rocm-%{version}.tar.gz#/rccl-rocm-%{version}.tar.gz
 # Collectives hang on gfx11, whose waves have 32 threads and not 64
@@ -60,11 +70,16 @@ Patch16:        rccl-smi-index.patch
 # ${RCCL_LIBRARIES} names no target, so linking to it fails
 Patch17:        rccl-cmake-libraries.patch
 
+# AMD supports ROCm on no other architecture.
 ExclusiveArch:  x86_64
 
 BuildRequires:  clang
 BuildRequires:  cmake
 BuildRequires:  gcc-c++
+%if %{with test}
+BuildRequires:  gmock-devel
+BuildRequires:  gtest-devel
+%endif
 BuildRequires:  ninja-build
 BuildRequires:  perl-interpreter
 BuildRequires:  pkgconf-pkg-config
@@ -74,9 +89,9 @@ BuildRequires:  rocm-hip-rocbuild-devel >= 6.4.3
 BuildRequires:  rocm-runtime-rocbuild-devel >= 6.4.3
 BuildRequires:  rocm-smi-rocbuild-devel >= 6.4.1
 
-Requires:       rocm-hip-rocbuild >= 6.4.3
-Requires:       rocm-runtime-rocbuild >= 6.4.3
-Requires:       rocm-smi-rocbuild >= 6.4.1
+Requires:       rocm-hip-rocbuild%{?_isa} >= 6.4.3
+Requires:       rocm-runtime-rocbuild%{?_isa} >= 6.4.3
+Requires:       rocm-smi-rocbuild%{?_isa} >= 6.4.1
 Conflicts:      rccl
 
 %description
@@ -87,12 +102,21 @@ xGMI, and machines over InfiniBand, RoCE or TCP.
 %package devel
 Summary:        Development files for %{name}
 Requires:       %{name}%{?_isa} = %{version}-%{release}
-Requires:       rocm-hip-rocbuild-devel >= 6.4.3
-Requires:       rocm-runtime-rocbuild-devel >= 6.4.3
-Requires:       rocm-smi-rocbuild-devel >= 6.4.1
+Requires:       rocm-hip-rocbuild-devel%{?_isa} >= 6.4.3
+Requires:       rocm-runtime-rocbuild-devel%{?_isa} >= 6.4.3
+Requires:       rocm-smi-rocbuild-devel%{?_isa} >= 6.4.1
 
 %description devel
 The files for compiling and linking against %{name}.
+
+%if %{with test}
+%package test
+Summary:        Tests for %{name}
+Requires:       %{name}%{?_isa} = %{version}-%{release}
+
+%description test
+The programs that test an installed %{name}.
+%endif
 
 %prep
 %autosetup -p1 -n rccl-rocm-%{version}
@@ -125,24 +149,57 @@ export ROCM_PATH=%{_prefix}
     -DBUILD_FILE_REORG_BACKWARD_COMPATIBILITY=OFF \
     -DROCM_SYMLINK_LIBS=OFF \
     -DHAVE_BFD=OFF \
+%if %{with test}
+    -DDEBIAN=OFF \
+    -DBUILD_TESTS=ON \
+    -DCMAKE_POLICY_VERSION_MINIMUM=3.5 \
+    -DCHRPATH=unused
+%else
     -DDEBIAN=OFF
+%endif
 %cmake_build
 
 %install
 %cmake_install
+rm -rf %{buildroot}%{_docdir}/rccl*
 
 %check
 # Upstream's tests are not run. They need a GPU.
+%if %{with test}
+export HIP_PATH=%{_prefix}
+export DEVICE_LIB_PATH=%{_prefix}/amdgcn/bitcode
+export HIP_CLANG_PATH=%{_libdir}/llvm20/bin
+export HIP_DEVICE_LIB_PATH=%{_prefix}/amdgcn/bitcode
+export HIP_PLATFORM=amd
+export HSA_PATH=%{_prefix}
+export CXX=hipcc
+export ROCM_PATH=%{_prefix}
+export GPU_TARGETS="%{gpu_targets}"
+export PREFIX=%{buildroot}%{_prefix}
+export PATH=%{buildroot}%{_bindir}"${PATH:+:$PATH}"
+export LD_LIBRARY_PATH=%{buildroot}%{_libdir}"${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+export HOME="$(mktemp -d -p "$PWD")"
+cd "$PREFIX"
+(
+UnitTests --gtest_list_tests
+)
+%endif
 
 %files
 %license LICENSE*
+%doc README.md
+%doc CHANGELOG.md
 %{_libdir}/librccl.so.1{,.*}
-%{_docdir}/rccl*/
 
 %files devel
 %{_includedir}/rccl/
 %{_libdir}/cmake/rccl/
 %{_libdir}/librccl.so
+
+%if %{with test}
+%files test
+%{_bindir}/*UnitTests*
+%endif
 
 %changelog
 %autochangelog

@@ -23,25 +23,25 @@
   (string-join (assq-ref (package-properties package) 'amd-gpu-targets)
                separator))
 
-(define %llvm-project-rocm-7.0.2-origin
-  (origin
-    (method url-fetch)
-    (uri "https://github.com/ROCm/llvm-project/archive/rocm-7.0.2.tar.gz")
-    (file-name "llvm-project-rocm-7.0.2.tar.gz")
-    (sha256 (base32 "0qyp25mfhvm1kqmv50121bhcgxcgmqn2nr7aw0xhrgdya2kjyqgx"))))
-
-(define %hip-rocm-6.4.3-origin
+(define %hip-origin
   (origin
     (method url-fetch)
     (uri "https://github.com/ROCm/HIP/archive/rocm-6.4.3.tar.gz")
     (file-name "HIP-rocm-6.4.3.tar.gz")
     (sha256 (base32 "0gcdf4by787niaxqcj41cfws5kip68bv1lyi6m6z0n4jr9cj9vrx"))))
 
+(define %llvm-project-origin
+  (origin
+    (method url-fetch)
+    (uri "https://github.com/ROCm/llvm-project/archive/rocm-7.0.2.tar.gz")
+    (file-name "llvm-project-rocm-7.0.2.tar.gz")
+    (sha256 (base32 "0qyp25mfhvm1kqmv50121bhcgxcgmqn2nr7aw0xhrgdya2kjyqgx"))))
+
 (define-public rocm-device-libs
   (package
     (name "rocm-device-libs-rocbuild")
     (version "7.0.2")
-    (source %llvm-project-rocm-7.0.2-origin)
+    (source %llvm-project-origin)
     (build-system cmake-build-system)
     (arguments
      (list
@@ -75,7 +75,7 @@
   (package
     (name "rocm-hipcc-rocbuild")
     (version "7.0.2")
-    (source %llvm-project-rocm-7.0.2-origin)
+    (source %llvm-project-origin)
     (build-system cmake-build-system)
     (arguments
      (list
@@ -105,7 +105,7 @@
   (package
     (name "rocm-comgr-rocbuild")
     (version "7.0.2")
-    (source %llvm-project-rocm-7.0.2-origin)
+    (source %llvm-project-origin)
     (build-system cmake-build-system)
     (arguments
      (list
@@ -125,8 +125,6 @@
             (lambda _
               ;; Link LLVM's archives: libLLVM.so would bring the compiler and
               ;; a new libstdc++ into every HIP process
-              (invoke "grep" "-qF" "set(LLVM_LIBS LLVM ${SPIRV_DYNAMIC_LIB})"
-                      "CMakeLists.txt")
               (substitute* "CMakeLists.txt"
                 (("set\\(LLVM_LIBS LLVM \\$\\{SPIRV_DYNAMIC_LIB}\\)")
                  "llvm_map_components_to_libnames(LLVM_LIBS \
@@ -143,18 +141,11 @@ ${needs} ${LLVM_LIBS})
   endforeach()"))
               ;; Stock LLVM 20 has no commit(); the stream's destructor
               ;; commits
-              (invoke
-               "grep"
-               "-qF"
-               "ErrorHandler(CFS->commit(), \"when commiting file stream\");"
-               "src/comgr-cache.cpp")
               (substitute* "src/comgr-cache.cpp"
                 (("ErrorHandler\\(CFS->commit\\(\\), \"when commiting file \
 stream\"\\);")
                  ""))
               ;; The constant is private in stock LLVM 20
-              (invoke "grep" "-qF" "CompressedOffloadBundle::V3HeaderSize"
-                      "src/comgr-cache-bundler-command.cpp")
               (substitute* "src/comgr-cache-bundler-command.cpp"
                 (("CompressedOffloadBundle::V3HeaderSize") "32"))))
           (add-after 'patch-shebangs 'check-installation
@@ -202,19 +193,12 @@ and inspects GPU code while a program runs.")
             (lambda _
               ;; It discards LDFLAGS, and with them the run path through which
               ;; it opens libdrm_amdgpu
-              (invoke
-               "grep"
-               "-qF"
-               "set (CMAKE_SHARED_LINKER_FLAGS \"-Wl,--build-id=sha1\")"
-               "CMakeLists.txt")
               (substitute* "CMakeLists.txt"
                 (("set \\(CMAKE_SHARED_LINKER_FLAGS \"-Wl,--build-id=sha1\"\\)")
                  "string(APPEND CMAKE_SHARED_LINKER_FLAGS \" \
 -Wl,--build-id=sha1\")"))
               ;; It strips through a symbolic link, which llvm-strip replaces
               ;; with a second copy
-              (invoke "grep" "-qF" "${CMAKE_STRIP} lib${OAM_TARGET}.so)"
-                      "oam/CMakeLists.txt")
               (substitute* "oam/CMakeLists.txt"
                 (("\\$\\{CMAKE_STRIP} lib\\$\\{OAM_TARGET}\\.so\\)")
                  "${CMAKE_STRIP} $<TARGET_FILE:${OAM_TARGET}>)"))))
@@ -275,7 +259,7 @@ power, temperature and links of AMD GPUs.")
                "sh"
                "-ec"
                "mkdir -p hip\ntar -xf \"$0\" -C hip --strip-components=1"
-               #$%hip-rocm-6.4.3-origin)))
+               #$%hip-origin)))
           (add-after 'unpack-sources 'link-source
             (lambda _
               (symlink
@@ -285,21 +269,15 @@ power, temperature and links of AMD GPUs.")
             (lambda _
               ;; It would install a second hipcc, and Perl scripts that hipcc
               ;; 7 lacks
-              (invoke "grep" "-qF" "if (NOT ${HIPCC_BIN_DIR} STREQUAL \"\")"
-                      "hipamd/CMakeLists.txt")
               (substitute* "hipamd/CMakeLists.txt"
                 (("if \\(NOT \\$\\{HIPCC_BIN_DIR} STREQUAL \"\"\\)")
                  "if (FALSE)"))
               ;; The version script lists functions that the library does not
               ;; define, which LLD rejects
-              (invoke "grep" "-qF" "--" "-Wl,--version-script="
-                      "hipamd/src/CMakeLists.txt")
               (substitute* "hipamd/src/CMakeLists.txt"
                 (("-Wl,--version-script=")
                  "-Wl,--undefined-version,--version-script="))
               ;; The folder's name, with a process id, ends up in the library
-              (invoke "grep" "-qF" "$tmpdir/hip_pch.$$"
-                      "hipamd/src/hip_embed_pch.sh")
               (substitute* "hipamd/src/hip_embed_pch.sh"
                 (("\\$tmpdir/hip_pch\\.\\$\\$") "$PWD/hip_pch.tmp"))))
           (add-after 'adapt-source 'set-variables
@@ -317,8 +295,9 @@ power, temperature and links of AMD GPUs.")
                 (invoke
                  "sh"
                  "-ec"
-                 "mkdir \"$DESTDIR$PREFIX/.info\" && echo 6.4.3 > \
-\"$DESTDIR$PREFIX/.info/version\""))))
+                 (string-append "mkdir \"$DESTDIR$PREFIX/.info\" && echo "
+                                #$version
+                                " > \"$DESTDIR$PREFIX/.info/version\"")))))
           (add-after 'patch-shebangs 'check-installation
             (lambda _
               (with-directory-excursion #$output
@@ -445,19 +424,16 @@ to CUDA.  This is its runtime for AMD GPUs.")
                         #$(this-package-input "rocm-hip-runtime-rocbuild"))
          "-DBUILD_FILE_REORG_BACKWARD_COMPATIBILITY=OFF"
          "-DROCM_SYMLINK_LIBS=OFF"
-         "-DHAVE_BFD=OFF"
-         "-DDEBIAN=OFF")
+         "-DHAVE_BFD=OFF")
       #:phases
       #~(modify-phases %standard-phases
           (add-after 'unpack 'adapt-source
             (lambda _
               ;; HIP 6 renamed the field
-              (invoke "grep" "-qF" "attr.memoryType" "src/misc/argcheck.cc")
               (substitute* "src/misc/argcheck.cc"
                 (("attr\\.memoryType") "attr.type"))
               ;; HIP 6 dropped gcnArch. Tuning compares with its values, in
               ;; which gfx90a is 910: the name's last digit is hexadecimal
-              (invoke "grep" "-qF" "devProp.gcnArch;" "src/graph/xml.cc")
               (substitute* "src/graph/xml.cc"
                 (("devProp\\.gcnArch;")
                  "devProp.major * 100 + devProp.minor * 10 + \
@@ -493,4 +469,13 @@ strtol(devProp.gcnArchName + 3, NULL, 16) % 16;"))))
     (description "RCCL implements all-reduce, all-gather, broadcast and the
 other collectives of the NCCL API for AMD GPUs.  It connects the GPUs of one
 machine over PCIe or xGMI, and machines over InfiniBand, RoCE or TCP.")
-    (license (list license:bsd-3 license:expat license:asl2.0))))
+    (license
+     (list
+      ;; BSD-3-Clause: all that is not named below
+      ;; MIT: what Microsoft contributed, such as NPKit and MSCCL
+      ;; Apache-2.0: NVTX as LICENSE.txt refers to it, and the files that say
+      ;; so
+      ;; Apache-2.0 WITH LLVM-exception: NVTX's headers in src/include/nvtx3
+      license:bsd-3
+      license:expat
+      license:asl2.0))))

@@ -175,9 +175,13 @@ impl Listing {
             MAKEFILES.iter().any(|name| path.ends_with(name))
                 || path.extension().is_some_and(|end| end == "mk")
         };
-        // The other systems start in an empty build folder, where nothing can be stale.
-        let reads_times = matches!(system, System::Autotools | System::Script)
-            && self.files.keys().any(is_makefile);
+        let reads_times = match system {
+            System::Autotools | System::Script => self.files.keys().any(is_makefile),
+            // Setuptools keeps the copies that an earlier build has left, unless they are older.
+            System::Python => self.files.keys().any(|path| path.starts_with("build")),
+            // These start in an empty build folder, where nothing can be stale.
+            System::Cmake | System::Meson | System::Bundle => false,
+        };
         let untracked = self
             .files
             .values()

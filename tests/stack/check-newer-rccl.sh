@@ -11,7 +11,7 @@ enter_work_folder
 
 tar --sort=name --mtime=@0 --owner=0 --group=0 -cf source.tar -C "$here/newer-rccl" source
 # The options against long branches are taken from the recipe, to show that this LLVM accepts them.
-link_flag=$("$rocbuild" --root "$root" --no-project show rccl@7.1.1 | grep -o -- '-DCMAKE_SHARED_LINKER_FLAGS.*branch.*')
+link_flag=$("$rocbuild" --root "$root" --no-project show rccl@7.1.1 | grep -o -- '-DCMAKE_SHARED.*branch.*')
 cat > like-rccl.toml <<END
 package = { name = "like-rccl", summary = "Built as RCCL 6.4 is", license = "MIT" }
 versions.1.sources = [{ url = "file://$work/source.tar", sha256 = "$(sha256sum < source.tar | cut -d' ' -f1)" }]

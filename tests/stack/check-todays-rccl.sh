@@ -1,6 +1,6 @@
 #!/bin/bash
 # Runs the recipes of RCCL 7.13 to 10.2, with their probes, flags and checks, on a stand-in for their source. The ROCm
-# is the baseline's, in the layout of AMD's pip SDK, with later numbers and with stand-ins for the libraries that it lacks.
+# is the baseline's, in the layout of AMD's pip SDK, with later numbers and stand-ins for the libraries it lacks.
 # Usage: check-todays-rccl.sh ROCBUILD ROOT [OPTION...]
 set -euo pipefail
 source "$(dirname "$0")/../helpers.sh"

@@ -39,7 +39,8 @@ set -euo pipefail
 [ "$*" = init ]
 cd "${0%/*}"/../lib/python*/site-packages
 tar -xf rocm_sdk_devel/_devel.tar
-find _rocm_sdk_devel -lname '*/_rocm_sdk_core/*' -xtype f -exec sh -c 'ln -f "$(realpath "$0")" "$0.new" && mv "$0.new" "$0"' {} \;
+find _rocm_sdk_devel -lname '*/_rocm_sdk_core/*' -xtype f \
+  -exec sh -c 'ln -f "$(realpath "$0")" "$0.new" && mv "$0.new" "$0"' {} \;
 rm rocm_sdk_devel/_devel.tar
 END
 chmod +x "$venv/bin/rocm-sdk"

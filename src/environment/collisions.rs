@@ -5,6 +5,7 @@
 
 use super::generation::Generation;
 use crate::{
+    diagnostic::{Diagnostic, Kind},
     digest::key::OutputId,
     plan::Plan,
     store::{Store, manifest::Entry},
@@ -107,7 +108,7 @@ pub fn ensure_none(plan: &Plan, generation: &Generation, store: Store) -> Result
         }
     }
     for ([first, second], path) in planned.collisions() {
-        let error = diagnostic!("{first} and {second} both install {}", path.display());
+        let error = collision(first, second, path);
         let pair = [first, second].map(|name| plan.find(name).expect("it is in the plan"));
         if pair
             .iter()
@@ -142,11 +143,13 @@ pub fn ensure_none(plan: &Plan, generation: &Generation, store: Store) -> Result
         } else {
             first
         };
-        bail!(
-            diagnostic!("{first} and {second} both install {}", path.display()).hint(format!(
-                "{staying} is in this environment: uninstall it first, or use another --prefix"
-            ))
-        );
+        bail!(collision(first, second, path).hint(format!(
+            "{staying} is in this environment: uninstall it first, or use another --prefix"
+        )));
     }
     Ok(())
+}
+
+fn collision(first: &str, second: &str, path: &Path) -> Diagnostic {
+    diagnostic!("{first} and {second} both install {}", path.display()).kind(Kind::Plan)
 }

@@ -185,16 +185,25 @@ fn the_lock_of_every_built_in_recipe_gives_its_keys_with_no_recipe() {
         .iter()
         .map(|recipe| recipe["name"].as_str().unwrap());
     let names: Vec<_> = names.collect();
-    let pins = ["hpcg", "hpcg-sans-mpi"]
-        .map(|name| format!("--pin {name}={}", "a".repeat(40)))
-        .join(" ");
-    for settings in ["--sources debian", "--sources upstream --profile rocm-7.2"] {
-        let mut names = names.clone();
-        // That plugin refuses RCCL 7.
-        names.retain(|name| *name != "aws-ofi-rccl" || !settings.contains("rocm-7.2"));
+    // The two plugins install the same files, as do the HPCGs and the compilers. Each round has one.
+    for (settings, hpcg, left_out) in [
+        (
+            "--sources debian",
+            "hpcg",
+            ["aws-ofi-nccl", "hpcg-sans-mpi", "llvm-amdgpu"],
+        ),
+        (
+            "--sources upstream --profile rocm-7.2",
+            "hpcg-sans-mpi",
+            ["aws-ofi-rccl", "hpcg", "llvm"],
+        ),
+    ] {
+        let mut requested = names.clone();
+        requested.retain(|name| !left_out.contains(name));
         let request = format!(
-            "{} {pins} {settings} --toolchain pinned --gpu gfx90a",
-            names.join(" ")
+            "{} --pin {hpcg}={} {settings} --toolchain pinned --gpu gfx90a",
+            requested.join(" "),
+            "a".repeat(40)
         );
         world.shell("rm -f recipes/*");
         world.run(&format!("lock {request}")).ok();

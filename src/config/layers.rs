@@ -134,14 +134,14 @@ impl Layers<'_> {
         if is_of_project {
             self.add_project(layering)?;
         }
-        // An option that is newer than the lock keeps its default, whatever profiles now say of the
-        // package. The same goes for what a built-in profile says of the package's parent recipe.
-        layering.profile.options.retain(|package, options| {
-            let is_users = options.values().any(|option| !option.is_built_in);
-            !choices.versions.contains_key(package) && (is_users || !lock.is_binding())
-        });
         let profile = &mut layering.profile;
         if lock.is_binding() {
+            // An option that is newer than the lock keeps its default, whatever profiles now say of the
+            // package. The same goes for what a built-in profile says of the package's parent recipe.
+            profile.options.retain(|package, options| {
+                let is_users = options.values().any(|option| !option.is_built_in);
+                is_users && !choices.versions.contains_key(package)
+            });
             // The lock states all of these, so one that it lacks must not show through.
             profile.replace.clear();
             let is_locked = |name: &String| lock.file.packages.contains_key(name);

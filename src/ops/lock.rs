@@ -93,7 +93,7 @@ impl<'a> Draft<'a> {
             Ok((file, _)) => Some(file),
             // An empty file, such as one from mktemp, has no choices to lose.
             Err(_) if is_fresh && fs_err::metadata(&path)?.len() == 0 => None,
-            Err(error) => match LockFile::merge_sides(&path)? {
+            Err(error) => match LockFile::merge_sides(&path).ok().flatten() {
                 Some([(ours, _), _]) if is_fresh => Some(ours),
                 Some(sides) => {
                     let [ours, theirs] = sides.map(|(file, document)| {

@@ -203,7 +203,7 @@ impl<'a> Chooser<'a> {
             libraries: declared.libraries.clone(),
             paths: declared.paths.clone(),
             fingerprint: found.programs_and_libraries,
-            headers: found.headers,
+            other_files: found.other_files,
         };
         Ok(Some((declared.version.clone(), external)))
     }
@@ -218,7 +218,7 @@ impl<'a> Chooser<'a> {
             libraries: Vec::new(),
             paths: rocm.folders.clone(),
             fingerprint: rocm.fingerprint,
-            headers: rocm.other_files,
+            other_files: rocm.other_files,
         };
         Some((part.version.clone(), external))
     }
@@ -254,10 +254,14 @@ impl<'a> Chooser<'a> {
 
     /// What profiles set for the recipe's ancestors, and then for the recipe itself. An ancestor's
     /// setting counts only if the recipe keeps that ancestor's default for the option.
-    fn profile_options(&self, recipe: &Recipe) -> Result<Vec<ProfileOption<'a>>> {
+    fn profile_options(
+        &self,
+        recipe: &Recipe,
+        profile: &'a Profile,
+    ) -> Result<Vec<ProfileOption<'a>>> {
         let mut options = Vec::new();
         for name in recipe.ancestors.iter().rev().chain([&recipe.package.name]) {
-            let Some((package, values)) = self.profile().options.get_key_value(name) else {
+            let Some((package, values)) = profile.options.get_key_value(name) else {
                 continue;
             };
             let ancestor = (name != recipe.name()).then(|| self.planner.catalog.get(name));
@@ -302,11 +306,22 @@ impl<'a> Chooser<'a> {
                 .expect("the recipe's own option");
             set(key, default.clone(), None, false);
         }
+        let config = self.planner.config;
+        let mut of_profiles = Vec::new();
+        let locked = config
+            .lock
+            .as_ref()
+            .and_then(|it| it.file.packages.get(name));
+        // A lock hides what profiles say of its packages, but speaks only for its own versions.
+        if locked.is_some_and(|locked| locked.version != *version) {
+            of_profiles = self.profile_options(recipe, config.profile_without_lock())?;
+        }
+        of_profiles.extend(self.profile_options(recipe, self.profile())?);
         for ProfileOption {
             package,
             key,
             chosen,
-        } in self.profile_options(recipe)?
+        } in of_profiles
         {
             let value = match checked_value(recipe, key, &chosen.value) {
                 Ok(value) => value,
@@ -314,7 +329,6 @@ impl<'a> Chooser<'a> {
                 Err(_) if chosen.is_built_in && recipe.document().path.is_some() => continue,
                 Err(error) => return Err(chosen.error_at(&["options", package, key], error)),
             };
-            let config = self.planner.config;
             let Some(lock) = config.lock_behind(chosen) else {
                 let by = format!("profile {}", chosen.profile);
                 set(key, value, Some(by), chosen.is_built_in);
@@ -322,10 +336,10 @@ impl<'a> Chooser<'a> {
             };
             // A default of the locked version was nobody's choice, and another version has its own.
             let locked_version = &lock.file.packages[package].version;
-            let of_profiles = config.profile_without_lock().options.get(package);
+            let overridden = config.profile_without_lock().options.get(package);
             if locked_version == version
                 || recipe.default_of(key, locked_version) != Some(&value)
-                || of_profiles.is_some_and(|options| options.contains_key(key))
+                || overridden.is_some_and(|options| options.contains_key(key))
             {
                 // It gives way to a dependent's demand, and where the option is no longer offered.
                 set(key, value, None, true);

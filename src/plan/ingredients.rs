@@ -13,7 +13,7 @@ pub enum Ingredient {
     Name,
     Version,
     ExternalFiles,
-    ExternalHeaders,
+    ExternalOtherFiles,
     Sources,
     Patches,
     Substitutions,
@@ -31,7 +31,7 @@ impl Ingredient {
             Self::Name => "name",
             Self::Version => "version",
             Self::ExternalFiles => "installed files",
-            Self::ExternalHeaders => "installed headers",
+            Self::ExternalOtherFiles => "installed headers",
             Self::Sources => "sources",
             Self::Patches => "patches",
             Self::Substitutions => "substitutions",
@@ -54,8 +54,8 @@ impl Ingredients {
         parts.set(Ingredient::Version, &package.version);
         if let Some(external) = &package.external {
             parts.set(Ingredient::ExternalFiles, Digest::of_value(external));
-            if let Some(headers) = external.headers {
-                parts.set(Ingredient::ExternalHeaders, headers);
+            if let Some(fingerprint) = external.other_files {
+                parts.set(Ingredient::ExternalOtherFiles, fingerprint);
             }
             return parts;
         }

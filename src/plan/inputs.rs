@@ -77,5 +77,5 @@ pub struct HostFacts {
 #[derive(Clone, Copy)]
 pub struct Fingerprints {
     pub programs_and_libraries: Digest,
-    pub headers: Option<Digest>,
+    pub other_files: Option<Digest>,
 }

@@ -129,7 +129,7 @@ fn entry(package: &Package, toolchain: &LockedToolchain) -> LockedPackage {
         Ingredient::Toolchain,
         Ingredient::GpuTargets,
         // Older locks lack this one, so it has a key of its own.
-        Ingredient::ExternalHeaders,
+        Ingredient::ExternalOtherFiles,
         // It follows from the rest, and older locks lack it.
         Ingredient::EditRules,
     ]);
@@ -141,7 +141,7 @@ fn entry(package: &Package, toolchain: &LockedToolchain) -> LockedPackage {
         version: package.version.clone(),
         recipe: Digest::of_value(&(rest, &package.exports)),
         installed_files: (package.external.as_ref())
-            .map(|external| Digest::of_value(&(external.fingerprint, external.headers))),
+            .map(|external| Digest::of_value(&(external.fingerprint, external.other_files))),
         dependencies: package.depends.iter().map(dependency).collect(),
         pin: package.pin.clone(),
         options: package.options.clone(),

@@ -83,9 +83,9 @@ pub struct External {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub paths: Vec<PathBuf>,
     pub fingerprint: Digest,
-    /// A fingerprint of what only compiling reads. It is an ingredient of its own.
+    /// A fingerprint of the files that `fingerprint` leaves out, such as headers. It is an ingredient of its own.
     #[serde(skip)]
-    pub headers: Option<Digest>,
+    pub other_files: Option<Digest>,
 }
 
 impl Package {

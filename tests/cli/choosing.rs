@@ -75,9 +75,8 @@ fn a_version_that_must_be_named_is_never_a_default() {
         .fails(&refusal);
     world.write("site/rocbuild.toml", "packages = ['rccl']\ngpu = 'gfx90a'");
     world.run(&format!("lock {PINNED} --project site")).ok();
-    world
-        .run(&format!("plan {PINNED} --project site --gpu gfx1100"))
-        .fails(&refusal);
+    let over_lock = world.plan(&format!("{PINNED} --project site --gpu gfx1100"));
+    assert_eq!(over_lock.last().unwrap(), "rccl 6.4.1 build");
     world.run(&format!("lock {named}")).ok();
     world.run(&format!("plan {PINNED} --locked")).ok();
     let renewed = world.run(&format!("lock {PINNED} --json")).json();

@@ -60,7 +60,7 @@ fn fingerprint(external: &External, machine: &Machine) -> Fingerprints {
         }
     }
     Fingerprints {
-        headers: host::fingerprint_other_files(headers, whole, &main_files),
+        other_files: host::fingerprint_other_files(headers, whole, &main_files),
         programs_and_libraries: Digest::of_value(&(
             &external.version,
             host::fingerprint(main_files),

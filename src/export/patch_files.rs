@@ -30,7 +30,9 @@ pub fn topic(package: &Package, patch: &Patch) -> String {
 
 /// A name that none of the package's patches has, made of the first words of `subject`.
 pub fn new_name(package: &Package, subject: &str) -> String {
-    let clause = subject.split(", ").next().unwrap_or_default();
+    let ends = [", ", ". ", ": ", "; "].map(|mark| subject.find(mark));
+    let end = ends.into_iter().flatten().min().unwrap_or(subject.len());
+    let clause = subject[..end].replace('\'', "");
     let words = clause.split(|c: char| !c.is_ascii_alphanumeric());
     let mut topic = String::new();
     for word in words.filter(|word| !word.is_empty()) {

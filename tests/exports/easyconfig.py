@@ -11,7 +11,7 @@ from typing import Any
 
 def parameters(file: Path, name: str) -> dict[str, Any]:
     """The easyconfig's own parameters, or those of its component with this name."""
-    found: dict[str, Any] = {"SYSTEM": None}
+    found: dict[str, Any] = {"SYSTEM": None, "SHLIB_EXT": "so"}
     exec(file.read_text(encoding="utf-8"), found)  # noqa: S102
     for component, version, specs in found.get("components", []):
         if component.lower().endswith(name):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 CMAKE = """cmake_minimum_required(VERSION 3.16)
 project(inner NONE)
-file(WRITE ${CMAKE_BINARY_DIR}/version "${VERSION}")
+file(WRITE ${CMAKE_BINARY_DIR}/version "${VERSION}${MORE}")
 install(FILES word ${CMAKE_BINARY_DIR}/version DESTINATION share/inner)
 install(FILES inner.h DESTINATION include/inner)
 """
@@ -30,7 +30,7 @@ license = "MIT"
 folder = "many/projects/inner"
 [build]
 system = "cmake"
-flags = ["-DVERSION={version}"]
+flags = ["-DVERSION={version}", { flags = ["-DMORE=+tests"], when = "run-tests" }]
 test = "echo the suite ran"
 [[substitute]]
 files = "word"

@@ -24,7 +24,9 @@ in_system() {
 
 in_system rpmbuild --load fedora.macros --nodeps --define '_topdir /srv/rpm/top' --define '_sourcedir /srv/rpm' \
   -ba rccl.spec
-in_system bash -ec 'for file in top/RPMS/x86_64/rccl-{,devel-}5.4.3-1.x86_64.rpm; do rpm2archive - < $file | tar -xz; done'
+for name in rccl rccl-devel; do
+  in_system bash -ec "rpm2archive - < top/RPMS/x86_64/$name-5.4.3-1.x86_64.rpm | tar -xz"
+done
 for file in share/licenses/rccl/LICENSE.txt share/doc/rccl/README.md; do
   [ -s "$system/srv/rpm/usr/$file" ] || fail "the package lacks $file"
 done

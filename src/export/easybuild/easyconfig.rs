@@ -2,7 +2,7 @@
 
 use super::{
     component::{Component, SHELL},
-    python::{Parameters, ROCM_SERIES_NAME, ROCM_VERSION_NAME, Value, escape},
+    python::{LIBRARY_EXTENSION, Parameters, ROCM_SERIES_NAME, ROCM_VERSION_NAME, Value, escape},
     toolchain::{EbToolchain, EbToolchains, Module},
     variables,
 };
@@ -228,7 +228,10 @@ impl Easyconfig<'_> {
                     Some(rest) if package.steps.system == System::Python => {
                         format!("lib/python%(pyshortver)s/site-packages{}", escape(rest))
                     }
-                    _ => escape(path),
+                    _ => match path.strip_suffix(".so") {
+                        Some(stem) => format!("{}.{LIBRARY_EXTENSION}", escape(stem)),
+                        None => escape(path),
+                    },
                 };
                 if folders.contains(path) {
                     dirs.push(installed);

@@ -11,9 +11,11 @@ const INDENT: usize = 4;
 /// reserved for such use and are no part of any text.
 pub const ROCM_VERSION: &str = "\u{fdd0}";
 pub const ROCM_SERIES: &str = "\u{fdd1}";
+pub const LIBRARY_EXTENSION: &str = "\u{fdd2}";
 pub const ROCM_VERSION_NAME: &str = "_rocm_version";
 pub const ROCM_SERIES_NAME: &str = "_rocm_series";
-const VARIABLES: [(&str, &str); 2] = [
+const VARIABLES: [(&str, &str); 3] = [
+    (LIBRARY_EXTENSION, "SHLIB_EXT"),
     (ROCM_VERSION, ROCM_VERSION_NAME),
     (ROCM_SERIES, ROCM_SERIES_NAME),
 ];

@@ -34,6 +34,17 @@ pub fn merge(off: &str, on: &str, is_default: bool) -> String {
 }
 
 fn conditional(without: &str, with: &str) -> String {
+    // Where flags are added after a command's last, `%{nil}` ends the command either way.
+    if let Some(last) = without
+        .strip_suffix('\n')
+        .filter(|it| it.starts_with("    -"))
+        && let Some(added) = with.strip_prefix(&format!("{last} \\\n"))
+        && added.lines().all(|line| line.starts_with("    -"))
+        && !last.contains('\n')
+    {
+        let added = conditional("", &format!("{} \\\n", added.trim_end()));
+        return format!("{last} \\\n{added}    %{{nil}}\n");
+    }
     // A blank line that ends the block reads better after `%endif`.
     let (with, gap) = match with.strip_suffix("\n\n") {
         Some(lines) => (format!("{lines}\n"), "\n"),

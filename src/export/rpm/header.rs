@@ -2,7 +2,7 @@
 
 use super::{
     contents,
-    spec_file::{RELEASE, SpecFile, TARGETS, TARGETS_WITH_COMMAS},
+    spec_file::{BASE_RELEASE, RELEASE, SpecFile, TARGETS, TARGETS_WITH_COMMAS},
     syntax::{WIDTH, comment, ensure_one_line, escape, is_directive, one_line, tag, tags},
 };
 use crate::{
@@ -25,6 +25,12 @@ impl SpecFile<'_> {
     /// The `%global` lines at the top. `body` is searched for the macros that it uses.
     pub fn macro_definitions(&self, body: &str) -> String {
         let mut groups = Vec::from_iter(self.release_macros(body));
+        if let Some(base) = &self.export.own_release
+            && body.contains(BASE_RELEASE)
+        {
+            let why = comment("The release of ROCm that this is built on.");
+            groups.push(format!("{why}%global base_rocm_version {base}\n"));
+        }
         groups.extend(self.target_macros(body));
         if let Some(toolchain) = self.toolchain() {
             groups.push(format!("%global toolchain {toolchain}\n{HOST_ONLY_FLAGS}"));

@@ -28,6 +28,9 @@ pub const RELEASE: ReleaseCode = ReleaseCode {
     series: "%{rocm_release}",
 };
 
+/// The release of Fedora's ROCm, in the spec of a package that is of another release.
+pub const BASE_RELEASE: &str = "%{base_rocm_version}";
+
 pub struct SpecFile<'a> {
     pub export: &'a ExportPlan,
     pub id: NodeId,
@@ -165,9 +168,15 @@ impl Places for SpecFile<'_> {
 
     fn version_code(&self, package: &str, version: &Version) -> Result<Option<String>> {
         let is_own = package == self.package().name && self.version(self.id) == version.as_str();
-        Ok(match self.export.is_release_of(self.id, package, version) {
-            true => Some(RELEASE.version.into()),
-            false => is_own.then(|| "%{version}".into()),
+        Ok(if self.export.is_release_of(self.id, package, version) {
+            Some(RELEASE.version.into())
+        } else if is_own {
+            Some("%{version}".into())
+        } else {
+            let is_base = self.export.own_release.as_ref() == Some(version);
+            let is_of_rocm = |id| self.export.is_part_of_rocm(id);
+            (is_base && self.export.lookup(package).is_some_and(is_of_rocm))
+                .then(|| BASE_RELEASE.into())
         })
     }
 

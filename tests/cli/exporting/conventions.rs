@@ -73,13 +73,15 @@ fn rocms_version_is_stated_once() {
     let world = World::new();
     for (args, release, count) in [
         ("rpm rccl", "7.2", 1),
+        ("rpm rccl@10.1", "7.2", 1),
         ("guix rccl", "7.1", 1),
         // The name beside a checksum is written out, as `eb --inject-checksums` writes it.
         ("easybuild rccl", "6.4.1", 2),
     ] {
         let (_, text) = export(&world, &format!("{args} --only"));
         assert_eq!(text.matches(release).count(), count, "{text}");
-        assert!(!text.contains("DEBIAN"), "{text}");
+        assert!(!text.contains("DEBIAN") && !text.contains("-ec"), "{text}");
+        assert!(!text.contains(&format!("VERSION={release}")), "{text}");
     }
 }
 
@@ -143,6 +145,16 @@ fn a_bcond_switches_the_tests() {
         assert_has(&as_built(&off, true), parts);
         assert!(parts.iter().all(|it| !as_built(&off, false).contains(it)));
     }
+}
+
+#[test]
+fn a_flag_for_tests_may_be_the_last() {
+    let world = World::new();
+    let flags = "flags = ['-DA=1', { flags = ['-DB=1'], when = 'tests' }]";
+    let option = "[options.tests]\ndefault = false";
+    world.recipe("hello", &[("a", "")], &format!("{CMAKE}{flags}\n{option}"));
+    let end = "    -DA=1 \\\n%if %{with test}\n    -DB=1 \\\n%endif\n    %{nil}\n%cmake_build";
+    assert_has(&export(&world, "rpm hello").1, &[end]);
 }
 
 #[test]

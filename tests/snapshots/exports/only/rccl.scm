@@ -4,7 +4,6 @@
   #:use-module (guix download)
   #:use-module (guix gexp)
   #:use-module (guix packages)
-  #:use-module (guix utils)
   #:use-module (gnu packages llvm)
   #:use-module (gnu packages perl)
   #:use-module (gnu packages pkg-config)
@@ -32,6 +31,7 @@
       #:build-type "Release"
       #:configure-flags
       #~(list
+         "-DCMAKE_CXX_COMPILER:FILEPATH=hipcc"
          "-DFETCHCONTENT_FULLY_DISCONNECTED=ON"
          (string-append "-DGPU_TARGETS=" #$(current-amd-gpu-targets-string))
          (string-append "-DAMDGPU_TARGETS=" #$(current-amd-gpu-targets-string))
@@ -55,23 +55,7 @@
                  (string-append group-1 "roc::rccl" group-2)))
               ;; Allow an empty ID, since the build has no /etc/os-release
               (substitute* "CMakeLists.txt"
-                (("\\$\\{HOST_OS_ID} STREQUAL") "HOST_OS_ID STREQUAL"))))
-          (add-after 'adapt-source 'set-variables
-            (lambda _
-              (setenv "PREFIX" #$output)
-              (setenv "JOBS" (number->string (parallel-job-count)))
-              (setenv "CC" #$(cc-for-target))
-              (setenv "CXX" #$(cxx-for-target))
-              (mkdir-p #$output)
-              (setenv "GPU_TARGETS" #$(current-amd-gpu-targets-string))
-              (setenv "CXX" "hipcc")))
-          (add-after 'set-variables 'prepare
-            (lambda _
-              (invoke
-               "sh"
-               "-ec"
-               "sed -i 's/while (fgets(buf, sizeof(buf), fp)/while (fp \\&\\& \
-fgets(buf, sizeof(buf), fp)/' src/misc/rocmwrap.cc"))))))
+                (("\\$\\{HOST_OS_ID} STREQUAL") "HOST_OS_ID STREQUAL")))))))
     (native-inputs (list fmt-11
                          hipify
                          perl
@@ -92,8 +76,7 @@ machine over PCIe or xGMI, and machines over InfiniBand, RoCE or TCP.")
      (list
       ;; BSD-3-Clause: all that is not named below
       ;; MIT: what Microsoft contributed, such as NPKit and MSCCL
-      ;; Apache-2.0: NVTX as LICENSE.txt refers to it, and the files that say
-      ;; so
+      ;; Apache-2.0: NVTX by LICENSE.txt, and the files that say so
       ;; Apache-2.0 WITH LLVM-exception: NVTX's headers in src/include/nvtx3
       license:bsd-3
       license:expat

@@ -16,7 +16,7 @@ Summary:        Collective communication between AMD GPUs
 
 # BSD-3-Clause: all that is not named below
 # MIT: what Microsoft contributed, such as NPKit and MSCCL
-# Apache-2.0: NVTX as LICENSE.txt refers to it, and the files that say so
+# Apache-2.0: NVTX by LICENSE.txt, and the files that say so
 # Apache-2.0 WITH LLVM-exception: NVTX's headers in src/include/nvtx3
 License:        BSD-3-Clause AND MIT AND Apache-2.0 AND Apache-2.0 WITH LLVM-exception
 URL:            https://github.com/ROCm/rccl
@@ -111,12 +111,11 @@ export CXX=hipcc
 %endif
     -DENABLE_MSCCLPP=OFF \
     -DROCTX=OFF \
-%if %{with test}
     -DENABLE_MSCCL_KERNEL=ON \
-    -DCMAKE_POLICY_VERSION_MINIMUM=3.5
-%else
-    -DENABLE_MSCCL_KERNEL=ON
+%if %{with test}
+    -DCMAKE_POLICY_VERSION_MINIMUM=3.5 \
 %endif
+    %{nil}
 %cmake_build
 
 %install

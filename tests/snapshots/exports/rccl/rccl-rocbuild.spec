@@ -19,7 +19,7 @@ Summary:        Collective communication between AMD GPUs
 
 # BSD-3-Clause: all that is not named below
 # MIT: what Microsoft contributed, such as NPKit and MSCCL
-# Apache-2.0: NVTX as LICENSE.txt refers to it, and the files that say so
+# Apache-2.0: NVTX by LICENSE.txt, and the files that say so
 # Apache-2.0 WITH LLVM-exception: NVTX's headers in src/include/nvtx3
 License:        BSD-3-Clause AND MIT AND Apache-2.0 AND Apache-2.0 WITH LLVM-exception
 URL:            https://github.com/ROCm/rccl
@@ -149,14 +149,13 @@ export ROCM_PATH=%{_prefix}
     -DBUILD_FILE_REORG_BACKWARD_COMPATIBILITY=OFF \
     -DROCM_SYMLINK_LIBS=OFF \
     -DHAVE_BFD=OFF \
-%if %{with test}
     -DDEBIAN=OFF \
+%if %{with test}
     -DBUILD_TESTS=ON \
     -DCMAKE_POLICY_VERSION_MINIMUM=3.5 \
-    -DCHRPATH=unused
-%else
-    -DDEBIAN=OFF
+    -DCHRPATH=unused \
 %endif
+    %{nil}
 %cmake_build
 
 %install

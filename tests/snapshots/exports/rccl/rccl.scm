@@ -473,8 +473,7 @@ machine over PCIe or xGMI, and machines over InfiniBand, RoCE or TCP.")
      (list
       ;; BSD-3-Clause: all that is not named below
       ;; MIT: what Microsoft contributed, such as NPKit and MSCCL
-      ;; Apache-2.0: NVTX as LICENSE.txt refers to it, and the files that say
-      ;; so
+      ;; Apache-2.0: NVTX by LICENSE.txt, and the files that say so
       ;; Apache-2.0 WITH LLVM-exception: NVTX's headers in src/include/nvtx3
       license:bsd-3
       license:expat

@@ -9,7 +9,7 @@ rocbuild=$(realpath "$1") kept=$(realpath -m "$2")
 system=$kept/experimental-rpm
 
 "$repository/tests/stack/debian-root.sh" "$system" experimental \
-  hipcc libamdhip64-dev librocm-smi-dev liboam-dev rocm-cmake cmake ninja-build g++ patch python3 rpm
+  hipcc libamdhip64-dev librocm-smi-dev liboam-dev rocm-cmake cmake ninja-build g++ patch python3 rpm file
 rm -rf "$system/srv/rpm"
 # On Debian, RCCL would install two more files, which the spec has no reason to know.
 "$rocbuild" --root "$kept/root" export rpm rccl@5.4.3 --only --sources debian --with-sources --gpu gfx90a \
@@ -22,8 +22,9 @@ in_system() {
     env -i HOME=/root PATH=/usr/bin "$@"
 }
 
+# The mocks of Fedora's flags lack -g, so there is no debugging information to package.
 in_system rpmbuild --load fedora.macros --nodeps --define '_topdir /srv/rpm/top' --define '_sourcedir /srv/rpm' \
-  -ba rccl.spec
+  --define 'debug_package %{nil}' -ba rccl.spec
 for name in rccl rccl-devel; do
   in_system bash -ec "rpm2archive - < top/RPMS/x86_64/$name-5.4.3-1.x86_64.rpm | tar -xz"
 done

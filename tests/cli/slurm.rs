@@ -110,9 +110,9 @@ fn a_job_gets_the_merged_configuration_and_no_password() {
     world.recipe_from("a", "", &format!("{steps}[options.word]\ndefault = 'x'"));
     world.write("site.toml", "[options.a]\nword = \"it's $HOME\"");
     world.run("lock a --profile site.toml").ok();
-    let flags = "--profile site.toml --locked --mirror http://me:secret@127.0.0.1:9";
+    let flags = "--profile site.toml --locked --mirror http://me:hush-word@127.0.0.1:9";
     let script = first_job_script(&world, &format!("a {flags}"));
-    assert!(!script.contains("secret"), "{script}");
+    assert!(!script.contains("hush-word"), "{script}");
     world.shell("mkdir away; mv site.toml rocbuild.lock away");
     run_job(&world).ok();
     assert!(world.install("a --profile away/site.toml").is_empty());

@@ -18,7 +18,7 @@ use super::{
     needs::Consumer,
     object::{Object, family, open},
     opening::copies,
-    rebuild::Runtime,
+    rebuild::{Cause, Runtime},
     symbols::symbols_of,
     undefined,
 };
@@ -66,10 +66,9 @@ pub struct Arrangement {
 pub struct Misfit {
     pub library: String,
     pub detail: String,
-    /// Whether the library lacks functions that the consumer calls. If not, the runtime is at fault.
-    pub is_too_old: bool,
-    /// What to build the library on. Absent if no build would help.
-    pub runtime: Option<Runtime>,
+    pub cause: Cause,
+    /// What to build the library on.
+    pub runtime: Runtime,
 }
 
 /// The consumer as it loads with none of our libraries.
@@ -80,6 +79,7 @@ struct Alone<'a> {
     runtime: Option<Rc<Object>>,
 }
 
+/// The runtime that the consumer finds with the variables of `machine` counts as its own.
 pub fn arrange(
     consumer: &Consumer,
     libraries: &[Replacement],
@@ -131,9 +131,7 @@ fn needed_name<'a>(object: &'a Object, library: &str) -> Option<&'a String> {
 impl<'a> Alone<'a> {
     fn of(consumer: &'a Consumer, libraries: &[Replacement], machine: &Machine) -> Self {
         let replaced = Vec::from_iter(libraries.iter().map(Replacement::family));
-        // An environment that is in use already is no part of the consumer.
-        let machine = machine.without_own_environments();
-        let mut search = Search::new(&machine, Loader::of_host());
+        let mut search = Search::new(machine, Loader::of_host());
         let preloads = search.preload.split([' ', ':']);
         let others = preloads.filter(|entry| !replaced.contains(&family(entry)));
         search.preload = Vec::from_iter(others).join(":");
@@ -143,7 +141,7 @@ impl<'a> Alone<'a> {
         };
         let users = replaced
             .iter()
-            .flat_map(|library| consumer.users_of(library, &machine));
+            .flat_map(|library| consumer.users_of(library, machine));
         let users = Vec::from_iter(users.map(loaded));
 
         let hip = Frameworks::known().hip();
@@ -160,7 +158,7 @@ impl<'a> Alone<'a> {
         // A runtime that the consumer has fixed comes first, since the others will reuse it.
         let found = users.iter().filter_map(|(_, closure)| own(closure));
         let runtime = found.min_by_key(|(is_setting, _)| *is_setting).or_else(|| {
-            let mut callers = consumer.users_of(hip, &machine).into_iter();
+            let mut callers = consumer.users_of(hip, machine).into_iter();
             callers.find_map(|user| own(&loaded(user).1))
         });
         Self {
@@ -234,15 +232,16 @@ impl<'a> Alone<'a> {
             None => self.consumer.sonames_of(hip).into_iter().collect(),
         };
         let other = ours.and_then(|ours| theirs.iter().find(|it| !agree(it, ours)));
-        let misfit = |detail, is_too_old, needs_headers| Misfit {
-            library: name.clone(),
-            detail,
-            is_too_old,
-            runtime: Some(Runtime {
-                soname: other.or(theirs.first()).or(ours).cloned(),
-                file: self.runtime.as_ref().map(|it| it.path.clone()),
-                needs_headers,
-            }),
+        let misfit = |detail, cause| {
+            Ok(Some(Misfit {
+                library: name.clone(),
+                detail,
+                cause,
+                runtime: Runtime {
+                    soname: other.or(theirs.first()).or(ours).cloned(),
+                    file: self.runtime.as_ref().map(|it| it.path.clone()),
+                },
+            }))
         };
         if let Some((ours, other)) = ours.zip(other) {
             let has = match &self.runtime {
@@ -250,7 +249,7 @@ impl<'a> Alone<'a> {
                 None => format!("needs {other}"),
             };
             let detail = format!("this {name} needs {ours}, but {consumer} {has}");
-            return Ok(Some(misfit(detail, false, false)));
+            return misfit(detail, Cause::MajorVersion);
         }
         let lacking = self.lacking(library)?;
         if !lacking.is_empty() {
@@ -258,40 +257,35 @@ impl<'a> Alone<'a> {
                 "this {name} lacks {}, which {consumer} needs",
                 listed(lacking)
             );
-            return Ok(Some(misfit(detail, true, false)));
+            return misfit(detail, Cause::LibraryTooOld);
         }
         let mut search = self.search.clone();
         if self.runtime.is_none() {
             let folder = library.object.folder().display();
-            search.library_path = format!("{folder}:{}", search.library_path);
-            search.library_path = search.library_path.trim_end_matches(':').to_owned();
+            let list = format!("{folder}:{}", search.library_path);
+            search.library_path = list.trim_end_matches(':').to_owned();
         }
         for (user, without) in &self.users {
             let with = Closure::of_user(user, ahead, &search);
             if let Some((one, other)) = two_runtimes(&with) {
                 let (one, other) = (one.object.path.display(), other.object.path.display());
                 let detail = format!("{consumer} would have two runtimes: {one} and {other}");
-                return Ok(Some(Misfit {
-                    runtime: None,
-                    ..misfit(detail, false, false)
-                }));
+                return misfit(detail, Cause::TwoRuntimes);
             }
             let earlier = linking::version_faults(without);
             let mut faults = linking::version_faults(&with).into_iter();
             if let Some(fault) = faults.find(|fault| !earlier.contains(fault)) {
-                return Ok(Some(misfit(fault.detail, false, true)));
+                return misfit(fault.detail, Cause::RuntimeTooOld);
             }
         }
-        let Some(runtime) = &self.runtime else {
-            return Ok(None);
-        };
-        Ok(
-            faults_on_runtime(&library.object, ahead, &search)?.map(|fault| {
-                let runtime = runtime.path.display();
-                let detail = format!("this {name} cannot run on {runtime}: {}", fault.detail);
-                misfit(detail, false, true)
-            }),
-        )
+        if let Some(runtime) = &self.runtime
+            && let Some(fault) = faults_on_runtime(&library.object, ahead, &search)?
+        {
+            let runtime = runtime.path.display();
+            let detail = format!("this {name} cannot run on {runtime}: {}", fault.detail);
+            return misfit(detail, Cause::RuntimeTooOld);
+        }
+        Ok(None)
     }
 
     /// The sonames and symbols that the consumer asks of this library, and that it lacks.

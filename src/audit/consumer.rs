@@ -6,6 +6,7 @@ use super::{
     finding::{Finding, Topic},
     mixing::RocmLibraries,
     object::Object,
+    rebuild::Cause,
     remedies, symbols,
 };
 use crate::{
@@ -102,7 +103,11 @@ pub fn predict(
         };
         let mut hints = question.commands.clone();
         // No setting helps a library that does not fit, and another finding says so.
-        if arrangement.misfit.as_ref().is_none_or(|it| it.is_too_old) {
+        if arrangement
+            .misfit
+            .as_ref()
+            .is_none_or(|it| it.cause == Cause::LibraryTooOld)
+        {
             let ways = remedies::ways_to_load(library, (user, theirs), arrangement, search, rocm);
             hints.extend(ways.into_iter().map(Hint::from));
         }

@@ -3,6 +3,7 @@
 pub mod arrangement;
 mod closure;
 mod consumer;
+mod consumer_audit;
 mod device;
 mod finding;
 mod fit;
@@ -25,7 +26,6 @@ pub use object::{family, shared_libraries};
 
 use crate::{
     config::profile::Profiles,
-    diagnostic::{Hint, rocbuild},
     gpu::GpuChoice,
     host::{
         Machine,
@@ -33,14 +33,13 @@ use crate::{
     },
     recipe::{Catalog, Version},
 };
-use anyhow::{Context, Result, ensure};
-use arrangement::{Arrangement, Replacement, arrange};
-use closure::{Closure, User};
-use consumer::{Prediction, Question};
+use anyhow::{Context, Result};
+use closure::Closure;
+use consumer::Prediction;
+use consumer_audit::ConsumerAudit;
 use device::DeviceCode;
-use finding::Topic;
 use mixing::RocmLibraries;
-use object::{Object, open};
+use object::open;
 use serde::Serialize;
 use std::{
     collections::BTreeSet,
@@ -109,30 +108,15 @@ impl Auditor<'_> {
         let mut beside = Vec::new();
         let alone = Closure::of(root.clone(), &search);
         if let Some(path) = consumer {
-            let (consumer, users) = self.read_consumer(path, &root)?;
-            let arrangement = arrange(&consumer, &[self.replacement(root.clone())], self.machine)?;
-            let question = Question {
-                own: &alone,
-                arrangement: &arrangement,
-                commands: self.commands(&root, path, &users, &arrangement, &rocm),
-                rebuild: self.rebuild(path, &arrangement, &rocm),
+            let audit = ConsumerAudit {
+                machine: self.machine,
+                catalog: self.catalog,
+                profiles: self.profiles,
+                prefix: self.prefix,
                 search: &search,
                 rocm: &rocm,
             };
-            if let Some(misfit) = arrangement.misfit.as_ref().filter(|it| !it.is_too_old) {
-                let problem = Finding::problem(Topic::Mixed, misfit.detail.clone());
-                findings.push(
-                    question
-                        .rebuild
-                        .iter()
-                        .cloned()
-                        .fold(problem, Finding::hint),
-                );
-            }
-            for user in &users {
-                let ahead = self.loaded_by_wheel(&consumer, user, &root.family(), &search)?;
-                let theirs = Closure::of_user(user, &ahead, &search);
-                let prediction = consumer::predict(&question, user, &theirs, &mut findings)?;
+            for (prediction, theirs) in audit.run(&alone, path, &mut findings)? {
                 findings.extend(faults(&theirs));
                 let others = theirs
                     .members
@@ -180,108 +164,6 @@ impl Auditor<'_> {
             consumers,
             findings,
         })
-    }
-
-    /// The consumer, and its files that lead to `library`.
-    fn read_consumer(&self, path: &Path, library: &Object) -> Result<(Consumer, Vec<User>)> {
-        ensure!(
-            library.interpreter.is_none() && library.machine.is_some(),
-            diagnostic!("{} is not a shared library", library.path.display()).hint(Hint::run(
-                "write {}",
-                rocbuild("audit")
-                    .argument("LIBRARY")
-                    .flag("for", "CONSUMER")
-            ))
-        );
-        let consumer = if path.is_dir() {
-            Consumer::read(path, self.machine)?
-        } else {
-            let file = open(path).with_context(|| format!("cannot audit {}", path.display()))?;
-            Consumer::of_file(path, file, self.machine)
-        };
-        let name = library.family();
-        let users = consumer.users_of(&name, self.machine);
-        ensure!(
-            !users.is_empty(),
-            diagnostic!("nothing in {} links to {name}", path.display())
-                .hint("name the folder that holds the framework, such as a virtual environment")
-        );
-        Ok((consumer, users))
-    }
-
-    fn replacement(&self, object: Rc<Object>) -> Replacement {
-        let mut apis = self.catalog.readable().filter_map(|it| it.api.clone());
-        let api = apis.find(|api| api.library == object.family());
-        Replacement {
-            object,
-            symbol_prefixes: api.map(|api| api.symbol_prefixes).unwrap_or_default(),
-        }
-    }
-
-    /// What a wheel of `pack` loads before this file. The wheel stands aside for a preloaded copy.
-    fn loaded_by_wheel(
-        &self,
-        consumer: &Consumer,
-        user: &User,
-        library: &str,
-        search: &Search,
-    ) -> Result<Ahead> {
-        let mut preloads = search.preload.split([' ', ':']);
-        match user.opening.wheel_library(library)? {
-            Some(path) if !preloads.any(|entry| family(entry) == library) => {
-                Ok(arrange(consumer, &[self.replacement(open(&path)?)], self.machine)?.ahead)
-            }
-            _ => Ok(Ahead::default()),
-        }
-    }
-
-    /// The commands that give the consumer the audited library, if it fits and is an environment's.
-    fn commands(
-        &self,
-        library: &Object,
-        consumer: &Path,
-        users: &[User],
-        arrangement: &Arrangement,
-        rocm: &RocmLibraries,
-    ) -> Vec<Hint> {
-        let Some(prefix) = self.prefix.filter(|_| arrangement.misfit.is_none()) else {
-            return Vec::new();
-        };
-        let run = rocbuild("run")
-            .flag("prefix", prefix.display())
-            .flag("for", consumer.display());
-        let mut hints = vec![Hint::run(
-            "start it with {}, then `--` and its command",
-            run,
-        )];
-        if let Some(package) = rocm.package_of(&library.family())
-            && users.iter().all(|user| user.opening.site.is_some())
-        {
-            let pack = rocbuild("pack")
-                .flag("prefix", prefix.display())
-                .flag("format", "wheel")
-                .flag("only", package)
-                .flag("out", "dist");
-            hints.push(Hint::run("or install the wheel that {} makes", pack));
-        }
-        hints
-    }
-
-    fn rebuild(
-        &self,
-        consumer: &Path,
-        arrangement: &Arrangement,
-        rocm: &RocmLibraries,
-    ) -> Option<Hint> {
-        let misfit = arrangement.misfit.as_ref()?;
-        let mut install = rocbuild("install")
-            .argument(rocm.package_of(&misfit.library)?)
-            .flag("for", consumer.display());
-        if let Some(prefix) = self.prefix {
-            install = install.flag("prefix", prefix.display());
-        }
-        let runtime = misfit.runtime.as_ref();
-        Some(rebuild::hint(install, runtime, self.catalog, self.profiles))
     }
 }
 

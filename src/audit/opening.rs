@@ -40,7 +40,10 @@ impl Opening {
         for library in &framework.opens {
             match copies(library, &opening.folders).first() {
                 Some(path) => opening.names.push(path.display().to_string()),
-                None if framework.by_handle => opening.names.push(format!("{library}.so")),
+                // Such a framework opens its runtime only if the program asks for that too.
+                None if framework.by_handle && !Frameworks::known().is_runtime(library) => {
+                    opening.names.push(format!("{library}.so"))
+                }
                 None => {}
             }
         }

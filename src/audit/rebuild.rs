@@ -4,6 +4,7 @@ use super::frameworks::Frameworks;
 use crate::{
     config::profile::Profiles,
     diagnostic::{Hint, Suggested},
+    host::own_environments::is_in_generation,
     recipe::Catalog,
 };
 use std::{
@@ -11,14 +12,26 @@ use std::{
     path::{Path, PathBuf},
 };
 
+/// Why a library does not fit a consumer.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cause {
+    /// The two need different sonames of HIP.
+    MajorVersion,
+    /// The library lacks functions that the consumer calls.
+    LibraryTooOld,
+    /// The runtime has the right soname, and lacks something else. `--for` cannot see that before a
+    /// build, so only building on that very runtime helps.
+    RuntimeTooOld,
+    /// The consumer has two runtimes, whatever the library.
+    TwoRuntimes,
+}
+
 /// What a library that does not fit must be built on.
 pub struct Runtime {
     /// The soname of the consumer's HIP.
     pub soname: Option<String>,
     /// The consumer's own copy.
     pub file: Option<PathBuf>,
-    /// Whether `--for` would choose the same build again, since sonames do not show the fault.
-    pub needs_headers: bool,
 }
 
 /// For each soname of HIP that the default versions lack, the oldest release profile that has it.
@@ -47,22 +60,22 @@ pub fn profiles_by_soname(catalog: &Catalog, profiles: &Profiles) -> BTreeMap<St
     chosen
 }
 
-/// Completes `install`, which names the package and the consumer. With no `runtime`, the consumer has
-/// two.
+/// Completes `install`, which names the package and the consumer.
 pub fn hint(
     install: Suggested,
-    runtime: Option<&Runtime>,
+    cause: Cause,
+    runtime: &Runtime,
     catalog: &Catalog,
     profiles: &Profiles,
 ) -> Hint {
-    let Some(runtime) = runtime else {
+    if cause == Cause::TwoRuntimes {
         return "give --for the folder of one framework, and check LD_PRELOAD".into();
-    };
+    }
     let profiles = profiles_by_soname(catalog, profiles);
     let profile = runtime.soname.as_ref().and_then(|it| profiles.get(it));
     let install = match (runtime.file.as_deref().and_then(rocm_of), profile) {
         (Some(rocm), _) => install.flag("rocm", rocm.display()),
-        (None, _) if runtime.needs_headers => {
+        (None, _) if cause == Cause::RuntimeTooOld => {
             return Hint::run(
                 "with the consumer's release of ROCm in DIR, run {}",
                 install.flag("rocm", "DIR"),
@@ -84,5 +97,5 @@ pub fn rocm_of(runtime: &Path) -> Option<PathBuf> {
         Some(sdk) => sdk.ancestors().nth(4),
         None => above().take(2).find(|top| top.join("include/hip").is_dir()),
     };
-    top.map(Path::to_owned)
+    top.filter(|top| !is_in_generation(top)).map(Path::to_owned)
 }

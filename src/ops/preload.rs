@@ -37,7 +37,9 @@ pub fn command(
 ) -> Result<Command> {
     let consumer = Consumer::read(path, &state.machine)?;
     let (libraries, packages) = replacements(state, environment, &consumer)?;
-    let arrangement = arrange(&consumer, &libraries, &state.machine)?;
+    // An environment whose module the caller has loaded is no part of the consumer.
+    let outside = state.machine.without_own_environments();
+    let arrangement = arrange(&consumer, &libraries, &outside)?;
     if let Some(misfit) = arrangement.misfit {
         let package = &packages[&misfit.library];
         let mut install = rocbuild("install")
@@ -52,7 +54,8 @@ pub fn command(
         let profiles = Profiles::new(&settings.profile_folders, &settings.recipe_folders)?;
         let hint = rebuild::hint(
             install,
-            misfit.runtime.as_ref(),
+            misfit.cause,
+            &misfit.runtime,
             state.catalog()?,
             &profiles,
         );
@@ -60,7 +63,10 @@ pub fn command(
     }
     let mut command = Command::new(program);
     let activation = environment.activation()?;
-    if arrangement.runtime.is_some() {
+    // A program that was built in this environment has the environment's runtime as its own.
+    let tree = files::resolve(&environment.prefix);
+    let is_foreign = |runtime: &Path| !files::resolve(runtime).starts_with(&tree);
+    if arrangement.runtime.as_deref().is_some_and(is_foreign) {
         activate_but_for_runtime(
             &mut command,
             activation,

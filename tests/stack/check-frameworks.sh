@@ -65,7 +65,7 @@ check() {
     with "$installer" install --no-index "$wheel"
     expect "$layout, $installer: the framework" "$ours" "$(probe torch)"
     expect "$layout, $installer: AMD's bindings" "$ours" "$(probe bindings)"
-    rocbuild audit patched/lib/librccl.so.1 --for venv/lib/python*/site-packages/torch > report || fail "$(cat report)"
+    rocbuild audit patched/lib/librccl.so.1 --for venv > report || fail "$(cat report)"
     if ! $short || [ "$layout" = bundled ]; then
       simulate plain --gpus 3 -- venv/bin/python "$fixtures/all_reduce.py" || fail "$layout: the all-reduce"
       expect "$layout, $installer: all-reduce" "right sums on 3 GPUs: no error at all" "$(tail -n 1 output)"

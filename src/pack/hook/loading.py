@@ -11,6 +11,7 @@ import contextlib
 import ctypes
 import json
 import os
+import re
 import shlex
 import sys
 import warnings
@@ -214,6 +215,9 @@ def _rocm_of(runtime: str) -> str | None:
     folder = os.path.dirname(os.path.realpath(runtime))
     if FACTS["sdk_folder"] in folder.split("/"):
         return sys.prefix
+    # One of rocbuild's environments is no ROCm to build on.
+    if re.search(r"\.rocbuild/[0-9]+/", folder):
+        return None
     tops = [os.path.dirname(folder), os.path.dirname(os.path.dirname(folder))]
     return next((top for top in tops if os.path.isdir(os.path.join(top, "include/hip"))), None)
 

@@ -35,12 +35,14 @@ if sys.argv[1] == "bindings":
 else:
     import torch
     message = torch.message()
-files = [line.split()[-1] for line in open("/proc/self/maps") if " r-xp " in line]
+with open("/proc/self/maps") as maps:
+    files = [line.split()[-1] for line in maps if " r-xp " in line]
 copies = [file for name in ("librccl", "libamdhip64") for file in files if os.path.basename(file).startswith(name)]
 print(message, *(os.path.dirname(file).replace(sys.argv[2], "").split("site-packages/")[-1] for file in copies), sep=", ")
 END
-probe() { env -i "${@:2}" venv/bin/python -W error probe.py "$1" "$work/"; }
-files() { find venv -name __pycache__ -prune -o -type f -print0 | sort -z | xargs -0 cksum; }
+probe() { env -i "${@:2}" venv/bin/python -W error probe.py "$1" "$work/" || echo "status $?"; }
+# uv leaves its own .lock.
+files() { find venv \( -name __pycache__ -o -name .lock \) -prune -o -type f -print0 | sort -z | xargs -0 cksum; }
 with() {
   case $1 in
     pip) tools/bin/pip --python venv/bin/python --quiet --no-input "$2" "${@:3}" ;;
@@ -59,7 +61,7 @@ check() {
   expect "$layout: by itself" "$theirs" "$(probe torch)"
   ! rocbuild audit patched/lib/librccl.so.1 --for venv > report 2>&1 || fail "$layout: audit passes the wrong copy"
   expect "$layout: run --for" "no error at all, .patched.rocbuild/1/lib, $3" \
-    "$(rocbuild run --prefix patched --for venv -- venv/bin/python probe.py torch "$work/")"
+    "$(rocbuild run --prefix patched --for venv -- venv/bin/python probe.py torch "$work/" || echo "status $?")"
   before=$(files)
   for installer in "${@:4}"; do
     with "$installer" install --no-index "$wheel"
@@ -72,7 +74,7 @@ check() {
     fi
     uninstall "$installer"
     expect "$layout, $installer: uninstalling gives the framework its own" "$theirs" "$(probe torch)"
-    expect "$layout, $installer: and leaves each file as it was" "$before" "$(files)"
+    expect "$layout, $installer: and leaves each file as it was" "" "$(diff <(echo "$before") <(files))"
   done
 }
 

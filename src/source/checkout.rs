@@ -7,11 +7,13 @@ use super::{
 };
 use crate::{
     config::overrides::Layout,
+    diagnostic::event,
     files,
-    recipe::{Recipe, location::inner_folder},
+    recipe::{Recipe, homes::Home, location::inner_folder},
 };
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use std::{
+    collections::BTreeSet,
     fmt,
     path::{Path, PathBuf},
 };
@@ -24,28 +26,79 @@ struct Checkout {
 pub fn layout_of_folder(folder: &Path, recipe: &Recipe) -> Result<Layout> {
     let homes = recipe.homes();
     let homes = Vec::from_iter(&homes);
-    // The user may have named the package's folder in a monorepo, whose other folders count too.
-    let monorepo = homes.iter().find_map(|home| {
-        let inner = Path::new(home.main.folder.as_ref()?);
-        let top = folder.ancestors().nth(inner.components().count())?;
-        (folder.ends_with(inner) && top.join(".git").exists()).then_some(top)
-    });
-    let tree = Checkout {
-        top: monorepo.unwrap_or(folder).into(),
-    };
-    let main = match monorepo {
-        Some(top) => inner_folder(folder.strip_prefix(top)?.to_str()),
-        None => layout::home_in(&tree, &homes)?.and_then(|home| home.main.folder.clone()),
+    let (tree, main) = match around(folder, &homes)? {
+        Some(found) => found,
+        None => {
+            let tree = Checkout { top: folder.into() };
+            let main = tree.main_folder(recipe.name(), &homes)?;
+            (tree, main)
+        }
     };
     let mut layout = layout::describe(&tree, recipe, main.as_deref())?;
     let parts = layout.parts.iter_mut().map(|part| &mut part.folder);
     for path in parts.chain([&mut layout.folder]) {
         if let Some(in_tree) = path {
-            let relative = files::relative_path(folder, &tree.top.join(in_tree));
-            *path = inner_folder(relative.to_str());
+            let part = tree.top.join(in_tree);
+            let is_named = files::resolve(&part) == files::resolve(folder);
+            let relative = files::relative_path(folder, &part);
+            *path = inner_folder(relative.to_str()).filter(|_| !is_named);
         }
     }
     Ok(layout)
+}
+
+/// The user may have named the package's folder in a monorepo, or a link to it. The monorepo's other
+/// folders then count too. Returns the monorepo, and the package's folder in it.
+fn around(folder: &Path, homes: &[&Home]) -> Result<Option<(Checkout, Option<String>)>> {
+    for folder in [folder, &files::resolve(folder)] {
+        for home in homes {
+            let inner = home.main.folder.as_deref().map(Path::new);
+            let inner = inner.filter(|inner| folder.ends_with(inner));
+            let Some(top) = inner.and_then(|it| folder.ancestors().nth(it.iter().count())) else {
+                continue;
+            };
+            // An unpacked archive of the monorepo is known only by those other folders.
+            let mut siblings = home.siblings.iter().filter_map(|it| it.folder.as_ref());
+            if top.join(".git").exists() || siblings.any(|it| top.join(it).is_dir()) {
+                let tree = Checkout { top: top.into() };
+                return Ok(Some((tree, home.main.folder.clone())));
+            }
+        }
+    }
+    Ok(None)
+}
+
+impl Checkout {
+    /// Absent if the whole tree is the package.
+    fn main_folder(&self, name: &str, homes: &[&Home]) -> Result<Option<String>> {
+        if let Some(home) = layout::home_in(self, homes)? {
+            return Ok(home.main.folder.clone());
+        }
+        let folders = homes.iter().filter_map(|home| home.main.folder.as_deref());
+        for folder in BTreeSet::from_iter(folders) {
+            ensure!(
+                !self.tracks(folder)?,
+                diagnostic!("{folder}, the folder of {name}, is not checked out in {self}").hint(
+                    format!("in a sparse checkout, `git sparse-checkout add {folder}` adds it")
+                )
+            );
+        }
+        if let Some(folder) = layout::lacked_folder(self, homes)? {
+            event::warn(format!(
+                "{self} has no {folder}, so all of it is taken for the source of {name}"
+            ));
+        }
+        Ok(None)
+    }
+
+    fn tracks(&self, folder: &str) -> Result<bool> {
+        if !self.top.join(".git").exists() {
+            return Ok(false);
+        }
+        let folder = format!("{folder}/");
+        let listing = ["--literal-pathspecs", "ls-files", "-z", "--", &folder];
+        Ok(!command::records(&command::in_checkout(&self.top, &listing))?.is_empty())
+    }
 }
 
 impl fmt::Display for Checkout {

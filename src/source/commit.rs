@@ -16,7 +16,7 @@ use crate::{
     text::{self, listed},
 };
 use anyhow::{Result, bail};
-use std::{fmt, path::Path};
+use std::{collections::BTreeSet, fmt, path::Path};
 
 /// What `--with-commit` asks for.
 pub struct Wanted<'a> {
@@ -84,7 +84,8 @@ pub fn find_commit(downloads: &Downloads, wanted: &Wanted) -> Result<(String, Op
                 return Ok((commit, Some(layout)));
             }
             Ok(None) => {
-                let folder = here[0].main.folder.as_deref().unwrap_or_default();
+                let mut folders = here.iter().filter_map(|home| home.main.folder.as_deref());
+                let folder = folders.next().unwrap_or_default();
                 failure = failure.detail(format!("{shown}: that commit has no folder {folder}"));
             }
             // An id means the same commit everywhere, but a name does not.
@@ -114,8 +115,14 @@ fn inspect(
     let snapshot = git::open(downloads, url, commit, &folders)?;
     let main = layout::home_in(&snapshot, homes)?.and_then(|home| home.main.folder.as_deref());
     // A fork may hold the package alone.
-    if main.is_none() && !folders.contains(&None) && wanted.fork.is_none() {
+    let may_be_alone = folders.contains(&None) || wanted.fork.is_some();
+    if main.is_none() && (!may_be_alone || layout::lacked_folder(&snapshot, homes)?.is_some()) {
         return Ok(None);
+    }
+    let taken = homes.iter().filter(|it| it.main.folder.as_deref() == main);
+    let mounts = taken.flat_map(|home| home.mounts());
+    for folder in BTreeSet::from_iter(mounts.map(|mount| mount.folder.as_deref())) {
+        git::add_held(downloads, &snapshot, folder)?;
     }
     git::store(downloads, &snapshot, main)?;
     let mut layout = layout::describe(&snapshot, wanted.recipe, main)?;

@@ -54,12 +54,23 @@ pub fn home_in<'h, 'r>(tree: &dyn Tree, homes: &[&'h Home<'r>]) -> Result<Option
     Ok(None)
 }
 
+/// For a tree in which `home_in` finds nothing: the package's folder, if the tree has the folder above
+/// that. Such a tree is most likely the monorepo, at a time when the package was not in it.
+pub fn lacked_folder<'h>(tree: &dyn Tree, homes: &[&'h Home]) -> Result<Option<&'h str>> {
+    for folder in homes.iter().filter_map(|home| home.main.folder.as_deref()) {
+        if let Some((above, _)) = folder.rsplit_once('/')
+            && tree.has_folder(above.as_ref())?
+        {
+            return Ok(Some(folder));
+        }
+    }
+    Ok(None)
+}
+
 /// `main` is the package's folder in the tree; absent, the tree is the package's own.
 pub fn describe(tree: &dyn Tree, recipe: &Recipe, main: Option<&str>) -> Result<Layout> {
-    let folder = main.map(String::from);
     let mut layout = Layout {
-        version: version(tree, recipe, path_of(&folder))?,
-        folder,
+        folder: main.map(String::from),
         ..Layout::default()
     };
     // The planner is yet to choose a version, so the sources of all versions are looked for.
@@ -96,6 +107,7 @@ pub fn describe(tree: &dyn Tree, recipe: &Recipe, main: Option<&str>) -> Result<
             }
         }
     }
+    layout.version = version(tree, recipe, &layout)?;
     Ok(layout)
 }
 
@@ -162,13 +174,28 @@ fn submodule_url(submodule: &Submodule) -> Result<Option<String>> {
     Ok(Some(format!("{base}/{url}")))
 }
 
-fn version(tree: &dyn Tree, recipe: &Recipe, folder: &Path) -> Result<Option<Version>> {
+fn version(tree: &dyn Tree, recipe: &Recipe, layout: &Layout) -> Result<Option<Version>> {
     let Some(rule) = &recipe.source_version else {
         return Ok(None);
     };
-    let file = folder.join(&rule.file);
+    let below = |into: &Option<String>| {
+        let into = inner_folder(into.as_deref())?;
+        Path::new(&rule.file).strip_prefix(into).ok()
+    };
+    let mut parts = layout.parts.iter();
+    let in_sibling = parts.find_map(|part| match part.supply {
+        Supply::Folder { .. } => Some(path_of(&part.folder).join(below(&part.into)?)),
+        _ => None,
+    });
+    // The tree need not have a file that belongs to another of the recipe's sources.
+    let mut later = recipe
+        .versions
+        .values()
+        .flat_map(|it| it.sources.iter().skip(1));
+    let is_expected = in_sibling.is_some() || later.all(|source| below(&source.into).is_none());
+    let file = in_sibling.unwrap_or_else(|| path_of(&layout.folder).join(&rule.file));
     let version = tree.read(&file)?.and_then(|text| rule.read(&text));
-    if version.is_none() {
+    if version.is_none() && is_expected {
         let name = recipe.name();
         let warning = diagnostic!("{tree} states no version of {name} in {}", file.display());
         event::warn(warning.hint(format!(

@@ -69,6 +69,21 @@ fn a_folders_old_products_do_not_stand_in_for_its_edited_sources() {
 }
 
 #[test]
+fn a_python_folders_old_build_does_not_stand_in_for_its_edited_module() {
+    let world = World::new();
+    world.recipe("a", &[], "[build]\nsystem = 'python'");
+    world.write(
+        "tree/setup.py",
+        "import setuptools\nsetuptools.setup(name='a', version='1', py_modules=['module'])\n",
+    );
+    world.write("tree/module.py", "new = 1\n");
+    world.write("tree/build/lib/module.py", "old = 1\n");
+    world.shell("touch -d 2020-01-01 tree/build/lib/module.py");
+    world.install("a --with-source a=tree");
+    assert_eq!(world.read("p/lib/python/module.py"), "new = 1\n");
+}
+
+#[test]
 fn a_lock_of_an_edited_checkout_holds_once_the_edits_are_committed() {
     let world = World::new();
     world.recipe("a", &[], "[build]\nsystem = 'cmake'");

@@ -1,7 +1,7 @@
 //! What `--with-commit` is given: a commit of the package's own repository, or of a fork.
 
 use crate::files;
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use regex::Regex;
 use std::path::Path;
 
@@ -27,7 +27,7 @@ pub fn parse(text: &str, base: &Path) -> Result<(Option<String>, String)> {
     } else if place.starts_with(['/', '.'])
         || !place.is_empty() && !reference.is_empty() && folder.is_dir()
     {
-        ensure!(folder.exists(), "there is no repository {place}");
+        // It need not exist: a lock and a mirror may have its commit.
         format!("file://{}", folder.display())
     } else {
         return Ok((None, text.into()));

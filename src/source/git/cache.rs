@@ -12,7 +12,7 @@ use crate::{
 use anyhow::{Result, ensure};
 use fs_err as fs;
 use serde::{Deserialize, Serialize};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(Serialize, Deserialize)]
 struct Checkout {
@@ -79,28 +79,43 @@ pub fn open(
     commit: &str,
     folders: &[Option<&str>],
 ) -> Result<Snapshot> {
-    let root = downloads.root;
-    let mut snapshot = Snapshot::new(root.scratch()?, url, commit, downloads.offline);
-    let mut held = Vec::from_iter(folders.iter().copied().filter(Option::is_some));
-    let is_whole = held.is_empty();
-    held.push(None);
+    let mut snapshot = Snapshot::new(downloads.root.scratch()?, url, commit, downloads.offline);
+    if !take_pack(downloads, &snapshot, folders, Snapshot::load) {
+        snapshot.fetch_commit(folders.iter().all(Option::is_none))?;
+    }
+    snapshot.read_entries()?;
+    Ok(snapshot)
+}
+
+/// Adds a further folder's files to an open commit, if the cache or a mirror has them.
+pub fn add_held(downloads: &Downloads, snapshot: &Snapshot, folder: Option<&str>) -> Result<()> {
+    if !snapshot.holds(folder)? {
+        take_pack(downloads, snapshot, &[folder], Snapshot::add);
+    }
+    Ok(())
+}
+
+/// Whether `take` accepts a pack of one of `folders`, or of the whole commit.
+fn take_pack(
+    downloads: &Downloads,
+    snapshot: &Snapshot,
+    folders: &[Option<&str>],
+    take: fn(&Snapshot, &Path, Option<&str>) -> Result<()>,
+) -> bool {
     let packs = || {
-        held.iter()
-            .map(|it| (*it, own_pack_path(root, commit, *it)))
+        let held = folders.iter().copied().filter(Option::is_some);
+        held.chain([None])
+            .map(|it| (it, own_pack_path(downloads.root, &snapshot.commit, it)))
     };
     let downloaded = snapshot.scratch().join("downloaded");
     // A damaged pack in the cache is replaced when the folder is next written.
     let is_cached =
-        |(folder, pack): (_, PathBuf)| pack.exists() && snapshot.load(&pack, folder).is_ok();
+        |(folder, pack): (_, PathBuf)| pack.exists() && take(snapshot, &pack, folder).is_ok();
     let is_mirrored = |(folder, pack): (_, PathBuf)| {
-        let load = || snapshot.load(&downloaded, folder);
-        downloads.try_mirrors(&files::name_of(&pack), &downloaded, load)
+        let check = || take(snapshot, &downloaded, folder);
+        downloads.try_mirrors(&files::name_of(&pack), &downloaded, check)
     };
-    if !packs().any(is_cached) && !packs().any(is_mirrored) {
-        snapshot.fetch_commit(is_whole)?;
-    }
-    snapshot.read_entries()?;
-    Ok(snapshot)
+    packs().any(is_cached) || packs().any(is_mirrored)
 }
 
 /// Puts a folder of the commit in the cache, so that a build need not ask the server again.

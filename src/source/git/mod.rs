@@ -7,6 +7,6 @@ pub(super) mod command;
 mod reference;
 mod snapshot;
 
-pub use cache::{archive, open, pack_path, store, tree_hash};
+pub use cache::{add_held, archive, open, pack_path, store, tree_hash};
 pub use reference::resolve_commit;
 pub use snapshot::{SUBMODULE_MODE, Snapshot};

@@ -89,13 +89,23 @@ impl Snapshot {
     /// Takes the commit from a pack, which must hold all of `folder`.
     pub(super) fn load(&self, pack: &Path, folder: Option<&str>) -> Result<()> {
         self.init_empty()?;
+        fs::write(self.git_dir().join("shallow"), format!("{}\n", self.commit))?;
+        self.add(pack, folder)
+    }
+
+    /// Adds the objects of a pack, which must complete `folder`.
+    pub(super) fn add(&self, pack: &Path, folder: Option<&str>) -> Result<()> {
         let indexing = self.command(&["index-pack", "--stdin"]).stdin_path(pack);
         child::output("git", &indexing)?;
-        fs::write(self.git_dir().join("shallow"), format!("{}\n", self.commit))?;
         let entries = self.list()?;
         let missing = self.missing(&needed_for(&entries, folder))?;
         ensure!(missing.is_empty(), "the pack lacks some of the files");
         Ok(())
+    }
+
+    /// Whether all the files of `folder` are here.
+    pub(super) fn holds(&self, folder: Option<&str>) -> Result<bool> {
+        Ok(self.missing(&needed_for(&self.entries, folder))?.is_empty())
     }
 
     fn connect(&self, what: &str) -> Result<Task> {

@@ -40,6 +40,12 @@ impl Planner<'_> {
         notices.extend(packages.iter().filter_map(fallback_note));
         notices.extend(self.release_note(request, &packages));
         notices.extend(self.newer_rocm_warning()?);
+        notices.extend(self.older_packages_warning(&packages));
+        notices.extend(
+            packages
+                .iter()
+                .filter_map(|it| self.newer_source_warning(it)),
+        );
         let warnings = packages
             .iter()
             .filter_map(|package| self.unused_choice(request, package));
@@ -59,6 +65,37 @@ impl Planner<'_> {
         let hint =
             format!("upgrade rocbuild, or add releases/{installed}.toml to a --recipes folder");
         Ok((installed.series() > newest.series()).then(|| Event::Warning(warning.hint(hint))))
+    }
+
+    /// Names the parts of ROCm that are built in an older release for want of the installed one.
+    fn older_packages_warning(&self, packages: &[Package]) -> Option<Event> {
+        let installed = &self.host.rocm.as_ref()?.version;
+        let is_behind = |package: &&Package| {
+            let Ok(recipe) = self.catalog.get(&package.name) else {
+                return false;
+            };
+            let mut releases = recipe.versions.keys().filter(|it| !it.is_branch());
+            // One that follows ROCm is behind only where the user has named its version.
+            !recipe.release_source.is_empty()
+                && !recipe.package.follows_rocm
+                && releases.all(|version| version.series() < installed.series())
+        };
+        let unchanged = |it: &&Package| it.external.is_none() && !it.overrides.replaces_source();
+        let behind = Vec::from_iter(packages.iter().filter(unchanged).filter(is_behind));
+        if behind.is_empty() {
+            return None;
+        }
+        let warning = diagnostic!(
+            "ROCm {installed} is newer than any release that rocbuild knows of {}",
+            listed(
+                behind
+                    .iter()
+                    .map(|it| format!("{} (taking {})", it.name, it.version))
+            )
+        );
+        Some(Event::Warning(warning.hint(
+            "to build this ROCm's own, pass `--with-commit PKG=TAG` with the tag of its release",
+        )))
     }
 
     /// Names the packages that the profile's release has no archive of.

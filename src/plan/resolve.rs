@@ -163,6 +163,9 @@ fn ensure_no_conflict(scope: &Scope, package: &Package) -> Result<()> {
     for conflict in &scope.recipe.conflict {
         if scope.holds(&Some(conflict.when.clone()))? && !scope.chooser.is_describing {
             let mut error = diagnostic!("{package} cannot be built here: {}", conflict.why);
+            if let Some(why) = &package.explanation {
+                error = error.detail(format!("that version was taken since {why}"));
+            }
             error.hints.extend(conflict.remedy.iter().map(Hint::from));
             bail!(error);
         }

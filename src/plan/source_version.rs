@@ -1,11 +1,27 @@
 //! Lets the version that a commit or a checkout states choose the recipe's version.
 
-use super::choose::Chooser;
-use crate::recipe::{Recipe, Version};
+use super::{choose::Chooser, inputs::Planner, package::Package};
+use crate::{
+    diagnostic::event::Event,
+    recipe::{Recipe, Version},
+};
+
+impl Planner<'_> {
+    pub(super) fn newer_source_warning(&self, package: &Package) -> Option<Event> {
+        let (name, stated) = (&package.name, package.overrides.stated_version()?);
+        // A lock's copy of the recipe says nothing of other versions.
+        let recipe = self.catalog.get(name).ok()?;
+        let rule = recipe.source_version.as_ref()?;
+        let newest = rule.passed_by(recipe.versions.keys(), stated)?;
+        Some(Event::Warning(diagnostic!(
+            "the source of {name} states {stated}, and the newest that rocbuild knows is {newest}, so the recipe of {package} may not fit it"
+        )))
+    }
+}
 
 impl Chooser<'_> {
-    /// What the package's overridden source states, and the versions that fit that, the oldest
-    /// first. Absent if the source has no say, as when the user has named a version.
+    /// What the package's overridden source states, and the versions that fit that, the best
+    /// last. Absent if the source has no say, as when the user has named a version.
     pub(super) fn versions_fitting_source<'r>(
         &self,
         recipe: &'r Recipe,

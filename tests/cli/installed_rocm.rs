@@ -175,6 +175,20 @@ fn a_rocm_with_no_known_rccl_is_refused_with_the_ways_on() {
 }
 
 #[test]
+fn a_library_that_is_older_than_the_installed_rocm_is_said_to_be_so() {
+    let world = World::new();
+    tree(&world, "new", "10.1.0", "7.16");
+    tree(&world, "old", "7.2.4", "7.2");
+    let warning = "is newer than any release that rocbuild knows of";
+    let run = world.run("plan rocprim --rocm new").ok();
+    run.says(&[&format!("ROCm 10.1.0 {warning} rocprim (taking 7.2.3)")]);
+    for request in ["rocprim --rocm old", "rccl --rocm new"] {
+        let said = world.run(&format!("plan {request}")).ok().stderr;
+        assert!(!said.contains(warning), "{said}");
+    }
+}
+
+#[test]
 fn the_new_releases_need_an_installed_rocm() {
     let world = World::new();
     for request in [

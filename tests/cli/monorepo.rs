@@ -91,7 +91,8 @@ fn only_the_needed_folders_of_one_commit_are_fetched_and_mirrored() {
     let id = commit(
         &world,
         "mono",
-        &format!("{EDIT_BOTH}; touch projects/a/empty"),
+        // Each folder has a file of its own, so that neither one's pack can serve for both.
+        &format!("{EDIT_BOTH}; touch projects/a/empty; put projects/headers/own three"),
     );
     // A fetch that asked for the large file would now fail.
     world.shell(
@@ -103,7 +104,7 @@ fn only_the_needed_folders_of_one_commit_are_fetched_and_mirrored() {
         .ok();
     world.shell("rm -rf mono");
     world.install(&format!("a {flag} --root other --offline --mirror mirror"));
-    assert_eq!(built(&world), BOTH_EDITED);
+    assert_eq!(built(&world), format!("{BOTH_EDITED}./include/own:three "));
 
     // A pack of another folder does not pass for the one that it is named after.
     world.shell("cd mirror; set -- *.pack; mv $1 x; mv $2 $1; mv x $2");
@@ -199,6 +200,147 @@ fn rccls_own_number_picks_its_release() {
         world
             .run("show rccl --with-source rccl=systems --offline")
             .prints(&[expected]);
+    }
+}
+
+#[test]
+fn hip_and_its_runtime_are_built_as_the_release_that_their_source_states() {
+    let world = World::new();
+    replace_github(&world, "");
+    let systems = "github/ROCm/rocm-systems.git";
+    for (hip, runtime, releases) in [
+        ("6.4", "1.15", ["6.4.3", "6.4.3"]),
+        ("7.2", "1.18", ["7.2.3", "7.2.3"]),
+        ("7.16", "1.21", ["10.1.0", "10.1.0"]),
+        ("7.17", "1.22", ["10.2.0", "10.2.0"]),
+    ] {
+        let (major, minor) = hip.split_once('.').unwrap();
+        let edits = format!(
+            "put projects/clr/file x; put projects/rocr-runtime/CMakeLists.txt 'get_version(\"{runtime}.0\")'
+            put projects/hip/VERSION '#HIP_VERSION_MAJOR\n{major}\n#HIP_VERSION_MINOR\n{minor}'"
+        );
+        let id = commit(&world, systems, &edits);
+        for (name, release) in ["hip", "rocr-runtime"].into_iter().zip(releases) {
+            // The second time, the download cache must give the file that states the version.
+            for flag in [
+                format!("--with-commit {name}={id}"),
+                format!("--with-commit {name}={id} --offline"),
+                format!("--with-source {name}={systems}"),
+            ] {
+                let run = world.run(&format!("show {name} {flag}"));
+                run.prints(&[&format!("{name} {release}")]);
+            }
+        }
+    }
+    world
+        .run(&format!(
+            "plan hip --with-source hip={systems} --toolchain pinned"
+        ))
+        .fails(&["hip 10.2.0", "since its source states 7.17", "--rocm"]);
+
+    // The repository clr alone states nothing, as the file comes with the recipe's other source.
+    world.write("clr/file", "x");
+    let run = world
+        .run("show hip --with-source hip=clr")
+        .prints(&["hip 6.4.3"]);
+    assert!(!run.stderr.contains("states no version"), "{}", run.stderr);
+}
+
+#[test]
+fn a_source_beyond_every_release_is_said_to_be_so_unless_a_later_release_may_be_its_own() {
+    let world = World::new();
+    let write_recipe = |versions: &[&str]| {
+        let versions = versions.iter().map(|it| format!("'{it}'.sources = []\n"));
+        let rule =
+            "[source_version]\nfile = 'N'\nregex = '(\\d+)'\nstates = { 1 = '10', 3 = '30' }";
+        let versions = String::from_iter(versions);
+        let recipe = format!(
+            "{}{}\n[versions]\n{versions}{rule}",
+            header("a"),
+            script(COPY)
+        );
+        world.write("recipes/a.toml", recipe);
+    };
+    let plan = |number: &str| {
+        world.write("tree/N", number);
+        let flag = "a --with-source a=tree";
+        let said = world.run(&format!("plan {flag}")).ok().stderr;
+        let warns = said.contains("the newest that rocbuild knows is 30");
+        (world.plan(flag).remove(0), warns)
+    };
+    write_recipe(&["1.0", "2.0", "3.0"]);
+    assert_eq!(plan("30"), ("a 3.0 build".into(), false));
+    assert_eq!(plan("31"), ("a 3.0 build".into(), true));
+    write_recipe(&["1.0", "2.0", "3.0", "4.0"]);
+    assert_eq!(plan("10"), ("a 1.0 build".into(), false));
+    assert_eq!(plan("30"), ("a 3.0 build".into(), false));
+    assert_eq!(plan("31"), ("a 4.0 build".into(), false));
+}
+
+#[test]
+fn a_link_to_the_packages_folder_and_an_unpacked_archive_move_all_folders_too() {
+    let world = monorepo();
+    commit(&world, "mono", EDIT_BOTH);
+    world.shell(
+        "ln -s mono/projects/a link; mkdir unpacked; git -C mono archive HEAD | tar xC unpacked",
+    );
+    for folder in ["link", "unpacked", "unpacked/projects/a"] {
+        world.install("a");
+        world.run(&format!("lock a --with-source a={folder}")).ok();
+        world.install("--locked");
+        assert_eq!(built(&world), BOTH_EDITED, "{folder}");
+    }
+}
+
+#[test]
+fn a_monorepo_that_lacks_the_package_is_not_built_in_its_place() {
+    let world = monorepo();
+    world.shell("git clone -q --sparse mono sparse; git clone -q mono fork");
+    world
+        .run("plan a --with-source a=sparse")
+        .fails(&["`git sparse-checkout add projects/a`"]);
+    commit(&world, "fork", "git rm -qr projects/a");
+    world
+        .run("plan a --with-commit a=./fork#main")
+        .fails(&["has no folder projects/a"]);
+    let run = world.run("plan a --with-source a=fork");
+    run.ok().says(&["has no projects/a"]);
+
+    commit(&world, "alone", "put data two");
+    world.install("a --with-commit a=./alone#main");
+    assert_eq!(built(&world), "./data:two ./include/data:one ");
+}
+
+#[test]
+fn a_projects_lock_and_mirror_serve_where_its_clone_is_gone() {
+    let world = monorepo();
+    commit(&world, "mono", EDIT_BOTH);
+    world.write(
+        "rocbuild.toml",
+        "packages = ['a']\nprefix = 'p'\noverride.a.commit = './mono#main'",
+    );
+    world.run("lock").ok();
+    world.run("mirror create").ok();
+    world.shell("rm -rf mono");
+    world
+        .run("sync --locked --root other --offline --mirror mirror")
+        .ok();
+    assert_eq!(built(&world), BOTH_EDITED);
+    world.run("lock").fails(&["cannot look `main` up", "mono"]);
+}
+
+#[test]
+fn overrides_work_without_namespaces() {
+    let world = monorepo();
+    crate::isolation::refuse_namespaces(&world);
+    commit(&world, "mono", EDIT_BOTH);
+    world.shell("git -C mono format-patch -1 --stdout > pull.patch");
+    // The root lies in a checkout, as it does in CI, and that repository must play no part.
+    world.shell("git init -q");
+    for flag in ["commit a=main", "source a=mono", "patch a=pull.patch"] {
+        world.install("a");
+        world.install(&format!("a --with-{flag}"));
+        assert_eq!(built(&world), BOTH_EDITED, "{flag}");
     }
 }
 

@@ -83,7 +83,7 @@ impl Builder<'_> {
             });
         if let Err(error) = outcome {
             let reason = diagnostic::brief(&error);
-            event::note(format!("HIP compiles do without jemalloc: {reason}"));
+            event::note(format!("compiles do without jemalloc: {reason}"));
         }
     }
 

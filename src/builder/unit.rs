@@ -4,11 +4,14 @@ use super::sandbox::setup::SandboxSetup;
 use crate::{
     cache::Caches,
     digest::key::{InputKey, OutputId},
+    files,
     plan::{Node, NodeId, NodeMap, Package, Plan},
+    recipe::schema::System,
     store::{Output, Store},
+    toolchain::Toolchain,
 };
 use anyhow::Result;
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, path::PathBuf};
 
 pub struct Unit<'a> {
     pub plan: &'a Plan,
@@ -33,9 +36,28 @@ impl<'a> Unit<'a> {
         self.plan.package(self.id)
     }
 
-    /// Whether clang's HIP jobs go through the compile cache.
+    /// Whether clang's jobs and the recipe's pure tools go through the compile cache.
     pub fn intercepts_clang(&self) -> bool {
-        self.package().gpu_targets.is_some() && !self.setup.plain_clang
+        let package = self.package();
+        // Without namespaces each build has another path, so only running passes side by side helps.
+        let can_reuse = self.setup.bwrap.is_some() && package.steps.system != System::Bundle;
+        let has_jobs = || !package.pure_tools.is_empty() || self.may_run_clang();
+        !self.setup.plain_clang && (package.gpu_targets.is_some() || (can_reuse && has_jobs()))
+    }
+
+    /// A build with the host's GCC is spared the setting up.
+    fn may_run_clang(&self) -> bool {
+        let Toolchain::Host(tools) = self.setup.toolchain else {
+            return true;
+        };
+        let steps = &self.package().steps;
+        let is_clang = |path: PathBuf| files::name_of(&files::resolve(&path)).contains("clang");
+        steps.compiler.is_some()
+            || ["CC", "CXX"].iter().any(|it| steps.env.contains_key(*it))
+            || ["cc", "c++"]
+                .iter()
+                .filter_map(|it| tools.tool(it))
+                .any(is_clang)
     }
 
     pub fn packages(&self, ids: &BTreeSet<NodeId>) -> Vec<&'a Package> {

@@ -40,8 +40,8 @@ pub fn name(key: RecordKey) -> String {
     format!("entries/{key}.json")
 }
 
-pub fn signature_name(key: RecordKey) -> String {
-    format!("{}.minisig", name(key))
+pub fn signature_name(entry: &str) -> String {
+    format!("{entry}.minisig")
 }
 
 /// An entry or a signature, if the cache has it.
@@ -64,12 +64,16 @@ pub struct Claim {
 
 impl Claim {
     pub fn fetch(backend: &Backend, key: RecordKey) -> Result<Option<Self>> {
-        let Some(text) = read(backend, &name(key))? else {
+        Self::fetch_named(backend, &name(key))
+    }
+
+    pub fn fetch_named(backend: &Backend, name: &str) -> Result<Option<Self>> {
+        let Some(text) = read(backend, name)? else {
             return Ok(None);
         };
-        let signature = read(backend, &signature_name(key))?;
+        let signature = read(backend, &signature_name(name))?;
         // Pruning deletes an entry before its signature.
-        if signature.is_none() && read(backend, &name(key))?.is_none() {
+        if signature.is_none() && read(backend, name)?.is_none() {
             return Ok(None);
         }
         Ok(Some(Self { text, signature }))
@@ -82,12 +86,8 @@ impl Claim {
             .context("its signature is truncated or altered")
     }
 
-    /// The entry and its signer, if that is trusted and the entry is the one for `key`.
-    pub fn verify<'a>(
-        &self,
-        key: RecordKey,
-        trusted: &'a [PublicKey],
-    ) -> Result<(CacheEntry, &'a PublicKey)> {
+    /// The trusted key that has signed this very text.
+    pub fn signer<'a>(&self, trusted: &'a [PublicKey]) -> Result<&'a PublicKey> {
         let signature = self.signature()?;
         let signer = trusted
             .iter()
@@ -106,6 +106,16 @@ impl Claim {
             }
             bail!("it was altered after it was signed");
         }
+        Ok(signer)
+    }
+
+    /// The entry and its signer, if that is trusted and the entry is the one for `key`.
+    pub fn verify<'a>(
+        &self,
+        key: RecordKey,
+        trusted: &'a [PublicKey],
+    ) -> Result<(CacheEntry, &'a PublicKey)> {
+        let signer = self.signer(trusted)?;
         let entry: CacheEntry = state::decode(&self.text, "it")?;
         let Record { name, version, .. } = &entry.record;
         ensure!(

@@ -1,6 +1,7 @@
 //! Binary caches: signed outputs that other machines install without building.
 
 pub mod backend;
+pub mod compiles;
 mod entry;
 pub mod keys;
 mod marker;
@@ -31,11 +32,11 @@ use crate::{
 };
 use anyhow::{Error, Result, bail, ensure};
 use backend::Backend;
-use entry::{CacheEntry, Claim};
+use entry::{Archive, CacheEntry, Claim};
 use minisign::PublicKey;
 use std::{
     collections::{BTreeSet, HashSet},
-    path::Path,
+    path::{Path, PathBuf},
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
@@ -137,10 +138,7 @@ impl Caches {
                 }
                 Ok(Some(claim)) => match claim.verify(key, &self.trusted) {
                     Ok((mut entry, signer)) => {
-                        entry.record.signers = BTreeSet::from([Signer {
-                            key: signer.to_base64(),
-                            is_users_own: self.users_keys.contains(signer),
-                        }]);
+                        entry.record.signers = BTreeSet::from([self.signer(signer)]);
                         return Some(Offer { cache, from, entry });
                     }
                     Err(fault) => warn_of_refusal(package, &from, &fault),
@@ -155,6 +153,13 @@ impl Caches {
             self.ruled_out().insert(RuledOut::Key(cache, key));
         }
         None
+    }
+
+    fn signer(&self, key: &PublicKey) -> Signer {
+        Signer {
+            key: key.to_base64(),
+            is_users_own: self.users_keys.contains(key),
+        }
     }
 
     /// Warns once, unless the cache's marker shows that an `answer` of this kind is only a miss.
@@ -221,21 +226,45 @@ impl Caches {
         Ok(Some(record.clone()))
     }
 
-    /// The archive is checked against the signed digest before any of it is read.
     fn unpack(&self, offer: &Offer, folder: &Path, task: &Task) -> Result<Output> {
         let entry = &offer.entry;
+        let tree = self.download(
+            offer.cache,
+            &entry::name(entry.key),
+            entry.archive,
+            folder,
+            task,
+        )?;
+        let manifest = Manifest::seal(&tree, entry.prefix.as_ref(), entry.isolation)?;
+        ensure!(
+            manifest.digest() == entry.record.output,
+            "its archive does not hold the output that was signed"
+        );
+        Ok(Output { tree, manifest })
+    }
+
+    /// Unpacks the archive of the named entry in `folder`, and returns the tree. The archive is checked
+    /// against the signed digest before any of it is read.
+    fn download(
+        &self,
+        cache: usize,
+        entry: &str,
+        archive: Archive,
+        folder: &Path,
+        task: &Task,
+    ) -> Result<PathBuf> {
         let file = folder.join("archive");
         let tree = folder.join("tree");
-        let expected = entry.archive.size;
+        let expected = archive.size;
         // One byte more than was signed is enough to fail the digest of a longer archive.
         let transfer = Transfer {
             to: &file,
             most: expected + 1,
             progress: &|done, _| task.update_bytes(done, Some(expected)),
         };
-        let backend = &self.backends[offer.cache];
-        if !backend.download(&entry.archive.name(), &transfer)? {
-            let is_listed = entry::read(backend, &entry::name(entry.key))?.is_some();
+        let backend = &self.backends[cache];
+        if !backend.download(&archive.name(), &transfer)? {
+            let is_listed = entry::read(backend, entry)?.is_some();
             ensure!(is_listed, "it has just been pruned");
             match backend.denial() {
                 Some(denial) => bail!("its archive is missing or may not be read: {denial}"),
@@ -253,17 +282,12 @@ impl Caches {
         );
         let actual = Digest::of_file(&file)?;
         ensure!(
-            actual == entry.archive.sha256,
+            actual == archive.sha256,
             "its archive was altered or swapped: its sha256 is {actual}, not the signed {}",
-            entry.archive.sha256
+            archive.sha256
         );
         source::unpack(&file, None, &tree, None)?;
-        let manifest = Manifest::seal(&tree, entry.prefix.as_ref(), entry.isolation)?;
-        ensure!(
-            manifest.digest() == entry.record.output,
-            "its archive does not hold the output that was signed"
-        );
-        Ok(Output { tree, manifest })
+        Ok(tree)
     }
 }
 

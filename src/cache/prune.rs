@@ -7,11 +7,12 @@
 
 use super::{
     backend::Backend,
+    compiles::{self, CompilesEntry},
     entry::{self, CacheEntry},
     stored_file::StoredFile,
 };
 use crate::{
-    digest::{Digest, key::RecordKey},
+    digest::{Digest, key::OutputId},
     root::state,
 };
 use anyhow::{Result, bail};
@@ -26,8 +27,8 @@ const LONGEST_PUSH: SignedDuration = SignedDuration::from_hours(24);
 pub struct Pruner<'a> {
     pub backend: &'a Backend,
     pub older_than: Option<SignedDuration>,
-    /// The input keys of the packages to keep.
-    pub needed: BTreeSet<RecordKey>,
+    /// The input keys of the packages to keep, and the variants whose compiles to keep.
+    pub needed: BTreeSet<Digest>,
     pub dry_run: bool,
 }
 
@@ -42,22 +43,57 @@ pub struct Pruned {
 
 #[derive(Serialize)]
 pub struct PrunedEntry {
-    pub key: RecordKey,
-    /// The name and the version. Absent for a damaged entry.
+    pub key: Digest,
+    /// The name and the version, and whether it is their compiles. Absent for a damaged entry.
     pub package: Option<String>,
 }
 
 struct Listed {
-    key: RecordKey,
+    key: Digest,
     file: StoredFile,
     /// Absent if it is damaged.
-    entry: Option<CacheEntry>,
+    entry: Option<Summary>,
+}
+
+/// What pruning needs of an entry of either kind.
+struct Summary {
+    package: String,
+    archive: String,
+    output: Option<OutputId>,
+    /// The input key that an output was built under, or the variant that compiles are for.
+    built_as: Option<Digest>,
+}
+
+impl Summary {
+    fn decode(text: &[u8], name: &str) -> Result<Self> {
+        if name.starts_with(compiles::FOLDER) {
+            let entry: CompilesEntry = state::decode(text, name)?;
+            return Ok(Self {
+                package: format!("{} {} (compiles)", entry.name, entry.version),
+                archive: entry.archive.name(),
+                output: None,
+                built_as: Some(entry.variant),
+            });
+        }
+        let CacheEntry {
+            record, archive, ..
+        } = state::decode(text, name)?;
+        let key = record
+            .provenance
+            .pointer("/predicate/buildDefinition/internalParameters/key");
+        Ok(Self {
+            package: format!("{} {}", record.name, record.version),
+            archive: archive.name(),
+            output: Some(record.output),
+            built_as: key.and_then(|key| key.as_str()?.parse().ok()),
+        })
+    }
 }
 
 impl Pruner<'_> {
     pub fn prune(&self) -> Result<Pruned> {
         let now = Timestamp::now();
-        let files = self.backend.list("entries")?;
+        let files = self.list_entries()?;
         let archives = self.backend.list("archives")?;
         let listed = self.read_entries(files.iter())?;
         let is_needed = self.needs(&listed);
@@ -70,33 +106,32 @@ impl Pruner<'_> {
         for item in &listed {
             let age = now.duration_since(item.file.modified);
             let is_old = self.older_than.is_none_or(|limit| age > limit);
-            let archive = item.entry.as_ref().map(|entry| entry.archive.name());
+            let archive = item.entry.as_ref().map(|entry| entry.archive.clone());
             if !is_old || is_needed(item) || !self.delete(&item.file, &mut pruned)? {
                 in_use.extend(archive);
                 pruned.kept += 1;
                 continue;
             }
-            if let Some(signature) = by_name.get(&entry::signature_name(item.key)) {
+            if let Some(signature) = by_name.get(&entry::signature_name(&item.file.name)) {
                 self.delete(signature, &mut pruned)?;
             }
             if let Some(archive) = archive {
                 let last = released.entry(archive).or_insert(item.file.modified);
                 *last = item.file.modified.max(*last);
             }
-            let record = item.entry.as_ref().map(|entry| &entry.record);
             pruned.entries.push(PrunedEntry {
                 key: item.key,
-                package: record.map(|it| format!("{} {}", it.name, it.version)),
+                package: item.entry.as_ref().map(|entry| entry.package.clone()),
             });
         }
 
-        let later = self.backend.list("entries")?;
+        let later = self.list_entries()?;
         let pushed_since = later.iter().filter(|it| by_name.get(&it.name) != Some(it));
         let pushed_since = self.read_entries(pushed_since)?;
         in_use.extend(
             pushed_since
                 .iter()
-                .filter_map(|it| Some(it.entry.as_ref()?.archive.name())),
+                .filter_map(|it| Some(it.entry.as_ref()?.archive.clone())),
         );
         for archive in archives.iter().filter(|it| is_archive(&it.name)) {
             let is_settled = now.duration_since(archive.modified) > LONGEST_PUSH
@@ -108,6 +143,12 @@ impl Pruner<'_> {
             }
         }
         Ok(pruned)
+    }
+
+    fn list_entries(&self) -> Result<Vec<StoredFile>> {
+        let mut files = self.backend.list("entries")?;
+        files.extend(self.backend.list(compiles::FOLDER)?);
+        Ok(files)
     }
 
     /// Fails on an entry of a later format, whose archive would otherwise seem unused.
@@ -124,7 +165,7 @@ impl Pruner<'_> {
                     None => continue,
                 }
             };
-            let entry = match state::decode(&text, &file.name) {
+            let entry = match Summary::decode(&text, &file.name) {
                 Err(error) if state::is_damaged(&error) => None,
                 entry => Some(entry?),
             };
@@ -138,16 +179,11 @@ impl Pruner<'_> {
     /// output as the first, and its provenance has the input key even while the first is missing.
     fn needs(&self, listed: &[Listed]) -> impl Fn(&Listed) -> bool {
         let needed = listed.iter().filter(|it| self.needed.contains(&it.key));
-        let outputs =
-            BTreeSet::from_iter(needed.filter_map(|it| Some(it.entry.as_ref()?.record.output)));
+        let outputs = BTreeSet::from_iter(needed.filter_map(|it| it.entry.as_ref()?.output));
         move |item| {
-            let serves = |CacheEntry { record, .. }: &CacheEntry| {
-                let built_as = record
-                    .provenance
-                    .pointer("/predicate/buildDefinition/internalParameters/key");
-                let built_as = built_as.and_then(|key| key.as_str()?.parse().ok());
-                outputs.contains(&record.output)
-                    || built_as.is_some_and(|key| self.needed.contains(&key))
+            let serves = |entry: &Summary| {
+                entry.output.is_some_and(|output| outputs.contains(&output))
+                    || entry.built_as.is_some_and(|key| self.needed.contains(&key))
             };
             self.needed.contains(&item.key) || item.entry.as_ref().is_some_and(serves)
         }
@@ -162,11 +198,8 @@ impl Pruner<'_> {
     }
 }
 
-fn key_of(name: &str) -> Option<RecordKey> {
-    name.strip_prefix("entries/")?
-        .strip_suffix(".json")?
-        .parse()
-        .ok()
+fn key_of(name: &str) -> Option<Digest> {
+    name.split_once('/')?.1.strip_suffix(".json")?.parse().ok()
 }
 
 fn is_archive(name: &str) -> bool {

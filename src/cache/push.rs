@@ -24,7 +24,7 @@ use anyhow::{Context, Result, bail, ensure};
 use fs_err as fs;
 use minisign::{PublicKey, SecretKey};
 use serde::Serialize;
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, path::Path};
 
 #[derive(Default, Serialize)]
 pub struct Pushed {
@@ -193,7 +193,7 @@ impl Pusher<'_> {
         let output = self.store.intact(record.output)?;
         let scratch = self.store.root.scratch()?;
         // The archive goes first, so that no entry ever names one that is not there.
-        let archive = self.put_archive(&output, &scratch)?;
+        let archive = self.put_archive(&output.tree, &scratch)?;
         for (key, state) in to_write {
             let entry = CacheEntry {
                 key,
@@ -229,7 +229,7 @@ impl Pusher<'_> {
             }
             // A prune may have taken the archive for an older entry's.
             if self.backend.size(&entry.archive.name())?.is_none() {
-                self.put_archive(output, scratch)?;
+                self.put_archive(&output.tree, scratch)?;
             }
         }
         bail!(
@@ -238,10 +238,10 @@ impl Pusher<'_> {
         )
     }
 
-    fn put_archive(&self, output: &Output, scratch: &Scratch) -> Result<Archive> {
+    pub(super) fn put_archive(&self, tree: &Path, scratch: &Scratch) -> Result<Archive> {
         let file = scratch.path().join("archive");
         let mut encoder = archive::zstd_encoder(fs::File::create(&file)?)?;
-        archive::write_tar(&output.tree, "output".as_ref(), &mut encoder)?;
+        archive::write_tar(tree, "output".as_ref(), &mut encoder)?;
         encoder.finish()?;
         let archive = Archive {
             sha256: Digest::of_file(&file)?,
@@ -285,10 +285,7 @@ impl Pusher<'_> {
         }
     }
 
-    /// If someone else wrote the entry first, it stays.
     fn write(&self, entry: &CacheEntry, replace: bool, scratch: &Scratch) -> Result<()> {
-        let text = state::encode(entry)?;
-        let file = scratch.path().join("entry");
         let Record {
             name,
             version,
@@ -296,20 +293,34 @@ impl Pusher<'_> {
             ..
         } = &entry.record;
         let comment = format!("{name} {version} key:{} output:{output}", entry.key);
+        let text = state::encode(entry)?;
+        self.put_signed(&entry::name(entry.key), &text, &comment, replace, scratch)
+    }
+
+    /// Unless `replace`, an entry that someone else wrote first stays.
+    pub(super) fn put_signed(
+        &self,
+        name: &str,
+        text: &[u8],
+        comment: &str,
+        replace: bool,
+        scratch: &Scratch,
+    ) -> Result<()> {
+        let file = scratch.path().join("entry");
         let signature = minisign::sign(
             None,
             self.secret,
-            &*text,
-            Some(&comment),
+            text,
+            Some(comment),
             Some("signed by rocbuild"),
         )?;
         fs::write(&file, text)?;
-        if !self.backend.put(&entry::name(entry.key), &file, replace)? {
+        if !self.backend.put(name, &file, replace)? {
             return Ok(());
         }
         fs::write(&file, signature.to_bytes())?;
         self.backend
-            .put(&entry::signature_name(entry.key), &file, true)?;
+            .put(&entry::signature_name(name), &file, true)?;
         Ok(())
     }
 }

@@ -30,6 +30,9 @@ pub enum Args {
         /// Sign entries that another key has signed, in its place
         #[arg(long)]
         resign: bool,
+        /// Also push the results of their compiles, for others' patched builds
+        #[arg(long)]
+        compiles: bool,
     },
     /// Delete the entries of the --cache that are old, or that no lock needs
     #[command(group(clap::ArgGroup::new("rule").required(true).multiple(true)))]
@@ -107,17 +110,22 @@ pub fn run(state: &State, output: &Output, args: Args) -> Result<()> {
             packages,
             key,
             resign,
+            compiles,
         } => each::environment(state, output, packages.are_named(), |state| {
             let inputs = Inputs::open(state)?;
             let options = ops::push::Options {
                 request: inputs.request(&packages.asked())?,
                 key: key.clone(),
                 resign,
+                compiles,
             };
             let report = ops::push::run(&inputs, &options)?;
             let pushed = report.outcome.pushed.len();
             let present = report.outcome.present.len();
             event::status(format!("pushed {pushed}; {present} were there already"));
+            if let Some(names) = report.compiles.as_ref().filter(|it| !it.is_empty()) {
+                event::status(format!("pushed the compiles of {}", names.join(", ")));
+            }
             Ok(Shown {
                 failure: report.failure(),
                 ..Shown::new(report, "")

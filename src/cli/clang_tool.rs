@@ -1,4 +1,5 @@
-use crate::builder::compile_cache::{self, ClangTool};
+use super::output::Exit;
+use crate::builder::compile_cache::{self, ClangTool, JobFailed};
 use anyhow::Result;
 use std::{
     ffi::OsString,
@@ -15,7 +16,12 @@ pub struct Args {
 
 /// This runs inside a build's sandbox, where there is no root and no configuration.
 pub fn run(args: Args) -> Result<()> {
-    compile_cache::handle_call(args.tool, &args.arguments, relay)
+    compile_cache::handle_call(args.tool, &args.arguments, relay).map_err(|error| {
+        match error.downcast() {
+            Ok(JobFailed(status)) => Exit(status).into(),
+            Err(error) => error,
+        }
+    })
 }
 
 fn relay(output: &[u8], errors: &[u8]) -> io::Result<()> {

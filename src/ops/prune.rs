@@ -2,9 +2,12 @@
 
 use super::{inputs::Inputs, push, state::State};
 use crate::{
-    cache::prune::{Pruned, Pruner},
+    cache::{
+        compiles,
+        prune::{Pruned, Pruner},
+    },
     config::lock::{Lock, LockFile, LockPolicy},
-    digest::key::RecordKey,
+    digest::Digest,
     plan::Request,
 };
 use anyhow::{Context, Result, ensure};
@@ -44,7 +47,7 @@ pub fn run(state: &State, options: &Options) -> Result<Report> {
 }
 
 /// Fails if this machine's plan differs from the lock, since its keys would not be the lock's.
-fn keys_of(state: &State, lock: &Path) -> Result<Vec<RecordKey>> {
+fn keys_of(state: &State, lock: &Path) -> Result<Vec<Digest>> {
     let (file, document) = LockFile::read(lock)?;
     let request = Request {
         overrides: file.overrides.clone(),
@@ -52,5 +55,6 @@ fn keys_of(state: &State, lock: &Path) -> Result<Vec<RecordKey>> {
     };
     let inputs = Inputs::of_lock(state, Lock::new(file, document, LockPolicy::Enforce, None)?)?;
     let plan = inputs.resolve(&request)?.plan;
-    Ok(plan.ids().map(|id| plan.nodes[id].key.into()).collect())
+    let keys = |id| [plan.nodes[id].key.digest(), compiles::variant(&plan, id)];
+    Ok(plan.ids().flat_map(keys).collect())
 }

@@ -2,18 +2,19 @@
 
 use super::{active_plan::ActivePlan, inputs::Inputs, state::State};
 use crate::{
+    builder::compile_cache::shared,
     cache::{
         backend::Backend,
         keys,
         push::{Pushed, Pusher},
     },
-    diagnostic::{Diagnostic, Hint, Kind, find_cause, rocbuild},
-    plan::Request,
+    diagnostic::{Diagnostic, Hint, Kind, event, find_cause, rocbuild},
+    plan::{Plan, Request},
     source::refusal::Refusal,
 };
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf};
 
 pub struct Options {
     pub request: Request,
@@ -21,12 +22,17 @@ pub struct Options {
     pub key: Option<PathBuf>,
     /// Whether to sign entries that another key has signed.
     pub resign: bool,
+    /// Whether to push the results of the packages' compiles too.
+    pub compiles: bool,
 }
 
 #[derive(Serialize)]
 pub struct Report {
     #[serde(flatten)]
     pub outcome: Pushed,
+    /// With `--compiles`, the packages whose compile results were pushed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compiles: Option<Vec<String>>,
 }
 
 impl Report {
@@ -85,7 +91,7 @@ pub fn run(inputs: &Inputs, options: &Options) -> Result<Report> {
         store: inputs.state.store()?,
     };
     let active = ActivePlan::begin(inputs, &options.request)?;
-    let outcome = pusher.push(&active.plan).map_err(|error| {
+    push(&pusher, &active.plan, options).map_err(|error| {
         let refusal = find_cause::<Refusal>(&error);
         match refusal.is_some_and(|it| it.is_of_login() || it.may_hide_a_miss()) {
             true => backend
@@ -93,6 +99,44 @@ pub fn run(inputs: &Inputs, options: &Options) -> Result<Report> {
                 .caused_by(error),
             false => error,
         }
-    })?;
-    Ok(Report { outcome })
+    })
+}
+
+fn push(pusher: &Pusher, plan: &Plan, options: &Options) -> Result<Report> {
+    let outcome = pusher.push(plan)?;
+    let compiles = options
+        .compiles
+        .then(|| push_compiles(pusher, plan, &outcome));
+    Ok(Report {
+        compiles: compiles.transpose()?,
+        outcome,
+    })
+}
+
+/// Returns the names of the packages that had any.
+fn push_compiles(pusher: &Pusher, plan: &Plan, outcome: &Pushed) -> Result<Vec<String>> {
+    let root = pusher.store.root;
+    let accepted = BTreeSet::from_iter(outcome.pushed.iter().chain(&outcome.present));
+    let mut pushed = Vec::new();
+    for id in plan.ids() {
+        let package = plan.package(id);
+        if !accepted.contains(&package.name) {
+            continue;
+        }
+        let scratch = root.scratch()?;
+        let results = scratch.path().join("results");
+        if shared::gather(root, &plan.nodes[id], &results)? {
+            let cache = &pusher.backend.label;
+            pusher
+                .push_compiles(plan, id, &results)
+                .with_context(|| format!("cannot push the compiles of {package} to {cache}"))?;
+            pushed.push(package.name.clone());
+        } else if plan.requested.contains(&id) {
+            event::warn(
+                diagnostic!("this root has no compile results of {package}")
+                    .hint("only a build with clang in this root leaves them, until `gc --caches`"),
+            );
+        }
+    }
+    Ok(pushed)
 }

@@ -13,7 +13,7 @@ pub enum Area {
     Generations,
     Logs,
     Usage,
-    /// The results of HIP compiles and device links. Its folder is called `links`.
+    /// The results of compiles, device links and pure tools. Its folder is called `links`.
     CompileCache,
     Unfinished,
     Failed,

@@ -1,5 +1,7 @@
-//! HIP compiles side by side and from the cache.
+//! Compiles and pure tools from the cache, and HIP compiles side by side.
 //! `tests/stack/check-compiles.sh` tries them with the real clang.
+
+mod sharing;
 
 use crate::{support::*, targets::BUNDLER};
 
@@ -16,16 +18,17 @@ int main(int count, char **arguments, char **variables) {
   }
 }"#;
 
-/// The output is the preprocessed source. With `together`, a pass ends only once both have started.
+/// The output is the preprocessed source. With `$TOGETHER`, a pass ends only once both have started.
+/// What a pass does for the test's sake is not watched.
 const COMPILER: &str = r#"#!/bin/sh
-action=$2 target=${3#-D} out=$5
+target=${3#-D} out=$5
 for word; do [ "$last" = -dependency-file ] && depfile=$word; last=$word; done
-preprocess() { cc -E -P -x c -Ifirst -Isecond -DTARGET=$target -MD -MF "$depfile" k.hip; }
-if [ $action = -Eonly ]; then preprocess > /dev/null; exit; fi
-touch $target.started; echo "warning for $target" >&2
-if test -e together; then until test -e one.started -a -e two.started; do sleep 0.05; done; fi
-if test -e alone; then mkdir busy && sleep 0.1 && rmdir busy || exit; fi
-preprocess > $out
+unwatched() { LD_PRELOAD= sh -c "$1"; }
+unwatched "touch $target.started"; echo "warning for $target" >&2
+[ -z "$TOGETHER" ] || unwatched 'until test -e one.started -a -e two.started; do sleep 0.05; done'
+[ -z "$ALONE" ] || unwatched 'mkdir busy && sleep 0.1 && rmdir busy' || exit
+eval "$ALSO"
+cc -E -P -x c -Ifirst -Isecond -DTARGET=$target -MD -MF "$depfile" k.hip > $out || exit
 if test -e blob; then cat blob >> $out; fi"#;
 
 const BUILD: &str = r#"cc driver.c -o driver
@@ -61,20 +64,13 @@ fn passes_run_together_and_are_cached_by_all_that_they_read() {
         world.install("a -j2");
         world.run("log a").ok()
     };
-    let compiled = [
-        "\ncompiled: one.started two.started\n",
-        "0 of 2 HIP compiles",
-    ];
-    install(&[VALUE], "touch together").prints(&compiled);
+    let compiled = ["\ncompiled: one.started two.started\n", "0 of 2 compiles"];
+    install(&[VALUE], "export TOGETHER=1").prints(&compiled);
     assert_eq!(world.read("p/a"), "one 1\ntwo 1\n");
 
     let seconds = || world.shell("grep -o 'seconds[^,]*' root/usage/a/*");
     let cold = seconds();
-    let cached = [
-        "\ncompiled:\n",
-        "2 of 2 HIP compiles",
-        "\nwarning for two\n",
-    ];
+    let cached = ["\ncompiled:\n", "2 of 2 compiles", "\nwarning for two\n"];
     install(&[VALUE, ("unread.h", "")], "").prints(&cached);
     assert_eq!(world.read("p/a"), "one 1\ntwo 1\n");
 
@@ -90,6 +86,10 @@ fn passes_run_together_and_are_cached_by_all_that_they_read() {
     // Every file that the first build read is the same, but a new one hides its header.
     install(&[VALUE, ("first/value.h", "#define VALUE 3\n")], "").prints(&compiled);
     assert_eq!(world.read("p/a"), "one 3\ntwo 3\n");
+
+    // The first results are still there, though the command has since had other inputs.
+    install(&[VALUE], ": again").prints(&cached);
+    assert_eq!(world.read("p/a"), "one 1\ntwo 1\n");
 
     install(
         &[VALUE],
@@ -108,8 +108,11 @@ fn a_damaged_entry_is_compiled_again_and_replaced() {
     let world = World::new();
     for (number, (damage, cached)) in [
         ("true", "0 of 2"),
-        ("sed -i 's/one 1/one 7/' root/links/a/*", "1 of 2"),
-        ("truncate -s -1 root/links/a/*", "0 of 2"),
+        (
+            "sed -i 's/one 1/one 7/' $(grep -rl 'one 1' root/links/a)",
+            "1 of 2",
+        ),
+        ("truncate -s -1 root/links/a/*/*.inputs", "0 of 2"),
         ("true", "2 of 2"),
     ]
     .into_iter()
@@ -124,14 +127,152 @@ fn a_damaged_entry_is_compiled_again_and_replaced() {
 }
 
 #[test]
-fn a_pass_that_reads_an_unlisted_file_is_not_cached() {
+fn a_file_that_no_depfile_lists_counts_and_so_does_one_that_is_only_asked_for() {
     let world = World::new();
-    for blob in ["A", "B"] {
-        write_recipe(&world, &[VALUE, ("blob", blob)], "", "");
+    let asking = "#if __has_include(<other.h>)\n#define VALUE 2\n#else\n#define VALUE 1\n#endif\n";
+    for (file, content, expected, said) in [
+        ("unread", "", "one 1\ntwo 1\n", "0 of 2"),
+        ("first/other.h", "", "one 2\ntwo 2\n", "0 of 2"),
+        ("blob", "A", "one 1\nAtwo 1\nA", "0 of 2"),
+        ("blob", "B", "one 1\nBtwo 1\nB", "0 of 2"),
+        ("unread", "B", "one 1\ntwo 1\n", "2 of 2"),
+    ] {
+        let files = [
+            ("second/value.h", asking),
+            ("first/.keep", ""),
+            (file, content),
+        ];
+        write_recipe(&world, &files, "", "");
         world.install("a");
-        assert_eq!(world.read("p/a"), format!("one 1\n{blob}two 1\n{blob}"));
-        world.run("log a").prints(&["not cached: blob is read"]);
+        assert_eq!(world.read("p/a"), expected);
+        world.run("log a").prints(&[said]);
     }
+}
+
+#[test]
+fn a_pass_whose_result_a_list_of_paths_cannot_explain_is_not_cached() {
+    for (also, reason) in [
+        ("date > /dev/null", "the tool asks for the date"),
+        ("(cd /)", "the tool changes its folder"),
+        ("read up < /proc/uptime", "the tool opens /proc/uptime"),
+        (
+            "test -e late; unwatched \"touch late\"",
+            "late has just changed",
+        ),
+    ] {
+        let world = World::new();
+        for number in 0..2 {
+            let before = format!("export ALSO='{also}'; : {number}");
+            write_recipe(&world, &[VALUE], &before, "");
+            world.install("a -j1");
+        }
+        let log = world.run("log a").prints(&[reason]).stdout;
+        assert!(!log.contains("2 of 2 compiles"), "{log}");
+    }
+}
+
+#[test]
+fn plain_c_is_cached_and_a_result_goes_to_the_output_that_is_asked_for() {
+    let world = World::new();
+    let files = [
+        ("driver.c", DRIVER),
+        ("compiler", COMPILER),
+        ("k.hip", "TARGET\n"),
+    ];
+    let build = r#"gcc driver.c -o driver; echo kept > linked; ln linked b.o
+for name in a b; do
+  echo "./compiler -cc1 -emit-obj -Dc -o $name.o -MT a.o -dependency-file $name.d -x c k.hip" | ./driver
+done
+cmp a.d b.d; cat a.o b.o linked > $OUT/a"#;
+    world.recipe("a", &files, &(script(build) + "env.CC = 'clang'"));
+    world.install("a");
+    assert_eq!(world.read("p/a"), "c\nc\nkept\n");
+    world.run("log a").prints(&["1 of 2 compiles"]);
+}
+
+/// Translates its first argument to its second, by a table that no argument names.
+const TOOL: &str = r#"#!/usr/bin/env sh
+test -e "$1" || { echo "no $1" >&2; exit 3; }
+echo "translating $1"; sed -f table "$1" > "$2"; echo "$STYLE" >> /dev/null; eval "$ALSO""#;
+
+fn run_pure_tool(world: &World, input: &str, table: &str, call: &str) -> Run {
+    let files = [("bin/tool", TOOL), ("in", input), ("table", table)];
+    let build = script(&format!("{call}\ncp out $OUT/a"));
+    world.recipe("a", &files, &(build + "pure_tools = ['other', 'tool']"));
+    world.install("a");
+    world.run("log a").prints(&["\ntranslating in\n"])
+}
+
+#[test]
+fn a_pure_tool_is_cached_by_its_arguments_variables_and_all_that_it_reads() {
+    let world = World::new();
+    for (input, table, call, expected, said) in [
+        ("cuda", "s/cuda/hip/", "bin/tool in out", "hip", "0 of 1"),
+        (
+            "cuda",
+            "s/cuda/hip/",
+            "JOBS=9 bin/tool in out",
+            "hip",
+            "1 of 1",
+        ),
+        ("cuda2", "s/cuda/hip/", "bin/tool in out", "hip2", "0 of 1"),
+        ("cuda", "s/cuda/roc/", "bin/tool in out", "roc", "0 of 1"),
+        (
+            "cuda",
+            "s/cuda/hip/",
+            "STYLE=1 bin/tool in out",
+            "hip",
+            "0 of 1",
+        ),
+        (
+            "cuda",
+            "s/cuda/hip/",
+            "bin/tool in b; mv b out",
+            "hip",
+            "0 of 1",
+        ),
+    ] {
+        run_pure_tool(&world, input, table, call).prints(&[&format!("{said} runs of pure tools")]);
+        assert_eq!(world.read("p/a"), expected);
+    }
+    let failing = "bin/tool absent out || echo status $?; bin/tool in out";
+    run_pure_tool(&world, "cuda", "", failing).prints(&["\nno absent\nstatus 3\n"]);
+    world.run("reproduce a").ok();
+}
+
+#[test]
+fn a_run_that_is_not_pure_is_not_cached() {
+    for (call, reason) in [
+        ("echo | bin/tool in out", "tool has a standard input"),
+        (
+            "ALSO=': > extra' bin/tool in out; rm extra",
+            "which no argument names",
+        ),
+        ("ALSO='rm in' bin/tool in out; test ! -e in", "changes in"),
+        ("ALSO='echo >> out' bin/tool in out", "changes out"),
+        (
+            "ALSO='read word < out || :' bin/tool in out",
+            "out has just changed",
+        ),
+    ] {
+        let world = World::new();
+        for number in 0..2 {
+            let call = format!("{call}; : {number}");
+            let log = run_pure_tool(&world, "cuda", "", &call).prints(&[reason]);
+            assert!(!log.stdout.contains("1 of 1 runs"), "{log:?}");
+        }
+    }
+}
+
+#[test]
+fn a_pure_tool_is_a_file_name_and_in_no_key() {
+    let world = World::new();
+    let plan = |tools: &str| {
+        world.simple("a", &format!("pure_tools = [{tools}]"));
+        world.run("plan a --json")
+    };
+    assert_eq!(plan("").json(), plan("'tool'").json());
+    plan("'bin/tool'").fails(&["`bin/tool` is no program's file name", "a.toml"]);
 }
 
 #[test]
@@ -144,7 +285,7 @@ fn a_pass_with_an_unknown_option_is_left_to_clang() {
     world.run("log a").prints(&[
         "\ncompiled: two.started\n",
         "the option -fnew is unknown",
-        "1 of 1 HIP compiles",
+        "1 of 1 compiles",
     ]);
 }
 
@@ -156,7 +297,7 @@ read -r first named < $last
 cat $last $named > $out"#;
 
 #[test]
-fn a_link_is_cached_only_if_its_arguments_name_all_that_it_reads() {
+fn a_link_is_cached_by_all_that_it_reads() {
     let world = World::new();
     let build = r#"cc driver.c -o driver; mv bundle clang-offload-bundler; out=$(mktemp)
 printf '%s\n' "$COMPILER_PATH/lld -shared -o $out object" "$COMPILER_PATH/clang-offload-bundler $out" |
@@ -165,8 +306,18 @@ cp bundled $OUT/a"#;
     for (object, other, expected, said) in [
         ("code", "1", "code", "0 of 1 device links"),
         ("code", "2", "code", "1 of 1 device links"),
-        ("INPUT other\n", "3", "INPUT other\n3", "other is read"),
-        ("INPUT other\n", "4", "INPUT other\n4", "other is read"),
+        (
+            "INPUT other\n",
+            "3",
+            "INPUT other\n3",
+            "0 of 1 device links",
+        ),
+        (
+            "INPUT other\n",
+            "4",
+            "INPUT other\n4",
+            "0 of 1 device links",
+        ),
     ] {
         let files = [
             ("driver.c", DRIVER),
@@ -225,7 +376,7 @@ fn a_failed_pass_fails_the_build_with_its_message() {
 #[test]
 fn passes_keep_to_the_jobs_and_to_the_memory() {
     let world = World::new();
-    write_recipe(&world, &[VALUE], "touch alone", "");
+    write_recipe(&world, &[VALUE], "export ALONE=1", "");
     assert_eq!(world.install("a -j1"), ["a"]);
 
     let mut world = World::new();
@@ -234,7 +385,7 @@ fn passes_keep_to_the_jobs_and_to_the_memory() {
     write_recipe(
         &world,
         &[VALUE],
-        "touch alone",
+        "export ALONE=1",
         "[[resources]]\njob_mib = 600",
     );
     assert_eq!(world.install("a -j2"), ["a"]);

@@ -144,16 +144,16 @@ fn an_interrupted_build_resumes() {
 }
 
 /// Calls its tools as clang does in a device link, through `COMPILER_PATH`.
-const DRIVER: &str = r#"tools=${COMPILER_PATH:-bin}
+const DRIVER: &str = r#"tools=${COMPILER_PATH:-bin} outputs=$(mktemp -d)
 for target in one two; do
-  cp $target input-$$-$target; $tools/lld input-$$-$target -o $target.out
+  cp $target input-$$-$target; $tools/lld input-$$-$target -o $outputs/$target.out
 done
-$tools/clang-offload-bundler one.out two.out; exit $?"#;
+$tools/clang-offload-bundler $outputs/one.out $outputs/two.out; exit $?"#;
 
-/// With `together`, a link ends only once both have started.
+/// With `$TOGETHER`, a link ends only once both have started. The wait is no input of the link.
 const LINKER: &str = r#"#!/bin/sh
-echo really linking "$3"; touch "$3.started"
-if test -e together; then until test -e one.out.started -a -e two.out.started; do sleep 0.05; done; fi
+touch "${3##*/}.started"
+[ -z "$TOGETHER" ] || LD_PRELOAD= sh -c 'until test -e one.out.started -a -e two.out.started; do sleep 0.05; done'
 ! grep -q bad "$1" && cp "$1" "$3""#;
 
 #[test]
@@ -172,8 +172,8 @@ fn device_links_run_together_and_are_cached_by_content() {
             ("two", second),
             ("host", host),
         ];
-        let link =
-            "cp /bin/sh bin/clang; bin/clang driver --hip-link -fgpu-rdc; cat host bundle > $OUT/a";
+        let link = "cp /bin/sh bin/clang; bin/clang driver --hip-link -fgpu-rdc
+            cat host bundle > $OUT/a; find . -name '*.started' -printf 'really linking\\n'";
         let build = script(&format!("{before}\n{link}\nTARGETS=gfx90a{BUNDLER}"));
         world.recipe("a", &files, &(build + "[gpu]"));
         world.run("install a -j2 --prefix p")
@@ -184,12 +184,13 @@ fn device_links_run_together_and_are_cached_by_content() {
                 .run("log a")
                 .ok()
                 .stdout
-                .matches("really linking")
+                .lines()
+                .filter(|line| *line == "really linking")
                 .count(),
             world.read("p/a"),
         )
     };
-    install("x", "2", "touch together").ok();
+    install("x", "2", "export TOGETHER=1").ok();
     assert_eq!(links(), (2, "x12".into()));
     install("y", "2", "").ok();
     assert_eq!(links(), (0, "y12".into()));
@@ -210,11 +211,14 @@ fn the_links_of_all_drivers_share_one_budget() {
     let files = [
         ("driver", DRIVER),
         ("bin/lld", linker),
-        ("bin/clang-offload-bundler", "#!/bin/sh"),
+        (
+            "bin/clang-offload-bundler",
+            "#!/bin/sh\ncat \"$@\" > bundle",
+        ),
     ];
     let both = "cp /bin/sh bin/clang
         drive() (mkdir $1; cd $1; echo $1 1 > one; echo $1 2 > two; ../bin/clang ../driver --hip-link -fgpu-rdc)
-        drive x & drive y; wait $!; cat ?/*.out > $OUT/a";
+        drive x & drive y; wait $!; cat ?/bundle > $OUT/a";
     world.recipe(
         "a",
         &files,

@@ -1,6 +1,6 @@
 //! Runs a driver's queued jobs, each after those whose output it reads.
 
-use super::{compile, context::JobContext, depfile, job::Job, link};
+use super::{cached_job::CachedJob, compile, context::JobContext, job::Job, tally::JobKind};
 use anyhow::Result;
 
 pub fn run(context: &JobContext, jobs: &[Job]) -> Result<()> {
@@ -12,14 +12,14 @@ pub fn run(context: &JobContext, jobs: &[Job]) -> Result<()> {
         };
         context.workers.run(at_most, &wave, |job| {
             if !job.is_compile() {
-                return link::run(context, job);
+                return CachedJob::of_clang(context, job, JobKind::DeviceLink).run();
             }
             // The passes over one source may share a depfile. Under clang the last pass would
             // overwrite it, so only the last pass writes it here.
-            let depfile = job.value_of(depfile::OPTION);
+            let depfile = job.value_of(compile::DEPFILE);
             let mut writers = jobs
                 .iter()
-                .filter(|other| other.value_of(depfile::OPTION) == depfile);
+                .filter(|other| other.value_of(compile::DEPFILE) == depfile);
             compile::run(context, job, writers.next_back() == Some(job))
         })?;
     }

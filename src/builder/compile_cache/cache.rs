@@ -1,117 +1,175 @@
-//! A folder of tools' results, each named by a digest of all that the tool read.
+//! A folder of jobs' results. Each command has a subfolder, with its lists of inputs and its results.
 //!
-//! An entry holds a checksum, the length of the tool's messages, the messages and the output. The
-//! checksum covers the entry's name too, so an entry under another's name is as bad as a damaged one.
+//! An entry starts with a checksum, which covers the entry's name too. So an entry under another's name
+//! is as bad as a damaged one, and no entry needs to be synced: what a power cut tears is not used.
 
 use crate::{
     digest::{Digest, Hasher},
     files,
 };
 use anyhow::{Context, Result};
-use fs_err::{self as fs, File};
+use fs_err as fs;
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, utimensat};
 use std::{
     cmp::Reverse,
-    io::{self, Read},
+    fmt,
+    io::Write,
     path::{Path, PathBuf},
 };
 
 /// What even an empty entry is taken to cost.
 const BLOCK_BYTES: u64 = 4096;
+/// Each list that is tried costs a look at all its paths.
+const MOST_LISTS_TRIED: usize = 8;
+const LIST_SUFFIX: &str = ".inputs";
 
-pub struct ResultCache<'a> {
-    pub folder: &'a Path,
+/// The name of an entry, which is also its path in the cache.
+#[derive(Clone, Copy)]
+pub struct Entry {
+    pub command: Digest,
+    digest: Digest,
+    is_list: bool,
 }
 
-impl ResultCache<'_> {
-    /// Writes the entry's output to `output`, and returns its messages, which configure checks read.
-    /// Fails if the entry is missing or damaged.
-    pub fn restore(&self, key: Digest, output: &Path) -> Result<Vec<u8>> {
-        let entry = fs::read(self.path(key))?;
-        let (messages, content) = decode(key, &entry).context("the entry is damaged")?;
-        fs::write(output, content)?;
-        // The time only orders pruning, so a failure to set it is harmless.
-        let _ = touch(&self.path(key));
-        Ok(messages.to_vec())
+impl Entry {
+    /// `digest` is that of the list itself.
+    pub fn input_list(command: Digest, digest: Digest) -> Self {
+        Self {
+            is_list: true,
+            ..Self::result(command, digest)
+        }
     }
 
-    pub fn save(&self, key: Digest, messages: &[u8], output: &Path) -> Result<()> {
-        let length = (messages.len() as u64).to_le_bytes();
-        let mut body = [&length, messages].concat();
-        File::open(output)?.read_to_end(&mut body)?;
-        self.write(key, checksum(key, &body).bytes().chain(&*body))
+    /// `digest` is that of what was at the paths of the inputs.
+    pub fn result(command: Digest, digest: Digest) -> Self {
+        Self {
+            command,
+            digest,
+            is_list: false,
+        }
     }
 
-    fn path(&self, key: Digest) -> PathBuf {
-        self.folder.join(key.to_string())
+    pub fn parse(name: &str) -> Option<Self> {
+        let (command, rest) = name.split_once('/')?;
+        let command = command.parse().ok()?;
+        Some(match rest.strip_suffix(LIST_SUFFIX) {
+            Some(digest) => Self::input_list(command, digest.parse().ok()?),
+            None => Self::result(command, rest.parse().ok()?),
+        })
     }
 
-    /// Other processes see the whole entry or none of it, also after a power cut.
-    fn write(&self, key: Digest, mut content: impl Read) -> Result<()> {
-        let mut partial = tempfile::NamedTempFile::new_in(self.folder)?;
-        io::copy(&mut content, &mut partial)?;
-        partial.as_file().sync_data()?;
-        partial.persist(self.path(key))?;
+    fn checksum(self, body: &[u8]) -> Digest {
+        let mut hasher = Hasher::default();
+        hasher.update(Digest::of(self.to_string()).bytes());
+        hasher.update(body);
+        hasher.finish()
+    }
+}
+
+impl fmt::Display for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let suffix = if self.is_list { LIST_SUFFIX } else { "" };
+        write!(f, "{}/{}{suffix}", self.command, self.digest)
+    }
+}
+
+pub struct ResultCache {
+    pub folder: PathBuf,
+}
+
+impl ResultCache {
+    /// The lists that were used last come first.
+    pub fn input_lists(&self, command: Digest) -> Vec<Entry> {
+        let paths = files::children(&self.folder.join(command.to_string())).unwrap_or_default();
+        let describe = |path: &PathBuf| {
+            let entry = Entry::parse(&format!("{command}/{}", files::name_of(path)));
+            let list = entry.filter(|entry| entry.is_list)?;
+            Some((Reverse(path.metadata().ok()?.modified().ok()?), list))
+        };
+        let mut lists = Vec::from_iter(paths.iter().filter_map(describe));
+        lists.sort_by_key(|(used, _)| *used);
+        lists.truncate(MOST_LISTS_TRIED);
+        lists.into_iter().map(|(_, list)| list).collect()
+    }
+
+    /// Fails unless every byte is as it was written.
+    pub fn read(&self, entry: Entry) -> Result<Vec<u8>> {
+        let content = fs::read(self.path(entry))?;
+        let parts = content.split_first_chunk::<32>();
+        let parts = parts.filter(|(stored, body)| entry.checksum(body).bytes() == *stored);
+        let (_, body) = parts.context("the entry is damaged")?;
+        // The time only orders pruning and lists, so a failure to set it is harmless.
+        let _ = touch(&self.path(entry));
+        Ok(body.to_vec())
+    }
+
+    /// Other processes see the whole entry or none of it.
+    pub fn write(&self, entry: Entry, body: &[u8]) -> Result<()> {
+        let path = self.path(entry);
+        fs::create_dir_all(self.folder.join(entry.command.to_string()))?;
+        let mut partial = tempfile::NamedTempFile::new_in(&self.folder)?;
+        partial.write_all(entry.checksum(body).bytes())?;
+        partial.write_all(body)?;
+        partial.persist(path)?;
         Ok(())
     }
 
-    /// Takes over another cache's entry, as a hard link where that works.
-    pub fn adopt(&self, entry: &Path) -> Result<()> {
-        let key: Digest = files::name_of(entry).parse()?;
-        fs::hard_link(entry, self.path(key)).or_else(|_| self.write(key, File::open(entry)?))
+    fn path(&self, entry: Entry) -> PathBuf {
+        self.folder.join(entry.to_string())
     }
 
-    /// Makes an empty entry.
-    pub fn mark(&self, key: Digest) -> Result<()> {
-        File::create(self.path(key))?;
+    /// Takes over another cache's entries, as hard links where that works.
+    pub fn adopt(&self, other: &Self) -> Result<()> {
+        for path in other.files()? {
+            let name = path.strip_prefix(&other.folder)?.to_str();
+            if let Some(entry) = name.and_then(Entry::parse) {
+                fs::create_dir_all(self.folder.join(entry.command.to_string()))?;
+                // Another process may have pruned it.
+                let _ = files::link_or_copy(&path, &self.path(entry));
+            }
+        }
         Ok(())
-    }
-
-    pub fn is_marked(&self, key: Digest) -> bool {
-        let _ = touch(&self.path(key));
-        self.path(key).exists()
     }
 
     /// Keeps the entries that were used last, up to `bytes` in all.
     pub fn prune(&self, bytes: u64) -> Result<()> {
         // Another build may be pruning too.
         let describe = |path: PathBuf| {
-            let data = path.metadata().ok()?;
+            let data = path.symlink_metadata().ok()?;
             Some((
                 Reverse(data.modified().ok()?),
                 data.len().max(BLOCK_BYTES),
                 path,
             ))
         };
-        let entries = files::children(self.folder)?.into_iter();
-        let mut entries: Vec<_> = entries.filter_map(describe).collect();
+        let mut entries = Vec::from_iter(self.files()?.into_iter().filter_map(describe));
         entries.sort();
         let mut total = 0;
         for (_, size, path) in entries {
             total += size;
             if total > bytes {
                 files::remove(&path)?;
+                if let Some(folder) = path.parent().filter(|it| *it != self.folder) {
+                    // This fails while the command has other entries.
+                    let _ = std::fs::remove_dir(folder);
+                }
             }
         }
         Ok(())
     }
-}
 
-fn checksum(key: Digest, body: &[u8]) -> Digest {
-    let mut hasher = Hasher::default();
-    hasher.update(key.bytes());
-    hasher.update(body);
-    hasher.finish()
-}
-
-/// The messages and the output, if every byte is as it was saved.
-fn decode(key: Digest, entry: &[u8]) -> Option<(&[u8], &[u8])> {
-    let (stored, body) = entry.split_first_chunk::<32>()?;
-    if checksum(key, body).bytes() != stored {
-        return None;
+    /// With the files of earlier releases, which had no subfolders. Builds write to this folder, so
+    /// no link is followed.
+    fn files(&self) -> Result<Vec<PathBuf>> {
+        let mut found = Vec::new();
+        for path in files::children(&self.folder)? {
+            match path.is_dir() && !path.is_symlink() {
+                true => found.extend(files::children(&path)?),
+                false => found.push(path),
+            }
+        }
+        Ok(found)
     }
-    let (length, rest) = body.split_first_chunk()?;
-    rest.split_at_checked(u64::from_le_bytes(*length).try_into().ok()?)
 }
 
 /// Uses the kernel's clock, because a build may have been given another date.
@@ -131,75 +189,65 @@ fn touch(path: &Path) -> rustix::io::Result<()> {
 mod tests {
     use super::*;
 
-    fn save(cache: &ResultCache, key: Digest, content: &[u8]) {
-        let output = tempfile::NamedTempFile::new().unwrap();
-        fs::write(&output, content).unwrap();
-        cache.save(key, b"warning", output.path()).unwrap();
+    fn cache_in(folder: &tempfile::TempDir) -> ResultCache {
+        ResultCache {
+            folder: folder.path().into(),
+        }
     }
 
-    fn restored(cache: &ResultCache, key: Digest) -> Option<Vec<u8>> {
-        let output = tempfile::NamedTempFile::new().unwrap();
-        assert_eq!(cache.restore(key, output.path()).ok()?, b"warning");
-        fs::read(&output).ok()
+    fn entry(name: &str) -> Entry {
+        Entry::result(Digest::of(name), Digest::of("inputs"))
     }
 
     #[test]
     fn an_entry_with_any_byte_changed_or_cut_or_under_another_name_is_refused() {
         let folder = tempfile::tempdir().unwrap();
-        let cache = ResultCache {
-            folder: folder.path(),
-        };
-        let [key, other] = ["a", "b"].map(Digest::of);
-        save(&cache, key, b"object");
-        assert_eq!(restored(&cache, key).unwrap(), b"object");
+        let cache = cache_in(&folder);
+        let [key, other] = ["a", "b"].map(entry);
+        for entry in [key, other] {
+            cache.write(entry, b"object").unwrap();
+            assert_eq!(cache.read(entry).unwrap(), b"object");
+        }
         let sound = fs::read(cache.path(key)).unwrap();
         fs::write(cache.path(other), &sound).unwrap();
-        assert_eq!(restored(&cache, other), None);
+        assert!(cache.read(other).is_err());
         for place in 0..sound.len() {
             let mut flipped = sound.clone();
             flipped[place] ^= 1;
             for damaged in [&flipped, &sound[..place]] {
                 fs::write(cache.path(key), damaged).unwrap();
-                assert_eq!(restored(&cache, key), None, "byte {place}");
+                assert!(cache.read(key).is_err(), "byte {place}");
             }
         }
     }
 
     #[test]
-    fn an_entry_that_cannot_be_linked_is_copied_whole_or_not_at_all() {
+    fn adopted_entries_can_be_replaced_without_changing_the_other_cache() {
         let folders = [(); 2].map(|()| tempfile::tempdir().unwrap());
-        let [from, to] = folders.each_ref().map(|folder| ResultCache {
-            folder: folder.path(),
-        });
-        let [whole, unreadable] = ["a", "b"].map(Digest::of);
-        let entry = |key: Digest| from.folder.join(key.to_string());
-        save(&from, whole, b"object");
-        // The second link fails, since the name is taken.
-        to.adopt(&entry(whole)).unwrap();
-        to.adopt(&entry(whole)).unwrap();
-        for cache in [&from, &to] {
-            assert_eq!(restored(cache, whole).unwrap(), b"object");
-        }
-        // A folder opens, but can be neither linked nor read.
-        fs_err::create_dir(entry(unreadable)).unwrap();
-        assert!(to.adopt(&entry(unreadable)).is_err());
-        assert_eq!(files::children(to.folder).unwrap().len(), 1);
+        let [from, to] = folders.each_ref().map(cache_in);
+        from.write(entry("a"), b"old").unwrap();
+        to.adopt(&from).unwrap();
+        assert_eq!(to.read(entry("a")).unwrap(), b"old");
+        to.write(entry("a"), b"new").unwrap();
+        assert_eq!(from.read(entry("a")).unwrap(), b"old");
     }
 
     #[test]
     fn pruning_keeps_what_was_used_last_within_the_size() {
         let folder = tempfile::tempdir().unwrap();
-        let cache = ResultCache {
-            folder: folder.path(),
-        };
-        let [a, b, c] = ["a", "b", "c"].map(Digest::of);
+        let cache = cache_in(&folder);
+        let [a, b, c] = ["a", "b", "c"].map(entry);
+        let of_earlier_release = folder.path().join(Digest::of("d").to_string());
+        fs::write(&of_earlier_release, [7; 10_000]).unwrap();
+        files::set_time_to_epoch(&of_earlier_release).unwrap();
         for key in [a, b, c] {
-            save(&cache, key, &[7; 10_000]);
-            files::set_time_to_epoch(&folder.path().join(key.to_string())).unwrap();
+            cache.write(key, &[7; 10_000]).unwrap();
+            files::set_time_to_epoch(&cache.path(key)).unwrap();
         }
-        restored(&cache, b).unwrap();
+        cache.read(b).unwrap();
         cache.prune(19_999).unwrap();
-        let kept = [a, b, c].map(|key| restored(&cache, key).is_some());
+        let kept = [a, b, c].map(|key| cache.read(key).is_ok());
         assert_eq!(kept, [false, true, false]);
+        assert_eq!(files::children(folder.path()).unwrap().len(), 1);
     }
 }

@@ -1,14 +1,16 @@
-//! Answers one call of a clang driver.
+//! Answers one call of a launcher.
 
 use super::{
-    batch, compile, compile_key,
+    batch,
+    cached_job::CachedJob,
+    compile,
     context::{JobContext, Relay},
     driver::Driver,
     job::Job,
-    link,
     options::Options,
+    pure_tool,
     queue::CallQueue,
-    tally,
+    tally::{self, JobKind},
     tool::ClangTool,
 };
 use crate::host::Machine;
@@ -19,6 +21,10 @@ use std::ffi::OsString;
 pub fn handle_call(tool: ClangTool, arguments: &[OsString], relay: Relay) -> Result<()> {
     let machine = Machine::current();
     let context = JobContext::of(&machine, relay)?;
+    if tool == ClangTool::Pure {
+        let job = Job::from_words(arguments).context("no tool is named")?;
+        return pure_tool::run(&context, job);
+    }
     let driver = Driver::parent()?;
     let job = match tool {
         ClangTool::Job => Job::from_words(arguments).context("clang named no program")?,
@@ -36,7 +42,9 @@ pub fn handle_call(tool: ClangTool, arguments: &[OsString], relay: Relay) -> Res
     let turn = queue.lock()?;
     let output = job.output();
     let feeds_a_later_job = output.is_some_and(|path| driver.is_temporary(path));
-    let is_compile = compile_key::compiles_hip_file(&job);
+    let is_compile = compile::is_from_file_to_file(&job);
+    // The hook sends a driver's later jobs here only once it has compiled HIP.
+    let is_hip = job.value_of("-x").is_some_and(|language| language == "hip");
     let is_device_link = tool == ClangTool::Linker
         && (output.is_some_and(|path| driver.bundles_device_link(path))
             || (feeds_a_later_job && !queue.is_empty()));
@@ -44,14 +52,14 @@ pub fn handle_call(tool: ClangTool, arguments: &[OsString], relay: Relay) -> Res
         && Options::of(&job)
             .inspect_err(|reason| tally::note_uncached(context.queues, reason))
             .is_ok();
-    if is_understood && (is_device_link || feeds_a_later_job) {
+    if is_understood && (is_device_link || (is_hip && feeds_a_later_job)) {
         return queue.push(&job);
     }
     batch::run(&context, &queue.take_all()?)?;
     drop(turn);
     if is_device_link {
         // It is not cached, but it must wait for its share of the memory.
-        return link::run(&context, &job);
+        return CachedJob::of_clang(&context, &job, JobKind::DeviceLink).run();
     }
     if is_understood {
         return compile::run(&context, &job, true);

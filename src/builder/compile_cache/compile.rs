@@ -1,118 +1,64 @@
-//! Runs one pass of the compiler over a HIP source, or takes it from the cache.
-//!
-//! A key covers every file that a compile reads, and a compile lists those files as it runs. So a
-//! command that the cache has never seen simply runs. For a command that it has seen, the
-//! preprocessor first lists the files anew, which also notices a new header that hides an old one.
+//! Runs one pass of the compiler over a source, or takes it from the cache.
 
 use super::{
-    compile_key,
-    context::JobContext,
-    depfile,
-    job::Job,
-    options::Options,
-    reads::WatchedRun,
-    tally::{self, Event},
-    tool_digest,
+    cached_job::CachedJob, context::JobContext, job::Job, options::is_plain_file, tally::JobKind,
 };
-use crate::digest::Digest;
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use fs_err as fs;
-use std::{
-    path::{Path, PathBuf},
-    time::SystemTime,
-};
+use std::path::Path;
+
+/// The option of `clang -cc1` that names the rule for Make, in which it lists the headers.
+pub const DEPFILE: &str = "-dependency-file";
+
+const ACTIONS: [&str; 4] = ["-emit-obj", "-emit-llvm-bc", "-emit-llvm", "-S"];
+
+/// Whether the job compiles a source file to an output file.
+pub fn is_from_file_to_file(job: &Job) -> bool {
+    let source = job.arguments.last().map(Path::new);
+    job.is_compile()
+        && ACTIONS.iter().any(|action| job.has(action))
+        && source.is_some_and(is_plain_file)
+        && job
+            .output()
+            .is_some_and(|path| is_plain_file(path) || !path.exists())
+}
 
 pub fn run(context: &JobContext, job: &Job, writes_depfile: bool) -> Result<()> {
-    let compiler = tool_digest::of(&job.program, context.queues)?;
-    let listing = tempfile::NamedTempFile::new_in(context.queues)?.into_temp_path();
-    let options = Options::of(job)?;
-    let compile = Compile {
-        context,
-        job: listing_inputs(job, &listing),
-        command: compile_key::of_command(compiler, &options)?,
-        options,
-        output: job.output().context("the compile has no output")?,
-        listing: &listing,
-        // By the clock that stamps files.
-        started: fs::metadata(&listing)?.modified()?,
+    let Some(depfile) = job.value_of(DEPFILE) else {
+        return CachedJob::of_clang(context, job, JobKind::Compile).run();
     };
-    let _slot = context.compiles.acquire()?;
-    let event = match compile.restore() {
-        Ok(()) => Event::CompileCached,
-        Err(_) => compile.run().map(|()| Event::CompileRun)?,
-    };
-    if let Some(depfile) = job.value_of(depfile::OPTION).filter(|_| writes_depfile) {
-        if job.has("-sys-header-deps") {
-            fs::write(depfile, fs::read(&listing)?)?;
-        } else {
-            // With `-MMD`, only the compiler knows which headers are the system's.
-            preprocess(context, job)?;
+    // Passes that run side by side may name one depfile, so each gets its own.
+    let own = tempfile::NamedTempFile::new_in(context.queues)?.into_temp_path();
+    let mut redirected = job.clone();
+    for position in (1..job.arguments.len()).filter(|it| job.arguments[it - 1] == DEPFILE) {
+        redirected.arguments[position] = own.as_os_str().into();
+    }
+    CachedJob::of_clang(context, &redirected, JobKind::Compile).run()?;
+    if writes_depfile {
+        fs::write(depfile, fs::read(&own)?)?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_compile_from_a_file_to_a_file_is_taken_over() {
+        for (options, expected) in [
+            ("-emit-obj -o new -x hip Cargo.toml", true),
+            ("-emit-llvm-bc -o Cargo.lock -x hip Cargo.toml", true),
+            ("-S -o new -x c++ Cargo.toml", true),
+            ("-emit-obj -o new -x hip -", false),
+            ("-E -o new -x hip Cargo.toml", false),
+            ("-emit-pch -o new -x c-header Cargo.toml", false),
+            ("-emit-obj -x hip Cargo.toml", false),
+            ("-emit-obj -o /dev/null -x hip Cargo.toml", false),
+        ] {
+            let line = format!("clang -cc1 {options}");
+            let job = Job::from_words(&Vec::from_iter(line.split(' '))).unwrap();
+            assert_eq!(is_from_file_to_file(&job), expected, "{options}");
         }
-    }
-    event.count(context.queues)
-}
-
-fn preprocess(context: &JobContext, job: &Job) -> Result<()> {
-    let scan = compile_key::preprocessing_only(job);
-    scan.ensure_success(scan.capture(&[("LD_PRELOAD", context.preload)])?.status)
-}
-
-/// The same job, which also writes the names of all the files that it reads to `listing`.
-fn listing_inputs(job: &Job, listing: &Path) -> Job {
-    let mut job = job.clone();
-    if !job.has("-MT") {
-        job.arguments.extend(["-MT".into(), "output".into()]);
-    }
-    let options = [
-        depfile::OPTION.into(),
-        listing.into(),
-        "-sys-header-deps".into(),
-    ];
-    job.arguments.extend(options);
-    job
-}
-
-struct Compile<'a> {
-    context: &'a JobContext<'a>,
-    job: Job,
-    options: Options<'a>,
-    command: Digest,
-    output: &'a Path,
-    listing: &'a Path,
-    started: SystemTime,
-}
-
-impl Compile<'_> {
-    fn restore(&self) -> Result<()> {
-        let cache = &self.context.cache;
-        ensure!(cache.is_marked(self.command), "the command is new");
-        preprocess(self.context, &self.job)?;
-        let key = compile_key::with_inputs(self.command, &self.inputs()?, self.started)?;
-        let messages = cache.restore(key, self.output)?;
-        Ok((self.context.relay)(&[], &messages)?)
-    }
-
-    fn run(&self) -> Result<()> {
-        let finished = WatchedRun::of(self.context, &self.job)?;
-        // The compile has succeeded, even if it has no key or the cache has no room.
-        if let Err(reason) = self.save(&finished) {
-            tally::note_uncached(self.context.queues, &reason);
-        }
-        Ok(())
-    }
-
-    fn save(&self, finished: &WatchedRun) -> Result<()> {
-        ensure!(finished.stdout.is_empty(), "the compiler printed a report");
-        let inputs = self.inputs()?;
-        let named = self.options.files().chain([&*self.job.program]);
-        finished.ensure_read_only(named.chain(inputs.iter().map(PathBuf::as_path)))?;
-        let key = compile_key::with_inputs(self.command, &inputs, self.started)?;
-        let cache = &self.context.cache;
-        cache.save(key, &finished.stderr, self.output)?;
-        cache.mark(self.command)
-    }
-
-    fn inputs(&self) -> Result<Vec<PathBuf>> {
-        Ok(depfile::prerequisites(&fs::read(self.listing)?))
     }
 }

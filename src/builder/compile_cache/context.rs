@@ -6,8 +6,12 @@ use anyhow::{Context, Result};
 use std::{ffi::OsStr, io, num::NonZeroUsize, path::Path};
 
 pub mod variable {
-    /// The folder of cached compiles and links.
+    /// The folder of the results that this root has made.
     pub const CACHE: &str = "ROCBUILD_COMPILE_CACHE";
+    /// The folders of the results that trusted keys have signed, separated by colons.
+    pub const SIGNED: &str = "ROCBUILD_SIGNED_RESULTS";
+    /// The names of the recipe's pure tools, for the preloaded library.
+    pub const PURE_TOOLS: &str = "ROCBUILD_PURE_TOOLS";
     /// The folder of what the launchers share during one build.
     pub const QUEUES: &str = "ROCBUILD_CLANG_QUEUES";
     /// The folder of the launchers, for the preloaded library.
@@ -15,7 +19,7 @@ pub mod variable {
     /// The jobs' `LD_PRELOAD`. A launcher moves it here, since rocbuild itself runs on another C
     /// library than the preloaded libraries were built for.
     pub const PRELOAD: &str = "ROCBUILD_PRELOAD";
-    /// The library that lists the files which a job opens.
+    /// The library that lists the paths which a job looks at.
     pub const WATCHER: &str = "ROCBUILD_WATCHER";
     /// How many compiles the whole build may run at once, given its memory.
     pub const COMPILES: &str = "ROCBUILD_COMPILES";
@@ -33,7 +37,8 @@ pub mod variable {
 pub type Relay = fn(&[u8], &[u8]) -> io::Result<()>;
 
 pub struct JobContext<'a> {
-    pub cache: ResultCache<'a>,
+    /// The first is the root's own, and takes new results.
+    pub caches: Vec<ResultCache>,
     pub queues: &'a Path,
     /// All the drivers of the build share these two pools.
     pub compiles: SlotPool<'a>,
@@ -56,10 +61,11 @@ impl<'a> JobContext<'a> {
                 size,
             })
         };
+        let signed = machine.variable(variable::SIGNED).into_iter();
+        let folders = [path(machine, variable::CACHE)?.to_owned()].into_iter();
+        let folders = folders.chain(signed.flat_map(std::env::split_paths));
         Ok(Self {
-            cache: ResultCache {
-                folder: path(machine, variable::CACHE)?,
-            },
+            caches: folders.map(|folder| ResultCache { folder }).collect(),
             queues,
             relay,
             compiles: pool("compile", variable::COMPILES)?,

@@ -1,10 +1,12 @@
-//! One command of a clang driver.
+//! One command of a clang driver, or one run of a pure tool.
 
+use super::context::variable;
 use crate::host::child;
-use anyhow::{Context, Error, Result, bail, ensure};
+use anyhow::{Context, Error, Result, bail};
 use rustix::process::Signal;
 use std::{
     ffi::{OsStr, OsString},
+    fmt,
     os::unix::{
         ffi::OsStrExt,
         process::{CommandExt, ExitStatusExt},
@@ -18,6 +20,18 @@ pub struct Job {
     pub program: PathBuf,
     pub arguments: Vec<OsString>,
 }
+
+/// A job has ended with this status, and has said why itself.
+#[derive(Debug)]
+pub struct JobFailed(pub u8);
+
+impl fmt::Display for JobFailed {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "a job ended with status {}", self.0)
+    }
+}
+
+impl std::error::Error for JobFailed {}
 
 impl Job {
     /// The first word is the program.
@@ -57,7 +71,9 @@ impl Job {
 
     /// Runs the job, and keeps what it prints from mixing with other jobs' messages.
     pub fn capture(&self, variables: &[(&str, &OsStr)]) -> Result<Output> {
-        let mut command = child::command(&self.program, &self.arguments).unchecked();
+        let command = child::command(&self.program, &self.arguments).unchecked();
+        // What the job starts is a part of it, and goes to no launcher.
+        let mut command = command.env_remove(variable::LAUNCHERS);
         for (name, value) in variables {
             command = command.env(name, value);
         }
@@ -71,8 +87,11 @@ impl Job {
             // Shells print "Killed" too, and the diagnosis takes that word for a lack of memory.
             bail!("{name}: Killed");
         }
-        ensure!(status.success(), "{name} failed ({status})");
-        Ok(())
+        match status.code() {
+            Some(0) => Ok(()),
+            Some(code) => bail!(JobFailed(code as u8)),
+            None => bail!("{name} failed ({status})"),
+        }
     }
 
     /// Replaces this process with the job. Returns only if the job cannot be started.
@@ -80,6 +99,7 @@ impl Job {
         let error = Command::new(&self.program)
             .args(&self.arguments)
             .env("LD_PRELOAD", preload)
+            .env_remove(variable::PURE_TOOLS)
             .exec();
         Error::new(error).context(format!("cannot run {}", self.program.display()))
     }

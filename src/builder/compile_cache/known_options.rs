@@ -1,7 +1,7 @@
 //! The options that the cache understands. A job with any other option is left to clang.
 //!
 //! An option belongs here if it makes the tool write no second file, and if its effect depends only
-//! on its text and on the files that the tool opens. A name that ends in `*` stands for all that
+//! on its text and on the paths that the tool looks at. A name that ends in `*` stands for all that
 //! start that way. `clang -###` shows a job's options, and a build's log names the unknown ones.
 
 /// What follows an option's name: in the same argument after a `*`, and otherwise in the next.
@@ -9,8 +9,6 @@
 pub enum Value {
     None,
     Text,
-    /// A file that is read.
-    File,
     /// A file that is read, and whose name clang draws at random.
     TemporaryFile,
     /// The name of what is written, which has no effect on the content.
@@ -23,15 +21,10 @@ pub enum Value {
 pub type KnownOptions = [(Value, &'static str)];
 
 pub const COMPILER: &KnownOptions = &[
-    (Value::Output, "-o -dependency-file -MT"),
+    (Value::Output, "-o -dependency-file"),
     (
         Value::TemporaryFile,
         "-fcuda-include-gpubinary -fembed-offload-object=*",
-    ),
-    (
-        Value::File,
-        "-mlink-builtin-bitcode -mlink-bitcode-file -fsanitize-ignorelist=* \
-         -fsanitize-system-ignorelist=*",
     ),
     (Value::LlvmOption, "-mllvm"),
     (
@@ -41,12 +34,14 @@ pub const COMPILER: &KnownOptions = &[
          -resource-dir -main-file-name -dumpdir -source-date-epoch -ferror-limit -triple \
          -aux-triple -target-cpu -aux-target-cpu -tune-cpu -target-feature -aux-target-feature \
          -mrelocation-model -pic-level -stack-protector -stack-protector-buffer-size \
-         -fvisibility -ftemplate-depth -fconstexpr-depth -fconstexpr-steps -fbracket-depth",
+         -fvisibility -ftemplate-depth -fconstexpr-depth -fconstexpr-steps -fbracket-depth -MT \
+         -mlink-builtin-bitcode -mlink-bitcode-file -function-alignment",
     ),
     // The action, the preprocessor and the messages.
     (
         Value::None,
-        "-cc1 -emit-obj -emit-llvm-bc -emit-llvm-uselists -disable-free -clear-ast-before-backend \
+        "-cc1 -emit-obj -emit-llvm-bc -emit-llvm -S -fno-verbose-asm -emit-llvm-uselists \
+         -disable-free -clear-ast-before-backend \
          -disable-llvm-verifier -discard-value-names -D* -U* -I* -isystem* -MP -sys-header-deps \
          -fdepfile-entry=* -nostdsysteminc -nostdinc++ -nobuiltininc -fmacro-prefix-map=* -W* -w \
          -pedantic -pedantic-errors -fcolor-diagnostics -fno-caret-diagnostics \
@@ -61,7 +56,11 @@ pub const COMPILER: &KnownOptions = &[
          -fms-extensions -fno-builtin -fno-builtin-* -fwrapv -fwrapv-pointer -pthread -fopenmp \
          -fopenmp-simd -fopenmp-version=* -ftemplate-depth=* -fconstexpr-depth=* \
          -fconstexpr-steps=* -fbracket-depth=* -fnative-half-arguments-and-returns \
-         -fallow-half-arguments-and-returns",
+         -fallow-half-arguments-and-returns -ffreestanding -fgnu89-inline -fgnu-keywords \
+         -fno-gnu-keywords -fshort-enums -fshort-wchar -fchar8_t -fno-char8_t -fdeclspec \
+         -fms-compatibility-version=* -fno-operator-names -fstrict-flex-arrays=* \
+         -flax-vector-conversions=* -fconst-strings -fcheck-new -fno-access-control -cl-* \
+         -finclude-default-header -fdeclare-opencl-builtins -fblocks",
     ),
     // HIP.
     (
@@ -86,7 +85,11 @@ pub const COMPILER: &KnownOptions = &[
          -mlink-builtin-bitcode-postopt -fmath-errno -ffp-contract=* -fno-rounding-math \
          -ffp-exception-behavior=* -fdenormal-fp-math=* -fdenormal-fp-math-f32=* -ffast-math \
          -ffinite-math-only -funsafe-math-optimizations -fno-signed-zeros -freciprocal-math \
-         -fapprox-func -mreassociate -menable-no-infs -menable-no-nans -complex-range=*",
+         -fapprox-func -mreassociate -menable-no-infs -menable-no-nans -complex-range=* \
+         -ftls-model=* -fno-delete-null-pointer-checks -fno-jump-tables -fstrict-enums \
+         -fno-use-init-array -fmerge-all-constants -fno-experimental-relative-c++-abi-vtables \
+         -mstackrealign -mprefer-vector-width=* -disable-red-zone -disable-llvm-passes \
+         -frounding-math",
     ),
     // Debug information and sanitizers.
     (
@@ -97,19 +100,18 @@ pub const COMPILER: &KnownOptions = &[
          -fsanitize=* -fsanitize-recover=* -fsanitize-trap=* -fsanitize-merge=* \
          -fsanitize-address-use-after-scope -fsanitize-address-globals-dead-stripping \
          -fno-sanitize-address-use-odr-indicator -fno-sanitize-memory-param-retval \
-         -fno-assume-sane-operator-new",
+         -fno-assume-sane-operator-new -fsanitize-ignorelist=* -fsanitize-system-ignorelist=*",
     ),
 ];
 
 pub const LINKER: &KnownOptions = &[
     (Value::Output, "-o"),
-    (Value::File, "--version-script=*"),
     (Value::Text, "-flavor -m -z"),
     (
         Value::None,
         "-shared --no-undefined --whole-archive --no-whole-archive --gc-sections --strip-all \
          --strip-debug --build-id=sha1 --threads=* --lto-O* --lto-CGO* --lto-partitions=* -O* \
-         -plugin-opt=O* -plugin-opt=mcpu=*",
+         -plugin-opt=O* -plugin-opt=mcpu=* --version-script=*",
     ),
     (Value::LlvmOption, "-plugin-opt=* -mllvm=* -mllvm"),
 ];

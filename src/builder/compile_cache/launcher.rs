@@ -12,21 +12,23 @@ use std::path::Path;
 /// This path leads to the running binary even if an upgrade has replaced its file.
 const RUNNING_BINARY: &str = "/proc/self/exe";
 
-/// Fills `folder`, which then works at any path. The jobs that the launchers run preload
+/// Fills `folder`, which then works at any path. The jobs of clang preload
 /// `allocator`, and no other process of the build does.
 pub fn install_launchers(folder: &Path, allocator: Option<&Path>) -> Result<()> {
     files::remove(folder)?;
     let start = copy_program(Path::new(RUNNING_BINARY), &folder.join("runtime"))
         .context("cannot copy rocbuild into the build's sandbox")?;
-    // A library that the recipe preloads comes first, so that the recipe's own allocator would win.
-    let mut preload = String::from("$LD_PRELOAD");
     if let Some(library) = allocator {
         // Not in `runtime`, where the allocator's run path would find the host's libraries.
         fs::copy(library, folder.join("allocator.so"))?;
-        preload += " ${0%/*}/allocator.so";
     }
     for tool in ClangTool::ALL {
         let name = tool.name();
+        // A library that the recipe preloads comes first, so that the recipe's own allocator would win.
+        let preload = match allocator.is_some() && tool != ClangTool::Pure {
+            true => "$LD_PRELOAD ${0%/*}/allocator.so",
+            false => "$LD_PRELOAD",
+        };
         // With `exec`, rocbuild is clang's child, which is how it finds its driver.
         let script = format!(
             "#!/bin/sh\nruntime=${{0%/*}}/runtime\nexport {PRELOAD}=\"{preload}\"\nunset LD_PRELOAD\n\

@@ -1,47 +1,53 @@
-//! The compile cache: it runs clang's HIP compiles and device links in parallel, and keeps their
-//! results. `--plain-clang` turns all of it off.
+//! The compile cache: it keeps the results of clang's compiles and device links and of a recipe's
+//! pure tools, and runs the passes over a HIP source in parallel. `--plain-clang` turns all of it off.
 //!
-//! For a HIP source, clang's driver runs its jobs one after another: a compile for each GPU target,
-//! perhaps a link for each, the bundler, and the host's compile. rocbuild takes those jobs over
-//! unchanged, so the output has the same bytes:
+//! rocbuild takes the jobs of clang's driver over unchanged, so the output has the same bytes:
 //!
-//! 1. The driver starts a launcher in place of each job (`launcher`). It finds the launchers for its
-//!    linker and bundler on `COMPILER_PATH`; a preloaded `posix_spawn` redirects its compiles
-//!    (`steps/preload/clang_jobs.c`). A launcher runs `rocbuild clang-tool` inside the sandbox.
-//! 2. If only a later job of the same driver reads a job's output, the job is put in that driver's
-//!    queue, and the driver is told at once that the job succeeded (`call`, `queue`).
+//! 1. A launcher starts in place of each job (`launcher`), and runs `rocbuild clang-tool` inside the
+//!    sandbox. The driver finds the launchers for its device linker and bundler on `COMPILER_PATH`. A
+//!    preloaded library redirects its compiles, and the pure tools (`steps/preload/`).
+//! 2. For a HIP source the driver has several jobs: a compile for each GPU target, perhaps a link for
+//!    each, the bundler, and the host's compile. If only a later job reads a job's output, the job is
+//!    put in that driver's queue, and the driver is told at once that it succeeded (`call`, `queue`).
 //! 3. The first job that cannot wait runs the queued jobs in parallel (`batch`), within the build's
 //!    jobs and memory (`workers`, `slots`). If a queued job fails, this job fails in its place.
-//! 4. Each compile and link is first looked up by a digest of the tool, its options and all that it
-//!    reads (`options`, `compile_key`). The entry's checksum is checked before it is used (`cache`).
+//!
+//! Every kind of job is keyed in the same two steps (`cached_job`). Its *command* is a digest of the
+//! program and its arguments. While the job runs, a library lists each path that it looks at, found
+//! or not (`watch`). That list, its *inputs*, is kept under the command, and the result is kept under
+//! a digest of what is at those paths (`inputs`). A later job with the same command looks at the paths
+//! again, and so needs no preprocessor. A new header that hides an old one is noticed, since its path
+//! is listed as one where nothing was.
 //!
 //! Only what is understood is cached. A job with an option that `known_options` lacks runs in clang's
-//! own order, and a result is not kept if its job has opened a file that the key lacks (`reads`).
+//! own order, and no result is kept of a job that did what a list of paths cannot tell.
 
 mod batch;
 mod cache;
+mod cached_job;
 mod call;
 mod compile;
-mod compile_key;
 mod context;
-mod depfile;
 mod driver;
+mod file_digest;
+mod inputs;
 mod job;
 mod known_options;
 mod launcher;
-mod link;
 mod options;
+mod pure_tool;
 mod queue;
-mod reads;
+pub mod shared;
 mod slots;
 mod tally;
 mod tool;
-mod tool_digest;
+mod watch;
 mod workers;
 
 pub use cache::ResultCache;
 pub use call::handle_call;
 pub use context::variable;
+pub use job::JobFailed;
 pub use launcher::install_launchers;
 pub use tally::Counts;
 pub use tool::ClangTool;

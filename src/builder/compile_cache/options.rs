@@ -14,6 +14,9 @@ pub struct Options<'a>(Vec<Part<'a>>);
 enum Part<'a> {
     Text(&'a OsStr),
     Content(&'a Path),
+    /// A file that is read, and whose name has no effect.
+    Temporary(&'a Path),
+    Output(&'a Path),
 }
 
 impl<'a> Options<'a> {
@@ -27,8 +30,12 @@ impl<'a> Options<'a> {
         let mut arguments = job.arguments.iter().map(|it| it.as_os_str());
         while let Some(argument) = arguments.next() {
             if !matches!(argument.as_bytes(), [b'-' | b'@', ..]) {
-                // A compile's source, whose name is in its depfile, or a link's object.
-                parts.push(Part::Content(Path::new(argument)));
+                // A compile's source, or a link's object.
+                let path = Path::new(argument);
+                match job.is_compile() {
+                    true => parts.extend([Part::Text(argument), Part::Content(path)]),
+                    false => parts.push(Part::Temporary(path)),
+                }
                 continue;
             }
             let unknown = |option: &OsStr| format!("the option {} is unknown", option.display());
@@ -47,21 +54,28 @@ impl<'a> Options<'a> {
                 "{name} names the standard output"
             );
             parts.push(Part::Text(OsStr::new(name)));
-            if !matches!(kind, Value::Output | Value::TemporaryFile) {
-                parts.push(Part::Text(value));
-            }
-            if matches!(kind, Value::File | Value::TemporaryFile) {
-                parts.push(Part::Content(Path::new(value)));
+            let path = Path::new(value);
+            match kind {
+                Value::Output => parts.push(Part::Output(path)),
+                Value::TemporaryFile => parts.push(Part::Temporary(path)),
+                _ => parts.push(Part::Text(value)),
             }
         }
         Ok(Self(parts))
     }
 
-    /// The files whose content is in `digest`.
-    pub fn files(&self) -> impl Iterator<Item = &'a Path> {
+    pub fn outputs(&self) -> impl Iterator<Item = &'a Path> {
         self.0.iter().filter_map(|part| match part {
-            Part::Content(path) => Some(*path),
-            Part::Text(_) => None,
+            Part::Output(path) => Some(*path),
+            _ => None,
+        })
+    }
+
+    /// The files whose content is in `digest`, but whose names are not.
+    pub fn temporaries(&self) -> impl Iterator<Item = &'a Path> {
+        self.0.iter().filter_map(|part| match part {
+            Part::Temporary(path) => Some(*path),
+            _ => None,
         })
     }
 
@@ -71,7 +85,8 @@ impl<'a> Options<'a> {
         for part in &self.0 {
             match part {
                 Part::Text(text) => add(&mut hasher, text.as_bytes()),
-                Part::Content(path) => {
+                Part::Output(_) => {}
+                Part::Content(path) | Part::Temporary(path) => {
                     // Reading a pipe would take its content away from the job.
                     ensure!(is_plain_file(path), "{} is no file", path.display());
                     add(&mut hasher, Digest::of_file(path)?.bytes());
@@ -106,12 +121,18 @@ fn is_known_to_llvm(option: &OsStr) -> bool {
     option.starts_with('-') && known.any(|known| Some(known) == name)
 }
 
-/// Whether `path` is a file, and no name for standard input, which a queued job would not get.
+/// Whether `path` is a file, and no name for a standard stream, which a queued job would not get.
 pub fn is_plain_file(path: &Path) -> bool {
     path.is_file()
-        && !["/dev/stdin", "/dev/fd", "/proc"]
-            .iter()
-            .any(|start| path.starts_with(start))
+        && ![
+            "/dev/stdin",
+            "/dev/stdout",
+            "/dev/stderr",
+            "/dev/fd",
+            "/proc",
+        ]
+        .iter()
+        .any(|start| path.starts_with(start))
 }
 
 /// Each part goes in with its length, so that no two lists of parts give the same bytes.
@@ -138,7 +159,7 @@ mod tests {
     }
 
     #[test]
-    fn the_tool_its_options_and_their_files_count_but_temporary_names_do_not() {
+    fn the_tool_its_options_and_temporary_files_count_but_temporary_names_do_not() {
         for line in [
             "clang -cc1 -O3 -mlink-builtin-bitcode %/lib.bc -fcuda-include-gpubinary %/t1 -o %/t1",
             "clang -cc1 -O3 -fsanitize-ignorelist=%/lib.bc -fembed-offload-object=%/t1",
@@ -150,11 +171,8 @@ mod tests {
             assert_eq!(key(&line.replace("t1", "t2")), first);
             assert_ne!(key(&line.replace("O3", "O2")), first);
             assert_ne!(key(&format!("other-{line}")), first);
-            for name in ["lib.bc", "t1"] {
-                let before = key(line);
-                fs::write(folder.path().join(name), "changed").unwrap();
-                assert_ne!(key(line), before, "{name} in {line}");
-            }
+            fs::write(folder.path().join("t1"), "changed").unwrap();
+            assert_ne!(key(line), first, "{line}");
         }
     }
 

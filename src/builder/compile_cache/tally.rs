@@ -6,26 +6,46 @@ use std::{collections::BTreeSet, fmt, io::Write, path::Path};
 
 const EVENTS: &str = "tally";
 const REASONS: &str = "uncached";
+const USED: &str = "used";
 const MOST_REASONS_SHOWN: usize = 5;
 
-#[derive(Clone, Copy)]
-pub enum Event {
-    CompileRun,
-    CompileCached,
-    LinkRun,
-    LinkCached,
+#[derive(Clone, Copy, PartialEq)]
+pub enum JobKind {
+    Compile,
+    DeviceLink,
+    PureTool,
 }
 
-impl Event {
-    /// Each event is one byte appended to a file in `folder`, so processes need no lock.
-    pub fn count(self, folder: &Path) -> Result<()> {
-        append(&folder.join(EVENTS), &[self as u8])
+impl JobKind {
+    /// Each job is one byte appended to a file in `folder`, so processes need no lock.
+    pub fn count(self, folder: &Path, was_cached: bool) -> Result<()> {
+        append(&folder.join(EVENTS), &[self.event(was_cached)])
+    }
+
+    fn event(self, was_cached: bool) -> u8 {
+        2 * self as u8 + u8::from(was_cached)
     }
 }
 
 /// The note is only for the log, so a failure to write it fails no job.
 pub fn note_uncached(folder: &Path, reason: &Error) {
     let _ = append(&folder.join(REASONS), format!("{reason}\n").as_bytes());
+}
+
+/// Notes that the build has made or taken these entries of the cache with the number `cache`.
+pub fn note_used(folder: &Path, cache: usize, entries: &[String]) -> Result<()> {
+    let lines = entries.iter().map(|entry| format!("{cache} {entry}\n"));
+    append(&folder.join(USED), String::from_iter(lines).as_bytes())
+}
+
+/// What `note_used` was given.
+pub fn used(folder: &Path) -> BTreeSet<(usize, String)> {
+    let text = fs::read_to_string(folder.join(USED)).unwrap_or_default();
+    let parse = |line: &str| {
+        let (cache, entry) = line.split_once(' ')?;
+        Some((cache.parse().ok()?, entry.into()))
+    };
+    text.lines().filter_map(parse).collect()
 }
 
 fn append(path: &Path, bytes: &[u8]) -> Result<()> {
@@ -48,27 +68,32 @@ impl Counts {
         (!events.is_empty() || !reasons.is_empty()).then_some(Self { events, reasons })
     }
 
-    pub fn any_cached(&self) -> bool {
-        self.of(Event::CompileCached) + self.of(Event::LinkCached) > 0
+    /// Whether the build was cheaper than a cold one. Even a cold one repeats a few configure checks.
+    pub fn saved_work(&self) -> bool {
+        let cached = self.of(JobKind::Compile, true) + self.of(JobKind::PureTool, true);
+        self.of(JobKind::DeviceLink, true) > 0 || 10 * cached > self.events.len()
     }
 
-    fn of(&self, event: Event) -> usize {
-        memchr::memchr_iter(event as u8, &self.events).count()
+    fn of(&self, kind: JobKind, was_cached: bool) -> usize {
+        memchr::memchr_iter(kind.event(was_cached), &self.events).count()
     }
 }
 
 impl fmt::Display for Counts {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         for reason in self.reasons.iter().take(MOST_REASONS_SHOWN) {
-            writeln!(f, "a job of clang is not cached: {reason}")?;
+            writeln!(f, "a job is not cached: {reason}")?;
         }
-        let share =
-            |cached, run| format!("{} of {}", self.of(cached), self.of(cached) + self.of(run));
+        let share = |kind| {
+            let cached = self.of(kind, true);
+            format!("{cached} of {}", cached + self.of(kind, false))
+        };
         write!(
             f,
-            "from the cache: {} HIP compiles, {} device links",
-            share(Event::CompileCached, Event::CompileRun),
-            share(Event::LinkCached, Event::LinkRun)
+            "from the cache: {} compiles, {} device links, {} runs of pure tools",
+            share(JobKind::Compile),
+            share(JobKind::DeviceLink),
+            share(JobKind::PureTool)
         )
     }
 }

@@ -1,4 +1,4 @@
-//! The tools of clang that launchers stand in for.
+//! What launchers stand in for.
 
 use std::str::FromStr;
 
@@ -6,18 +6,21 @@ use std::str::FromStr;
 pub enum ClangTool {
     Linker,
     Bundler,
-    /// Any other job of a driver that compiles HIP. The first argument is its program.
+    /// A compile, or any later job of a driver that compiles HIP. The first argument is its program.
     Job,
+    /// One of the recipe's pure tools, which is the first argument.
+    Pure,
 }
 
 impl ClangTool {
-    pub const ALL: [Self; 3] = [Self::Linker, Self::Bundler, Self::Job];
+    pub const ALL: [Self; 4] = [Self::Linker, Self::Bundler, Self::Job, Self::Pure];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Linker => "lld",
             Self::Bundler => "clang-offload-bundler",
             Self::Job => "clang-job",
+            Self::Pure => "pure-tool",
         }
     }
 }

@@ -1,7 +1,13 @@
 //! What one attempt at a package took, phase by phase.
 
-use crate::{builder::steps::phase::Phase, host::processes::Process, plan::package::Usage};
-use std::time::{Duration, Instant};
+use crate::{
+    builder::steps::phase::Phase, host::processes::Process, plan::package::Usage, store::Signer,
+};
+use std::{
+    collections::BTreeSet,
+    path::PathBuf,
+    time::{Duration, Instant},
+};
 
 /// Of the samples within this time, only the highest is kept.
 const RESOLUTION: Duration = Duration::from_secs(1);
@@ -17,8 +23,12 @@ pub struct Trace {
     pub link_bytes: u64,
     /// Whether this attempt resumed an earlier one, so that its time is not that of a whole build.
     pub resumed: bool,
-    /// Whether a compile or link came from the cache, and so was not measured.
+    /// Whether much of the work came from the compile cache, and so was not measured.
     pub used_cache: bool,
+    /// The folders of signed compile results that the build could take from.
+    pub signed_results: Vec<PathBuf>,
+    /// Who signed those, or the ones of the attempt that this one resumed.
+    pub signers: BTreeSet<Signer>,
     pub out_of_memory: bool,
     /// The soname of a library that the output needs and lacks, if its check failed for that.
     pub missing_library: Option<String>,

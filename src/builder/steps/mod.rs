@@ -1,7 +1,7 @@
 //! The commands that a build runs.
 
-pub mod device_jobs;
 pub mod flags;
+pub mod interception;
 pub mod omission;
 pub mod patches;
 pub mod phase;

@@ -12,7 +12,7 @@ use crate::{
             missing,
         },
         schedule::jobserver::{Jobserver, Slots, TokenPool},
-        steps::{device_jobs, phase::Phase, systems},
+        steps::{interception, phase::Phase, systems},
         unit::Unit,
         usage,
         workspace::Workspace,
@@ -81,7 +81,7 @@ impl Builder<'_> {
         // The checkout gets a compile cache of its own, so that its results reach no other build.
         let mut workspace = Workspace::new(unit, folder);
         let shared = std::mem::replace(&mut workspace.compile_cache, folder.join("compile-cache"));
-        device_jobs::seed(&shared, &workspace.compile_cache)?;
+        interception::seed(&shared, &workspace.compile_cache)?;
         files::remove(&workspace.destination())?;
         let job_bytes = usage::expected(unit.store.root, package).job_bytes;
         let jobs = usage::fitting(self.jobs, job_bytes, unit.setup.memory.as_ref());

@@ -12,7 +12,7 @@ use crate::{
         },
         sandbox::layout::Layout,
         schedule::{forecast, jobserver::Slots},
-        steps::{device_jobs, flags, omission, phase::Phase, preload, step::Step, systems},
+        steps::{flags, interception, omission, phase::Phase, preload, step::Step, systems},
         unit::Unit,
         usage,
         workspace::Workspace,
@@ -129,7 +129,10 @@ impl Unit<'_> {
                 Ok((output, omission::noted(workspace.folder)?))
             })?;
         let manifest = self.store.output(output)?.manifest;
-        Ok(self.record(output, provenance::statement(self, &manifest, &omissions)))
+        Ok(Record {
+            signers: std::mem::take(&mut trace.signers),
+            ..self.record(output, provenance::statement(self, &manifest, &omissions))
+        })
     }
 
     fn record(&self, output: OutputId, provenance: serde_json::Value) -> Record {
@@ -214,6 +217,7 @@ impl Unit<'_> {
             }
             Ok(!skipping)
         })?;
+        interception::keep_list_of_results(workspace, &log.trace)?;
         let output = self.finish(workspace, log)?;
         log.phase(Phase::Store)?;
         let id = self.store.publish(&output)?;
@@ -244,7 +248,7 @@ impl Unit<'_> {
             sandbox.set_variable(variable::JOBSERVER, path);
         }
         if self.intercepts_clang() {
-            device_jobs::intercept(workspace, &mut sandbox, slots)?;
+            interception::set_up(workspace, &mut sandbox, slots, &mut log.trace)?;
         }
         for probe in &package.probes {
             let step = Step::shell(Phase::Probe, layout.render(&probe.run, package));
@@ -265,7 +269,7 @@ impl Unit<'_> {
                 }
             }
         }
-        device_jobs::report(workspace, log)
+        interception::report(workspace, log)
     }
 
     /// Fails if a dependency's files have been edited, since the build's key would not show that.

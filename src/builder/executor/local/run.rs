@@ -78,8 +78,7 @@ pub fn all(
 ) -> Result<Realized> {
     let store = builder.store();
     let setup = SandboxSetup::prepare(builder)?;
-    let has_device_code = |id: &NodeId| plan.package(*id).gpu_targets.is_some();
-    if setup.bwrap.is_some() && sources.keys().any(has_device_code) {
+    if setup.bwrap.is_some() {
         builder.install_jemalloc();
     }
     let scratch = store.root.scratch()?;

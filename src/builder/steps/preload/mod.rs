@@ -1,6 +1,6 @@
-//! A small library that every process of a build loads: the hook that hands clang's HIP compiles to
-//! the compile cache, the clock of `reproduce`, or both. A second library, which only the jobs of
-//! the compile cache load, lists the files that they open.
+//! A small library that every process of a build loads: the hooks that hand clang's compiles and the
+//! recipe's pure tools to the compile cache, the clock of `reproduce`, or both. A second library,
+//! which only the jobs of the compile cache load, lists the paths that they look at.
 //!
 //! The libraries are compiled in the sandbox, so that they fit the C library there.
 
@@ -14,11 +14,12 @@ use std::path::Path;
 
 const CLANG_JOBS: (&str, &str) = ("clang_jobs.c", include_str!("clang_jobs.c"));
 const CLOCK: (&str, &str) = ("clock.c", include_str!("clock.c"));
-const OPENED_FILES: (&str, &str) = ("opened_files.c", include_str!("opened_files.c"));
+const PURE_TOOLS: (&str, &str) = ("pure_tools.c", include_str!("pure_tools.c"));
+const WATCHER: (&str, &str) = ("watcher.c", include_str!("watcher.c"));
 
 pub fn add(workspace: &Workspace, sandbox: &mut Sandbox, log: &mut Log) -> Result<()> {
     if workspace.unit.intercepts_clang() {
-        let watcher = compile(workspace, sandbox, log, "watcher.so", &[OPENED_FILES])?;
+        let watcher = compile(workspace, sandbox, log, "watcher.so", &[WATCHER])?;
         sandbox.set_variable(variable::WATCHER, watcher);
     }
     let mut sources = Vec::new();
@@ -28,7 +29,13 @@ pub fn add(workspace: &Workspace, sandbox: &mut Sandbox, log: &mut Log) -> Resul
         .steps
         .env
         .contains_key("LD_PRELOAD");
-    sources.extend((workspace.unit.intercepts_clang() && !has_own_preload).then_some(CLANG_JOBS));
+    if workspace.unit.intercepts_clang() && !has_own_preload {
+        sources.extend([CLANG_JOBS, PURE_TOOLS]);
+        // A driver with a single job runs it in its own process, unless it must measure the job.
+        // The option `-fno-integrated-cc1` would change the `__hip_cuid`, which hashes the options.
+        sandbox.set_variable("CC_PRINT_PROC_STAT", "1");
+        sandbox.set_variable("CC_PRINT_PROC_STAT_FILE", "/dev/null");
+    }
     sources.extend(workspace.setup.another_date.then_some(CLOCK));
     if sources.is_empty() {
         return Ok(());
@@ -56,7 +63,7 @@ fn compile(
     fs::create_dir_all(&real)?;
     let folder = sandbox.share(&real, &workspace.setup.layout.top.join("preload"));
     let library = format!("{folder}/{name}");
-    let compile = ["cc", "-O2", "-fPIC", "-shared", "-o", &library];
+    let compile = ["cc", "-fPIC", "-shared", "-o", &library];
     let mut command = compile.map(String::from).to_vec();
     for (file, text) in sources {
         fs::write(real.join(file), text)?;

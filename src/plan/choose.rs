@@ -15,7 +15,7 @@ use crate::{
 use anyhow::{Context, Result, bail};
 use std::{
     cell::{Cell, OnceCell, RefCell},
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     rc::Rc,
     sync::Arc,
 };
@@ -76,6 +76,8 @@ pub struct Chooser<'a> {
     made: RefCell<HashMap<String, Rc<Choice>>>,
     /// Set by `locked`, once a package needs the answer.
     pub is_near_lock: OnceCell<bool>,
+    /// The packages that conditions and placeholders have named, since `locked` last emptied this.
+    pub consulted: RefCell<BTreeSet<String>>,
     /// The packages are only looked at, so a combination that cannot be built is not refused.
     pub is_describing: bool,
 }
@@ -94,6 +96,7 @@ impl<'a> Chooser<'a> {
             origin,
             made: RefCell::default(),
             is_near_lock: OnceCell::new(),
+            consulted: RefCell::default(),
             is_describing: false,
         }
     }

@@ -26,10 +26,13 @@ use anyhow::Result;
 /// Resolves one package, and adds what it asks of its dependencies to `demands`.
 pub fn resolve(chooser: &Chooser, name: &str, demands: &mut Demands) -> Result<Package> {
     let mut own_demands = Demands::new();
+    chooser.consulted.take();
     let current = chooser
         .choose_from_catalog(name)
         .and_then(|choice| resolve::resolve(chooser, &choice, &mut own_demands));
-    if let Some(lock) = chooser.planner.lock {
+    if let Some(lock) = chooser.planner.lock
+        && !(current.is_ok() && reads_a_profiles_choice(chooser, lock))
+    {
         let usable = current
             .as_ref()
             .ok()
@@ -42,6 +45,23 @@ pub fn resolve(chooser: &Chooser, name: &str, demands: &mut Demands) -> Result<P
         demands.entry(dependency).or_default().extend(demand);
     }
     current
+}
+
+/// Whether today's recipe has read the version of a package outside the lock, which `--profile` may
+/// have chosen. The lock's copy has that version filled in, and would undo the choice.
+fn reads_a_profiles_choice(chooser: &Chooser, lock: &Lock) -> bool {
+    let config = chooser.planner.config;
+    let is_chosen = |name: &String| {
+        let version = config.profile.versions.get(name);
+        version.is_some_and(|it| !it.is_implicit) || config.profile.externals.contains_key(name)
+    };
+    let consulted = chooser.consulted.take();
+    let mut outside = consulted
+        .iter()
+        .filter(|it| !lock.file.packages.contains_key(*it));
+    lock.policy == LockPolicy::Prefer
+        && !config.settings.profiles.is_empty()
+        && outside.any(is_chosen)
 }
 
 /// The package by its locked recipe, if that should take the place of `current`.

@@ -195,6 +195,7 @@ impl Scope<'_> {
                 suggest::did_you_mean(name, known, "name a package, or an option of this recipe");
             bail!(diagnostic!("`{provider}` is neither a package nor an option").hint(hint));
         }
+        self.chooser.consulted.borrow_mut().insert(provider.into());
         self.chooser.choose(provider)
     }
 

@@ -166,6 +166,21 @@ fn a_profile_can_undo_a_replacement_that_the_lock_has() {
 }
 
 #[test]
+fn a_profile_can_change_a_version_that_a_locked_recipe_only_reads() {
+    let world = World::new();
+    world.simple("other", "[versions.2]");
+    world.recipe_from("a", "", &script("echo {version:other} > $OUT/a"));
+    world.write("rocbuild.toml", "packages = ['a']");
+    world.write("old.toml", "versions.other = '1.0'");
+    world.run("lock").ok();
+    world.install("--profile old.toml");
+    assert_eq!(world.read("p/a"), "1.0\n");
+    world.simple("other", "[versions.3]");
+    world.install("");
+    assert_eq!(world.read("p/a"), "2\n");
+}
+
+#[test]
 fn flags_give_the_same_plan_over_a_lock_of_defaults_as_without_one() {
     let world = World::new();
     fake_rocm(&world, "rocm", "llvm/bin/clang");

@@ -9,6 +9,9 @@ for need in bwrap:bubblewrap cmake:cmake ninja:ninja-build make:make cc:gcc c++:
     /usr/share/lmod/lmod/libexec/lmod:lmod; do
   command -v "${need%:*}" > /dev/null || missing="$missing ${need#*:}"
 done
+for module in pip setuptools wheel; do
+  /usr/bin/python3 -c "import $module" 2> /dev/null || missing="$missing python3-$module"
+done
 if [ -n "$missing" ]; then
   [ "$(id -u)" = 0 ] && as_root='env' || as_root='sudo'
   # A vendor's repository that is out of reach is no reason to stop.

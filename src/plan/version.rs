@@ -262,6 +262,20 @@ impl Chooser<'_> {
         }
     }
 
+    /// Whether the installed ROCm is elsewhere than the lock's, or is another release in the same
+    /// folder, as after an upgrade by pip.
+    fn has_other_rocm(&self, lock: &Lock) -> bool {
+        let mut parts = self.planner.host.rocm.iter().flat_map(|it| &it.packages);
+        let is_upgraded = parts.any(|(name, part)| {
+            let locked = lock.file.packages.get(name);
+            !lock.file.externals.contains_key(name)
+                && locked.is_some_and(|locked| {
+                    locked.sources.is_empty() && locked.version.series() != part.version.series()
+                })
+        });
+        is_upgraded || self.planner.config.settings.rocm != lock.file.rocm
+    }
+
     /// Whether a locked version suits its dependents, and all that has changed since it was locked:
     /// the installed ROCm, the origin of sources, the GPUs and the consumer.
     fn still_fits(&self, lock: &Lock, recipe: &Recipe, version: &Version) -> bool {
@@ -283,7 +297,7 @@ impl Chooser<'_> {
         let Some(recipe) = of_today.filter(|it| it.versions.contains_key(version)) else {
             return true;
         };
-        if recipe.package.follows_rocm && config.settings.rocm != lock.file.rocm {
+        if recipe.package.follows_rocm && self.has_other_rocm(lock) {
             return false;
         }
         let mut purpose = self.purpose(&recipe, version);

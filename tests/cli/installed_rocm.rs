@@ -189,6 +189,22 @@ fn a_library_that_is_older_than_the_installed_rocm_is_said_to_be_so() {
 }
 
 #[test]
+fn rccl_follows_a_rocm_that_is_upgraded_under_a_lock_unless_its_version_is_named() {
+    for (package, expected) in [("rccl", "rccl 10.1.0"), ("rccl@10.0", "rccl 10.0.0")] {
+        let world = World::new();
+        pip_sdk(&world, "10.0.0", "7.15");
+        let project = format!("packages = ['{package}']\ngpu = ['gfx942']\nrocm = 'venv'");
+        world.write("rocbuild.toml", project);
+        world.run("lock").ok();
+        pip_sdk(&world, "10.1.0", "7.16");
+        world.run("plan --locked").fails(&["drifted", "hip"]);
+        assert_eq!(built(world.plan("")).last().unwrap(), expected);
+        world.run("lock").ok();
+        assert_eq!(built(world.plan("--locked")).last().unwrap(), expected);
+    }
+}
+
+#[test]
 fn the_new_releases_need_an_installed_rocm() {
     let world = World::new();
     for request in [

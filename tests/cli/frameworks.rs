@@ -296,6 +296,20 @@ fn a_framework_with_no_runtime_gets_the_environments() {
 }
 
 #[test]
+fn a_copy_that_is_opened_by_an_unforeseen_path_gets_no_calls() {
+    let world = with_stack();
+    framework(&world, Sdk, FITTING);
+    let roundabout = OPENS_BY_PATH.replace("{os.path.dirname(__path__[0])}", "{__path__[0]}/..");
+    world.write(&format!("{SITE}/rocm_sdk/__init__.py"), roundabout);
+    let behind = "our rccl, their hip, [2, 1]\n";
+    assert_eq!(run_for(&world, "torch").ok().stdout, behind);
+    install(&world, &pack(&world, "--only rccl"));
+    python(&world, &["probe.py", "torch"])
+        .prints(&[behind])
+        .says(&["librccl.so.1 is loaded too"]);
+}
+
+#[test]
 fn a_path_with_a_space_can_be_preloaded() {
     let world = with_stack();
     framework(&world, Sdk, FITTING);

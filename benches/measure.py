@@ -1,11 +1,12 @@
 """Timing, and the report that all benchmarks share."""
 
+import contextlib
 import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -59,3 +60,12 @@ def remove(path: Path) -> None:
     if path.exists():
         run(["chmod", "-R", "u+w", path])
         run(["rm", "-rf", path])
+
+
+@contextlib.contextmanager
+def work_folder() -> Iterator[Path]:
+    work = Path(tempfile.mkdtemp())
+    try:
+        yield work
+    finally:
+        remove(work)

@@ -4,13 +4,13 @@ import argparse
 import hashlib
 import json
 import os
-import tempfile
 from pathlib import Path
 from statistics import median
 
-from measure import Command, remove, report, run
+from measure import Command, remove, report, run, work_folder
 
 PACKAGES = 20
+TOP = f"p{PACKAGES - 1}"
 
 LISTS = """cmake_minimum_required(VERSION 3.16)
 project({name} C)
@@ -63,23 +63,30 @@ def write_package(work: Path, number: int) -> Path:
     return archive
 
 
-def diamonds(rocbuild: Command, work: Path) -> None:
+def diamonds(rocbuild: Command, work: Path) -> Command:
+    """Returns the command that has installed the packages."""
     archives = [write_package(work, number) for number in range(PACKAGES)]
-    tops = [f"p{PACKAGES - 1}"]
-    install: Command = [*rocbuild, "--recipes", work / "recipes", "install", *tops, "-j1", "--json"]
+    install: Command = [*rocbuild, "--recipes", work / "recipes", "install", TOP, "-j1", "--json"]
     ours, loop = [], []
     for _ in range(7):
         remove(work / "root")
         remove(work / "loop")
         (work / "loop").mkdir()
+        # No side waits for the disk to take what the other wrote.
+        os.sync()
         cold = run(install)
         assert len(json.loads(cold.output)["built"]) == PACKAGES
-        ours.append(cold.cpu)
-        loop.append(run(["sh", "-ec", LOOP, "sh", work / "loop", *archives]).cpu)
-    report("20 packages, cold, CPU time", median(ours), median(loop))
+        ours.append(cold)
+        os.sync()
+        loop.append(run(["sh", "-ec", LOOP, "sh", work / "loop", *archives]))
+    report("20 packages, cold", median(cost.wall for cost in ours), median(cost.wall for cost in loop))
+    report("20 packages, cold, CPU time", median(cost.cpu for cost in ours), median(cost.cpu for cost in loop))
+    return install
 
+
+def nothing_to_do(install: Command, work: Path) -> None:
     derivations = "\n".join(DERIVATION.format(name=f"p{n}", needs=" ".join(needs(n))) for n in range(PACKAGES))
-    (work / "default.nix").write_text(f"let {derivations} in [ {' '.join(tops)} ]")
+    (work / "default.nix").write_text(f"let {derivations} in [ {TOP} ]")
     os.environ |= {f"NIX_{name}_DIR": str(work / "nix" / name) for name in ["STORE", "STATE", "LOG", "CONF"]}
     os.environ["NIX_CONFIG"] = "substituters =\nsandbox = false\nbuild-users-group ="
     nix: Command = ["nix-build", work / "default.nix", "--out-link", work / "result"]
@@ -106,13 +113,11 @@ def main() -> None:
     parser.add_argument("rocbuild", type=Path, help="a release build")
     binary = parser.parse_args().rocbuild.resolve()
     os.environ["PATH"] = "/usr/local/bin:/usr/bin:/bin"
-    work = Path(tempfile.mkdtemp())
-    rocbuild: Command = [binary, "--root", work / "root", "--toolchain", "host"]
-    try:
-        diamonds(rocbuild, work)
+    with work_folder() as work:
+        rocbuild: Command = [binary, "--root", work / "root", "--toolchain", "host"]
+        install = diamonds(rocbuild, work)
         planning(rocbuild, work)
-    finally:
-        remove(work)
+        nothing_to_do(install, work)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,10 @@
 """The CPU time of `verify`, against another build of rocbuild."""
 
 import argparse
-import tempfile
 from pathlib import Path
 from statistics import median
 
-from measure import remove, report, run
+from measure import report, run, work_folder
 
 ROUNDS = 11
 RECIPE = """package = { name = "fixture", summary = "A fixture", license = "MIT" }
@@ -30,14 +29,11 @@ def main() -> None:
     if args.root:
         compare(str(args.root), ours, older, args.root)
         return
-    work = Path(tempfile.mkdtemp())
-    try:
+    with work_folder() as work:
         (work / "recipes").mkdir()
         (work / "recipes/fixture.toml").write_text(RECIPE)
         run([older, "--root", work / "root", "--recipes", work / "recipes", "--toolchain=host", "install", "fixture"])
         compare("512 MiB", ours, older, work / "root")
-    finally:
-        remove(work)
 
 
 if __name__ == "__main__":

@@ -3,12 +3,14 @@
 use crate::recipe::{Catalog, Recipe, Template, suppliers, template::Part};
 use anyhow::Error;
 use regex::Regex;
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::LazyLock};
 
 /// The compilers that a toolchain supplies.
 const OF_TOOLCHAINS: [&str; 6] = ["cc", "c++", "clang", "clang++", "gcc", "g++"];
 
-const ASSIGNMENT: &str = r"^(?:CC|CXX|-DCMAKE_\w+_COMPILER(?::\w+)?)=([\w+.-]+)$";
+static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^(?:CC|CXX|-DCMAKE_\w+_COMPILER(?::\w+)?)=([\w+.-]+)$").expect("valid")
+});
 
 pub fn unsupplied(catalog: &Catalog, recipe: &Recipe) -> Vec<Error> {
     let compilers = named(recipe);
@@ -66,9 +68,8 @@ fn named(recipe: &Recipe) -> Vec<(&Template, String)> {
             _ => {}
         }
     }
-    let assignment = Regex::new(ASSIGNMENT).expect("valid");
     for flag in build.flags.iter().flat_map(|entry| entry.flags.iter()) {
-        if let Some(found) = assignment.captures(&flag.to_string()) {
+        if let Some(found) = ASSIGNMENT.captures(&flag.to_string()) {
             named.push((flag, found[1].to_owned()));
         }
     }

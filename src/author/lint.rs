@@ -2,14 +2,15 @@
 
 use crate::{
     config::profile::Profiles,
-    plan::{HostFacts, Planner, Request, request::Spec},
+    plan::{HostFacts, Plan, Planner, Request, request::Spec},
     recipe::{self, Catalog, Origin, Recipe, Template, template::Part},
     source,
 };
 use anyhow::{Error, Result};
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 
-pub fn recipe(planner: Planner, name: &str) -> Vec<Error> {
+/// `plannable` has the recipes that need not be planned again.
+pub fn recipe(planner: Planner, name: &str, plannable: &HashSet<String>) -> Vec<Error> {
     let recipe = match planner.catalog.get(name) {
         Ok(recipe) => recipe,
         Err(error) => return vec![error],
@@ -30,7 +31,48 @@ pub fn recipe(planner: Planner, name: &str) -> Vec<Error> {
     if faults.is_empty() {
         faults.extend(resolves(planner, &recipe).err());
     }
+    if faults.is_empty() && !plannable.contains(name) {
+        faults.extend(describe(planner, name).err());
+    }
     faults
+}
+
+/// Plans the default version with all its dependencies.
+fn describe(planner: Planner, name: &str) -> Result<Plan> {
+    planner.describe(&Request::for_names(&[name.to_owned()]))
+}
+
+/// The recipes that are shown to have a plan by planning only those that nothing depends on. To plan
+/// each recipe by itself takes time in the square of the graph's depth.
+///
+/// A package is planned alone as it is in a larger plan, unless that plan takes it for an external, or
+/// some package there asks for a version or an option of another.
+pub fn plannable(planner: Planner) -> HashSet<String> {
+    let catalog = planner.catalog;
+    let recipes = Vec::from_iter(catalog.names().filter_map(|name| catalog.get(name).ok()));
+    let depended_on: HashSet<_> = recipes
+        .iter()
+        .flat_map(|it| it.dependency_names())
+        .collect();
+    let mut plannable = HashSet::new();
+    for top in recipes.iter().filter(|it| !depended_on.contains(it.name())) {
+        let Ok(plan) = describe(planner, top.name()) else {
+            continue;
+        };
+        plannable.insert(top.name().to_owned());
+        let built = plan.packages().filter(|it| it.external.is_none());
+        let mut recipes = plan.packages().filter_map(|it| it.recipe.as_deref());
+        if !recipes.any(makes_demands) {
+            plannable.extend(built.map(|it| it.name.clone()));
+        }
+    }
+    plannable
+}
+
+fn makes_demands(recipe: &Recipe) -> bool {
+    let depends = &recipe.depends;
+    let mut entries = depends.build.iter().chain(&depends.run).chain(&depends.dev);
+    entries.any(|entry| entry.version.is_some() || !entry.options.is_empty())
 }
 
 /// A base is checked by itself too, since no recipe may inherit from it yet.
@@ -137,25 +179,33 @@ fn unknown_dependencies(planner: Planner, recipe: &Recipe) -> Vec<Error> {
         .collect()
 }
 
-/// Checks every placeholder. Resolving checks only the placeholders whose conditions are true.
-fn placeholders(catalog: &Catalog, recipe: &Recipe) -> Vec<Error> {
-    let mut pending: Vec<_> = recipe.dependency_names().map(String::from).collect();
-    let mut below = HashSet::new();
-    while let Some(name) = pending.pop() {
-        if below.insert(name.clone())
-            && let Ok(other) = catalog.get(&name)
+/// Whether the recipe depends on `name`, directly or not. The nearest dependencies are looked at first.
+fn is_below(catalog: &Catalog, recipe: &Recipe, name: &str) -> bool {
+    let mut pending: VecDeque<_> = recipe.dependency_names().map(String::from).collect();
+    let mut seen = HashSet::new();
+    while let Some(next) = pending.pop_front() {
+        if next == name {
+            return true;
+        }
+        if let Ok(other) = catalog.get(&next)
+            && seen.insert(next)
         {
             pending.extend(other.dependency_names().map(String::from));
         }
     }
+    false
+}
+
+/// Checks every placeholder. Resolving checks only the placeholders whose conditions are true.
+fn placeholders(catalog: &Catalog, recipe: &Recipe) -> Vec<Error> {
     let fault = |part: &Part| match part {
         Part::Option(name) if !recipe.options.contains_key(name) => Some(
             diagnostic!("this recipe has no option `{name}`").hint("declare it under [options]"),
         ),
-        Part::Dep(name) if !below.contains(name) => {
+        Part::Dep(name) if !is_below(catalog, recipe, name) => {
             Some(diagnostic!("{name} is not among the dependencies").hint("add it to [depends]"))
         }
-        Part::Version(Some(name)) if !below.contains(name) && !catalog.has(name) => {
+        Part::Version(Some(name)) if !catalog.has(name) && !is_below(catalog, recipe, name) => {
             Some(catalog.unknown(name))
         }
         _ => None,
@@ -169,13 +219,12 @@ fn placeholders(catalog: &Catalog, recipe: &Recipe) -> Vec<Error> {
     recipe.templates().filter_map(first).collect()
 }
 
-/// Resolves each version from each origin, without its dependencies. Then plans the default version
-/// with all its dependencies.
+/// Resolves each version from each origin, without its dependencies.
 fn resolves(planner: Planner, recipe: &Recipe) -> Result<()> {
     let request = |version| Request {
         packages: vec![Spec {
             name: recipe.name().to_owned(),
-            version,
+            version: Some(version),
         }],
         ..Request::default()
     };
@@ -193,10 +242,9 @@ fn resolves(planner: Planner, recipe: &Recipe) -> Result<()> {
             ..planner
         };
         for version in recipe.versions.keys() {
-            planner.resolve_alone(&request(Some(version.clone())))?;
+            planner.resolve_alone(&request(version.clone()))?;
         }
     }
-    planner.describe(&request(None))?;
     Ok(())
 }
 

@@ -13,6 +13,7 @@ use crate::{
 };
 use anyhow::Result;
 use serde::Serialize;
+use std::collections::HashSet;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -47,8 +48,9 @@ pub fn run(inputs: &Inputs, names: &[String]) -> Result<Report> {
     let mut errors = lint_releases::faults(planner.catalog)?;
     if names.is_empty() {
         errors.extend(lint::bases(planner.catalog));
+        let plannable = lint::plannable(planner);
         for name in planner.catalog.names() {
-            errors.extend(lint::recipe(planner, name));
+            errors.extend(lint::recipe(planner, name, &plannable));
             errors.extend(export::lint::recipe(planner, store, name));
         }
         for name in inputs.profiles.names() {
@@ -56,7 +58,7 @@ pub fn run(inputs: &Inputs, names: &[String]) -> Result<Report> {
         }
     }
     for name in names {
-        errors.extend(lint::recipe(planner, name));
+        errors.extend(lint::recipe(planner, name, &HashSet::new()));
         errors.extend(export::lint::recipe(planner, store, name));
     }
 

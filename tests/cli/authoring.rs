@@ -211,6 +211,26 @@ fn lint_sees_placeholders_behind_conditions_that_do_not_hold() {
 }
 
 #[test]
+fn lint_plans_a_dependency_with_its_own_defaults_too() {
+    let world = World::new();
+    // `lib` has no plan of its own, since it then needs a version of `old` that there is not.
+    world.simple("old", "");
+    world.simple(
+        "lib",
+        "[options.modern]\nhelp = 'x'\ndefault = false\n\
+         [depends]\nrun = [{ name = 'old', version = '>= 9', when = 'not modern' }]",
+    );
+    world.simple(
+        "app",
+        "[depends]\nrun = [{ name = 'lib', options = { modern = true } }]",
+    );
+    world.run("lint app").ok();
+    world
+        .run("lint --toolchain pinned")
+        .fails(&["old", ">= 9", "found 1"]);
+}
+
+#[test]
 fn bump_leaves_submodules_at_their_commits() {
     let world = World::new();
     let [old, module, new] = ["a", "b", "c"].map(|digit| digit.repeat(40));

@@ -20,9 +20,10 @@ use reqwest::{
 };
 use std::{
     cell::Cell,
+    collections::HashSet,
     io::{ErrorKind, Read},
     path::{Path, PathBuf},
-    sync::OnceLock,
+    sync::{Mutex, OnceLock, PoisonError},
 };
 use url::Url;
 
@@ -33,6 +34,9 @@ pub struct Backend {
     http: Http,
     /// The first refusal that was taken for a missing file.
     denial: OnceLock<String>,
+    /// The folders that have been cleared of what killed pushes left. That reads a whole folder, so it
+    /// is done once.
+    swept: Mutex<HashSet<PathBuf>>,
 }
 
 enum Storage {
@@ -57,6 +61,7 @@ impl Backend {
             storage,
             http,
             denial: OnceLock::new(),
+            swept: Mutex::default(),
         })
     }
 
@@ -171,12 +176,26 @@ impl Backend {
     /// Stores a file whole or not at all. Unless `replace`, it returns false if the name is taken.
     pub fn put(&self, name: &str, file: &Path, replace: bool) -> Result<bool> {
         match &self.storage {
-            Storage::Folder(folder) => put_in_folder(&folder.join(name), file, replace),
+            Storage::Folder(folder) => self.put_in_folder(&folder.join(name), file, replace),
             Storage::Server(_) => bail!(read_only()),
             Storage::Bucket(folder) => folder.put(&self.http, &self.label, name, file, replace),
             // The caller has looked first, and looks again.
             Storage::Registry(repository) => repository.put(name, file).map(|()| true),
         }
+    }
+
+    fn put_in_folder(&self, path: &Path, file: &Path, replace: bool) -> Result<bool> {
+        let folder = path.parent().unwrap_or(path);
+        let mut swept = self.swept.lock().unwrap_or_else(PoisonError::into_inner);
+        if swept.insert(folder.to_owned()) {
+            files::sweep_partials(folder);
+        }
+        drop(swept);
+        let partial = files::Partial::new(path)?;
+        // Between two plain files, the kernel does the copying.
+        std::io::copy(&mut fs::File::open(file)?.file(), &mut partial.file())
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        partial.finish(replace)
     }
 
     /// The files in one of the cache's folders.
@@ -255,12 +274,4 @@ fn describe(top: &Path, name: String) -> Result<Option<StoredFile>> {
         size,
         modified,
     }))
-}
-
-fn put_in_folder(path: &Path, file: &Path, replace: bool) -> Result<bool> {
-    files::sweep_partials(path.parent().unwrap_or(path));
-    let partial = files::Partial::new(path)?;
-    std::io::copy(&mut fs::File::open(file)?, &mut partial.file())
-        .with_context(|| format!("cannot write {}", path.display()))?;
-    partial.finish(replace)
 }

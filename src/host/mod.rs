@@ -12,6 +12,7 @@ pub mod own_environments;
 pub mod packages;
 pub mod processes;
 pub mod rocm;
+pub mod threads;
 
 pub use fingerprint::{fingerprint, fingerprint_other_files};
 pub use machine::Machine;

@@ -25,7 +25,9 @@ pub fn add_script(outputs: &[(&str, Output)], tree: &Path) -> Result<()> {
     for (_, output) in outputs {
         for name in &output.manifest.relocate {
             let content = output.with_relative_interpreter(name)?;
-            files::write_atomically(&tree.join(TEMPLATES).join(name), content)?;
+            let template = tree.join(TEMPLATES).join(name);
+            files::create_parent(&template)?;
+            fs_err::write(template, content)?;
             built_for.get_or_insert(&output.manifest.prefix);
         }
     }

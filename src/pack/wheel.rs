@@ -31,7 +31,7 @@ impl Wheel<'_> {
     /// Packs `site` as a file in `folder`, and returns the file's path.
     pub fn write(&self, site: &Path, folder: &Path) -> Result<PathBuf> {
         let module = self.package.module();
-        let content = Digest::of_value(&(manifest::scan(site, |_, _| {})?, &self.bill));
+        let content = Digest::of_value(&(manifest::scan(site)?, &self.bill));
         let version = self.version(content);
         let tag = format!("py3-none-linux_{}", std::env::consts::ARCH);
         let info = format!("{module}-{version}.dist-info");
@@ -94,7 +94,7 @@ fn zip(site: &Path, info: &str, partial: &files::Partial) -> Result<()> {
         .compression_method(CompressionMethod::Deflated)
         .last_modified_time(DateTime::DEFAULT)
         .unix_permissions(0o644);
-    let mut entries = Vec::from_iter(manifest::scan(site, |_, _| {})?);
+    let mut entries = Vec::from_iter(manifest::scan(site)?);
     // The format asks for the metadata at the end.
     entries.sort_by_key(|(name, _)| name.starts_with(info));
     let mut archive = ZipWriter::new(BufWriter::new(partial.file()));

@@ -1,10 +1,13 @@
 //! Archives whose bytes depend only on the file tree.
 
-use crate::files::{self, EPOCH};
+use crate::{
+    files::{self, EPOCH},
+    host::threads,
+};
 use anyhow::Result;
 use fs_err as fs;
 use std::{
-    io::{self, Write},
+    io::{self, BufReader, Write},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
@@ -13,8 +16,18 @@ use tar::{EntryType, Header};
 /// Higher levels take several times as long on LLVM's libraries, for a few percent.
 const ZSTD_LEVEL: i32 = 6;
 
+/// With the default of 8 KiB, system calls take a good part of the time.
+const BUFFER_BYTES: u64 = 128 << 10;
+
 pub fn zstd_encoder<W: Write>(output: W) -> Result<zstd::Encoder<'static, W>> {
-    Ok(zstd::Encoder::new(output, ZSTD_LEVEL)?)
+    zstd_encoder_with(threads::count() as u32, output)
+}
+
+/// zstd gives the same bytes for any number of workers but zero.
+fn zstd_encoder_with<W: Write>(workers: u32, output: W) -> Result<zstd::Encoder<'static, W>> {
+    let mut encoder = zstd::Encoder::new(output, ZSTD_LEVEL)?;
+    encoder.multithread(workers)?;
+    Ok(encoder)
 }
 
 /// Writes `tree` as the folder `top`, sorted, with one owner and one time. `top` may be empty.
@@ -71,7 +84,9 @@ pub fn append(
             Err(_) => tar.append_link(&mut header, name, target)?,
         }
     } else {
-        tar.append_data(&mut header, name, fs::File::open(path)?)?;
+        let capacity = metadata.len().min(BUFFER_BYTES) as usize;
+        let content = BufReader::with_capacity(capacity, fs::File::open(path)?);
+        tar.append_data(&mut header, name, content)?;
     }
     Ok(())
 }
@@ -85,4 +100,23 @@ fn new_header(kind: EntryType, mode: u32, size: u64) -> Header {
     header.set_gid(0);
     header.set_mtime(EPOCH as u64);
     header
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn compressed_bytes_do_not_depend_on_the_number_of_cores() {
+        // Enough for several of zstd's jobs, which take 8 MiB each at this level.
+        let lines = (0..30_000).map(|number| format!("{number:>999}\n"));
+        let content = lines.collect::<String>().into_bytes();
+        let [one, three] = [1, 3].map(|workers| {
+            let mut encoder = zstd_encoder_with(workers, Vec::new()).unwrap();
+            encoder.write_all(&content).unwrap();
+            encoder.finish().unwrap()
+        });
+        assert!(one == three);
+        assert!(zstd::decode_all(&*one).unwrap() == content);
+    }
 }

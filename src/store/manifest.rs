@@ -1,11 +1,13 @@
 //! What an output holds.
 
+use super::sealed;
 use crate::{
     digest::{Digest, key::OutputId},
     files,
+    host::threads,
     root::Isolation,
 };
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use fs_err as fs;
 use serde::{Deserialize, Serialize};
 use std::{
@@ -14,6 +16,7 @@ use std::{
     os::unix::fs::PermissionsExt,
     path::Path,
 };
+use walkdir::FileType;
 
 pub type Entries = BTreeMap<String, Entry>;
 
@@ -42,43 +45,57 @@ fn text(path: &Path) -> Result<String> {
         .with_context(|| format!("{path:?} is not a UTF-8 name"))
 }
 
-/// Describes a tree as it is now. `inspect` is shown the name and content of each file.
-pub fn scan(tree: &Path, mut inspect: impl FnMut(&str, &[u8])) -> Result<Entries> {
-    let mut entries = Entries::new();
-    for (relative, kind) in files::walk(tree)? {
-        let path = tree.join(&relative);
-        let name = text(&relative)?;
-        let entry = if kind.is_dir() {
-            Entry::Folder
-        } else if kind.is_symlink() {
-            Entry::Link(text(&fs::read_link(&path)?)?)
-        } else if kind.is_file() {
-            let content = files::map(&path)?;
-            inspect(&name, &content);
-            let digest = Digest::of(&*content);
-            let is_executable = fs::metadata(&path)?.permissions().mode() & 0o100 != 0;
-            if is_executable {
-                Entry::Program(digest)
-            } else {
-                Entry::File(digest)
-            }
-        } else {
-            bail!("{name} is neither a file, a folder nor a link");
-        };
-        entries.insert(name, entry);
-    }
-    Ok(entries)
+/// Describes a tree as it is now.
+pub fn scan(tree: &Path) -> Result<Entries> {
+    Ok(scan_for(tree, |_| false)?.0)
 }
 
 /// A tree's entries, and which of its text files name `prefix`.
 pub fn survey(tree: &Path, prefix: &str) -> Result<(Entries, BTreeSet<String>)> {
-    let mut relocate = BTreeSet::new();
-    let entries = scan(tree, |name, content| {
-        if files::is_text(content) && memchr::memmem::find(content, prefix.as_bytes()).is_some() {
-            relocate.insert(name.to_owned());
+    scan_for(tree, |content| {
+        files::is_text(content) && memchr::memmem::find(content, prefix.as_bytes()).is_some()
+    })
+}
+
+/// A tree's entries, and the files whose content `is_sought`.
+fn scan_for(
+    tree: &Path,
+    is_sought: impl Fn(&[u8]) -> bool + Sync,
+) -> Result<(Entries, BTreeSet<String>)> {
+    let describe = |name: &str, kind: &FileType| -> Result<(Entry, bool)> {
+        let path = tree.join(name);
+        if kind.is_dir() {
+            return Ok((Entry::Folder, false));
         }
-    })?;
-    Ok((entries, relocate))
+        if kind.is_symlink() {
+            return Ok((Entry::Link(text(&fs::read_link(&path)?)?), false));
+        }
+        ensure!(
+            kind.is_file(),
+            "{name} is neither a file, a folder nor a link"
+        );
+        let content = files::map(&path)?;
+        let digest = Digest::of(&*content);
+        let entry = match fs::metadata(&path)?.permissions().mode() & 0o100 {
+            0 => Entry::File(digest),
+            _ => Entry::Program(digest),
+        };
+        Ok((entry, is_sought(&content)))
+    };
+    let mut listing = Vec::new();
+    for (relative, kind) in files::walk(tree)? {
+        listing.push((text(&relative)?, kind));
+    }
+    let described = threads::map(&listing, |(name, kind)| describe(name, kind));
+    let (mut entries, mut found) = (Entries::new(), BTreeSet::new());
+    for ((name, _), description) in listing.into_iter().zip(described) {
+        let (entry, is_found) = description?;
+        if is_found {
+            found.insert(name.clone());
+        }
+        entries.insert(name, entry);
+    }
+    Ok((entries, found))
 }
 
 impl Manifest {
@@ -94,6 +111,9 @@ impl Manifest {
                 Entry::Link(_) => {}
             }
             files::set_time_to_epoch(&path)?;
+            if let Entry::File(digest) | Entry::Program(digest) = entry {
+                sealed::remember(&fs::symlink_metadata(&path)?, *digest);
+            }
         }
         Ok(Self {
             isolation,

@@ -7,6 +7,7 @@ pub mod manifest;
 mod merge;
 mod output;
 mod salvage;
+mod sealed;
 
 pub use merge::merge;
 pub use output::Output;

@@ -5,9 +5,11 @@ use crate::{
         Builder,
         schedule::forecast::{self, Action, Forecast},
     },
+    host::threads,
     plan::{NodeId, Plan},
 };
 use anyhow::Result;
+use std::cmp::Reverse;
 
 impl Builder<'_> {
     /// Takes all that the caches offer, adds it to `downloaded`, and forecasts the rest.
@@ -21,19 +23,28 @@ impl Builder<'_> {
         // A bad archive means a build, whose dependencies may be on offer too, so forecast again.
         loop {
             let forecast = Forecast::new(plan, store, &self.caches, wanted.iter().copied())?;
-            let mut is_final = true;
+            let mut offers = Vec::new();
             for (id, action) in forecast.actions() {
-                let Action::Download(offer) = action else {
-                    continue;
-                };
-                is_final = false;
-                if self.caches.take(offer, plan.package(id), store)?.is_some() {
-                    downloaded.push(id);
-                    forecast::remember(plan, id, store)?;
+                if let Action::Download(offer) = action {
+                    offers.push((id, offer));
                 }
             }
-            if is_final {
+            if offers.is_empty() {
+                downloaded.sort();
                 return Ok(forecast);
+            }
+            // The largest archive starts first, so that the others are done beside it.
+            offers.sort_by_key(|(_, offer)| Reverse(offer.download_bytes()));
+            let caches = &self.caches;
+            let taken = threads::map(&offers, |&(id, offer)| -> Result<_> {
+                if caches.take(offer, plan.package(id), store)?.is_none() {
+                    return Ok(None);
+                }
+                forecast::remember(plan, id, store)?;
+                Ok(Some(id))
+            });
+            for id in taken {
+                downloaded.extend(id?);
             }
         }
     }

@@ -1,7 +1,8 @@
 //! What one attempt at a package took, phase by phase.
 
 use crate::{
-    builder::steps::phase::Phase, host::processes::Process, plan::package::Usage, store::Signer,
+    builder::steps::phase::Phase, host::processes::Process, plan::package::Usage, root::Scratch,
+    store::Signer,
 };
 use std::{
     collections::BTreeSet,
@@ -32,6 +33,10 @@ pub struct Trace {
     pub out_of_memory: bool,
     /// The soname of a library that the output needs and lacks, if its check failed for that.
     pub missing_library: Option<String>,
+    /// What later builds should expect, if this attempt has shown that.
+    pub measured: Option<Usage>,
+    /// The work folder of a success. Dropping it deletes it, which its dependents need not wait for.
+    pub work_folder: Option<Scratch>,
 }
 
 impl Trace {

@@ -14,7 +14,6 @@ use crate::{
         schedule::{forecast, jobserver::Slots},
         steps::{flags, interception, omission, phase::Phase, preload, step::Step, systems},
         unit::Unit,
-        usage,
         workspace::Workspace,
     },
     diagnostic::{Diagnose, event},
@@ -179,14 +178,21 @@ impl Unit<'_> {
         let is_whole = outcome.is_ok() && !is_partial && activity == Activity::Building;
         if is_whole || is_partial || trace.out_of_memory {
             let time = is_whole.then(|| log.elapsed());
-            let _ = usage::learn(root, package, trace.usage(time));
+            trace.measured = Some(trace.usage(time));
         }
         let will_resume =
             unfinished.is_some() && trace.out_of_memory && log.current_phase == Phase::Build;
         if !will_resume {
             let keep = outcome.is_err() && log.has_run_commands() && cause != Some(Cause::DiskFull);
             let _ = kept_build::replace(root, package, keep.then_some(folder));
-            let _ = files::remove(folder);
+            let is_in_scratch = || {
+                unfinished.is_none() || std::fs::rename(folder, scratch.path().join("done")).is_ok()
+            };
+            if outcome.is_ok() && is_in_scratch() {
+                trace.work_folder = Some(scratch);
+            } else {
+                let _ = files::remove(folder);
+            }
         }
         outcome
     }

@@ -277,6 +277,7 @@ impl<'a> Run<'a> {
             };
             let mut trace = Trace::default();
             let outcome = without_panic(|| unit.realize(&archives, &slots, &mut trace));
+            let (measured, work_folder) = (trace.measured.take(), trace.work_folder.take());
             let attempt = Attempt {
                 id,
                 started,
@@ -284,6 +285,12 @@ impl<'a> Run<'a> {
                 trace,
             };
             let _ = sender.send(Message::Ended(attempt, outcome));
+            // The next package starts meanwhile. A measurement only improves later schedules, so a
+            // failure to keep it is no error.
+            if let Some(measured) = measured {
+                let _ = usage::learn(store.root, plan.package(id), measured);
+            }
+            drop(work_folder);
         });
     }
 

@@ -59,20 +59,20 @@ def sides(binary: Path, root: Path, work: Path) -> dict[str, Command]:
             f'tar -c "${{@:2}}" | zstd -{LEVEL} -T0 > "$1"; sync "$1"', out / "threads.tar.zst", *folders
         ),
         "rattler-build": [
-            *["rattler-build", "build", "--recipe-dir", work / "conda-recipes", "--output-dir", out / "channel"],
-            *["--channel", (out / "channel").as_uri(), "--package-format", f"conda:{LEVEL}"],
-            *["--test", "skip", "--no-include-recipe"],
+            *("rattler-build", "build", "--recipe-dir", work / "conda-recipes", "--output-dir", out / "channel"),
+            *("--channel", (out / "channel").as_uri(), "--package-format", f"conda:{LEVEL}"),
+            *("--test", "skip", "--no-include-recipe"),
         ],
         "install": [
             *baseline.command(binary, out / "root"),
-            *["install", *names, *cache, "--trust", work / "team.pub", "--no-build", "--json"],
+            *("install", *names, *cache, "--trust", work / "team.pub", "--no-build", "--json"),
         ],
         "zstd -d | tar": shell(unpack, out / "plain.tar.zst", out / "plain"),
         "zstd -d | tar, synced": shell(f'{unpack}; sync -f "$2"', out / "plain.tar.zst", out / "synced"),
         "micromamba": [
-            *["env", f"HOME={out}", "micromamba", "create", "--yes", "--no-rc", "--offline"],
-            *["--root-prefix", out / "mamba", "--prefix", out / "conda"],
-            *["--override-channels", "--channel", (out / "channel").as_uri(), *names],
+            *("env", f"HOME={out}", "micromamba", "create", "--yes", "--no-rc", "--offline"),
+            *("--root-prefix", out / "mamba", "--prefix", out / "conda"),
+            *("--override-channels", "--channel", (out / "channel").as_uri(), *names),
         ],
     }
 

@@ -26,12 +26,12 @@ class Subject:
     rocbuild: Callable[[Path], Command]
     root: Path
     requested: list[str]
-    # A package that is quick to build, for the verbs that build again, and its unpacked source.
+    # A package that is quick to build, for the verbs that build again, and its prepared source.
     small: str
     source: Path
     # Below the prefix.
     library: str
-    # The baseline's test needs a GPU, and its root is not the benchmark's to clear.
+    # On the baseline, `test` needs a GPU and `bump` the network, and the root is not the benchmark's to clear.
     is_fixture: bool
     earlier_generations: int = 0
 
@@ -140,10 +140,10 @@ def time_every_verb(subject: Subject, work: Path) -> Costs:
 
     time("shell", top, "--fresh", "--", "true")
     time("reproduce", small)
-    time("develop", small, "--source", subject.source, "--prefix", work / "developed")
+    time("develop", small, "--source", subject.source, "--no-edits", "--prefix", work / "developed")
     time("new", work / "tiny-2.0.tar.gz", "--name", "fresh", "--out", work / "written")
-    time("bump", "tiny", "2.0", "--recipes", work / "recipes", "--out", work / "written")
     if subject.is_fixture:
+        time("bump", "tiny", "2.0", "--out", work / "written")
         time("test", *prefix)
     time("gc", "--keep", "1", rocbuild=ours if subject.is_fixture else other)
 
@@ -165,7 +165,15 @@ def time_fixture(binary: Path, write: Callable[[Path, int], list[str]], scale: i
     with work_folder() as work:
         prepare(work)
         subject = Subject(
-            rocbuild=lambda root: [binary, "--root", root, "--recipes", work / "recipes", "--toolchain=host", "--offline"],
+            rocbuild=lambda root: [
+                binary,
+                "--root",
+                root,
+                "--recipes",
+                work / "recipes",
+                "--toolchain=host",
+                "--offline",
+            ],
             root=work / "root",
             requested=write(work, scale),
             small="tiny",
@@ -182,9 +190,9 @@ def time_baseline(binary: Path, root: Path) -> Costs:
         prepare(work)
         rocbuild = baseline.command(binary, root)
         baseline.packages(rocbuild)
-        [source] = json.loads(run([*rocbuild, "fetch", "rocm-cmake", "--json"]).output)["sources"]
         (work / "source").mkdir()
-        run(["tar", "-xf", source["path"], "-C", work / "source", "--strip-components=1"])
+        print_source: Command = [*rocbuild, "shell", "rocm-cmake", "--fresh", "--", "tar", "-c", "."]
+        run(["sh", "-c", '"$@" | tar -x -C source', "sh", *print_source])
         subject = Subject(
             rocbuild=lambda root: baseline.command(binary, root),
             root=root,
@@ -207,7 +215,9 @@ def print_table(real: Costs, growth: dict[str, tuple[Costs, Costs]], steps: list
     print("|---" * (len(growth) + 4) + "|")
     for step in steps:
         times = [f"{real[step].cpu:.3f} s", f"{real[step].wall:.3f} s"] if step in real else ["", ""]
-        ratios = [f"{large[step].cpu / small[step].cpu:.1f} ({large[step].cpu:.2f} s)" for small, large in growth.values()]
+        ratios = [
+            f"{large[step].cpu / small[step].cpu:.1f} ({large[step].cpu:.2f} s)" for small, large in growth.values()
+        ]
         peaks = [costs[step].peak_mib for costs in [real, *(large for _, large in growth.values())] if step in costs]
         print(f"| {step} | {' | '.join([*times, *ratios])} | {max(peaks):.0f} |")
 
@@ -225,7 +235,9 @@ def main() -> None:
     verbs = listed_verbs(binary)
 
     real = time_baseline(binary, root) if root else {}
-    growth = {name: (time_fixture(binary, inputs[name], 1), time_fixture(binary, inputs[name], 10)) for name in args.grow}
+    growth = {
+        name: (time_fixture(binary, inputs[name], 1), time_fixture(binary, inputs[name], 10)) for name in args.grow
+    }
     steps = list(next((small for small, _ in growth.values()), real))
     print_table(real, growth, steps)
     untimed = verbs ^ {step.split()[0].rstrip(",") for step in steps}

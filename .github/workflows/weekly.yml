@@ -162,6 +162,14 @@ jobs:
           - name: HIP and ROCR with rocprofiler-register
             baseline: true
             run: tests/stack/check-rocprofiler-register.sh "$ROCBUILD" "$ROOT" "$WORK"
+          - name: overrides from a monorepo
+            baseline: true
+            run: tests/stack/check-monorepo.sh "$ROCBUILD" "$ROOT"
+          - name: frameworks
+            baseline: true
+            run: |
+              tests/stack/check-frameworks.sh "$ROCBUILD" "$ROOT"
+              tests/stack/check-real-frameworks.sh "$ROCBUILD" "$ROOT"
           - name: RCCL without namespaces
             run: tests/stack/check-unsandboxed.sh "$ROCBUILD"
           - name: a project

@@ -360,6 +360,16 @@ fn plain_clang_intercepts_nothing_and_changes_no_key_or_output() {
 }
 
 #[test]
+fn passes_run_together_without_namespaces_too() {
+    let world = World::new();
+    world.shell("rm bin/bwrap");
+    write_recipe(&world, &[VALUE], "export TOGETHER=1", "");
+    world.install("a -j2 --isolation environment");
+    assert_eq!(world.read("p/a"), "one 1\ntwo 1\n");
+    assert!(!world.has("root/links/.used"));
+}
+
+#[test]
 fn a_failed_pass_fails_the_build_with_its_message() {
     let world = World::new();
     write_recipe(

@@ -117,6 +117,27 @@ fn a_registry_is_pushed_to_read_and_pruned() {
 }
 
 #[test]
+fn compile_results_go_through_a_registry() {
+    let world = built();
+    let registry = Registry::start(&world, DELETES, "");
+    let write_recipe = |patch: &str| {
+        let build = script(&format!("./tool > $OUT/b; : {patch}")) + "pure_tools = ['tool']";
+        world.recipe("b", &[("tool", "#!/bin/sh\necho made")], &build);
+    };
+    write_recipe("");
+    world.install("b");
+    registry.run(&world, "cache push b --compiles").ok();
+    write_recipe("patched");
+    let install = "install b --root new --prefix new-prefix --trust rocbuild.pub";
+    registry.run(&world, install).ok();
+    assert_eq!(world.read("new-prefix/b"), "made\n");
+    world.run("log b --root new").prints(&["1 of 1 runs"]);
+    registry
+        .run(&world, "cache prune --older-than 0h")
+        .prints(&["b 1.0 (compiles)", "3 entries and 2 archives"]);
+}
+
+#[test]
 fn the_login_comes_from_dockers_or_podmans_file_or_from_a_helper() {
     let mut world = built();
     world.write("htpasswd", HTPASSWD);

@@ -35,7 +35,7 @@ pub const COMPILER: &KnownOptions = &[
          -aux-triple -target-cpu -aux-target-cpu -tune-cpu -target-feature -aux-target-feature \
          -mrelocation-model -pic-level -stack-protector -stack-protector-buffer-size \
          -fvisibility -ftemplate-depth -fconstexpr-depth -fconstexpr-steps -fbracket-depth -MT \
-         -mlink-builtin-bitcode -mlink-bitcode-file -function-alignment",
+         -mlink-builtin-bitcode -mlink-bitcode-file -function-alignment -mfpmath",
     ),
     // The action, the preprocessor and the messages.
     (
@@ -44,7 +44,7 @@ pub const COMPILER: &KnownOptions = &[
          -disable-free -clear-ast-before-backend \
          -disable-llvm-verifier -discard-value-names -D* -U* -I* -isystem* -MP -sys-header-deps \
          -fdepfile-entry=* -nostdsysteminc -nostdinc++ -nobuiltininc -fmacro-prefix-map=* -W* -w \
-         -pedantic -pedantic-errors -fcolor-diagnostics -fno-caret-diagnostics \
+         -v -pedantic -pedantic-errors -fcolor-diagnostics -fno-caret-diagnostics \
          -fmessage-length=* -ftemplate-backtrace-limit=* -fmacro-backtrace-limit=*",
     ),
     // The language.
@@ -89,7 +89,7 @@ pub const COMPILER: &KnownOptions = &[
          -ftls-model=* -fno-delete-null-pointer-checks -fno-jump-tables -fstrict-enums \
          -fno-use-init-array -fmerge-all-constants -fno-experimental-relative-c++-abi-vtables \
          -mstackrealign -mprefer-vector-width=* -disable-red-zone -disable-llvm-passes \
-         -frounding-math",
+         -frounding-math -fexperimental-strict-floating-point -ftrapv -Qn",
     ),
     // Debug information and sanitizers.
     (

@@ -29,12 +29,9 @@ pub fn add(workspace: &Workspace, sandbox: &mut Sandbox, log: &mut Log) -> Resul
         .steps
         .env
         .contains_key("LD_PRELOAD");
-    if workspace.unit.intercepts_clang() && !has_own_preload {
+    let has_hooks = workspace.unit.intercepts_clang() && !has_own_preload;
+    if has_hooks {
         sources.extend([CLANG_JOBS, PURE_TOOLS]);
-        // A driver with a single job runs it in its own process, unless it must measure the job.
-        // The option `-fno-integrated-cc1` would change the `__hip_cuid`, which hashes the options.
-        sandbox.set_variable("CC_PRINT_PROC_STAT", "1");
-        sandbox.set_variable("CC_PRINT_PROC_STAT_FILE", "/dev/null");
     }
     sources.extend(workspace.setup.another_date.then_some(CLOCK));
     if sources.is_empty() {
@@ -42,6 +39,12 @@ pub fn add(workspace: &Workspace, sandbox: &mut Sandbox, log: &mut Log) -> Resul
     }
 
     let library = compile(workspace, sandbox, log, "preload.so", &sources)?;
+    if has_hooks {
+        // A driver with a single job runs it in its own process, unless it must measure the job.
+        // The option `-fno-integrated-cc1` would change the `__hip_cuid`, which hashes the options.
+        sandbox.set_variable("CC_PRINT_PROC_STAT", "1");
+        sandbox.set_variable("CC_PRINT_PROC_STAT_FILE", format!("{library}.times"));
+    }
     let variables = &mut sandbox.variables;
     let preload = variables.entry("LD_PRELOAD".into()).or_default();
     *preload = format!("{library} {preload}");

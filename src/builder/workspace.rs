@@ -16,6 +16,7 @@ use anyhow::Result;
 use fs_err as fs;
 use std::{
     collections::BTreeSet,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
@@ -158,13 +159,7 @@ impl<'a> Workspace<'a> {
             real_prefix,
         )?;
         if real_prefix.is_some() {
-            let folders = files::walk(&prefix)?
-                .into_iter()
-                .filter(|(_, kind)| kind.is_dir());
-            folders
-                .map(|(name, _)| prefix.join(name))
-                .chain([prefix.clone()])
-                .try_for_each(|path| files::set_mode(&path, 0o555))?;
+            protect_without_a_mount(&prefix)?;
         }
 
         let mut sandbox = Sandbox::new(&self.setup, unit.package(), &etc, &tmp)?;
@@ -182,4 +177,23 @@ impl<'a> Workspace<'a> {
         }
         Ok(sandbox)
     }
+}
+
+/// Makes a merged prefix read-only, and gives it its own copy of each file. Modes do not stop the
+/// superuser, and Landlock does not stop `chmod`, so a hard link would let a build change the store.
+fn protect_without_a_mount(prefix: &Path) -> Result<()> {
+    let entries = files::walk(prefix)?;
+    for (name, _) in entries.iter().filter(|(_, kind)| kind.is_file()) {
+        let path = prefix.join(name);
+        if fs::metadata(&path)?.nlink() > 1 {
+            let copy = tempfile::NamedTempFile::new_in(prefix)?.into_temp_path();
+            fs::copy(&path, &copy)?;
+            files::set_time_to_epoch(&copy)?;
+            fs::rename(copy.keep()?, &path)?;
+        }
+    }
+    for (name, _) in entries.iter().filter(|(_, kind)| kind.is_dir()) {
+        files::set_mode(&prefix.join(name), 0o555)?;
+    }
+    files::set_mode(prefix, 0o555)
 }

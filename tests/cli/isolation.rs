@@ -147,6 +147,32 @@ fn without_landlock_a_build_still_runs_and_its_paths_still_move() {
 }
 
 #[test]
+fn without_namespaces_a_build_that_changes_its_prefix_leaves_the_store_alone() {
+    for has_landlock in [true, false] {
+        let world = World::new();
+        world.recipe(
+            "base",
+            &[("file", "base\n")],
+            &script("install -m 644 file $OUT"),
+        );
+        let careless =
+            script("chmod 755 $PREFIX/file; echo more >> $PREFIX/file || true; touch $OUT/top");
+        world.recipe(
+            "top",
+            &[("file", "")],
+            &format!("[depends]\nrun = ['base']\n{careless}"),
+        );
+        refuse_namespaces(&world);
+        match has_landlock {
+            true => world.run("install top --prefix p").ok(),
+            false => without_call(&world, LANDLOCK_CREATE_RULESET, "install top --prefix p").ok(),
+        };
+        assert_eq!(world.shell("cat p/file; stat -c %a p/file"), "base\n444\n");
+        world.run("verify").ok();
+    }
+}
+
+#[test]
 fn a_required_level_fails_or_rebuilds_and_weakness_is_inherited() {
     let world = World::new();
     world.simple("base", "");

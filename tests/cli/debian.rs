@@ -330,3 +330,27 @@ fn bump_keeps_or_finds_a_debian_origin() {
         assert_eq!(world.read("p/origin") == "upstream", has_upstream);
     }
 }
+
+#[test]
+fn a_login_in_apts_sources_is_used_and_is_not_left_in_the_root() {
+    let server = archive();
+    let world = debian_machine(&server, &sha256(&orig()));
+    let plain = server.url.clone();
+    let guarded = crate::network::serve(move |request| match request.header("authorization") {
+        Some(_) => {
+            crate::network::reply(302, &format!("Location: {plain}{}\r\n", request.path), "")
+        }
+        None => crate::network::reply(401, "", ""),
+    });
+    let url = guarded.replace("//", "//me:hush@");
+    let line = format!("deb {url}/debian bookworm main\n");
+    world.write("apt/sources.list", &line);
+    world.install("a --sources upstream");
+    world.write("root/apt/sid-deb/sources.list", &line);
+    world.install("a --sources debian");
+    assert_eq!(world.read("p/origin"), "debian");
+    assert_eq!(
+        world.shell("grep -rla hush root || true; find root -name '*hush*'"),
+        ""
+    );
+}

@@ -9,16 +9,17 @@ use crate::{
     digest::Digest,
     files,
     host::{Machine, child},
-    root::{Area, Root},
+    root::{Area, Root, Scratch},
     text,
 };
 use anyhow::{Context, Result, bail, ensure};
 use fs_err as fs;
 use std::{
     cell::{OnceCell, RefCell},
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     fmt,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 const SUITES: [&str; 10] = [
@@ -91,11 +92,24 @@ fn pick_archive(listing: &str) -> Option<&str> {
     best
 }
 
+/// Where apt keeps what it knows of one index.
+struct State {
+    folder: PathBuf,
+    /// Holds the source list, for one run and one user, since the archive's URL may have a login.
+    private: Scratch,
+}
+
+impl State {
+    fn source_list(&self) -> PathBuf {
+        self.private.path().join("sources.list")
+    }
+}
+
 pub struct Apt<'a> {
     root: &'a Root,
     machine: &'a Machine,
     archive: OnceCell<Option<String>>,
-    updated: RefCell<HashSet<PathBuf>>,
+    updated: RefCell<HashMap<PathBuf, Arc<State>>>,
 }
 
 impl<'a> Apt<'a> {
@@ -172,35 +186,40 @@ impl<'a> Apt<'a> {
             .as_deref()
     }
 
-    /// Fetches one index, once in each run, and returns the folder of its state.
-    fn update(&self, kind: PackageKind, suite: &str) -> Result<PathBuf> {
+    /// Fetches one index, once in each run, and returns its state.
+    fn update(&self, kind: PackageKind, suite: &str) -> Result<Arc<State>> {
         // Signatures go unchecked: the recipe's digest verifies the file, and an older keyring
         // lacks newer suites' keys.
         let (list_type, options) = match kind {
             PackageKind::Binary => ("deb", "trusted=yes arch=amd64 target=Packages"),
             PackageKind::Source => ("deb-src", "trusted=yes"),
         };
-        let state = self
-            .root
-            .area(Area::Apt)
-            .join(format!("{suite}-{list_type}"));
-        if self.updated.borrow().contains(&state) {
-            return Ok(state);
+        let area = self.root.area(Area::Apt);
+        let folder = area.join(format!("{suite}-{list_type}"));
+        if let Some(state) = self.updated.borrow().get(&folder) {
+            return Ok(state.clone());
         }
         let archive = self
             .archive()
             .context("this machine's apt is not set up for Debian")?;
-        for folder in ["lists/partial", "cache/archives/partial", "empty"] {
-            fs::create_dir_all(state.join(folder))?;
+        for inner in ["lists/partial", "cache/archives/partial", "empty"] {
+            fs::create_dir_all(folder.join(inner))?;
         }
+        // Older releases left their lists here. Another user's may not be ours to remove.
+        for older in files::children(&area)? {
+            let _ = fs::remove_file(older.join("sources.list"));
+        }
+        let private = self.root.scratch()?;
+        files::set_mode(private.path(), 0o700)?;
+        let state = Arc::new(State { folder, private });
         fs::write(
-            state.join("sources.list"),
+            state.source_list(),
             format!("{list_type} [{options}] {archive} {suite} main\n"),
         )?;
         // The machine's hooks would touch its own caches, and only a file can clear them.
         let hooks = ["Pre-Invoke", "Post-Invoke", "Post-Invoke-Success"];
         fs::write(
-            state.join("apt.conf"),
+            state.folder.join("apt.conf"),
             hooks
                 .map(|hook| format!("#clear APT::Update::{hook};\n"))
                 .concat(),
@@ -220,12 +239,14 @@ impl<'a> Apt<'a> {
                 "{archive} has no `{list_type}` index for {suite}"
             )));
         }
-        self.updated.borrow_mut().insert(state.clone());
+        self.updated
+            .borrow_mut()
+            .insert(state.folder.clone(), state.clone());
         Ok(state)
     }
 }
 
-fn indexed_files(state: &Path, package: &str, kind: PackageKind) -> Result<Vec<IndexedFile>> {
+fn indexed_files(state: &State, package: &str, kind: PackageKind) -> Result<Vec<IndexedFile>> {
     let args: &[&str] = match kind {
         PackageKind::Binary => &["show", package],
         PackageKind::Source => &["showsrc", "--only-source", package],
@@ -243,12 +264,12 @@ fn indexed_files(state: &Path, package: &str, kind: PackageKind) -> Result<Vec<I
 }
 
 /// An apt command that keeps its lists and caches in `state`.
-fn apt(program: &str, state: &Path, args: &[&str]) -> duct::Expression {
+fn apt(program: &str, state: &State, args: &[&str]) -> duct::Expression {
     let places = [
-        ("Dir::Etc::SourceList", "sources.list"),
-        ("Dir::Etc::SourceParts", "empty"),
-        ("Dir::State::Lists", "lists"),
-        ("Dir::Cache", "cache"),
+        ("Dir::Etc::SourceList", state.source_list()),
+        ("Dir::Etc::SourceParts", state.folder.join("empty")),
+        ("Dir::State::Lists", state.folder.join("lists")),
+        ("Dir::Cache", state.folder.join("cache")),
     ];
     let settings = [
         "Dir::State::status=/dev/null",
@@ -257,13 +278,10 @@ fn apt(program: &str, state: &Path, args: &[&str]) -> duct::Expression {
         "APT::Sandbox::User=root",
         "Acquire::Languages=none",
     ];
-    let config = state.join("apt.conf").display().to_string();
+    let config = state.folder.join("apt.conf").display().to_string();
     let mut all = vec!["-q".to_owned(), "-c".to_owned(), config];
-    for (key, name) in places {
-        all.extend([
-            "-o".to_owned(),
-            format!("{key}={}", state.join(name).display()),
-        ]);
+    for (key, path) in places {
+        all.extend(["-o".to_owned(), format!("{key}={}", path.display())]);
     }
     for setting in settings {
         all.extend(["-o".to_owned(), setting.to_owned()]);

@@ -62,6 +62,7 @@ pub fn find(path: &Path, host: &str) -> Result<Option<Login>> {
 
 /// An error names a line and never quotes it, since any word may be part of a password.
 fn parse(text: &str) -> Result<Vec<Login>, String> {
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let mut words = Words {
         rest: text.trim_start_matches('\u{feff}').chars().peekable(),
         line: 1,
@@ -151,6 +152,7 @@ mod tests {
             fault("# one\nmachine a\npassword hush hush"),
             "line 3 has a word that is out of place"
         );
+        assert_eq!(fault("# one\rmachine a login"), "line 2 lacks a value");
         assert_eq!(fault("machine a login"), "line 1 lacks a value");
     }
 }

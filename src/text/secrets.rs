@@ -12,8 +12,17 @@ const MASK: &str = "***";
 const HARMLESS_PARAMETERS: &str = "api-version arch at branch distro download file format inline \
     path prefix raw ref ref_type sha tag version";
 
-const SECRET_NAMES: &str =
-    "token|password|passwd|secret|credentials?|(?:api|access|secret|private)[_-]?key";
+const SECRET_NAMES: &str = "token|password|passwd|passphrase|secret|credentials?|(?:api|access|secret|private|license)[_-]?key";
+
+/// How the tokens of GitHub and GitLab start, and the least length of the rest.
+const TOKEN_STARTS: [(&str, usize); 6] = [
+    ("ghp_", 36),
+    ("gho_", 36),
+    ("ghs_", 36),
+    ("ghu_", 36),
+    ("github_pat_", 36),
+    ("glpat-", 20),
+];
 
 /// Hides all that may be a credential.
 pub fn without_passwords(text: &str) -> Cow<'_, str> {
@@ -26,13 +35,20 @@ pub fn with_passwords_blanked(text: &str) -> Cow<'_, str> {
 }
 
 pub fn may_hold_credentials(text: &str) -> bool {
-    !query_values(text).is_empty() || holds_credentials(text)
+    !places(text).is_empty()
 }
 
-/// For a text that may also have links with innocent queries, as a script's comments do.
+/// For a text that may also have links with innocent queries, as a script's comments do, and the
+/// shell's variables in place of passwords.
 pub fn holds_credentials(text: &str) -> bool {
-    let is_variable = |login: &Range<usize>| text[login.clone()].contains('$');
-    !logins(text).iter().all(is_variable) || !named_values(text).is_empty()
+    let is_variable = |login: &Range<usize>| {
+        let login = &text[login.clone()];
+        let password = login.split_once(':').map_or(login, |(_, rest)| rest);
+        password.starts_with('$') || password.contains("${")
+    };
+    !logins(text).iter().all(is_variable)
+        || !named_values(text).is_empty()
+        || !forge_tokens(text).is_empty()
 }
 
 /// Whether a value in the URL's query has been hidden, as in a lock.
@@ -59,8 +75,18 @@ pub fn is_same_address(one: &str, other: &str) -> bool {
     bare(one) == bare(other)
 }
 
+fn places(text: &str) -> Vec<Range<usize>> {
+    [
+        logins(text),
+        query_values(text),
+        named_values(text),
+        forge_tokens(text),
+    ]
+    .concat()
+}
+
 fn masked(text: &str, mask: impl Fn(usize) -> String) -> Cow<'_, str> {
-    let mut places = [logins(text), query_values(text), named_values(text)].concat();
+    let mut places = places(text);
     if places.is_empty() {
         return text.into();
     }
@@ -124,19 +150,45 @@ fn query_values(text: &str) -> Vec<Range<usize>> {
     values
 }
 
-/// The values of flags, options and variables such as `-DAPI_TOKEN=…`, and of HTTP's header.
+/// Tokens that their form gives away, under whatever name they stand.
+fn forge_tokens(text: &str) -> Vec<Range<usize>> {
+    let is_in_token = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-".contains(byte);
+    let mut tokens = Vec::new();
+    for (start, least) in TOKEN_STARTS {
+        for (at, _) in text.match_indices(start) {
+            let rest = text[at + start.len()..]
+                .bytes()
+                .take_while(is_in_token)
+                .count();
+            if rest >= least && !text[..at].ends_with(|it: char| it.is_ascii_alphanumeric()) {
+                tokens.push(at..at + start.len() + rest);
+            }
+        }
+    }
+    tokens
+}
+
+/// The values of flags, options and variables such as `-DAPI_TOKEN=…`, and of HTTP's headers.
 fn named_values(text: &str) -> Vec<Range<usize>> {
     static NAMED: LazyLock<Regex> = LazyLock::new(|| {
         let flag = format!("[-?&.][a-zA-Z0-9_-]*(?i-u:{SECRET_NAMES})|[?&](?:auth|sig)");
         let variable = SECRET_NAMES.to_uppercase();
-        let start = format!("(?:{flag}|{variable})(?::[A-Z]+)?=|Authorization: *[a-zA-Z]+ +");
+        let header = "Authorization: *[a-zA-Z]+ +|(?i-u:authorization: *(?:basic|bearer|token) +\
+            |(?:private-token|job-token|deploy-token|x-api-key): *)";
+        let start = format!("(?:{flag}|{variable})(?::[A-Z]+)?=|{header}");
         Regex::new(&format!(
             r#"(?:{start})\\?["']?([^\s"'`&\\]*[^\s"'`&\\.,:;)\]])"#
         ))
         .expect("valid")
     });
     const SWITCHES: [&str; 8] = ["on", "off", "true", "false", "yes", "no", "0", "1"];
-    if !text.contains('=') && !text.contains("Authorization") {
+    let has_header = || {
+        let text = text.to_ascii_lowercase();
+        ["authorization:", "-token:", "-key:"]
+            .iter()
+            .any(|it| text.contains(it))
+    };
+    if !text.contains('=') && !has_header() {
         return Vec::new();
     }
     let is_literal = |value: &str| {

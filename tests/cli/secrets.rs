@@ -141,6 +141,20 @@ fn a_credential_that_a_build_would_be_given_is_refused() {
         ("", "--with-flag a=-DINDEX=https://me:hush@a.test/", "flag"),
         ("", "--with-flag a=-DINDEX=https://a.test/?x=hush", "flag"),
         ("", "--with-flag a=-DAPI_TOKEN=hush", "flag"),
+        ("", "--with-flag a=-DINDEX=https://me:$hush@a.test/", "flag"),
+        (
+            "",
+            "--with-flag a=-DGH=ghp_hush56789012345678901234567890123456",
+            "flag",
+        ),
+        ("", "--with-flag a=-DPASSPHRASE=hush", "flag"),
+        ("flags = ['-DHEADER=PRIVATE-TOKEN: hush']", "", "flag"),
+        (
+            "flags = ['-DHEADER=authorization: bearer hush']",
+            "",
+            "flag",
+        ),
+        ("before = 'curl https://me:pa$hush@a.test'", "", "command"),
         ("", "-o a.index=https://hush@a.test/", "option"),
         ("flags = ['--password=hush']", "", "flag"),
         ("env.GH_TOKEN = 'hush'", "", "variable"),
@@ -160,7 +174,7 @@ fn a_credential_that_a_build_would_be_given_is_refused() {
     }
     assert_eq!(files_with_secrets(&world), "./recipes/a.toml\n");
 
-    recipe("before = 'true # See https://bugs.test/show?id=7'");
+    recipe("before = 'true # See https://bugs.test/show?id=7 and https://me:$WORD@a.test'");
     let harmless = "--with-flag a=-DUSE_TOKEN=ON --with-flag a=-DFROM=ssh://git@a.test/a";
     world.run(&format!("lock a {harmless}")).ok();
 }
@@ -211,4 +225,34 @@ fn a_lock_without_its_recipe_takes_the_login_from_netrc_and_asks_for_the_query()
     };
     fetch(format!("{url}/a.tar?x=hush")).fails(&["query was left out", "--mirror"]);
     fetch(format!("{}/a.tar", url.replace("//", "//me:hush@"))).ok();
+}
+
+#[test]
+fn a_password_with_a_dollar_sign_is_not_exported() {
+    let world = World::new();
+    let digest = sha256(b"");
+    let source = format!("{{ url = 'https://me:$hush@a.test/a-1.0.tar', sha256 = '{digest}' }}");
+    world.recipe_from("a", &source, &script("true"));
+    world
+        .run("export rpm a --out exported --offline")
+        .fails(&["credential"]);
+    assert_eq!(files_with_secrets(&world), "./recipes/a.toml\n");
+}
+
+#[test]
+fn files_of_logins_in_a_source_folder_reach_no_mirror() {
+    let world = World::new();
+    world.simple("a", "");
+    world.write("tree/code", "");
+    world.write("tree/.netrc", "machine a.test login me password hush");
+    world.write("tree/home/.aws/credentials", "hush");
+    world
+        .run("mirror create a --with-source a=tree --out mirror")
+        .ok()
+        .says(&["logins: .netrc, home/.aws/credentials"]);
+    let names = world.shell("tar tf mirror/*");
+    assert!(
+        names.contains("/code") && !names.contains("netrc") && !names.contains("credentials"),
+        "{names}"
+    );
 }

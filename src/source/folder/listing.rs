@@ -216,6 +216,8 @@ impl Listing {
             self.left_out.insert(path.into(), "special files");
         } else if metadata.is_file() && metadata.len() <= KEY_BYTES && is_secret_key(&real) {
             self.left_out.insert(path.into(), "signing keys");
+        } else if state == State::Untracked && LOGIN_FILES.iter().any(|it| path.ends_with(it)) {
+            self.left_out.insert(path.into(), "logins");
         } else {
             self.size
                 .admit(1, metadata.len())
@@ -251,6 +253,14 @@ impl Listing {
         true
     }
 }
+
+/// A CI job may write these into its checkout, from where they would reach a mirror.
+const LOGIN_FILES: [&str; 4] = [
+    ".netrc",
+    ".git-credentials",
+    ".docker/config.json",
+    ".aws/credentials",
+];
 
 /// Whether this is a project's own file, an environment or a root, which change as rocbuild runs.
 fn is_rocbuilds(path: &Path) -> bool {

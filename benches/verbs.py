@@ -2,9 +2,11 @@
 
 import argparse
 import hashlib
+import io
 import json
 import os
 import re
+import tarfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,21 +38,24 @@ class Subject:
     earlier_generations: int = 0
 
 
-def write_archive(work: Path, version: str) -> Path:
-    (work / "tiny").mkdir(exist_ok=True)
-    (work / "tiny/CMakeLists.txt").write_text(f"project(tiny VERSION {version} LANGUAGES NONE)\n")
-    archive = work / f"tiny-{version}.tar.gz"
-    run(["tar", "-czf", archive, "-C", work, "tiny"])
+def write_archive(work: Path, name: str, version: str) -> Path:
+    content = f"project({name} VERSION {version} LANGUAGES NONE)\n".encode()
+    entry = tarfile.TarInfo(f"{name}/CMakeLists.txt")
+    entry.size = len(content)
+    archive = work / f"{name}-{version}.tar.gz"
+    with tarfile.open(archive, "w:gz") as tar:
+        tar.addfile(entry, io.BytesIO(content))
     return archive
 
 
 def write_recipe(work: Path, name: str, script: str = "", needs: list[str] | None = None, more: str = "") -> str:
     (work / "recipes").mkdir(exist_ok=True)
-    digest = hashlib.sha256((work / "tiny-1.0.tar.gz").read_bytes()).hexdigest()
+    archive = write_archive(work, name, "1.0")
+    digest = hashlib.sha256(archive.read_bytes()).hexdigest()
     script = f"mkdir -p $DESTDIR$PREFIX/share/{name}; cd $DESTDIR$PREFIX/share/{name}; echo {name} > name; {script}"
     (work / "recipes" / f"{name}.toml").write_text(
         f"package = {{ name = '{name}', summary = 'A fixture', license = 'MIT', homepage = 'https://example.org' }}\n"
-        f"versions.'1.0'.sources = [{{ url = '{work.as_uri()}/tiny-1.0.tar.gz', sha256 = '{digest}' }}]\n"
+        f"versions.'1.0'.sources = [{{ url = '{archive.as_uri()}', sha256 = '{digest}' }}]\n"
         f"depends.run = {json.dumps(needs or [])}\nbuild = {{ system = 'script', script = '{script}' }}\n{more}\n"
     )
     return name
@@ -155,8 +160,7 @@ def time_every_verb(subject: Subject, work: Path) -> Costs:
 def prepare(work: Path) -> None:
     # A project above the folder that the benchmark was started in must not count.
     os.chdir(work)
-    write_archive(work, "2.0")
-    write_archive(work, "1.0")
+    run(["tar", "-xf", write_archive(work, "tiny", "2.0")])
     script = 'echo "int f() { return 0; }" | cc -shared -xc - -o libtiny.so'
     write_recipe(work, "tiny", script, more="test.run = 'true'")
 

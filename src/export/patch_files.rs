@@ -28,6 +28,11 @@ pub fn topic(package: &Package, patch: &Patch) -> String {
     rest.unwrap_or(&name).to_owned()
 }
 
+/// The patch's file name, with its package's in front, since the specs of an export share a folder.
+pub fn qualified_name(package: &Package, patch: &Patch) -> String {
+    format!("{}-{}", package.name, topic(package, patch))
+}
+
 /// A name that none of the package's patches has, made of the first words of `subject`.
 pub fn new_name(package: &Package, subject: &str) -> String {
     let ends = [", ", ". ", ": ", "; "].map(|mark| subject.find(mark));

@@ -38,6 +38,9 @@ pub struct EcosystemData {
     /// rpm: the `-devel` packages that may have no architecture.
     #[serde(default)]
     pub noarch: Vec<String>,
+    /// rpm: the package that stands for another in `BuildRequires`.
+    #[serde(default)]
+    pub to_build_with: BTreeMap<String, String>,
     /// Guix: its variable for each SPDX id.
     #[serde(default)]
     pub licenses: BTreeMap<String, String>,

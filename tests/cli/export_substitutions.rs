@@ -189,7 +189,7 @@ fn patches_are_named_after_their_reasons_and_follow_the_recipes_own() {
     );
     let patched = world.shell(
         "echo zero > 'a b'
-        for name in first hello-use-a-digit hello-use-a-digit-2; do patch -sp1 < out/$name.patch; done; cat 'a b'",
+        for name in hello-first hello-use-a-digit hello-use-a-digit-2; do patch -sp1 < out/$name.patch; done; cat 'a b'",
     );
     assert_eq!(patched, "one II\n");
 

@@ -415,6 +415,7 @@ fn rccl_takes_fedoras_folders() {
         "cmake/Dependencies.cmake",
         "set(CMAKE_INSTALL_LIBDIR lib CACHE STRING \"\" FORCE)\n",
     );
+    world.write("src/misc/rocmwrap.cc", "\"libhsa-runtime64.so\"\n");
     let project = "include(cmake/Dependencies.cmake)\nmessage(STATUS ${CMAKE_INSTALL_LIBDIR})\n";
     world.write("CMakeLists.txt", project);
     let configure =
@@ -431,6 +432,10 @@ fn rccl_takes_fedoras_folders() {
     assert_eq!(
         world.read("src/include/hip_rocm_version_info.h"),
         "#include <rocm_version.h>\n"
+    );
+    assert_eq!(
+        world.read("src/misc/rocmwrap.cc"),
+        "\"libhsa-runtime64.so.1\"\n"
     );
 }
 

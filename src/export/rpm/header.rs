@@ -6,11 +6,7 @@ use super::{
     syntax::{WIDTH, comment, ensure_one_line, escape, is_directive, one_line, tag, tags},
 };
 use crate::{
-    export::{
-        archive::{self, Supply},
-        license,
-        wrap::wrap,
-    },
+    export::{archive::Supply, license, patch_files, wrap::wrap},
     plan::DependencyKind,
 };
 use anyhow::{Result, ensure};
@@ -145,7 +141,8 @@ impl SpecFile<'_> {
         }
         for (number, patch) in package.patches.iter().enumerate() {
             text += &comment(patch.why.as_deref().unwrap_or_default());
-            text += &tag(&format!("Patch{number}"), &archive::file_name(&patch.name));
+            let name = patch_files::qualified_name(package, patch);
+            text += &tag(&format!("Patch{number}"), &name);
         }
         let build_requires = self.build_requires();
         for name in &build_requires {

@@ -11,10 +11,8 @@ mod steps;
 mod syntax;
 
 use super::{
-    archive::{self, Archive},
-    export_plan::ExportPlan,
-    exported_files::ExportedFiles,
-    packaging, patch_files,
+    archive::Archive, export_plan::ExportPlan, exported_files::ExportedFiles, packaging,
+    patch_files,
 };
 use crate::{diagnostic::event, plan::NodeId};
 use anyhow::Result;
@@ -50,7 +48,8 @@ pub fn generate(export: &ExportPlan, variant: Option<&ExportPlan>) -> Result<Exp
             files.add(format!("{name}.sources"), digests)?;
         }
         for patch in specs.iter().flat_map(|spec| &spec.package().patches) {
-            files.add(archive::file_name(&patch.name), patch_files::text(patch))?;
+            let name = patch_files::qualified_name(export.package(id), patch);
+            files.add(name, patch_files::text(patch))?;
         }
         Ok(())
     })?;

@@ -72,7 +72,9 @@ impl SpecFile<'_> {
         for other in self.export.plan.direct(self.id, DependencyKind::Build) {
             names.extend(self.names(other, true));
         }
-        names
+        let replacements = &self.export.data().to_build_with;
+        let replace = |name: String| replacements.get(&name).cloned().unwrap_or(name);
+        names.into_iter().map(replace).collect()
     }
 
     /// Fedora's package of the same software has the same files.

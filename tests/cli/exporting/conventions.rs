@@ -221,6 +221,55 @@ fn hips_spec_lists_the_programs_of_upstreams_source() {
 }
 
 #[test]
+fn libraries_that_are_opened_by_name_are_found() {
+    let world = World::new();
+    for format in ["rpm", "guix"] {
+        let (_, text) = export(&world, &format!("{format} rccl --only"));
+        assert_has(&text, &["src/misc/rocmwrap.cc", "libhsa-runtime64.so.1"]);
+    }
+    for profile in ["rocm-7.2", "rocm-10.1"] {
+        assert_has(
+            &export(&world, &format!("guix rccl --only --profile {profile}")).1,
+            &["(this-package-input \"rdma-core\")", "/lib/libibverbs.so.1"],
+        );
+    }
+    assert_has(
+        &export(&world, "rpm hip --only").1,
+        &["\nRequires:       rocm-comgr\n"],
+    );
+}
+
+#[test]
+fn a_spec_that_uses_python_builds_with_its_devel_package() {
+    assert_has(
+        &export(&World::new(), "rpm rocm-smi --only").1,
+        &[
+            "BuildRequires:  python3-devel\n",
+            "\nRequires:       python3\n",
+        ],
+    );
+}
+
+#[test]
+fn two_specs_may_have_patches_of_one_name() {
+    let world = World::new();
+    for name in ["one", "two"] {
+        world.simple(name, "");
+        world.write(
+            &format!("{name}/fix.patch"),
+            format!("--- a/a\n+++ b/a\n@@ -1 +1 @@\n-a\n+{name}\n"),
+        );
+    }
+    let patches = "--with-patch one=one/fix.patch --with-patch two=two/fix.patch";
+    export(&world, &format!("rpm one two {patches}"));
+    for name in ["one", "two"] {
+        let patch = format!("{name}-fix.patch");
+        assert_has(&world.read(&format!("out/{name}.spec")), &[&patch]);
+        assert_has(&world.read(&format!("out/{patch}")), &[&format!("+{name}")]);
+    }
+}
+
+#[test]
 fn each_change_gives_a_module_of_its_own() {
     let world = World::new();
     for word in ["one", "two"] {

@@ -4,6 +4,7 @@
   #:use-module (guix download)
   #:use-module (guix gexp)
   #:use-module (guix packages)
+  #:use-module (gnu packages linux)
   #:use-module (gnu packages llvm)
   #:use-module (gnu packages perl)
   #:use-module (gnu packages pkg-config)
@@ -53,6 +54,15 @@
               (substitute* "CMakeLists.txt"
                 (("^( +TARGETS +)rccl(\r?\n?)$" _ group-1 group-2)
                  (string-append group-1 "roc::rccl" group-2)))
+              ;; Open ROCr by its soname, since the link for developers may
+              ;; not be found
+              (substitute* "src/misc/rocmwrap.cc"
+                (("\"libhsa-runtime64\\.so\"") "\"libhsa-runtime64.so.1\""))
+              ;; Open libibverbs by its path, or else RCCL falls back to TCP
+              (substitute* "src/misc/ibvsymbols.cc"
+                (("\"libibverbs\\.so\\.1\"")
+                 (string-append "\"" #$(this-package-input "rdma-core")
+                                "/lib/libibverbs.so.1\"")))
               ;; Allow an empty ID, since the build has no /etc/os-release
               (substitute* "CMakeLists.txt"
                 (("\\$\\{HOST_OS_ID} STREQUAL") "HOST_OS_ID STREQUAL")))))))
@@ -64,8 +74,12 @@
                          rocm-cmake
                          rocm-core
                          rocm-toolchain))
-    (inputs
-     (list libdrm rocm-hip-runtime rocm-smi rocprofiler-register rocr-runtime))
+    (inputs (list libdrm
+                  rdma-core
+                  rocm-hip-runtime
+                  rocm-smi
+                  rocprofiler-register
+                  rocr-runtime))
     (properties `((amd-gpu-targets . ,%default-amd-gpu-targets)))
     (home-page "https://github.com/ROCm/rccl")
     (synopsis "Collective communication between AMD GPUs")

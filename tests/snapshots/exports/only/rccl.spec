@@ -36,7 +36,7 @@ BuildRequires:  hipify
 BuildRequires:  ninja-build
 BuildRequires:  perl-interpreter
 BuildRequires:  pkgconf-pkg-config
-BuildRequires:  python3
+BuildRequires:  python3-devel
 BuildRequires:  rocm-cmake
 BuildRequires:  rocm-compilersupport-macros
 BuildRequires:  rocm-core-devel
@@ -84,6 +84,10 @@ grep -qF '#include "TestBed.hpp"' test/common/TestBed.cpp
 sed -i 's|#include "TestBed\.hpp"|#include <iomanip>\n#include "TestBed.hpp"|g' test/common/TestBed.cpp
 %endif
 
+# Open ROCr by its soname, since the link for developers may not be found
+grep -qF '"libhsa-runtime64.so"' src/misc/rocmwrap.cc
+sed -i 's|"libhsa-runtime64\.so"|"libhsa-runtime64.so.1"|g' src/misc/rocmwrap.cc
+
 # Do not force the library folder, which is lib64 on Fedora
 grep -qF 'set(CMAKE_INSTALL_LIBDIR' cmake/Dependencies.cmake
 sed -i 's|set(CMAKE_INSTALL_LIBDIR|set(UNUSED_LIBDIR|g' cmake/Dependencies.cmake
@@ -127,6 +131,7 @@ rm -rf %{buildroot}%{_docdir}/rccl*
 
 %files
 %license LICENSE*
+%license NOTICES.txt
 %doc README.md
 %doc CHANGELOG.md
 %{_bindir}/rcclras

@@ -83,7 +83,7 @@ BuildRequires:  gtest-devel
 BuildRequires:  ninja-build
 BuildRequires:  perl-interpreter
 BuildRequires:  pkgconf-pkg-config
-BuildRequires:  python3
+BuildRequires:  python3-devel
 BuildRequires:  rocm-cmake-rocbuild >= 6.4.3
 BuildRequires:  rocm-hip-rocbuild-devel >= 6.4.3
 BuildRequires:  rocm-runtime-rocbuild-devel >= 6.4.3
@@ -186,6 +186,7 @@ UnitTests --gtest_list_tests
 
 %files
 %license LICENSE*
+%license NOTICES.txt
 %doc README.md
 %doc CHANGELOG.md
 %{_libdir}/librccl.so.1{,.*}

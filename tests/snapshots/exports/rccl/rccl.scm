@@ -165,8 +165,8 @@ stream\"\\);")
     (supported-systems '("x86_64-linux"))
     (home-page "https://github.com/ROCm/llvm-project")
     (synopsis "Compiles and inspects AMD GPU code objects at run time")
-    (description "The code object manager, through which HIP compiles, links
-and inspects GPU code while a program runs.")
+    (description "Comgr is the code object manager, through which HIP
+compiles, links and inspects GPU code while a program runs.")
     (license license:ncsa)))
 
 (define-public rocm-smi
@@ -216,8 +216,8 @@ and inspects GPU code while a program runs.")
     (supported-systems '("x86_64-linux"))
     (home-page "https://github.com/ROCm/rocm_smi_lib")
     (synopsis "Library and command that report on AMD GPUs")
-    (description "A C library and a command that read and set the clocks,
-power, temperature and links of AMD GPUs.")
+    (description "ROCm SMI is a C library and a command that read and set the
+clocks, power, temperature and links of AMD GPUs.")
     (license (list license:expat license:ncsa))))
 
 (define-public rocm-hip-runtime

@@ -187,6 +187,8 @@ jobs:
           - name: the catalogue
             baseline: true
             run: tests/stack/catalogue.sh "$ROCBUILD" "$ROOT"
+          - name: RCCL's rpm, on simulated GPUs
+            run: tests/stack/check-rpm.sh "$ROCBUILD" "$WORK"
           - name: builds from exports
             run: |
               apt-get install -y --no-install-recommends libdrm-dev rpm

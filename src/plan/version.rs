@@ -169,10 +169,21 @@ impl Chooser<'_> {
 
     fn newest_accepted(&self, recipe: &Recipe) -> Result<Version> {
         let name = recipe.name();
-        // A branch is newer than every release, but is taken only where none will do.
-        let newest_first = recipe.versions.keys().rev();
-        let (branches, releases): (Vec<_>, Vec<_>) = newest_first.partition(|it| it.is_branch());
-        for version in releases.into_iter().chain(branches) {
+        // A branch is newer than every release, but is taken only where none will do. A child's own
+        // releases come first, so that a new release of its parent does not take their place.
+        let parent = recipe
+            .ancestors
+            .first()
+            .map(|it| self.planner.catalog.get(it))
+            .transpose()?;
+        let is_inherited = |version| {
+            parent
+                .as_ref()
+                .is_some_and(|it| it.versions.contains_key(version))
+        };
+        let mut preferred = Vec::from_iter(recipe.versions.keys().rev());
+        preferred.sort_by_key(|version| (version.is_branch(), is_inherited(*version)));
+        for version in preferred {
             if self
                 .requirements(name)
                 .all(|(_, requirement)| requirement.accepts(version))

@@ -37,7 +37,8 @@ fn prepare_one(
     let is_rpm = export.ecosystem == Ecosystem::Rpm;
     let package = &mut export.plan.nodes[id].package;
     let has_edits = !package.patches.is_empty() || !package.substitutions.is_empty();
-    if !has_edits && !(is_rpm && export.packaging[id].license_files.is_empty()) {
+    let lacks_license_files = is_rpm && export.packaging[id].license_files.is_empty();
+    if !has_edits && !lacks_license_files {
         return Ok(());
     }
     let scratch = root.scratch()?;

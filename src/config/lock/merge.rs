@@ -20,10 +20,13 @@ const BASE: u8 = 1;
 const OURS: u8 = 2;
 const THEIRS: u8 = 3;
 
+/// A merged lock, with the text that its errors point into.
+type Side = (LockFile, Arc<Document>);
+
 impl LockFile {
     /// The lock where our side wins, and the one where theirs does. Neither has recipes. Absent if
     /// the file has no conflict whose sides can be read.
-    pub fn merge_sides(path: &Path) -> Result<Option<[(Self, Arc<Document>); 2]>> {
+    pub fn merge_sides(path: &Path) -> Result<Option<[Side; 2]>> {
         let document = Self::document(path)?;
         let Some(sides) = conflict::sides(&document.text) else {
             return Ok(None);

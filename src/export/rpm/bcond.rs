@@ -60,11 +60,11 @@ fn conditional(without: &str, with: &str) -> String {
 }
 
 /// A dependency that a package has only in `variant`, and that neither Fedora nor the export has.
-pub fn lacking<'a>(
+pub fn lacking(
     is_written: impl Fn(&str) -> bool,
-    variant: &'a ExportPlan,
+    variant: &ExportPlan,
     id: NodeId,
-) -> Option<&'a str> {
+) -> Option<&str> {
     let dependencies = variant.plan.direct(id, DependencyKind::Build);
     let own = dependencies.filter(|other| !variant.is_supplied(*other));
     own.map(|other| variant.package(other).name.as_str())

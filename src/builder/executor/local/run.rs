@@ -66,7 +66,7 @@ pub struct Realized {
 
 enum Message {
     Fetched(NodeId, Result<Vec<PathBuf>>),
-    Ended(Attempt, Result<(OutputId, Made)>),
+    Ended(Box<Attempt>, Result<(OutputId, Made)>),
 }
 
 /// Builds or rechecks each node in `sources`, and adds the results to `realized`.
@@ -229,7 +229,7 @@ impl<'a> Run<'a> {
                 }
                 Ok(Message::Ended(attempt, outcome)) => {
                     self.conclude(&mut scheduler, &attempt, outcome);
-                    self.attempts.push(attempt);
+                    self.attempts.push(*attempt);
                 }
                 Err(_timeout) => {}
             }
@@ -284,7 +284,7 @@ impl<'a> Run<'a> {
                 ended: Instant::now(),
                 trace,
             };
-            let _ = sender.send(Message::Ended(attempt, outcome));
+            let _ = sender.send(Message::Ended(Box::new(attempt), outcome));
             // The next package starts meanwhile. A measurement only improves later schedules, so a
             // failure to keep it is no error.
             if let Some(measured) = measured {

@@ -217,7 +217,7 @@ fn shells_complete_packages_profiles_and_gpus() {
     for (line, expected) in [
         ("install rocmi", "rocmine rocminfo"),
         ("cache push rocr-", "rocr-runtime"),
-        ("plan --profile rocm-7", "rocm-7.13 rocm-7.14 rocm-7.2"),
+        ("plan --profile rocm-6", "rocm-6.4"),
         ("plan --gpu mi300", "mi300 mi300a mi300x"),
     ] {
         let words: Vec<_> = line.split(' ').collect();

@@ -78,8 +78,8 @@ fn a_child_follows_its_parents_version_and_options() {
     }
     assert!(!names(&world.plan("patched --gpu mi300x")).contains(&"rocprofiler-register"));
 
-    inheriting(&world, "fork", "rccl", "[versions.'9.0']\nsources = []");
-    assert_eq!(world.plan("fork").last().unwrap(), "fork 9.0 build");
+    inheriting(&world, "fork", "rccl", "[versions.'7.3']\nsources = []");
+    assert_eq!(world.plan("fork").last().unwrap(), "fork 7.3 build");
     world.write("site.toml", "options.hpcg.mpi = true");
     assert!(!names(&world.plan("hpcg-sans-mpi --profile site.toml")).contains(&"openmpi"));
 }

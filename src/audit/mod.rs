@@ -1,5 +1,6 @@
 //! Predicts whether a library or program will work on this machine, without running it.
 
+mod activation;
 pub mod arrangement;
 mod closure;
 mod consumer;
@@ -19,6 +20,7 @@ mod side_files;
 mod symbols;
 mod undefined;
 
+pub use activation::framework_warnings;
 pub use closure::Ahead;
 pub use finding::{Finding, Level, Verdict};
 pub use needs::Consumer;

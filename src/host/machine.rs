@@ -30,6 +30,15 @@ impl Machine {
             .filter(|value| !value.is_empty())
     }
 
+    /// The machine as a child process sees it that gets these variables too.
+    pub fn with_variables(&self, variables: impl IntoIterator<Item = (String, OsString)>) -> Self {
+        let mut machine = self.clone();
+        for (name, value) in variables {
+            machine.variables.insert(name.into(), value);
+        }
+        machine
+    }
+
     /// The machine as it would be with none of rocbuild's environments activated and none of its
     /// modules loaded. Using an environment must not change what is planned.
     pub fn without_own_environments(&self) -> Self {

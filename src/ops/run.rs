@@ -1,6 +1,7 @@
 //! Runs a command with an environment's variables.
 
 use super::{activated, faulty, preload, state::State};
+use crate::diagnostic::event;
 use anyhow::{Context, Result};
 use std::{convert::Infallible, ffi::OsString, os::unix::process::CommandExt, path::PathBuf};
 
@@ -21,6 +22,9 @@ pub fn run(state: &State, options: &Options) -> Result<Infallible> {
         None => {
             let activation = environment.activation()?;
             activated::warn_of_hidden_libraries(state, &environment, &activation, Some(program));
+            activated::framework_warnings(state, &environment, &activation, Some(program))
+                .into_iter()
+                .for_each(event::warn);
             activated::command(state, &activation, program)
         }
     };

@@ -151,6 +151,11 @@ impl Packing<'_> {
                 activation.leave_out_libraries(self.at);
             }
         }
+        if let Some(base) = &base
+            && self.only.is_empty()
+        {
+            overlay::warn_of_frameworks(&base.tree)?;
+        }
         let mut library_folders = Vec::new();
         if base.is_none() {
             let added = host_libraries::add(&image, machine)?;

@@ -45,6 +45,20 @@ pub fn add_hooks(
     Ok(())
 }
 
+/// A whole environment goes first on the image's LD_LIBRARY_PATH, and adds no hook.
+pub fn warn_of_frameworks(base: &BaseTree) -> Result<()> {
+    for site in framework_sites(base)? {
+        event::warn(
+            diagnostic!(
+                "the frameworks in /{} will keep the libraries that they bundle, and take the others from the pack, its runtime too",
+                site.display()
+            )
+            .hint("to give them a package on their own runtime, name it with --only"),
+        );
+    }
+    Ok(())
+}
+
 /// The base's Python folders that hold a framework.
 fn framework_sites(base: &BaseTree) -> Result<BTreeSet<&Path>> {
     let frameworks = Frameworks::known().each.iter();

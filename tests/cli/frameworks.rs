@@ -310,6 +310,104 @@ fn a_copy_that_is_opened_by_an_unforeseen_path_gets_no_calls() {
 }
 
 #[test]
+fn an_activated_environment_does_not_move_a_framework_that_has_the_wheel() {
+    let world = with_stack();
+    let wheel = pack(&world, "--only rccl");
+    let module = framework(&world, Installed, FITTING);
+    install(&world, &wheel);
+    let probe = format!("env LD_LIBRARY_PATH=p/lib venv/bin/python probe.py {module} 2>&1");
+    assert_eq!(world.shell(&probe), REPLACED);
+
+    // Only the loader's cache leads to this ROCm.
+    world.shell("mv rocm cached; /sbin/ldconfig -X -f /dev/null -C cache $PWD/cached/lib");
+    let with_cache = format!("bwrap --dev-bind / / --ro-bind cache /etc/ld.so.cache {probe}");
+    assert_eq!(world.shell(&with_cache), REPLACED);
+
+    // The environment also has a library that the framework's HIP finds through its RUNPATH.
+    let smi = "rocm/lib/librocm_smi64.so.1";
+    let source = "int rsmi(void) { return 0; } int who(void) { return 1; }";
+    compile(&world, smi, "librocm_smi64.so.1", source, "");
+    let flags = format!("{smi} -Wl,--version-script,map,--enable-new-dtags,-rpath,'$ORIGIN'");
+    let source = "int who(void); int hipWho(void) { return who(); }";
+    compile(
+        &world,
+        "rocm/lib/libamdhip64.so.6",
+        "libamdhip64.so.6",
+        source,
+        &flags,
+    );
+    assert_eq!(world.shell(&probe), REPLACED);
+}
+
+#[test]
+fn two_wheels_serve_one_framework_under_an_activated_environment() {
+    let world = with_stack();
+    let solver = "mkdir $OUT/lib
+        $CC -xc -shared -o $OUT/lib/libsolver.so.1 /dev/null -Wl,--no-as-needed,-soname,libsolver.so.1 -lamdhip64";
+    world.recipe_from(
+        "solver",
+        "",
+        &(script(solver) + "[depends]\nrun = ['runtime']"),
+    );
+    world.install("solver");
+    let module = framework(&world, Installed, FITTING);
+    install(&world, &pack(&world, "--only rccl"));
+    install(&world, &pack(&world, "--only solver"));
+    let probe = format!("LD_LIBRARY_PATH=p/lib venv/bin/python probe.py {module} 2>&1");
+    assert_eq!(world.shell(&probe), REPLACED);
+}
+
+#[test]
+fn the_variables_alone_say_what_they_do_to_a_framework() {
+    let mut world = with_stack();
+    let moved = [
+        "JAX in",
+        "has its own runtime",
+        "/rocm/lib/libamdhip64.so.6",
+    ];
+    let kept = ["PyTorch in", "will load its own librccl"];
+    for (layout, outcome, warning) in [
+        (Bundled, UNTOUCHED, &kept[..]),
+        (Sdk, UNTOUCHED, &kept),
+        (Installed, "our rccl, our hip, [1, 1]\n", &moved),
+    ] {
+        let module = framework(&world, layout, FITTING);
+        let run = format!("run --prefix p -- venv/bin/python probe.py {module}");
+        let hint = format!("--for {}", world.path("venv").display());
+        world
+            .run(&run)
+            .prints(&[outcome])
+            .says(warning)
+            .says(&[&hint]);
+    }
+    assert_eq!(world.run("env --prefix p").ok().stderr, "");
+    world.set("VIRTUAL_ENV", world.path("venv"));
+    world.run("env --prefix p").ok().says(&moved);
+    world.run("run --prefix p /bin/true").ok().says(&moved);
+    assert_has(&world.run("doctor --prefix p").stdout, &moved);
+
+    world.shell("mv rocm away");
+    assert_eq!(world.run("env --prefix p").ok().stderr, "");
+    world.shell("mv away rocm");
+    install(&world, &pack(&world, "--only rccl"));
+    assert_eq!(world.run("env --prefix p").ok().stderr, "");
+}
+
+#[test]
+fn a_wheel_serves_a_resolved_path_and_a_deleted_current_folder() {
+    let world = with_stack();
+    framework(&world, Bindings, FITTING);
+    install(&world, &pack(&world, "--only rccl"));
+    let code = "import ctypes, os, rocm_sdk
+print(ctypes.CDLL(os.path.realpath(rocm_sdk.find(\"rccl\"))).ncclGetVersion())";
+    let script = format!(
+        "mv venv real; ln -s real venv; python=$PWD/venv/bin/python
+        mkdir gone; cd gone; rmdir ../gone; $python -c '{code}'"
+    );
+    assert_eq!(world.shell(&script), "21\n");
+}
+
+#[test]
 fn a_path_with_a_space_can_be_preloaded() {
     let world = with_stack();
     framework(&world, Sdk, FITTING);

@@ -181,6 +181,13 @@ fn one_package_over_a_frameworks_image_is_loaded_on_the_images_runtime() {
 }
 
 #[test]
+fn a_whole_environment_over_a_frameworks_image_gets_a_warning() {
+    pack(&framework_image(6), "--at /opt/own")
+        .ok()
+        .says(&["warning: the frameworks in /opt/venv/lib/", "--only"]);
+}
+
+#[test]
 fn a_base_whose_runtime_does_not_fit_is_refused() {
     let world = framework_image(7);
     pack(&world, "--only rccl")

@@ -11,14 +11,13 @@ import contextlib
 import ctypes
 import json
 import os
-import re
 import shlex
 import sys
 import warnings
 from typing import Any
 
 from .elf import Binary, family
-from .search import Consumer, copies, matches
+from .search import Consumer, copies, is_in_environment, matches
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 with open(os.path.join(HERE, "settings.json"), encoding="utf-8") as _file:
@@ -120,7 +119,8 @@ def _serve(consumer: Consumer, library: Binary, symbol_prefixes: tuple[str, ...]
     if lacking:
         problem = f"the packed {name} lacks {', '.join(sorted(lacking))}, which {consumer.name} needs"
         raise Refusal(problem, _rebuild(runtime, library.names_for(HIP)))
-    for other in {f"{name}.so", *asked, *copies(name, consumer.opens_from)} - {library.soname}:
+    paths = copies(name, consumer.opens_from)
+    for other in {f"{name}.so", *asked, *paths, *map(os.path.realpath, paths)} - {library.soname}:
         _alias(other, library.soname)
 
 
@@ -162,9 +162,24 @@ def _folders_of_all_frameworks() -> list[str]:
     return matches(sorted(dict.fromkeys(patterns), key=lambda pattern: pattern.startswith(("$", "/"))))
 
 
+def _libraries_of_all_wheels() -> set[str]:
+    """Another of rocbuild's wheels may have yet to load its libraries."""
+    names = set(LIBRARIES)
+    for path in matches(["rocbuild_*/settings.json"]):
+        with open(path, encoding="utf-8") as file:
+            names.update(family(entry["file"]) for entry in json.load(file)["libraries"])
+    return names
+
+
 def _load_dependencies(library: Binary, runtime: str, consumer: Consumer) -> None:
     """Loads the runtime, and from beside it whatever else the library needs, so that its own run path is not used."""
     if not mapped(HIP):
+        # With a module of rocbuild's loaded, the loader's search would end at that environment's copies of these.
+        for path in consumer.hidden_beside(runtime, _libraries_of_all_wheels()):
+            ctypes.CDLL(path)
+            name, own_name = os.path.basename(path), Binary(path).soname
+            if name != own_name:
+                _alias(name, own_name)
         ctypes.CDLL(runtime)
     for needed in library.needed:
         name = family(needed)
@@ -216,7 +231,7 @@ def _rocm_of(runtime: str) -> str | None:
     if FACTS["sdk_folder"] in folder.split("/"):
         return sys.prefix
     # One of rocbuild's environments is no ROCm to build on.
-    if re.search(r"\.rocbuild/[0-9]+/", folder):
+    if is_in_environment(runtime):
         return None
     tops = [os.path.dirname(folder), os.path.dirname(os.path.dirname(folder))]
     return next((top for top in tops if os.path.isdir(os.path.join(top, "include/hip"))), None)

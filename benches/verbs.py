@@ -70,7 +70,7 @@ def write_chain(work: Path, name: str, length: int, script: str = "") -> str:
 
 
 def stacks(work: Path, scale: int) -> list[str]:
-    script = f"seq {FILES_EACH} | split -l 1; seq -f $PWD%.0f 9999999 | head -c {MIB_EACH}M > large"
+    script = f"seq {FILES_EACH} | split -l 1; seq -f $(cat name)%.0f 9999999 | head -c {MIB_EACH}M > large"
     return [write_chain(work, f"s{number}p", STACK_PACKAGES, script) for number in range(scale)]
 
 

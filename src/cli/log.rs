@@ -23,6 +23,7 @@ pub fn run(state: &State, output: &Output, args: Args) -> Result<()> {
     let report = ops::log::run(state, &options)?;
     match &report.text {
         Some(text) if !output.is_json => output::stream(text.open()?),
-        _ => output.report(&report, &path_line(&report.path)),
+        Some(_) => output::stream_json(&report),
+        None => output.report(&report, &path_line(&report.path)),
     }
 }

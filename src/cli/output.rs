@@ -99,8 +99,20 @@ pub fn bytes(content: impl AsRef<[u8]>) -> Result<()> {
 
 /// Prints a file as it is.
 pub fn stream(mut content: impl Read) -> Result<()> {
+    print_with(|stdout| io::copy(&mut content, stdout).map(drop))
+}
+
+/// Prints JSON that may be too long to hold. The data must hide its own credentials.
+pub fn stream_json(data: &impl Serialize) -> Result<()> {
+    print_with(|stdout| {
+        serde_json::to_writer_pretty(&mut *stdout, data)?;
+        writeln!(stdout)
+    })
+}
+
+fn print_with(write: impl FnOnce(&mut BufWriter<io::StdoutLock>) -> io::Result<()>) -> Result<()> {
     let mut stdout = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    match io::copy(&mut content, &mut stdout).and_then(|_| stdout.flush()) {
+    match write(&mut stdout).and_then(|()| stdout.flush()) {
         Ok(()) => Ok(()),
         // The reader has gone, as `head` does. That is no failure.
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(Exit(0).into()),

@@ -5,6 +5,7 @@ use crate::{
     builder::log,
     diagnostic::{Hint, rocbuild},
     plan::request::Spec,
+    text,
 };
 use anyhow::{Result, bail, ensure};
 use serde::{Serialize, Serializer, ser::Error};
@@ -50,7 +51,7 @@ impl Serialize for LogText {
                 .read_until(b'\n', &mut piece)
                 .is_ok_and(|count| count > 0)
             {
-                f.write_str(&String::from_utf8_lossy(&piece))?;
+                f.write_str(&text::without_passwords(&String::from_utf8_lossy(&piece)))?;
                 piece.clear();
             }
             Ok(())

@@ -56,3 +56,20 @@ fn the_longest_chain_plans_and_a_longer_one_is_refused() {
     assert_eq!(world.plan("p4096").len(), 4096);
     world.run("plan p4097").fails(&["p4097", "limit of 4096"]);
 }
+
+#[test]
+fn a_log_is_printed_as_json_without_being_held_in_memory() {
+    let world = World::new();
+    let steps = "printf '%s%s\\n' https:// me:swordfish@example.org; \
+                 head -c 32M /dev/zero | tr '\\0' x; touch $OUT/a";
+    world.recipe_from("a", "", &script(steps));
+    world.install("a");
+    let rocbuild = env!("CARGO_BIN_EXE_rocbuild");
+    let json = world.shell(&format!(
+        "ulimit -d 24000; '{rocbuild}' --root root log a --json"
+    ));
+    let report: serde_json::Value = serde_json::from_str(&json).unwrap();
+    let text = report["text"].as_str().unwrap();
+    assert!(text.len() > 32 << 20);
+    assert!(text.contains("https://***@example.org\n"));
+}

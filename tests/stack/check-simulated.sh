@@ -48,9 +48,11 @@ change_one_instruction() {
 
 check_that_a_wrong_library_fails() {
   change_one_instruction
+  # `test` lets no variable hide the environment's library, so the changed copy is mounted over it.
+  local changed=(bwrap --dev-bind / / --ro-bind "$work/changed/librccl.so.1" "$(realpath "$prefix/lib/librccl.so.1")")
   # A ring has a step that only three or more GPUs take.
-  if simulate "$prefix" --processor "$processor" --gpus 3 -- LD_LIBRARY_PATH="$work/changed:$prefix/lib" \
-    NCCL_ALGO=Ring NCCL_PROTO=LL RCCL_TEST_MAX_BYTES=16384 RCCL_TEST_REPEATS=1 "${test_command[@]}"; then
+  if simulate "$prefix" --processor "$processor" --gpus 3 -- NCCL_ALGO=Ring NCCL_PROTO=LL RCCL_TEST_MAX_BYTES=16384 \
+    RCCL_TEST_REPEATS=1 "${changed[@]}" "${test_command[@]}"; then
     fail "$processor: the test passes with a changed instruction"
   fi
   grep -q WRONG output || fail "$processor: with a changed instruction, the test fails for another reason"

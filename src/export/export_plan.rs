@@ -152,6 +152,13 @@ impl ExportPlan {
         package.external.is_some() || !self.packaging[id].provided.is_empty()
     }
 
+    /// The ecosystem's packages that replace `dependency`, less those that `user` does without.
+    pub fn replacements(&self, user: NodeId, dependency: NodeId) -> Vec<&str> {
+        let all = self.packaging[dependency].provided.iter();
+        let used = all.filter(|entry| !self.packaging[user].without.contains(*entry));
+        used.map(String::as_str).collect()
+    }
+
     /// The package whose exported file builds package `id`: its Bundle, or else `id` itself.
     pub fn owner(&self, id: NodeId) -> NodeId {
         self.owners.get(&id).copied().unwrap_or(id)

@@ -8,16 +8,40 @@ use std::{os::unix::ffi::OsStrExt, path::Path};
 /// The most characters of a reason that go into a patch's name.
 const NAME_WIDTH: usize = 40;
 
-/// The patch's text. One that starts with its first file gets its reason in front.
+/// Who wrote the built-in recipes' patches, and what became of them.
+const AUTHOR: &str = "Author: The rocbuild project";
+pub const UPSTREAM_STATUS: &str = "Upstream status: not sent";
+
+/// Whether a built-in recipe has the patch, or the substitution that it was made from. The author
+/// and the status of any other patch are unknown.
+pub fn is_built_in(patch: &Patch) -> bool {
+    let place = patch.place.as_ref();
+    place.is_some_and(|place| place.document.label.starts_with("<built-in>/"))
+}
+
+fn starts_diff(text: &[u8]) -> bool {
+    text.starts_with(b"--- ") || text.starts_with(b"diff --git ")
+}
+
+/// The patch's text. One that starts with its first file gets its reason in front, and a built-in
+/// one gets its author and status after its reason.
 pub fn text(patch: &Patch) -> Vec<u8> {
     let own = crate::source::patch::text(patch);
-    let is_bare = own.starts_with(b"--- ") || own.starts_with(b"diff --git ");
+    let lines = own.split_inclusive(|byte| *byte == b'\n');
+    let before_diff = lines.take_while(|line| !starts_diff(line));
+    let (description, hunks) = own.split_at(before_diff.map(|line| line.len()).sum());
     let mut text = Vec::new();
-    if is_bare && let Some(why) = &patch.why {
+    if description.is_empty()
+        && let Some(why) = &patch.why
+    {
         // On one line and behind a word, so that none of it can be taken for a hunk.
         text.extend(format!("Reason: {}\n\n", why.replace(['\n', '\r'], " ")).into_bytes());
     }
-    text.extend_from_slice(own);
+    text.extend_from_slice(description);
+    if is_built_in(patch) {
+        text.extend(format!("{AUTHOR}\n{UPSTREAM_STATUS}\n\n").into_bytes());
+    }
+    text.extend_from_slice(hunks);
     text
 }
 

@@ -172,7 +172,16 @@ impl Easyconfig<'_> {
                     } else {
                         &mut run
                     };
-                    list.extend(modules(*other)?);
+                    let mut used = modules(*other)?;
+                    let provided = &export.packaging[*other].provided;
+                    if !provided.is_empty() {
+                        // There is one module for each entry.
+                        let without = &export.packaging[*id].without;
+                        let pairs = used.into_iter().zip(provided);
+                        let kept = pairs.filter(|(_, entry)| !without.contains(*entry));
+                        used = kept.map(|(module, _)| module).collect();
+                    }
+                    list.extend(used);
                 }
             }
         }

@@ -119,7 +119,12 @@ impl Definition<'_> {
                 DependencyKind::Run if !self.is_built_on => &mut plain,
                 DependencyKind::Run | DependencyKind::Dev => &mut propagated,
             };
-            list.extend(self.inputs_for(*other)?);
+            if self.export.packaging[*other].provided.is_empty() {
+                list.extend(self.inputs_for(*other)?);
+            }
+            for entry in self.export.replacements(self.id, *other) {
+                list.insert(Input::shipped(entry)?);
+            }
         }
         // Without machine code there are no run paths through which to find the inputs.
         if !self.build_system().makes_machine_code {
@@ -152,9 +157,18 @@ impl Places for Definition<'_> {
             propagated,
         } = self.inputs()?;
         let name = &input.variable;
-        let label = package_name(self.export, of);
+        let own_label = package_name(self.export, of);
         // The label of a package that Guix ships is known only if its variable has the package's name.
-        let has_label = input.module.is_none() || (self.export.only && *name == label);
+        // That holds for the variables in the ecosystem's data, but for those that end in a version.
+        let is_known =
+            self.export.known(of).is_some() && !name.ends_with(|c: char| c.is_ascii_digit());
+        let has_label =
+            input.module.is_none() || (self.export.only && (is_known || *name == own_label));
+        let label = if input.module.is_some() {
+            name
+        } else {
+            &own_label
+        };
         let code = match &input.output {
             Some(output) => format!("#${name}:{output}"),
             None if has_label && native.contains(&input) => {

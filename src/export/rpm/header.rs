@@ -141,6 +141,9 @@ impl SpecFile<'_> {
         }
         for (number, patch) in package.patches.iter().enumerate() {
             text += &comment(patch.why.as_deref().unwrap_or_default());
+            if patch_files::is_built_in(patch) {
+                text += &comment(patch_files::UPSTREAM_STATUS);
+            }
             let name = patch_files::qualified_name(package, patch);
             text += &tag(&format!("Patch{number}"), &name);
         }
@@ -159,7 +162,9 @@ impl SpecFile<'_> {
             text,
             architectures,
             tags("BuildRequires", build_requires),
-            tags("Requires", self.requires()) + &tags("Conflicts", self.conflicts()),
+            tags("Requires", self.requires())
+                + &tags("Recommends", self.recommends())
+                + &tags("Conflicts", self.conflicts()),
         ];
         Ok(groups
             .iter()

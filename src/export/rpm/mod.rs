@@ -18,6 +18,7 @@ use crate::{diagnostic::event, plan::NodeId};
 use anyhow::Result;
 pub use build_systems::ensure_supports_prefix;
 pub use header::description_lines;
+use sha2::{Digest as _, Sha512};
 use spec_file::SpecFile;
 use std::collections::BTreeSet;
 pub use syntax::ensure_one_line;
@@ -43,7 +44,7 @@ pub fn generate(export: &ExportPlan, variant: Option<&ExportPlan>) -> Result<Exp
             specs.push(other);
         }
         files.add(format!("{name}.spec"), text)?;
-        let digests = digest_list(specs.iter().flat_map(|spec| &spec.archives));
+        let digests = digest_list(export, specs.iter().flat_map(|spec| &spec.archives))?;
         if !digests.is_empty() {
             files.add(format!("{name}.sources"), digests)?;
         }
@@ -85,13 +86,19 @@ fn spec_text(spec: &SpecFile) -> Result<String> {
     ))
 }
 
-/// The text of Fedora's `sources` file.
-fn digest_list<'a>(archives: impl Iterator<Item = &'a Archive<'a>>) -> String {
+/// The text of Fedora's `sources` file. Fedora uses SHA-512, which is known only for a file at hand.
+fn digest_list<'a>(
+    export: &ExportPlan,
+    archives: impl Iterator<Item = &'a Archive<'a>>,
+) -> Result<String> {
     let mut lines = BTreeSet::new();
     for archive in archives {
-        if let Some(digest) = archive.sha256 {
+        if let Some(path) = export.source_files.path(&archive.source.location) {
+            let digest = hex::encode(Sha512::digest(&crate::files::map(path)?[..]));
+            lines.insert(format!("SHA512 ({}) = {digest}\n", archive.name));
+        } else if let Some(digest) = archive.sha256 {
             lines.insert(format!("SHA256 ({}) = {digest}\n", archive.name));
         }
     }
-    String::from_iter(lines)
+    Ok(String::from_iter(lines))
 }

@@ -1,10 +1,10 @@
-//! A spec's `BuildRequires`, `Requires` and `Conflicts`.
+//! A spec's `BuildRequires`, `Requires`, `Recommends` and `Conflicts`.
 
 use super::{contents, spec_file::SpecFile};
 use crate::{
     export::archive::Archive,
     plan::{DependencyKind, NodeId},
-    recipe::schema::System,
+    recipe::{self, schema::System},
 };
 
 impl SpecFile<'_> {
@@ -31,7 +31,8 @@ impl SpecFile<'_> {
     fn names(&self, id: NodeId, to_compile: bool) -> Vec<String> {
         let package = self.export.package(id);
         if !self.export.packaging[id].provided.is_empty() {
-            let mut names = self.export.packaging[id].provided.clone();
+            let replacements = self.export.replacements(self.id, id).into_iter();
+            let mut names = Vec::from_iter(replacements.map(String::from));
             if !to_compile {
                 // rpm finds the libraries that a package loads by itself.
                 names.retain(|name| !name.ends_with("-devel"));
@@ -82,6 +83,14 @@ impl SpecFile<'_> {
         let has_files_in_usr = self.private_prefix(self.id).is_none() && !self.archives.is_empty();
         (self.export.collides(self.id) && has_files_in_usr)
             .then(|| self.export.name(self.id).into())
+    }
+
+    /// rpm does not see the libraries that a package opens at run time. It knows them by their sonames.
+    pub fn recommends(&self) -> Vec<String> {
+        let opened = self.export.recipe(self.id).check.opens.iter();
+        let is_soname = |name: &&String| name.contains(".so.") && recipe::is_name(name);
+        let sonames = opened.filter_map(|library| library.names.iter().find(is_soname));
+        sonames.map(|name| format!("{name}()(64bit)")).collect()
     }
 
     pub fn requires(&self) -> Vec<String> {

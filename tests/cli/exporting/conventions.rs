@@ -370,3 +370,71 @@ fn every_package_of_an_sbom_has_a_purl() {
         assert_has(&purl_of(package), &[purl]);
     }
 }
+
+#[test]
+fn a_spec_names_the_libraries_that_are_opened_at_run_time() {
+    let world = World::new();
+    assert_has(
+        &export(&world, "rpm rccl --only").1,
+        &["\nRecommends:     libibverbs.so.1()(64bit)\n"],
+    );
+    assert_has(
+        &export(&world, "rpm rocm-smi@6.4.1 --only").1,
+        &["\nRequires:       libdrm\n", "libdrm_amdgpu.so.1"],
+    );
+}
+
+#[test]
+fn a_package_lists_only_the_replacements_that_it_uses() {
+    let world = World::new();
+    for format in ["rpm", "easybuild", "guix"] {
+        for (name, used, unused) in [
+            ("rocm-smi", "libdrm", "numactl"),
+            ("hip", "numactl", "libdrm"),
+        ] {
+            let (_, text) = export(&world, &format!("{format} {name} --only"));
+            assert_has(&text, &[used]);
+            assert!(
+                !text.contains(unused) && !text.contains("elfutils"),
+                "{text}"
+            );
+        }
+    }
+}
+
+#[test]
+fn guixs_hip_looks_its_inputs_up_and_reads_no_os_release() {
+    let (_, module) = export(&World::new(), "guix hip --only");
+    assert_has(
+        &module,
+        &[
+            "(this-package-native-input \"rocm-toolchain\")",
+            "\"/dev/null\"",
+        ],
+    );
+    assert!(!module.contains("#$rocm-"), "{module}");
+}
+
+#[test]
+fn built_in_patches_state_their_author_and_status() {
+    let world = World::new();
+    let (_, spec) = export(&world, "rpm rccl@5.4.3 --only");
+    assert_has(&spec, &["# Upstream status: not sent\nPatch0: "]);
+    assert_has(
+        &world.read("out/rccl-stream-list.patch"),
+        &["\n\nAuthor: The rocbuild project\nUpstream status: not sent\n\n--- a/"],
+    );
+}
+
+#[test]
+fn the_sources_file_has_sha512_for_an_archive_at_hand() {
+    let world = World::new();
+    world.recipe("hello", &[("a", "")], CMAKE);
+    export(&world, "rpm hello");
+    assert!(world.read("out/hello.sources").starts_with("SHA256 ("));
+    export(&world, "rpm hello --with-sources");
+    assert_has(
+        &world.shell("cd out && sha512sum -c hello.sources"),
+        &[": OK"],
+    );
+}

@@ -46,6 +46,8 @@ BuildRequires:  rocm-runtime-devel
 BuildRequires:  rocm-smi-devel
 BuildRequires:  rocprofiler-register-devel
 
+Recommends:     libibverbs.so.1()(64bit)
+
 %description
 RCCL implements all-reduce, all-gather, broadcast and the other collectives of
 the NCCL API for AMD GPUs. It connects the GPUs of one machine over PCIe or

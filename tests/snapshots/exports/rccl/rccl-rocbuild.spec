@@ -25,49 +25,67 @@ License:        BSD-3-Clause AND MIT AND Apache-2.0 AND Apache-2.0 WITH LLVM-exc
 URL:            https://github.com/ROCm/rccl
 Source0:        %{url}/archive/rocm-%{version}.tar.gz#/rccl-rocm-%{version}.tar.gz
 # Collectives hang on gfx11, whose waves have 32 threads and not 64
+# Upstream status: not sent
 Patch0:         rccl-wave-size.patch
 # A peer can be told that data has arrived before it has, which gives wrong
 # values
+# Upstream status: not sent
 Patch1:         rccl-barrier-fence.patch
 # A slow wave can leave the kernel one work item early, which gives wrong
 # values or a hang
+# Upstream status: not sent
 Patch2:         rccl-last-work-race.patch
 # With 32-thread waves, a group that mixes a collective with sends breaks the
 # barriers
+# Upstream status: not sent
 Patch3:         rccl-barrier-reset.patch
 # After ncclCommAbort only the first wave leaves the kernel, and the others can
 # wait for it for ever
+# Upstream status: not sent
 Patch4:         rccl-abort-all-waves.patch
 # A long wait writes to the trace even when it is off, and the kernels do not
 # compile without the trace
+# Upstream status: not sent
 Patch5:         rccl-trace-off.patch
 # On gfx10 and gfx11, small messages are polled through a cache, which can hang
+# Upstream status: not sent
 Patch6:         rccl-ll-polling.patch
 # LL128 gives wrong values for ragged or misaligned buffers of types under 8
 # bytes
+# Upstream status: not sent
 Patch7:         rccl-ll128-index.patch
 # A second stream in one group hangs the caller
+# Upstream status: not sent
 Patch8:         rccl-stream-list.patch
 # Two kernels of one communicator can overlap if a group has several streams
+# Upstream status: not sent
 Patch9:         rccl-launch-order.patch
 # A sparse all-to-all-v can deadlock when ranks outnumber channels
+# Upstream status: not sent
 Patch10:        rccl-p2p-pairing.patch
 # Capture in a HIP graph succeeds, but the graph later runs a wrong operation
 # or hangs
+# Upstream status: not sent
 Patch11:        rccl-refuse-capture.patch
 # On PCIe, peers and network adapters share GPU memory that is not coherent
+# Upstream status: not sent
 Patch12:        rccl-fine-grain.patch
 # Initialisation fails with a distribution's own kernel driver, even within one
 # process
+# Upstream status: not sent
 Patch13:        rccl-without-ipc.patch
 # A full /dev/shm ends the program with SIGBUS
+# Upstream status: not sent
 Patch14:        rccl-shm-space.patch
 # With hidden or reordered GPUs, as under Slurm, links and registers are looked
 # up for the wrong GPU
+# Upstream status: not sent
 Patch15:        rccl-bus-ids.patch
 # If rocm-smi fails to start, a GPU's number is read before it is set
+# Upstream status: not sent
 Patch16:        rccl-smi-index.patch
 # ${RCCL_LIBRARIES} names no target, so linking to it fails
+# Upstream status: not sent
 Patch17:        rccl-cmake-libraries.patch
 
 # AMD supports ROCm on no other architecture.
@@ -92,6 +110,7 @@ BuildRequires:  rocm-smi-rocbuild-devel >= 6.4.1
 Requires:       rocm-hip-rocbuild%{?_isa} >= 6.4.3
 Requires:       rocm-runtime-rocbuild%{?_isa} >= 6.4.3
 Requires:       rocm-smi-rocbuild%{?_isa} >= 6.4.1
+Recommends:     libibverbs.so.1()(64bit)
 Conflicts:      rccl
 
 %description

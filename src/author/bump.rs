@@ -190,7 +190,7 @@ impl Bump<'_> {
     }
 }
 
-/// Replaces the version in a URL's path, where it is not part of a longer number.
+/// Replaces the version in a URL's path, where it is not part of a longer number or inside a word.
 fn replace_version(url: &str, old: &str, new: &str) -> String {
     let host_end = url.match_indices('/').nth(2).map_or(0, |(at, _)| at);
     let mut result = String::new();
@@ -198,7 +198,10 @@ fn replace_version(url: &str, old: &str, new: &str) -> String {
     for (at, _) in url.match_indices(old).filter(|(at, _)| *at >= host_end) {
         let (before, after) = (&url[..at], &url[at + old.len()..]);
         let digit = |c: char| c.is_ascii_digit();
-        if !before.trim_end_matches('.').ends_with(digit)
+        let is_in_word =
+            before.ends_with(char::is_alphabetic) && after.starts_with(char::is_alphabetic);
+        if !is_in_word
+            && !before.trim_end_matches('.').ends_with(digit)
             && !after.trim_start_matches('.').starts_with(digit)
         {
             result.extend([&url[copied..at], new]);
@@ -258,5 +261,18 @@ fn place(table: &mut Table, position: Option<isize>) {
             }
             _ => {}
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_version_is_not_replaced_inside_a_word_or_a_number() {
+        assert_eq!(
+            replace_version("https://h1.example/i1n/v1/a-11/a-1.tar", "1", "2"),
+            "https://h1.example/i1n/v2/a-11/a-2.tar"
+        );
     }
 }

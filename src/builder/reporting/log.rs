@@ -175,7 +175,7 @@ impl Log {
         self.commands += 1;
         let offset = self.file.metadata()?.len();
         let kills = memory::kills();
-        let command = sandbox.command(folder, &step.command)?.stderr_to_stdout();
+        let command = sandbox.command(folder, &step.command).stderr_to_stdout();
         let handle = command.stdout_file(self.file.file().try_clone()?).start()?;
         loop {
             let ended = handle.wait_timeout(REFRESH)?;

@@ -40,9 +40,9 @@ impl<'a> Sandbox<'a> {
     }
 
     /// A command that has no terminal, and whose processes all end with it or with rocbuild.
-    pub fn command(&self, folder: &Path, command: &[String]) -> Result<duct::Expression> {
+    pub fn command(&self, folder: &Path, command: &[String]) -> duct::Expression {
         let start = r#"umask 022; "$@"; exit $?"#;
-        Ok(self.wrapped(folder, start, command, false).stdin_null())
+        self.wrapped(folder, start, command, false).stdin_null()
     }
 
     /// Like `command`, with the user's terminal. An empty command is a shell.

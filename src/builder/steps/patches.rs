@@ -22,7 +22,7 @@ pub fn apply(workspace: &Workspace, patch: &Patch) -> Result<Option<String>> {
     command.push("--input".into());
     command.push(sandbox.show(&file, &layout.top.join("patch")));
     let ended = sandbox
-        .command(&layout.source, &command)?
+        .command(&layout.source, &command)
         .stderr_to_stdout()
         .stdout_capture()
         .run()?;

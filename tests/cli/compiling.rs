@@ -112,7 +112,7 @@ fn a_damaged_entry_is_compiled_again_and_replaced() {
             "sed -i 's/one 1/one 7/' $(grep -rl 'one 1' root/links/a)",
             "1 of 2",
         ),
-        ("truncate -s -1 root/links/a/*/*.inputs", "0 of 2"),
+        ("truncate -s -1 root/links/a/*.inputs", "0 of 2"),
         ("true", "2 of 2"),
     ]
     .into_iter()

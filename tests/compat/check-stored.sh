@@ -130,7 +130,9 @@ for prefix in p back root/environments/default; do
   same_json list --kind installed --prefix $prefix
   same_json list --kind generations --prefix $prefix
   same_json env --prefix $prefix
-  same_json module --prefix $prefix
+  # A modulefile's commands have changed, so its name and its path are compared.
+  prints "$(released --json module --prefix $prefix | jq .name)" field .name module --prefix $prefix
+  prints true field ".text | contains(\"$PWD/$prefix\")" module --prefix $prefix
 done
 for verb in plan path provenance; do
   same_json $verb app "${host[@]}"

@@ -1,4 +1,4 @@
-//! A folder of jobs' results. Each command has a subfolder, with its lists of inputs and its results.
+//! A folder of jobs' results and of their lists of inputs. Each name starts with the digest of its command.
 //!
 //! An entry starts with a checksum, which covers the entry's name too. So an entry under another's name
 //! is as bad as a damaged one, and no entry needs to be synced: what a power cut tears is not used.
@@ -13,6 +13,7 @@ use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, utimensat};
 use std::{
     cmp::Reverse,
     fmt,
+    fs::DirEntry,
     io::Write,
     path::{Path, PathBuf},
 };
@@ -23,7 +24,7 @@ const BLOCK_BYTES: u64 = 4096;
 const MOST_LISTS_TRIED: usize = 8;
 const LIST_SUFFIX: &str = ".inputs";
 
-/// The name of an entry, which is also its path in the cache.
+/// The name of an entry, which is also that of its file.
 #[derive(Clone, Copy)]
 pub struct Entry {
     pub command: Digest,
@@ -50,7 +51,7 @@ impl Entry {
     }
 
     pub fn parse(name: &str) -> Option<Self> {
-        let (command, rest) = name.split_once('/')?;
+        let (command, rest) = name.split_once('-')?;
         let command = command.parse().ok()?;
         Some(match rest.strip_suffix(LIST_SUFFIX) {
             Some(digest) => Self::input_list(command, digest.parse().ok()?),
@@ -69,7 +70,7 @@ impl Entry {
 impl fmt::Display for Entry {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let suffix = if self.is_list { LIST_SUFFIX } else { "" };
-        write!(f, "{}/{}{suffix}", self.command, self.digest)
+        write!(f, "{}-{}{suffix}", self.command, self.digest)
     }
 }
 
@@ -80,13 +81,18 @@ pub struct ResultCache {
 impl ResultCache {
     /// The lists that were used last come first.
     pub fn input_lists(&self, command: Digest) -> Vec<Entry> {
-        let paths = files::children(&self.folder.join(command.to_string())).unwrap_or_default();
-        let describe = |path: &PathBuf| {
-            let entry = Entry::parse(&format!("{command}/{}", files::name_of(path)));
-            let list = entry.filter(|entry| entry.is_list)?;
-            Some((Reverse(path.metadata().ok()?.modified().ok()?), list))
+        let start = command.to_string();
+        let describe = |file: DirEntry| {
+            let name = file.file_name();
+            let name = name.to_str().filter(|name| name.starts_with(&start))?;
+            let list = Entry::parse(name).filter(|entry| entry.is_list)?;
+            Some((Reverse(file.metadata().ok()?.modified().ok()?), list))
         };
-        let mut lists = Vec::from_iter(paths.iter().filter_map(describe));
+        let files = std::fs::read_dir(&self.folder)
+            .into_iter()
+            .flatten()
+            .flatten();
+        let mut lists = Vec::from_iter(files.filter_map(describe));
         lists.sort_by_key(|(used, _)| *used);
         lists.truncate(MOST_LISTS_TRIED);
         lists.into_iter().map(|(_, list)| list).collect()
@@ -106,7 +112,7 @@ impl ResultCache {
     /// Other processes see the whole entry or none of it.
     pub fn write(&self, entry: Entry, body: &[u8]) -> Result<()> {
         let path = self.path(entry);
-        fs::create_dir_all(self.folder.join(entry.command.to_string()))?;
+        fs::create_dir_all(&self.folder)?;
         let mut partial = tempfile::NamedTempFile::new_in(&self.folder)?;
         partial.write_all(entry.checksum(body).bytes())?;
         partial.write_all(body)?;
@@ -120,10 +126,9 @@ impl ResultCache {
 
     /// Takes over another cache's entries, as hard links where that works.
     pub fn adopt(&self, other: &Self) -> Result<()> {
-        for path in other.files()? {
-            let name = path.strip_prefix(&other.folder)?.to_str();
-            if let Some(entry) = name.and_then(Entry::parse) {
-                fs::create_dir_all(self.folder.join(entry.command.to_string()))?;
+        fs::create_dir_all(&self.folder)?;
+        for path in files::children(&other.folder)? {
+            if let Some(entry) = Entry::parse(&files::name_of(&path)) {
                 // Another process may have pruned it.
                 let _ = files::link_or_copy(&path, &self.path(entry));
             }
@@ -142,33 +147,20 @@ impl ResultCache {
                 path,
             ))
         };
-        let mut entries = Vec::from_iter(self.files()?.into_iter().filter_map(describe));
+        let mut entries = Vec::from_iter(
+            files::children(&self.folder)?
+                .into_iter()
+                .filter_map(describe),
+        );
         entries.sort();
         let mut total = 0;
         for (_, size, path) in entries {
             total += size;
             if total > bytes {
                 files::remove(&path)?;
-                if let Some(folder) = path.parent().filter(|it| *it != self.folder) {
-                    // This fails while the command has other entries.
-                    let _ = std::fs::remove_dir(folder);
-                }
             }
         }
         Ok(())
-    }
-
-    /// With the files of earlier releases, which had no subfolders. Builds write to this folder, so
-    /// no link is followed.
-    fn files(&self) -> Result<Vec<PathBuf>> {
-        let mut found = Vec::new();
-        for path in files::children(&self.folder)? {
-            match path.is_dir() && !path.is_symlink() {
-                true => found.extend(files::children(&path)?),
-                false => found.push(path),
-            }
-        }
-        Ok(found)
     }
 }
 

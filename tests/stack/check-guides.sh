@@ -40,8 +40,11 @@ prepare_machine() {
 
 # Each of these makes what its guide takes for granted, and prints what the guide's shell starts with.
 
-# The first install serves as an installed ROCm.
-prepare_gpu_and_rocm() { printf 'export ROCM_PATH=%q\n' "$home/rocm"; }
+# A copy of the first install serves as an installed ROCm, since `--rocm auto` passes over rocbuild's own environments.
+prepare_gpu_and_rocm() {
+  cp -al "$home/rocm/." "$home/installed-rocm"
+  printf 'export ROCM_PATH=%q\n' "$home/installed-rocm"
+}
 
 # The mock is laid out like PyTorch's wheel, with copies of the first install's HIP and RCCL.
 prepare_pytorch_and_jax() {
@@ -77,7 +80,7 @@ prepare_cluster() {
 check_without_running() {
   local words
   bash -n "$1"
-  sed -nE 's/ (-- |#|\|\|).*//; s/^(srun [^ ]+ | *)rocbuild //p' "$1" | while read -ra words; do
+  sed -nE 's/ (-- |#|\|\|).*//; s/^(srun [^ ]+ | *)rocbuild //p' "$1" | tr -d "'" | while read -ra words; do
     as_reader rocbuild "${words[@]}" --help > /dev/null
   done
 }

@@ -34,7 +34,7 @@ pub use packaging::Only;
 use crate::{
     diagnostic::event,
     plan::{Package, Request},
-    recipe::{packaging::Ecosystem, schema::Status},
+    recipe::packaging::Ecosystem,
     text::listed,
 };
 use anyhow::Result;
@@ -60,8 +60,7 @@ pub fn generate(inputs: &ExportInputs, request: Request) -> Result<ExportedFiles
 }
 
 fn note_untested(packages: &[&Package]) {
-    let is_untested = |package: &&&Package| package.status == Some(Status::Untested);
-    let untested = Vec::from_iter(packages.iter().filter(is_untested));
+    let untested = Vec::from_iter(packages.iter().filter(|it| it.is_untested()));
     if !untested.is_empty() {
         event::note(format!(
             "untested, since this project has never built them from these sources: {}",

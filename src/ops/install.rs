@@ -16,7 +16,6 @@ use crate::{
     environment::Environment,
     gpu::Targets,
     plan::{NodeId, Plan, Request, Resolution},
-    recipe::schema::Status,
     text::listed,
 };
 use anyhow::Result;
@@ -234,9 +233,7 @@ fn announce(state: &State, builder: &Builder, plan: &Plan) -> Result<()> {
     faulty::warn_of_caches(&builder.caches, plan);
     let mut untested = Vec::new();
     for node in plan.nodes.iter() {
-        if node.package.status == Some(Status::Untested)
-            && matches!(store.record(node.key), Ok(None))
-        {
+        if node.package.is_untested() && matches!(store.record(node.key), Ok(None)) {
             untested.push(&node.package);
         }
     }

@@ -10,7 +10,7 @@ use crate::{
     environment::diff::{self, Change, Description},
     gpu::GpuChoice,
     plan::{Plan, Request, Resolution},
-    recipe::{Version, schema::Status},
+    recipe::Version,
     text::listed,
 };
 use anyhow::{Result, bail, ensure};
@@ -244,9 +244,7 @@ pub(super) fn write(
 }
 
 fn note_of_untested(plan: &Plan) -> Option<Diagnostic> {
-    let untested = plan
-        .packages()
-        .filter(|it| it.status == Some(Status::Untested));
+    let untested = plan.packages().filter(|it| it.is_untested());
     let untested = Vec::from_iter(untested);
     (!untested.is_empty()).then(|| {
         diagnostic!(

@@ -89,6 +89,10 @@ pub struct External {
 }
 
 impl Package {
+    pub fn is_untested(&self) -> bool {
+        self.status == Some(Status::Untested)
+    }
+
     /// Whether the source is not the one that the recipe's edits were written for.
     pub fn has_other_source(&self) -> bool {
         self.overrides.replaces_source() || !self.overrides.patches.is_empty()

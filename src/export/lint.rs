@@ -31,7 +31,7 @@ pub fn recipe(planner: Planner, store: Option<Store>, name: &str) -> Vec<Error> 
     faults.description();
     let packaging = &recipe.packaging;
     if let Some(table) = &packaging.rpm {
-        faults.rpm(table);
+        faults.rpm(table, planner);
     }
     if let Some(table) = &packaging.easybuild {
         faults.easybuild(table, planner);
@@ -68,7 +68,7 @@ fn as_exported(planner: Planner, name: &str, ecosystem: Ecosystem) -> Result<(Pa
 
 fn file_lists(planner: Planner, store: Store, recipe: &Recipe) -> Result<Vec<Error>> {
     let table = recipe.packaging.rpm.as_ref();
-    if table.is_none_or(|table| table.files.is_empty() && table.devel_files.is_empty()) {
+    if table.is_none_or(|table| table.file_lists().all(<[_]>::is_empty)) {
         return Ok(Vec::new());
     }
     // A package that cannot be planned here (for these GPUs, or without a pin) was never built.
@@ -114,6 +114,10 @@ impl Faults<'_> {
                 self.add(tool, fault);
             }
         }
+        for variable in all_names(&[packaging.gpu_variables.as_deref().unwrap_or_default()]) {
+            let flag = packaging::gpu_target_flag(self.recipe, variable);
+            self.found.extend(flag.err());
+        }
         for ecosystem in Ecosystem::ALL {
             let Some(common) = packaging.common(ecosystem) else {
                 continue;
@@ -128,14 +132,21 @@ impl Faults<'_> {
         }
     }
 
-    fn rpm(&mut self, table: &Rpm) {
+    fn rpm(&mut self, table: &Rpm, planner: Planner) {
         let recipe = self.recipe;
         if let Some(expression) = &table.license {
             self.found.extend(license::ids(recipe, expression).err());
         }
-        let lists = table.files.iter().chain(&table.devel_files);
-        let entries = lists
-            .chain(&table.test_files)
+        for entry in all_names(&[&table.bundled]) {
+            self.check(entry, rpm::bundled(entry));
+        }
+        // Any other entry is a package that replaces a dependency.
+        for name in all_names(&[&table.devel_without]) {
+            if !name.ends_with("-devel") && !planner.catalog.has(name) {
+                self.add(name, planner.catalog.unknown(name));
+            }
+        }
+        let entries = (table.file_lists().flatten())
             .chain(table.license_files.iter())
             .chain(table.doc_files.iter())
             .chain(table.remove.iter());

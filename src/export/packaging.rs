@@ -1,15 +1,17 @@
 //! A package's `[packaging]` table and its ecosystem's data, with no condition left.
 
 use crate::{
+    build_system,
     document::shorthand::Entry,
     plan::{Package, Planner, Request, Scope},
     recipe::{
-        self, Template, Value, Version,
+        self, Recipe, Template, Value, Version,
         ecosystem::KnownPackage,
         packaging::{Common, Ecosystem, Names},
         schema::RUN_TESTS,
         template::Part,
     },
+    text::listed,
 };
 use anyhow::Result;
 use std::collections::{BTreeMap, BTreeSet};
@@ -31,13 +33,18 @@ pub struct Packaging {
     pub without: Vec<String>,
     pub flags: Vec<Template>,
     pub vars: BTreeMap<String, Template>,
+    /// Those of the build system's flags for GPU targets that the project reads, if the recipe says.
+    pub gpu_target_flags: Option<Vec<&'static str>>,
     pub top_folder: Option<String>,
     pub license_files: Vec<String>,
     pub doc_files: Vec<String>,
     pub files: Vec<String>,
     pub devel_files: Vec<String>,
+    pub data_files: Vec<String>,
     pub test_files: Vec<String>,
     pub remove: Vec<String>,
+    pub devel_without: Vec<String>,
+    pub bundled: Vec<String>,
     /// EasyBuild's version, if that is not the package's.
     pub version: Option<String>,
     pub versionsuffix: String,
@@ -88,6 +95,11 @@ fn resolve_one(scope: &Scope, ecosystem: Ecosystem, only: bool) -> Result<Packag
     packaging.build = tools(scope, ecosystem, &table.build)?;
     packaging.run = tools(scope, ecosystem, &table.run)?;
     packaging.change = change(scope);
+    if let Some(variables) = &table.gpu_variables {
+        let variables = names(scope, variables)?;
+        let flags = variables.iter().map(|it| gpu_target_flag(scope.recipe, it));
+        packaging.gpu_target_flags = Some(flags.collect::<Result<_>>()?);
+    }
     if let Some(folder) = &table.top_folder {
         let name = scope.bind(folder)?.to_string();
         if !recipe::is_name(&name) {
@@ -107,6 +119,9 @@ fn resolve_one(scope: &Scope, ecosystem: Ecosystem, only: bool) -> Result<Packag
             packaging.remove = scope.files(&rpm.remove)?;
             packaging.files = scope.files(&rpm.files)?;
             packaging.devel_files = scope.files(&rpm.devel_files)?;
+            packaging.data_files = scope.files(&rpm.data_files)?;
+            packaging.devel_without = names(scope, &rpm.devel_without)?;
+            packaging.bundled = names(scope, &rpm.bundled)?;
         }
         (Ecosystem::Easybuild, _, Some(easybuild)) => {
             packaging.version = for_version(scope.version(), &easybuild.versions).cloned();
@@ -123,7 +138,7 @@ fn resolve_one(scope: &Scope, ecosystem: Ecosystem, only: bool) -> Result<Packag
 impl Packaging {
     /// Whether the recipe lists the rpm's files.
     pub fn has_file_lists(&self) -> bool {
-        !self.files.is_empty() || !self.devel_files.is_empty()
+        !self.files.is_empty() || !self.devel_files.is_empty() || !self.data_files.is_empty()
     }
 
     fn add_common(&mut self, scope: &Scope, common: &Common) -> Result<()> {
@@ -197,6 +212,25 @@ impl Packaging {
         }
         Ok(())
     }
+}
+
+/// The flag with which the recipe's build system sets this variable to the GPU targets.
+pub fn gpu_target_flag(recipe: &Recipe, variable: &str) -> Result<&'static str> {
+    let system = recipe.build.system.map(build_system::describe);
+    let flags = system.map_or(&[][..], |system| system.gpu_target_flags);
+    let variable_of = |flag: &'static str| flag.trim_start_matches("-D").trim_end_matches('=');
+    let mut known = flags.iter().copied();
+    known
+        .find(|flag| variable_of(flag) == variable)
+        .ok_or_else(|| {
+            let hint = match flags {
+                [] => "remove `gpu_variables`".to_owned(),
+                _ => format!("it sets {}", listed(flags.iter().map(|it| variable_of(it)))),
+            };
+            let error =
+                diagnostic!("the build system does not set `{variable}` to the GPU targets");
+            recipe.error_on(variable, error.hint(hint))
+        })
 }
 
 /// A built-in profile sets options as ecosystems build them, so those do not count.

@@ -97,7 +97,8 @@ pub trait Places {
         let system = build_system::describe(package.steps.system);
         let mut flags: Vec<_> = system.default_flags.iter().map(Text::literal).collect();
         if pass_targets && package.gpu_targets.is_some() {
-            for flag in system.gpu_target_flags {
+            let read = self.export().packaging[of].gpu_target_flags.as_deref();
+            for flag in read.unwrap_or(system.gpu_target_flags) {
                 flags.push(Text::literal(flag).then(self.targets_in_flag()));
             }
         }

@@ -55,6 +55,8 @@ pub struct Packaging {
     pub build: List<Entry<Names>>,
     /// Those that it needs at run time too.
     pub run: List<Entry<Names>>,
+    /// Which of CMake's `GPU_TARGETS` and `AMDGPU_TARGETS` the project reads. By default it gets both.
+    pub gpu_variables: Option<List<Entry<Names>>>,
     pub rpm: Option<Rpm>,
     pub easybuild: Option<EasyBuild>,
     pub guix: Option<Guix>,
@@ -138,13 +140,32 @@ table!(Rpm {
     pub files: Vec<Entry<Files>>,
     /// Lines of `%files devel`.
     pub devel_files: Vec<Entry<Files>>,
+    /// Lines of `%files data`, a package with no architecture that the main one requires.
+    pub data_files: Vec<Entry<Files>>,
     /// Lines of `%files test`.
     pub test_files: Vec<Entry<Files>>,
     /// Installed paths that go in no package, as the shell's globs with rpm's macros.
     pub remove: List<Entry<Files>>,
+    /// Dependencies that neither the headers nor the CMake package name, so `-devel` does not require them.
+    pub devel_without: List<Entry<Names>>,
+    /// Other projects' code that the source holds and the build compiles in: `NAME` or `NAME = VERSION`.
+    pub bundled: List<Entry<Names>>,
     /// False for a package with no machine code to take debugging information from.
     pub debuginfo: Option<bool>,
 });
+
+impl Rpm {
+    /// The lists of the main package and of each subpackage.
+    pub fn file_lists(&self) -> impl Iterator<Item = &[Entry<Files>]> {
+        let lists = [
+            &self.files,
+            &self.devel_files,
+            &self.data_files,
+            &self.test_files,
+        ];
+        lists.into_iter().map(Vec::as_slice)
+    }
+}
 
 table!(EasyBuild {
     /// EasyBuild's version for each of the package's, where they differ.
@@ -189,6 +210,7 @@ impl Packaging {
             vars: self.vars,
             build: self.build,
             run: self.run,
+            gpu_variables: child.gpu_variables.or(self.gpu_variables),
             rpm: child.rpm.or(self.rpm.map(Rpm::for_child)),
             easybuild: child.easybuild.or(self.easybuild.map(EasyBuild::for_child)),
             guix: child.guix.or(self.guix.map(Guix::for_child)),

@@ -126,11 +126,15 @@ impl SpecFile<'_> {
                 SourceFiles::Matching(_) => has_main_list = true,
             }
         }
+        // The data can be installed without the main package, so it needs the licence too.
+        let licenses = main.iter().filter(|line| line.starts_with("%license "));
+        let data = Vec::from_iter(licenses.chain(&packaging.data_files).cloned());
         main.extend_from_slice(&packaging.files);
         let (devel, test) = (&packaging.devel_files, &packaging.test_files);
         for line in main
             .iter()
             .chain(devel)
+            .chain(&data)
             .chain(test)
             .chain(&packaging.remove)
         {
@@ -145,6 +149,9 @@ impl SpecFile<'_> {
         if has_devel(self.export, self.id) {
             let list = self.lists_installed_files().then_some("devel");
             text += &section("%files devel", list, devel);
+        }
+        if !packaging.data_files.is_empty() {
+            text += &section("%files data", None, &data);
         }
         if !test.is_empty() {
             text += &section("%files test", None, test);

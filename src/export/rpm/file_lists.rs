@@ -47,6 +47,7 @@ pub fn compare(
     let lists = [
         &packaging.files,
         &packaging.devel_files,
+        &packaging.data_files,
         &packaging.test_files,
     ];
     let lines = lists.into_iter().flatten().map(|line| (line, false));

@@ -5,10 +5,7 @@ use super::{
     spec_file::{BASE_RELEASE, RELEASE, SpecFile, TARGETS, TARGETS_WITH_COMMAS},
     syntax::{WIDTH, comment, ensure_one_line, escape, is_directive, one_line, tag, tags},
 };
-use crate::{
-    export::{archive::Supply, license, patch_files, wrap::wrap},
-    plan::DependencyKind,
-};
+use crate::export::{archive::Supply, license, patch_files, wrap::wrap};
 use anyhow::{Result, ensure};
 
 /// Device code has no stack guards, control-flow checks or TLS, and Clang rejects their flags there.
@@ -164,7 +161,8 @@ impl SpecFile<'_> {
             tags("BuildRequires", build_requires),
             tags("Requires", self.requires())
                 + &tags("Recommends", self.recommends())
-                + &tags("Conflicts", self.conflicts()),
+                + &tags("Conflicts", self.conflicts())
+                + &tags("Provides", self.bundled()?),
         ];
         Ok(groups
             .iter()
@@ -179,15 +177,19 @@ impl SpecFile<'_> {
             text += &(escape(&line) + "\n");
         }
         if contents::has_devel(self.export, self.id) {
-            let installed = self.export.plan.direct(self.id, DependencyKind::Dev);
             text += "\n%package devel\n";
             text += &tag("Summary", "Development files for %{name}");
             text += &tag("Requires", "%{name}%{?_isa} = %{version}-%{release}");
-            text += &tags(
-                "Requires",
-                installed.flat_map(|other| self.required(other, true)),
-            );
+            text += &tags("Requires", self.devel_requires());
+            text += &tags("Provides", self.static_name());
             text += "\n%description devel\nThe files for compiling and linking against %{name}.\n";
+        }
+        if !self.export.packaging[self.id].data_files.is_empty() {
+            text += "\n%package data\n";
+            text += &tag("Summary", "Data for %{name}");
+            text += &tag("BuildArch", "noarch");
+            text += &tags("Conflicts", self.conflicts().map(|name| name + "-data"));
+            text += "\n%description data\nThe files that %{name} reads while it runs.\n";
         }
         if !self.export.packaging[self.id].test_files.is_empty() {
             text += "\n%package test\n";

@@ -18,6 +18,7 @@ use crate::{diagnostic::event, plan::NodeId};
 use anyhow::Result;
 pub use build_systems::ensure_supports_prefix;
 pub use header::description_lines;
+pub use requires::bundled;
 use sha2::{Digest as _, Sha512};
 use spec_file::SpecFile;
 use std::collections::BTreeSet;

@@ -1,15 +1,33 @@
-//! A spec's `BuildRequires`, `Requires`, `Recommends` and `Conflicts`.
+//! A spec's `BuildRequires`, `Requires`, `Recommends`, `Conflicts` and `Provides`.
 
 use super::{contents, spec_file::SpecFile};
 use crate::{
+    diagnostic::Diagnostic,
     export::archive::Archive,
     plan::{DependencyKind, NodeId},
     recipe::{self, schema::System},
 };
+use anyhow::{Result, ensure};
+
+/// What a package provides for an entry of `bundled`.
+pub fn bundled(entry: &str) -> Result<String> {
+    let (name, version) = match entry.split_once('=') {
+        Some((name, version)) => (name.trim(), Some(version.trim())),
+        None => (entry.trim(), None),
+    };
+    ensure!(
+        recipe::is_name(name) && version.is_none_or(recipe::is_name),
+        diagnostic!("`{entry}` names no bundled library").hint("write `NAME` or `NAME = VERSION`")
+    );
+    Ok(match version {
+        Some(version) => format!("bundled({name}) = {version}"),
+        None => format!("bundled({name})"),
+    })
+}
 
 impl SpecFile<'_> {
     /// What to require at run time, to use a package or to compile against it.
-    pub fn required(&self, id: NodeId, to_compile: bool) -> Vec<String> {
+    fn required(&self, id: NodeId, to_compile: bool) -> Vec<String> {
         let is_written = !self.export.is_supplied(id);
         let names = self.names(id, to_compile).into_iter();
         names.map(|name| self.with_isa(name, is_written)).collect()
@@ -17,11 +35,11 @@ impl SpecFile<'_> {
 
     /// Ties a requirement to this architecture, where the package is known to have one. Fedora
     /// forbids that in `BuildRequires`.
-    fn with_isa(&self, mut requirement: String, is_written: bool) -> String {
+    fn with_isa(&self, mut requirement: String, has_architecture: bool) -> String {
         let end = requirement.find(' ').unwrap_or(requirement.len());
         let name = &requirement[..end];
         let is_noarch = self.export.data().noarch.iter().any(|it| it == name);
-        if is_written || (name.ends_with("-devel") && !is_noarch) {
+        if has_architecture || (name.ends_with("-devel") && !is_noarch) {
             requirement.insert_str(end, "%{?_isa}");
         }
         requirement
@@ -49,6 +67,13 @@ impl SpecFile<'_> {
         vec![name]
     }
 
+    /// Whether a dependency brings this package's `-devel`, which requires the package itself.
+    fn is_library(&self, name: &str) -> bool {
+        let devel = format!("{name}-devel");
+        let mut dependencies = self.export.plan.direct(self.id, DependencyKind::Build);
+        dependencies.any(|other| self.names(other, true).contains(&devel))
+    }
+
     /// Only direct dependencies: each of them requires what is installed with it.
     pub fn build_requires(&self) -> Vec<String> {
         let package = self.package();
@@ -69,7 +94,8 @@ impl SpecFile<'_> {
             names.extend_from_slice(self.export.data().tool(tool).unwrap_or_default());
         }
         names.extend_from_slice(&self.export.packaging[self.id].build);
-        names.extend_from_slice(&self.export.packaging[self.id].run);
+        let run = self.export.packaging[self.id].run.iter();
+        names.extend(run.filter(|name| !self.is_library(name)).cloned());
         for other in self.export.plan.direct(self.id, DependencyKind::Build) {
             names.extend(self.names(other, true));
         }
@@ -96,7 +122,11 @@ impl SpecFile<'_> {
     pub fn requires(&self) -> Vec<String> {
         let has_devel = contents::has_devel(self.export, self.id);
         let named = self.export.packaging[self.id].run.iter();
-        let mut names = Vec::from_iter(named.map(|name| self.with_isa(name.clone(), false)));
+        let with_isa = |name: &String| self.with_isa(name.clone(), self.is_library(name));
+        let mut names = Vec::from_iter(named.map(with_isa));
+        if !self.export.packaging[self.id].data_files.is_empty() {
+            names.push("%{name}-data = %{version}-%{release}".into());
+        }
         for (other, kind) in &self.export.plan.nodes[self.id].dependencies {
             match kind {
                 DependencyKind::Run => names
@@ -106,5 +136,37 @@ impl SpecFile<'_> {
             }
         }
         names
+    }
+
+    /// What `-devel` requires beside the main package.
+    pub fn devel_requires(&self) -> Vec<String> {
+        let left_out = &self.export.packaging[self.id].devel_without;
+        let mut requirements = Vec::new();
+        for other in self.export.plan.direct(self.id, DependencyKind::Dev) {
+            if left_out.contains(&self.export.package(other).name) {
+                continue;
+            }
+            let is_written = !self.export.is_supplied(other);
+            let names = self.names(other, true).into_iter();
+            let kept = names.filter(|name| !left_out.contains(name));
+            requirements.extend(kept.map(|name| self.with_isa(name, is_written)));
+        }
+        requirements
+    }
+
+    pub fn bundled(&self) -> Result<Vec<String>> {
+        let recipe = self.export.recipe(self.id);
+        let provide = |entry: &String| {
+            bundled(entry).map_err(|error| recipe.error_on(entry, Diagnostic::of(&error)))
+        };
+        let entries = self.export.packaging[self.id].bundled.iter();
+        entries.map(provide).collect()
+    }
+
+    /// Fedora tracks the users of a static library, or of one that is only headers, by this name.
+    pub fn static_name(&self) -> Option<String> {
+        let mut files = self.export.packaging[self.id].devel_files.iter();
+        (self.table.debuginfo == Some(false) || files.any(|line| line.ends_with(".a")))
+            .then(|| "%{name}-static = %{version}-%{release}".into())
     }
 }

@@ -40,7 +40,7 @@ jobs:
         if: github.ref == 'refs/heads/main'
         env:
           SECRET_KEY: ${{ secrets.ROCBUILD_SECRET_KEY }}
-        run: rocbuild cache push rccl --lock-file "$LOCK" --cache "$CACHE" --key <(echo "$SECRET_KEY")
+        run: rocbuild cache push rccl --compiles --lock-file "$LOCK" --cache "$CACHE" --key <(echo "$SECRET_KEY")
       - name: Pack
         run: |
           rocbuild pack --out out/rccl.tar.zst

@@ -20,7 +20,7 @@
     - rocbuild install rccl --lock-file "$LOCK" --cache "$CACHE" --trust "$ROCBUILD_PUBLIC_KEY"
     - |
       if [ "$CI_ENVIRONMENT_NAME" = cache ]; then
-        rocbuild cache push rccl --lock-file "$LOCK" --cache "$CACHE" --key "$ROCBUILD_SECRET_KEY"
+        rocbuild cache push rccl --compiles --lock-file "$LOCK" --cache "$CACHE" --key "$ROCBUILD_SECRET_KEY"
       fi
     - rocbuild pack --out out/rccl.tar.zst
     - rocbuild sbom rccl --lock-file "$LOCK" > out/rccl.spdx.json

@@ -12,7 +12,7 @@ use crate::{
     text,
     text::address::Address,
 };
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Error, Result, bail};
 use fs_err as fs;
 use reqwest::{
     StatusCode,
@@ -104,6 +104,17 @@ impl Backend {
             Storage::Server(url) => problem.hint(self.http.login_advice(url)),
             Storage::Bucket(folder) => problem.hint(folder.login_advice()),
             Storage::Registry(repository) => problem.hint(repository.login_advice()),
+        }
+    }
+
+    /// If a change to the cache failed because the server denied access, says so and what to try.
+    pub fn explain_denial(&self, error: Error) -> Error {
+        let refusal = find_cause::<Refusal>(&error);
+        match refusal.is_some_and(|it| it.is_of_login() || it.may_hide_a_miss()) {
+            true => self
+                .advise_on_login(diagnostic!("the cache denies access"))
+                .caused_by(error),
+            false => error,
         }
     }
 
@@ -258,7 +269,7 @@ impl Backend {
 }
 
 fn read_only() -> Diagnostic {
-    diagnostic!("a cache on plain HTTP is read-only")
+    diagnostic!("a cache on a web server is read-only")
         .hint("name the folder or bucket that it serves")
 }
 

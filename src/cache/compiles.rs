@@ -8,7 +8,7 @@
 use super::{
     Caches, RuledOut,
     entry::{Archive, Claim},
-    push::Pusher,
+    push::{Pusher, WRITE_ROUNDS, not_given_back},
 };
 use crate::{
     diagnostic::{
@@ -22,7 +22,7 @@ use crate::{
     source::refusal,
     store::Signer,
 };
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use fs_err as fs;
 use minisign::PublicKey;
 use serde::{Deserialize, Serialize};
@@ -75,10 +75,34 @@ impl Pusher<'_> {
             version: package.version.to_string(),
             archive: self.put_archive(results, &scratch)?,
         };
-        let signer = PublicKey::from_secret_key(self.secret)?;
-        let name = entry_name(slot(entry.variant, &signer));
+        let name = entry_name(slot(
+            entry.variant,
+            &PublicKey::from_secret_key(self.secret)?,
+        ));
         let comment = format!("compiles of {package} variant:{}", entry.variant);
-        self.put_signed(&name, &state::encode(&entry)?, &comment, true, &scratch)
+        // The jobs of a CI matrix push the same variants at the same time. That can leave one job's
+        // entry beside another's signature, so the pair is read back.
+        for _ in 0..WRITE_ROUNDS {
+            self.put_signed(&name, &state::encode(&entry)?, &comment, true, &scratch)?;
+            if self.has_compiles(plan, id)? {
+                return Ok(());
+            }
+            // A prune may have taken the archive for an older entry's.
+            if self.backend.size(&entry.archive.name())?.is_none() {
+                self.put_archive(results, &scratch)?;
+            }
+        }
+        bail!(not_given_back())
+    }
+
+    /// Whether the cache has results for the package that this key has signed, and their archive.
+    pub fn has_compiles(&self, plan: &Plan, id: NodeId) -> Result<bool> {
+        let (variant, signer) = (variant(plan, id), PublicKey::from_secret_key(self.secret)?);
+        let claim = Claim::fetch_named(self.backend, &entry_name(slot(variant, &signer)))?;
+        match claim.and_then(|claim| verify(&claim, &signer, variant).ok()) {
+            Some(archive) => Ok(self.backend.size(&archive.name())? == Some(archive.size)),
+            None => Ok(false),
+        }
     }
 }
 

@@ -14,7 +14,7 @@ mod stored_file;
 use crate::{
     config::Settings,
     diagnostic::{
-        self,
+        self, Diagnostic, Kind,
         event::{self, Task},
         find_cause,
     },
@@ -182,6 +182,17 @@ impl Caches {
         let is_silent = find_cause::<Unreachable>(error).is_some() && refusal.is_none();
         let warning = if refusal.is_some_and(Refusal::is_of_login) {
             backend.advise_on_login(diagnostic!("cache {from} refuses the login: {reason}"))
+        } else if let Diagnostic {
+            kind: Kind::InvalidFile,
+            hints,
+            ..
+        } = Diagnostic::of(error)
+        {
+            // The fault is in the user's file of logins, and not with the server.
+            hints.into_iter().fold(
+                diagnostic!("cache {from} is not used: {reason}"),
+                Diagnostic::hint,
+            )
         } else if is_silent || !self.ruled_out().insert(RuledOut::AnotherBadReply(cache)) {
             diagnostic!("cache {from} is unreachable: {reason}")
         } else {

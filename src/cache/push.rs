@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     diagnostic::{
-        Hint,
+        Diagnostic, Hint,
         event::{self, Task},
         rocbuild,
     },
@@ -25,6 +25,9 @@ use fs_err as fs;
 use minisign::{PublicKey, SecretKey};
 use serde::Serialize;
 use std::{collections::BTreeSet, path::Path};
+
+/// How often an entry is written before the push gives up on reading it back.
+pub(super) const WRITE_ROUNDS: usize = 4;
 
 #[derive(Default, Serialize)]
 pub struct Pushed {
@@ -218,8 +221,7 @@ impl Pusher<'_> {
         mut state: SlotState,
         scratch: &Scratch,
     ) -> Result<Option<OutputId>> {
-        const ROUNDS: usize = 4;
-        for _ in 0..ROUNDS {
+        for _ in 0..WRITE_ROUNDS {
             self.write(entry, state == SlotState::Broken, scratch)?;
             state = self.inspect(entry.key, &entry.record)?;
             match state {
@@ -232,10 +234,7 @@ impl Pusher<'_> {
                 self.put_archive(&output.tree, scratch)?;
             }
         }
-        bail!(
-            diagnostic!("the cache does not give back the entry that was written")
-                .hint("a push needs the right to read too")
-        )
+        bail!(not_given_back())
     }
 
     pub(super) fn put_archive(&self, tree: &Path, scratch: &Scratch) -> Result<Archive> {
@@ -323,6 +322,11 @@ impl Pusher<'_> {
             .put(&entry::signature_name(name), &file, true)?;
         Ok(())
     }
+}
+
+pub(super) fn not_given_back() -> Diagnostic {
+    diagnostic!("the cache does not give back the entry that was written")
+        .hint("a push needs the right to read too")
 }
 
 /// The record without what only this root should know. Older releases left some credentials in the

@@ -43,6 +43,7 @@ pub fn run(state: &State, options: &Options) -> Result<Report> {
     };
     pruner
         .prune()
+        .map_err(|error| backend.explain_denial(error))
         .with_context(|| format!("cannot prune {label}"))
 }
 

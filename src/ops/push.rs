@@ -8,9 +8,8 @@ use crate::{
         keys,
         push::{Pushed, Pusher},
     },
-    diagnostic::{Diagnostic, Hint, Kind, event, find_cause, rocbuild},
+    diagnostic::{Diagnostic, Hint, Kind, event, rocbuild},
     plan::{Plan, Request},
-    source::refusal::Refusal,
 };
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
@@ -91,15 +90,7 @@ pub fn run(inputs: &Inputs, options: &Options) -> Result<Report> {
         store: inputs.state.store()?,
     };
     let active = ActivePlan::begin(inputs, &options.request)?;
-    push(&pusher, &active.plan, options).map_err(|error| {
-        let refusal = find_cause::<Refusal>(&error);
-        match refusal.is_some_and(|it| it.is_of_login() || it.may_hide_a_miss()) {
-            true => backend
-                .advise_on_login(diagnostic!("the cache denies access"))
-                .caused_by(error),
-            false => error,
-        }
-    })
+    push(&pusher, &active.plan, options).map_err(|error| backend.explain_denial(error))
 }
 
 fn push(pusher: &Pusher, plan: &Plan, options: &Options) -> Result<Report> {
@@ -131,7 +122,7 @@ fn push_compiles(pusher: &Pusher, plan: &Plan, outcome: &Pushed) -> Result<Vec<S
                 .push_compiles(plan, id, &results)
                 .with_context(|| format!("cannot push the compiles of {package} to {cache}"))?;
             pushed.push(package.name.clone());
-        } else if plan.requested.contains(&id) {
+        } else if plan.requested.contains(&id) && !pusher.has_compiles(plan, id)? {
             event::warn(
                 diagnostic!("this root has no compile results of {package}")
                     .hint("only a build with clang in this root leaves them, until `gc --caches`"),

@@ -64,6 +64,11 @@ fn a_cache_takes_its_login_from_netrc_and_a_refusal_is_called_that() {
     world.write("home/.netrc", "default login me password word");
     assert_has(&plan(&world, &url).1, &["refuses the login"]);
 
+    world.write("home/.netrc", NETRC.replace(" word", " two words"));
+    let (_, said) = plan(&world, &url);
+    assert_has(&said, &["is not used", ".netrc: line 2", "double quotes"]);
+    assert_eq!(said.matches("warning").count(), 1, "{said}");
+
     let elsewhere = world.write("logins", NETRC);
     world.set("NETRC", elsewhere);
     let install = "install d --root new --no-build --trust rocbuild.pub";

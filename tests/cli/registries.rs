@@ -150,6 +150,9 @@ fn the_login_comes_from_dockers_or_podmans_file_or_from_a_helper() {
     registry
         .run(&world, "cache push a")
         .fails(&["UNAUTHORIZED", &advice]);
+    registry
+        .run(&world, "cache prune --older-than 0h")
+        .fails(&["UNAUTHORIZED", &advice]);
     registry.log_in(&world, "home/.docker/config.json", AUTH);
     registry.run(&world, "cache push a").ok();
     registry.take(&world, "a").ok();
@@ -178,6 +181,41 @@ fn the_login_comes_from_dockers_or_podmans_file_or_from_a_helper() {
     registry.log_in(&world, "run/containers/auth.json", AUTH);
     world.set("XDG_RUNTIME_DIR", world.path("run"));
     registry.take(&world, "a").ok();
+}
+
+#[test]
+fn podmans_files_are_read_as_podman_reads_them() {
+    let mut world = built();
+    world.write("htpasswd", HTPASSWD);
+    let auth = "auth: {htpasswd: {realm: ours, path: htpasswd}}";
+    let registry = Registry::start(&world, "", auth);
+    let host = &registry.host;
+    let stale = serde_json::json!({ "auth": "bWU6b2xk" });
+    let logins = serde_json::json!({ "auths": {
+        host: stale,
+        format!("{host}/team"): { "auth": AUTH },
+        format!("{host}/team/cac"): stale,
+    } });
+    world.write("home/.docker/config.json", "");
+    world.write("config/containers/auth.json", logins.to_string());
+    world.set("XDG_CONFIG_HOME", world.path("config"));
+    registry.run(&world, "cache push a").ok();
+
+    world.set("REGISTRY_AUTH_FILE", world.path("named.json"));
+    let advice = format!("`podman login {host}`");
+    let run = registry.take(&world, "a").fails(&[&advice, "named.json"]);
+    assert!(!run.stderr.contains("docker login"), "{run:?}");
+
+    // This is the form that the GitLab example writes.
+    let login = serde_json::json!({ "auths": { host: { "username": "me", "password": "hush" } } });
+    world.write("named.json", login.to_string());
+    registry.take(&world, "a").ok();
+
+    world.write("named.json", "{\n hush");
+    let run = registry
+        .take(&world, "a")
+        .fails(&["is not used", "named.json", "line 2"]);
+    assert_eq!(run.stderr.matches("warning:").count(), 1, "{run:?}");
 }
 
 #[test]

@@ -19,6 +19,7 @@ use crate::{
 };
 use answer::{read_body, read_json};
 use anyhow::{Context, Result};
+use docker_config::LoginFiles;
 use fs_err as fs;
 use jiff::Timestamp;
 use manifest::Manifest;
@@ -57,23 +58,17 @@ impl Repository {
                 .ok_or(diagnostic!("it is not oci://HOST/NAME").hint(
                     "give the name in lower case, with no tag; a login comes from `docker login`",
                 ))?;
-        let (host, registry) = match &parts[1] {
-            "docker.io" => ("registry-1.docker.io", "https://index.docker.io/v1/"),
-            host => (host, host),
+        let (registry, name) = (&parts[1], &parts[2]);
+        let host = match registry {
+            "docker.io" => "registry-1.docker.io",
+            host => host,
         };
-        let name = &parts[2];
         let mut base = Url::parse(&format!("https://{host}/v2/{name}"))?;
         let is_local = session::is_loopback(&base);
         if is_local {
             base.set_scheme("http").expect("both schemes have a host");
         }
-        let session = Session::new(
-            label,
-            registry,
-            name,
-            is_local,
-            docker_config::files(machine),
-        );
+        let session = Session::new(label, registry, name, is_local, LoginFiles::of(machine));
         Ok(Self { base, session })
     }
 

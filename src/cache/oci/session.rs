@@ -2,7 +2,7 @@
 
 use super::{
     answer::read_json,
-    docker_config::{self, Login},
+    docker_config::{Login, LoginFiles},
 };
 use crate::{
     diagnostic::find_cause,
@@ -19,7 +19,6 @@ use reqwest::blocking::Client;
 use serde::Deserialize;
 use std::{
     collections::HashMap,
-    path::PathBuf,
     sync::{Mutex, MutexGuard, PoisonError},
 };
 use url::{Host, Url};
@@ -35,11 +34,10 @@ pub enum Access {
 pub struct Session {
     pub http: Http,
     pub label: String,
-    /// The registry's name in Docker's files.
     registry: String,
     repository: String,
     allows_plain_http: bool,
-    files: Vec<PathBuf>,
+    files: LoginFiles,
     login: OnceCell<Option<Login>>,
     /// The values of the header `Authorization`.
     granted: Mutex<HashMap<Access, String>>,
@@ -57,7 +55,7 @@ impl Session {
         registry: &str,
         repository: &str,
         allows_plain_http: bool,
-        files: Vec<PathBuf>,
+        files: LoginFiles,
     ) -> Self {
         Self {
             http: Http::default(),
@@ -103,7 +101,7 @@ impl Session {
                 file.display(),
                 self.repository
             ),
-            _ => format!("run `docker login {}`, or `podman login`", self.registry),
+            _ => self.files.how_to_log_in(&self.registry),
         }
     }
 
@@ -115,7 +113,7 @@ impl Session {
     fn answer(&self, challenge: &str, access: Access) -> Result<Option<String>> {
         let login = self
             .login
-            .get_or_try_init(|| docker_config::find(&self.files, &self.registry))?;
+            .get_or_try_init(|| self.files.find(&self.registry, &self.repository))?;
         let basic = login.as_ref().map(|Login { user, password, .. }| {
             format!(
                 "Basic {}",
@@ -179,7 +177,13 @@ mod tests {
     #[test]
     fn a_password_goes_to_no_token_service_on_plain_http() {
         let url = |is_local, realm: &str| {
-            let session = Session::new("", "", "team/cache", is_local, Vec::new());
+            let session = Session::new(
+                "",
+                "",
+                "team/cache",
+                is_local,
+                LoginFiles::Usual(Vec::new()),
+            );
             let challenge = format!(r#"Bearer realm="{realm}",service="a,b",scope="other""#);
             session
                 .token_url(&challenge, Access::Write)

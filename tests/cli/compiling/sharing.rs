@@ -1,7 +1,10 @@
 //! Compile results that go through a signed cache.
 
 use super::{VALUE, write_recipe};
-use crate::support::*;
+use crate::{
+    network::{PUSH, with_bucket},
+    support::*,
+};
 
 const CACHE: &str = "--cache cache --trust team.pub";
 
@@ -133,7 +136,37 @@ fn a_damaged_result_is_not_pushed_and_a_root_without_results_says_so() {
     assert_eq!(world.read("new-prefix/a"), "one 1\ntwo 1\n");
 
     world.run("gc --caches --root new").ok();
+    let run = push(&world, "--root new --key team.key");
+    assert!(
+        !run.stderr.contains("warning"),
+        "the cache has some: {run:?}"
+    );
+    world.shell("rm -r cache/compiles");
     push(&world, "--root new --key team.key").says(&["this root has no compile results of a"]);
+}
+
+#[test]
+fn results_that_another_push_or_a_prune_spoils_meanwhile_are_sent_again() {
+    for is_pruned in [false, true] {
+        let mut is_done = false;
+        let world = with_bucket(move |request, objects| {
+            let entry = request.path.strip_suffix(".minisig")?;
+            if request.method == "PUT" && entry.contains("compiles") && !is_done {
+                is_done = true;
+                let mut objects = objects.lock().unwrap();
+                match is_pruned {
+                    true => objects.retain(|name, _| !name.contains("archives")),
+                    false => objects.get_mut(entry).unwrap().push(b' '),
+                }
+            }
+            None
+        });
+        write_recipe(&world, &[VALUE], "", "");
+        world.install("a");
+        world.run(&format!("{PUSH} --compiles")).ok();
+        write_recipe(&world, &[VALUE], ": patched", "");
+        build(&world, "new", "--cache s3://b/f --trust rocbuild.pub", 2);
+    }
 }
 
 #[test]

@@ -9,7 +9,7 @@ pub struct Args {
     /// First delete all but N generations of each environment; the current one always stays
     #[arg(long, value_name = "N")]
     keep: Option<NonZeroUsize>,
-    /// Also delete downloads, toolchains, logs and `develop` folders
+    /// Also delete downloads, toolchains, logs, compile caches and `develop` folders
     #[arg(long)]
     caches: bool,
     /// Stop keeping outputs for an environment that is out of reach for good; repeatable

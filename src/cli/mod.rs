@@ -115,7 +115,7 @@ enum Verb {
     /// Gather all that a plan downloads
     #[command(subcommand)]
     Mirror(mirror::Args),
-    /// Pack an environment as a tarball or an OCI image
+    /// Pack an environment as a tarball, an OCI image or a wheel
     Pack(pack::Args),
     /// Print a bill of materials as SPDX JSON
     Sbom(sbom::Args),

@@ -62,7 +62,7 @@ pub struct Globals {
     /// Look here for sources first; repeatable
     #[arg(long, value_name = "DIR|URL")]
     mirror: Vec<String>,
-    /// Take built packages from here: a folder, or an https:// or s3:// URL; repeatable
+    /// Take built packages from here: a folder, or an https://, oci:// or s3:// URL; repeatable
     #[arg(long, value_name = "DIR|URL")]
     cache: Vec<String>,
     /// Accept cache entries that this public key signed; repeatable

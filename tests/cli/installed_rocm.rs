@@ -153,6 +153,25 @@ fn an_sdk_without_its_development_tree_names_the_way_to_get_it() {
 }
 
 #[test]
+fn a_program_or_an_environment_without_the_sdk_is_told_what_to_name() {
+    let world = World::new();
+    pip_sdk(&world, "10.1.0", "7.16");
+    world.shell("ln -s /bin/sh venv/bin/python");
+    let flag = format!("--rocm {}", world.path("venv").display());
+    world
+        .run("plan rccl --rocm venv/bin/python")
+        .fails(&["venv/bin/python is a file", &format!("`{flag}`")]);
+    world
+        .run(&format!("plan rccl {flag} --gpu mi450"))
+        .prints(&["gfx1250"]);
+
+    world.write("plain/pyvenv.cfg", "");
+    world
+        .run("plan rccl --rocm plain")
+        .fails(&["has no pip SDK", "'rocm[devel]'"]);
+}
+
+#[test]
 fn a_rocm_with_no_known_rccl_is_refused_with_the_ways_on() {
     let world = World::new();
     tree(&world, "rocm", "11.0.0", "8.0");

@@ -11,7 +11,7 @@ use crate::{
     files,
     host::child,
     recipe::{Catalog, Version},
-    text::listed,
+    text::{listed, shell_word},
 };
 use anyhow::{Context, Result, bail, ensure};
 use layout::{VERSION_FILE, VERSION_HEADER, expand};
@@ -64,6 +64,7 @@ impl InstalledRocm {
 
     /// The ROCm that a folder is, or holds as AMD's packages or its pip SDK lay one out.
     pub fn at(path: &Path, catalog: &Catalog) -> Result<Self> {
+        refuse_file(path)?;
         let path = &files::resolve(path);
         if let Some(sdk) = PipSdk::at(path) {
             return Self::read(&sdk.development_tree()?, sdk.parts(), catalog);
@@ -95,11 +96,15 @@ impl InstalledRocm {
             }
             found.extend(matches);
         }
+        let remedy = match path.join("pyvenv.cfg").exists() {
+            true => {
+                "this virtual environment has no pip SDK of AMD's; install 'rocm[devel]' there, from AMD's index, or leave --rocm out"
+            }
+            false => "install ROCm's development packages there, or leave --rocm out to build them",
+        };
         ensure!(
             missing.is_empty(),
-            diagnostic!("{unusable}: it lacks {}", listed(missing)).hint(
-                "install ROCm's development packages there, or leave --rocm out to build them"
-            )
+            diagnostic!("{unusable}: it lacks {}", listed(missing)).hint(remedy)
         );
         let mut version = match (layout::stated_version(&path), layout::hip_version(&path)) {
             (Some(stated), _) => stated,
@@ -164,6 +169,20 @@ impl InstalledRocm {
             other_files,
         })
     }
+}
+
+/// Links are not followed for the hint, since a virtual environment's `python` leads out of it.
+fn refuse_file(path: &Path) -> Result<()> {
+    if !path.is_file() {
+        return Ok(());
+    }
+    let absolute = std::path::absolute(path)?;
+    let bin = absolute.parent().filter(|it| it.ends_with("bin"));
+    let hint = match bin.and_then(Path::parent) {
+        Some(top) => format!("pass `--rocm {}`", shell_word(top)),
+        None => "name the top folder of a ROCm, or of a virtual environment".into(),
+    };
+    bail!(diagnostic!("{} is a file, and --rocm takes a folder", path.display()).hint(hint))
 }
 
 /// Each script prints its variable's value, or nothing to leave it unset.

@@ -3,7 +3,11 @@
 use crate::{
     plan::package::{Location, Source},
     recipe::location::inner_folder,
-    text::{self, address::ForgeArchive},
+    text::{
+        self,
+        address::ForgeArchive,
+        purl::{debian, path, write},
+    },
 };
 
 /// The purl of `version` of a package that is made from `source`, or that has none.
@@ -20,11 +24,7 @@ pub fn of(name: &str, version: &str, source: Option<&Source>) -> String {
             binary,
             suite,
             ..
-        } => {
-            let arch = (!binary).then(|| "source".to_owned());
-            let qualifiers = [("arch", arch), ("distro", Some(suite.clone()))];
-            return write(&["deb", "debian", package], version, &qualifiers);
-        }
+        } => return debian(package, version, *binary, suite),
         Location::Folder { sha256, .. } => return generic(&[checksum(sha256)]),
         Location::Url { url, sha256 } => tag_on_github(url).unwrap_or_else(|| {
             let url = is_public(url).then(|| url.clone());
@@ -47,6 +47,12 @@ pub fn of(name: &str, version: &str, source: Option<&Source>) -> String {
         Some(folder) => format!("{purl}#{}", path(folder.split('/'))),
         None => purl,
     }
+}
+
+pub fn of_conda_package(name: &str, version: &str, build: &str, channel: &str) -> String {
+    let qualifiers = [("build", build), ("channel", channel)];
+    let qualifiers = qualifiers.map(|(key, value)| (key, Some(value.to_owned())));
+    write(&["conda", name], version, &qualifiers)
 }
 
 fn tag_on_github(url: &str) -> Option<String> {
@@ -72,34 +78,6 @@ fn on_github(repository: &str, revision: &str) -> Option<String> {
     let path = path.trim_end_matches('/').trim_end_matches(".git");
     let (owner, name) = path.split_once('/')?;
     Some(write(&["github", owner, name], revision, &[]))
-}
-
-/// `qualifiers` are in the order of their keys.
-fn write(names: &[&str], version: &str, qualifiers: &[(&str, Option<String>)]) -> String {
-    let mut purl = format!("pkg:{}", path(names.iter().copied()));
-    if !version.is_empty() {
-        purl += &format!("@{}", encoded(version));
-    }
-    let mut mark = '?';
-    for (key, value) in qualifiers {
-        if let Some(value) = value {
-            purl += &format!("{mark}{key}={}", encoded(value));
-            mark = '&';
-        }
-    }
-    purl
-}
-
-fn path<'a>(segments: impl Iterator<Item = &'a str>) -> String {
-    Vec::from_iter(segments.map(encoded)).join("/")
-}
-
-fn encoded(text: &str) -> String {
-    let one = |byte: u8| match byte.is_ascii_alphanumeric() || b".-_~:".contains(&byte) {
-        true => char::from(byte).to_string(),
-        false => format!("%{byte:02X}"),
-    };
-    text.bytes().map(one).collect()
 }
 
 /// An SBOM names only public locations.

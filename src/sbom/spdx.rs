@@ -247,9 +247,7 @@ impl SpdxPackage {
         let mut entry = Self::new(id, name);
         entry.version_info = Some(version.to_owned());
         entry.add_sha256(package.sha256);
-        entry.add_purl(format!(
-            "pkg:conda/{name}@{version}?build={build}&channel={channel}"
-        ));
+        entry.add_purl(purl::of_conda_package(name, version, build, channel));
         entry
     }
 

@@ -2,6 +2,7 @@
 
 pub mod address;
 pub mod diff;
+pub mod purl;
 pub mod secrets;
 
 pub use secrets::without_passwords;

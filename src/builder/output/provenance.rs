@@ -102,8 +102,8 @@ fn source_resource(location: &Location) -> Value {
             suite,
             sha256,
         } => {
-            let architecture = if *binary { "" } else { "arch=source&" };
-            let uri = format!("pkg:deb/debian/{package}?{architecture}distro={suite}");
+            // Debian's own version is not known, and the digest names the file.
+            let uri = text::purl::debian(package, "", *binary, suite);
             (uri, json!({ "sha256": sha256 }))
         }
         Location::Commit { url, commit, .. } => (

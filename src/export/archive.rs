@@ -98,6 +98,29 @@ impl<'a> Archive<'a> {
         })
     }
 
+    /// Takes upstream's URL and name, if this is Debian's unchanged copy of upstream's file.
+    pub fn prefer_upstream(&mut self, package: &Package) -> Result<()> {
+        let (Location::Debian { sha256, .. }, Some(recipe)) =
+            (&self.source.location, &package.recipe)
+        else {
+            return Ok(());
+        };
+        let mut sources = recipe.versions.values().flat_map(|it| &it.sources);
+        let same = sources.find(|source| source.sha256 == Some(*sha256));
+        if let Some(url) = same.and_then(|source| source.url.as_deref()) {
+            let url = public(url)?;
+            (self.name, self.top) = names_at(package, &url);
+            self.supply = Supply::Url(url.into());
+        }
+        Ok(())
+    }
+
+    /// Whether the name ends in `.tar` only because the file's own is not known to say how it is compressed.
+    pub fn may_hide_compression(&self) -> bool {
+        let is_named_so = matches!(&self.supply, Supply::Url(url) if url.ends_with(".tar"));
+        self.name.ends_with(".tar") && !is_named_so
+    }
+
     pub fn is_zip(&self) -> bool {
         self.name.ends_with(".zip")
     }

@@ -9,7 +9,10 @@ use super::{
 use crate::{
     diagnostic::{Hint, event},
     digest::Digest,
-    plan::{Package, package::Location},
+    plan::{
+        Package,
+        package::{Location, Source},
+    },
     recipe::packaging::Ecosystem,
     source::archive::{Content, Format, format, read},
 };
@@ -25,6 +28,8 @@ const COMMIT_TOP: &str = "tree";
 /// The tables are by the source's identity.
 #[derive(Clone, Default)]
 pub struct SourceFiles {
+    /// Whether a source must have a URL wherever one is known. Guix takes no file from beside a recipe.
+    prefers_upstream: bool,
     /// The names that sources with different contents would share.
     shared_names: BTreeSet<String>,
     /// The verified files.
@@ -37,12 +42,15 @@ pub struct SourceFiles {
 
 impl SourceFiles {
     pub fn new(inputs: &ExportInputs, packages: &[(&Package, &Packaging)]) -> Result<Self> {
-        let mut files = Self::default();
+        let mut files = Self {
+            prefers_upstream: inputs.ecosystem == Ecosystem::Guix,
+            ..Self::default()
+        };
         let mut first_with_name = BTreeMap::new();
         let mut sources = Vec::new();
         for (package, packaging) in packages {
             for (position, source) in package.sources.iter().enumerate() {
-                let archive = Archive::new(package, source).with_context(|| {
+                let archive = files.archive(package, source).with_context(|| {
                     format!("cannot export {package} for {}", inputs.ecosystem.name())
                 })?;
                 let identity = source.location.identity();
@@ -98,11 +106,19 @@ impl SourceFiles {
     pub fn archives<'a>(&self, package: &'a Package) -> Result<Vec<Archive<'a>>> {
         let mut archives = Vec::new();
         for source in &package.sources {
-            let mut archive = Archive::new(package, source)?;
+            let mut archive = self.archive(package, source)?;
             self.adjust(&mut archive);
             archives.push(archive);
         }
         Ok(archives)
+    }
+
+    fn archive<'a>(&self, package: &Package, source: &'a Source) -> Result<Archive<'a>> {
+        let mut archive = Archive::new(package, source)?;
+        if self.prefers_upstream {
+            archive.prefer_upstream(package)?;
+        }
+        Ok(archive)
     }
 
     /// Gives an archive the name and the content that it has in this export.
@@ -145,7 +161,7 @@ impl SourceFiles {
             let location = &archive.source.location;
             let hint = match (location, &archive.supply) {
                 _ if self.path(location).is_some() => continue,
-                (Location::Debian { .. }, _) => Hint::run(
+                (Location::Debian { .. }, Supply::Command(_)) => Hint::run(
                     "pass `--with-sources`, or give that name to the file that {} prints",
                     archive::fetch_from_debian(package),
                 ),

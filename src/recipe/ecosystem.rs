@@ -44,7 +44,7 @@ pub struct EcosystemData {
     /// Guix: its variable for each SPDX id.
     #[serde(default)]
     pub licenses: BTreeMap<String, String>,
-    /// Guix: by an archive's digest, the hash of the checkout that it was made from.
+    /// Guix: the hash of a checkout, by its commit or by the digest of the archive that was made from it.
     #[serde(default)]
     pub hashes: BTreeMap<String, String>,
     /// EasyBuild: the versions of its packages for the system's compiler.
@@ -78,9 +78,6 @@ pub struct OwnRocm {
     pub compilers: BTreeMap<String, String>,
     /// rpm: the macro with the usual GPU targets.
     pub gpu_list: Option<String>,
-    /// Guix: the modules to import.
-    #[serde(default)]
-    pub modules: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]

@@ -1,6 +1,7 @@
 //! What `export` writes and what it refuses. `.ci/exports` gives its files to the real tools.
 
 mod conventions;
+mod guix;
 
 use crate::support::{World, assert_has, script, sha256, tar};
 
@@ -259,12 +260,12 @@ fn only_writes_the_named_packages_on_the_ecosystems_own_rocm() {
         ],
     );
 
-    // No recipe has HIP 7.1.1, but Fedora does.
-    export(&world, "rpm rccl --only --profile rocm-7.1.1");
+    // No recipe has HIP 7.0.2, but Fedora had it.
+    export(&world, "rpm rccl --only --profile rocm-7.0.2");
     assert_has(
         &world.read("out/rccl.spec"),
         &[
-            "rocm_release 7.1\n%global rocm_patch 1\n",
+            "rocm_release 7.0\n%global rocm_patch 2\n",
             "-DEXPLICIT_ROCM_VERSION=%{rocm_version}",
         ],
     );
@@ -517,7 +518,7 @@ fn only_keeps_a_recipes_variables_and_fits_fedora() {
         .run("export rpm llvm-amdgpu --only --out out")
         .fails(&["cannot replace"]);
     world
-        .run("export guix comgr --only --out out")
+        .run("export guix comgr@7.2.3 --only --out out")
         .ok()
         .says(&["which is another release"]);
 }

@@ -19,6 +19,6 @@
       (package (inherit hello) (name (symbol->string 'variable))))
     ...))
 
-(define-mocks amd-smi hipcub hipify openmpi-rocm rccl rocblas rocm-cmake rocm-comgr rocm-core rocm-device-libs
-  rocm-hip-runtime rocm-hipcc rocm-smi rocm-toolchain rocminfo rocprim rocprofiler-register rocr-runtime
+(define-mocks amd-smi clang-rocm hipcub hipify openmpi-rocm rccl rocblas rocm-cmake rocm-comgr rocm-core rocm-device-libs
+  rocm-hip-runtime rocm-hipcc rocm-smi-lib rocm-toolchain rocminfo rocprim rocprofiler-register rocr-runtime
   rocrand rocthrust roctracer)

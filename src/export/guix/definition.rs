@@ -19,7 +19,9 @@ use crate::{
 use anyhow::Result;
 use std::{cell::RefCell, collections::BTreeSet};
 
-/// Flags are computed before anything is unpacked, so they reach the source through this link.
+/// Where Guix copies a checkout.
+pub const SOURCE_FOLDER: &str = "source";
+/// Flags are computed before anything is unpacked, so they reach an archive's folder through this link.
 const SOURCE_LINK: &str = "/source-folder";
 pub const BUILD_TOP: &str = "(getenv \"NIX_BUILD_TOP\")";
 
@@ -69,9 +71,24 @@ impl Definition<'_> {
             .is_some_and(|first| first.subfolder().is_none() && !first.is_deb())
     }
 
-    /// Whether the paths in patches are those of the first origin, and of no other.
+    /// Whether the first origin can apply the patches: their paths must be its own, and no other's.
     pub fn patches_origin(&self) -> bool {
-        matches!(&self.archives[..], [only] if only.from().is_none() && self.unpacks_first())
+        let [only] = &self.archives[..] else {
+            return false;
+        };
+        // To patch an origin, Guix has only the decompressor that the file's name calls for.
+        let can_unpack = self.origins.is_checkout(only) || !only.may_hide_compression();
+        only.from().is_none() && self.unpacks_first() && can_unpack
+    }
+
+    /// The source folder below the top of the build, unless an archive's top folder is part of that.
+    pub fn fixed_source_folder(&self) -> Option<Text> {
+        let folder = Text::literal(format!("/{SOURCE_FOLDER}"));
+        match self.archives.first().filter(|_| self.unpacks_first()) {
+            Some(first) if self.origins.is_checkout(first) => Some(folder.under(first.from())),
+            Some(_) => None,
+            None => Some(folder),
+        }
     }
 
     pub fn build_system(&self) -> &'static BuildSystem {
@@ -207,7 +224,8 @@ impl Places for Definition<'_> {
     }
 
     fn source(&self) -> Text {
-        Text::path(BUILD_TOP).and(SOURCE_LINK)
+        let folder = self.fixed_source_folder();
+        Text::path(BUILD_TOP).then(folder.unwrap_or(Text::literal(SOURCE_LINK)))
     }
 
     fn build(&self) -> Text {

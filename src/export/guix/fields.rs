@@ -5,7 +5,7 @@ use super::{
     definition::Definition,
     imports::Imports,
     names::{self, CHANNEL, Input, ROCM_VERSION, package_name},
-    scheme::{Code, form, marked, string},
+    scheme::{Code, form, marked, sentence, string},
 };
 use anyhow::Result;
 use regex::Regex;
@@ -141,7 +141,7 @@ impl Definition<'_> {
         let mut list = form!["search-patches"];
         for patch in patches {
             let path = string(format!("{CHANNEL}/{}", self.patch_path(patch)));
-            list = list.with(patch.why.clone().map(Code::Comment)).with([path]);
+            list = list.with(patch.why.as_deref().map(sentence)).with([path]);
         }
         let origin = if matches!(origin, Code::Atom(_)) {
             form!["origin", form!["inherit", origin]]

@@ -13,7 +13,15 @@ const RESERVED: &str =
     "arguments description inputs license list name origin package properties source version";
 
 /// Each of Guix's modules that only some definitions need, and words that show such a need.
-const OPTIONAL: [(&str, &[&str]); 4] = [
+const OPTIONAL: [(&str, &[&str]); 5] = [
+    (
+        "amd-gpu",
+        &[
+            "#$(current-amd-gpu-",
+            "#$(string-join (current-amd-gpu-",
+            "`((amd-gpu-targets",
+        ],
+    ),
     ("download", &["url-fetch"]),
     ("gexp", &["#~", "#$"]),
     ("git-download", &["git-fetch"]),
@@ -31,14 +39,9 @@ pub struct Imports {
 
 impl Imports {
     pub fn new(export: &ExportPlan) -> Self {
-        let mut packages = BTreeMap::new();
-        if export.only {
-            let modules = export.data().rocm.modules.iter();
-            packages.extend(modules.map(|module| (module.clone(), BTreeSet::new())));
-        }
         Self {
             build_systems: BTreeSet::new(),
-            packages,
+            packages: BTreeMap::new(),
             selects: !export.only,
         }
     }

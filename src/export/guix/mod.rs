@@ -75,7 +75,12 @@ pub fn generate(inputs: &ExportInputs, export: &ExportPlan) -> Result<ExportedFi
     let module = variable(export, root).replace('.', "-");
     let defined = written.iter().map(|id| variable(export, *id)).collect();
     let mut forms = Vec::new();
-    forms.extend(release.map(|it| form!["define", ROCM_VERSION, string(it.as_str())]));
+    forms.extend(release.map(|it| {
+        Code::Atom(format!(
+            "(define {ROCM_VERSION} {})",
+            string(it.as_str()).render(0)
+        ))
+    }));
     let has_targets = |id: &NodeId| export.package(*id).gpu_targets.is_some();
     if !export.only && written.iter().any(has_targets) {
         forms.push(gpu_targets_procedure());

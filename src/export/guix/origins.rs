@@ -61,6 +61,7 @@ struct Origin {
     url: String,
     /// The commit or tag of a checkout.
     reference: Option<String>,
+    /// For a checkout, the repository's name.
     file_name: String,
     hash: String,
 }
@@ -130,10 +131,13 @@ impl Origins {
         if entry.uses > 1 {
             return entry.variable.as_str().into();
         }
-        let name = form!["git-file-name", "name", "version"];
-        entry
-            .origin
-            .code(|text| entry.versioned(text, "version"), name)
+        // A monorepo's checkout has one name for all its packages, so that Guix clones it once.
+        let name = match archive.from() {
+            Some(_) => string(&entry.origin.file_name),
+            None => "name".into(),
+        };
+        let text = |text: &str| entry.versioned(text, "version");
+        entry.origin.code(text, name, "version".into())
     }
 
     /// Whether the origin gives a folder, and not a file.
@@ -155,11 +159,17 @@ impl Origins {
         let mut shared = Vec::from_iter(self.shared());
         shared.sort_by_key(|entry| &entry.variable);
         let define = |entry: &Entry| {
-            let text = |text: &str| match release.is_some_and(|it| entry.is_of(it)) {
+            let is_of_release = release.is_some_and(|it| entry.is_of(it));
+            let text = |text: &str| match is_of_release {
                 true => entry.versioned(text, ROCM_VERSION),
                 false => string(text),
             };
-            let origin = entry.origin.code(text, text(&entry.origin.file_name));
+            let version = match is_of_release {
+                true => ROCM_VERSION.into(),
+                false => string(entry.version.as_str()),
+            };
+            let name = string(&entry.origin.file_name);
+            let origin = entry.origin.code(text, name, version);
             form!["define", entry.variable.as_str(), origin]
         };
         shared.into_iter().map(define).collect()
@@ -167,13 +177,17 @@ impl Origins {
 }
 
 impl Origin {
-    /// `text` puts a variable in place of the version.
-    fn code(&self, text: impl Fn(&str) -> Code, checkout_name: Code) -> Code {
+    /// `text` puts a variable in place of the version. A checkout is named after `name` and `version`.
+    fn code(&self, text: impl Fn(&str) -> Code, name: Code, version: Code) -> Code {
         let (method, uri, file_name) = match &self.reference {
             Some(reference) => {
                 let url = form!["url", string(&self.url)];
                 let uri = form!["git-reference", url, form!["commit", text(reference)]];
-                ("git-fetch", uri, Some(checkout_name))
+                (
+                    "git-fetch",
+                    uri,
+                    Some(form!["git-file-name", name, version]),
+                )
             }
             None => {
                 let has_name = self.url.ends_with(&format!("/{}", self.file_name));
@@ -207,14 +221,15 @@ fn checkout(
         diagnostic!("its hash of {identity} is not in Guix's base32")
             .hint("`guix hash -rx .` in a checkout prints it")
     );
-    let (url, reference, hash) = match (&archive.source.location, given) {
+    let location = &archive.source.location;
+    let (url, reference, hash) = match (location, &archive.supply, given) {
         (
             Location::Commit {
                 url,
                 commit,
                 tree_sha256,
             },
-            _,
+            ..,
         ) => {
             let hash = match (tree_sha256, given) {
                 (Some(digest), _) => base32(*digest),
@@ -229,14 +244,14 @@ fn checkout(
             };
             (url.clone(), commit.clone(), hash)
         }
-        (Location::Url { url, .. }, Some(hash)) => {
+        (_, Supply::Url(url), Some(hash)) => {
             let (repository, tag, _) = github_tag(&url.parse()?).or_diagnose(|| {
                 diagnostic!("it has a hash for the tree of {url}, which is no tag on GitHub")
                     .hint("remove it from `hashes`")
             })?;
             (repository, tag, hash.clone())
         }
-        (location @ Location::Url { url, .. }, None) => {
+        (_, Supply::Url(url), None) => {
             let (Some((repository, tag, "tar.gz")), Some(path), Some(root)) = (
                 github_tag(&url.parse()?),
                 export.source_files.path(location),
@@ -253,9 +268,9 @@ fn checkout(
     };
     Ok(Some(Origin {
         note: None,
+        file_name: file_name(url.trim_end_matches('/').trim_end_matches(".git")).to_lowercase(),
         url,
         reference: Some(reference),
-        file_name: format!("{}-checkout", archive.top.as_deref().unwrap_or_default()),
         hash,
     }))
 }
@@ -270,7 +285,7 @@ fn tree_hash_of_archive(root: &Root, archive: &Path) -> Result<Option<Digest>> {
         if kind.is_file() && path.ends_with(".gitattributes") {
             let text = fs_err::read(tree.join(path))?;
             let text = String::from_utf8_lossy(&text);
-            if ["export-", "filter="]
+            if ["export-", "filter=lfs"]
                 .iter()
                 .any(|word| text.contains(word))
             {

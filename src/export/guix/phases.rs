@@ -1,8 +1,8 @@
 //! A package's `arguments`: its flags, and the phases that it adds to its build system's.
 
 use super::{
-    definition::{BUILD_TOP, Definition},
-    scheme::{Code, expression, form, marked, string},
+    definition::{BUILD_TOP, Definition, SOURCE_FOLDER},
+    scheme::{Code, expression, form, marked, sentence, string},
     substitute,
 };
 use crate::{
@@ -121,13 +121,13 @@ impl Definition<'_> {
             }
             others = &self.archives[1..];
         } else {
-            let make = form!["mkdir", string("source")];
-            let enter = form!["chdir", string("source")];
+            let make = form!["mkdir", string(SOURCE_FOLDER)];
+            let enter = form!["chdir", string(SOURCE_FOLDER)];
             chain.replace("unpack", vec![make, enter]);
         }
         let unpacking = others.iter().flat_map(|archive| self.unpack(archive));
         chain.add("unpack-sources", unpacking.collect());
-        if self.names_its_folders() {
+        if self.names_its_folders() && self.fixed_source_folder().is_none() {
             let link = form!["symlink", form!["getcwd"], expression(&self.source())];
             chain.add("link-source", vec![link]);
         }
@@ -140,18 +140,14 @@ impl Definition<'_> {
         let mut edits = Vec::new();
         if !self.patches_origin() {
             for patch in &package.patches {
-                if let Some(why) = &patch.why {
-                    edits.push(Code::Comment(why.clone()));
-                }
+                edits.extend(patch.why.as_deref().map(sentence));
                 let file = marked("#$", form!["local-file", string(self.patch_path(patch))]);
                 let command = ["patch", "--force", "-p1", "-i"].map(string);
                 edits.push(form!["invoke"].with(command).with([file]));
             }
         }
         for entry in &package.substitutions {
-            if let Some(why) = &entry.why {
-                edits.push(Code::Comment(why.clone()));
-            }
+            edits.extend(entry.why.as_deref().map(sentence));
             let replacement = self.render(&entry.replace, self.id)?;
             edits.push(substitute::code(entry, &replacement)?);
         }

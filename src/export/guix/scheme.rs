@@ -76,6 +76,14 @@ pub fn string(text: impl Into<String>) -> Code {
     Code::Text(text.into())
 }
 
+/// A comment that ends as a sentence does. A full stop after a URL would be read as part of it.
+pub fn sentence(text: &str) -> Code {
+    let text = text.trim_end();
+    let last_word = text.rsplit(' ').next().unwrap_or_default();
+    let is_complete = text.ends_with(['.', '?', '!']) || last_word.contains("://");
+    Code::Comment(format!("{text}{}", if is_complete { "" } else { "." }))
+}
+
 pub fn marked(mark: &'static str, code: impl Into<Code>) -> Code {
     Code::Marked(mark, Box::new(code.into()))
 }
@@ -245,6 +253,8 @@ fn long_list(items: &[Code], column: usize) -> String {
     }
     let (kept, indent) = match head.kept_on_first_line() {
         Some(kept) => (kept, column + 2),
+        // A hash is long enough to need a line of its own.
+        None if head.is_one_of(&["sha256"]) => (0, column + 1),
         None if matches!(head, Code::Atom(_))
             && rest.iter().all(|item| item.fitting(aligned).is_some()) =>
         {

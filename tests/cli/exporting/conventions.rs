@@ -308,6 +308,8 @@ fn rocm_smi_has_easybuilds_name_for_7_2() {
 fn guix_clones_a_tag_whose_archive_shows_the_tree() {
     for (attributes, method) in [
         ("*.c text", "git-fetch"),
+        ("*.c filter=trimspace", "git-fetch"),
+        ("*.bin filter=lfs", "url-fetch"),
         ("test export-ignore", "url-fetch"),
     ] {
         let world = World::new();
@@ -400,19 +402,6 @@ fn a_package_lists_only_the_replacements_that_it_uses() {
             );
         }
     }
-}
-
-#[test]
-fn guixs_hip_looks_its_inputs_up_and_reads_no_os_release() {
-    let (_, module) = export(&World::new(), "guix hip --only");
-    assert_has(
-        &module,
-        &[
-            "(this-package-native-input \"rocm-toolchain\")",
-            "\"/dev/null\"",
-        ],
-    );
-    assert!(!module.contains("#$rocm-"), "{module}");
 }
 
 #[test]

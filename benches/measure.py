@@ -56,9 +56,9 @@ def report(work: str, ours: float, theirs: float) -> None:
 
 
 def remove(path: Path) -> None:
-    """Stores are read-only."""
+    """Stores are read-only. Files keep their modes, since they may be hard links into a store that stays."""
     if path.exists():
-        run(["chmod", "-R", "u+w", path])
+        run(["find", path, "-type", "d", "-exec", "chmod", "u+w", "{}", "+"])
         run(["rm", "-rf", path])
 
 

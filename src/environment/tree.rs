@@ -8,6 +8,7 @@ use crate::{
     store::{
         self, Output, Store,
         compare::{self, Digests},
+        interpreter,
         manifest::{Change, Difference, Entries, Entry},
     },
 };
@@ -15,7 +16,6 @@ use anyhow::{Result, bail};
 use fs_err as fs;
 use std::{
     collections::{BTreeMap, BTreeSet},
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
@@ -84,7 +84,7 @@ impl<'a> Contents<'a> {
                 };
                 let adjusted = match (is_cmake, generation.is_adjusted) {
                     (true, _) => anchor_cmake_file(&content, &prefix.join(name)),
-                    (false, true) => quote_interpreter(&content, prefix),
+                    (false, true) => interpreter::quoted(&content, prefix),
                     (false, false) => None,
                 };
                 if is_relocated || adjusted.is_some() {
@@ -216,21 +216,6 @@ fn anchor_cmake_file(content: &[u8], path: &Path) -> Option<Vec<u8>> {
             files::replace_literal(current, find.as_bytes(), replacement.as_bytes()).or(anchored);
     }
     anchored
-}
-
-/// Rewrites a `#!` line for a prefix with a space. The kernel ends an interpreter's path at the
-/// first space, and `env -S` does not.
-fn quote_interpreter(content: &[u8], prefix: &Path) -> Option<Vec<u8>> {
-    let prefix = prefix.as_os_str().as_bytes();
-    if !prefix.contains(&b' ') {
-        return None;
-    }
-    let rest = content
-        .strip_prefix(b"#!")?
-        .trim_ascii_start()
-        .strip_prefix(prefix)?;
-    let (program, rest) = rest.split_at(rest.iter().position(u8::is_ascii_whitespace)?);
-    Some([b"#!/usr/bin/env -S \"", prefix, program, b"\"", rest].concat())
 }
 
 /// Refuses a prefix with special characters. The prefix is written unescaped into scripts and CMake

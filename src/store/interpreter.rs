@@ -5,14 +5,32 @@ use std::{os::unix::ffi::OsStrExt, path::Path};
 /// Linux reads no more of a `#!` line.
 const LONGEST_LINE: usize = 255;
 
-/// What an environment adds to the line if its prefix has a space.
+/// What `quoted` adds to the line.
 const QUOTING: &str = r#"/usr/bin/env -S """#;
+
+fn has_space(prefix: &Path) -> bool {
+    prefix.as_os_str().as_bytes().contains(&b' ')
+}
 
 /// Whether the kernel would cut off the `#!` line of a script that names `prefix`.
 pub fn is_cut_off(script: &[u8], prefix: &Path) -> bool {
-    let has_space = prefix.as_os_str().as_bytes().contains(&b' ');
-    let room = LONGEST_LINE - if has_space { QUOTING.len() } else { 0 };
+    let room = LONGEST_LINE - if has_space(prefix) { QUOTING.len() } else { 0 };
     script.iter().take_while(|byte| **byte != b'\n').count() > room
+}
+
+/// Rewrites a `#!` line for a prefix with a space. The kernel ends an interpreter's path at the
+/// first space, and `env -S` does not.
+pub fn quoted(script: &[u8], prefix: &Path) -> Option<Vec<u8>> {
+    if !has_space(prefix) {
+        return None;
+    }
+    let prefix = prefix.as_os_str().as_bytes();
+    let rest = script
+        .strip_prefix(b"#!")?
+        .trim_ascii_start()
+        .strip_prefix(prefix)?;
+    let (program, rest) = rest.split_at(rest.iter().position(u8::is_ascii_whitespace)?);
+    Some([b"#!/usr/bin/env -S \"", prefix, program, b"\"", rest].concat())
 }
 
 /// The script `name`, with a `#!` line that finds the interpreter from the script's own place.

@@ -2,7 +2,7 @@
 
 pub mod archive;
 pub mod compare;
-mod interpreter;
+pub mod interpreter;
 pub mod manifest;
 mod merge;
 mod output;

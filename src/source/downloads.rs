@@ -14,13 +14,19 @@ use crate::{
 };
 use anyhow::{Error, Result, bail, ensure};
 use fs_err as fs;
-use std::path::{Path, PathBuf};
+use std::{
+    cell::RefCell,
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
 
 pub struct Downloads<'a> {
     pub root: &'a Root,
     pub offline: bool,
     mirrors: Vec<Mirror>,
     http: Http,
+    /// The cached files that this command has hashed. Many packages may share one large archive.
+    verified: RefCell<HashSet<Digest>>,
 }
 
 impl<'a> Downloads<'a> {
@@ -42,6 +48,7 @@ impl<'a> Downloads<'a> {
             offline,
             mirrors,
             http: Http::with_logins(machine),
+            verified: RefCell::default(),
         })
     }
 
@@ -71,7 +78,8 @@ impl<'a> Downloads<'a> {
     pub fn find(&self, digest: Digest, name: &str) -> Result<Option<PathBuf>> {
         let cached = self.path(digest);
         if cached.exists() {
-            if Digest::of_file(&cached)? == digest {
+            if self.verified.borrow().contains(&digest) || Digest::of_file(&cached)? == digest {
+                self.verified.borrow_mut().insert(digest);
                 return Ok(Some(cached));
             }
             event::warn(format!(
@@ -148,6 +156,7 @@ impl<'a> Downloads<'a> {
         fs::File::open(file)?.sync_all()?;
         fs::rename(file, &cached)?;
         files::sync_folder(&self.root.area(Area::Downloads))?;
+        self.verified.borrow_mut().insert(expected);
         Ok(cached)
     }
 }

@@ -31,7 +31,8 @@ pub struct Fetcher<'a> {
     pub debian: Debian<'a>,
 }
 
-/// Each package, version and URL that a cached archive has been fetched for.
+/// Each package, version and URL that a cached archive has been fetched for. Each package has a
+/// file of its own, since many packages may share one archive.
 #[derive(Default, Serialize, Deserialize)]
 struct Uses {
     uses: BTreeSet<(String, String, String)>,
@@ -224,7 +225,9 @@ impl<'a> Fetcher<'a> {
         package: &Package,
         url: &str,
     ) -> Result<Option<String>> {
-        let Uses { uses } = self.read_uses(digest)?;
+        let Uses { mut uses } = read_uses(&self.uses_path(digest, &package.name))?;
+        // Earlier releases kept one file for all packages.
+        uses.extend(read_uses(&self.downloads.path(digest).with_extension("json"))?.uses);
         let public_url = text::without_passwords(url);
         if uses.iter().any(|(_, _, used_url)| *used_url == public_url) {
             return Ok(None);
@@ -247,25 +250,27 @@ impl<'a> Fetcher<'a> {
         Ok(None)
     }
 
-    fn uses_path(&self, digest: Digest) -> PathBuf {
-        self.downloads.path(digest).with_extension("json")
-    }
-
-    fn read_uses(&self, digest: Digest) -> Result<Uses> {
-        Ok(state::read_if_sound(&self.uses_path(digest))?.unwrap_or_default())
+    fn uses_path(&self, digest: Digest, name: &str) -> PathBuf {
+        let archive = self.downloads.path(digest);
+        archive.with_extension(format!("{name}.json"))
     }
 
     fn record_use(&self, digest: Digest, name: &str, version: &Version, url: &str) -> Result<()> {
-        let mut known = self.read_uses(digest)?;
+        let path = self.uses_path(digest, name);
+        let mut known = read_uses(&path)?;
         let public_url = text::without_passwords(url).into_owned();
         let is_new = known
             .uses
             .insert((name.to_owned(), version.to_string(), public_url));
         if is_new {
-            state::write(&self.uses_path(digest), &known)?;
+            state::write(&path, &known)?;
         }
         Ok(())
     }
+}
+
+fn read_uses(path: &Path) -> Result<Uses> {
+    Ok(state::read_if_sound(path)?.unwrap_or_default())
 }
 
 /// For a version whose digest was copied from another.

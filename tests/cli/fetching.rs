@@ -143,6 +143,28 @@ fn a_new_version_with_the_old_digest_is_not_quietly_built() {
 }
 
 #[test]
+fn a_copied_digest_is_noticed_whatever_other_packages_share_the_archive() {
+    let server = Server::new(|url, _| match url.contains("1.0") {
+        true => (200, source()),
+        false => (200, tar(&[("file", "new")])),
+    });
+    let world = served_from(&server.url);
+    world.run("fetch a").ok();
+    world.shell("sed -i 's/1[.]0\"/2.0\"/; s/a-1[.]0/a-2.0/' recipes/a.toml");
+    // `b` takes the archive from the download cache, which shows nothing about the new URL.
+    world.shell("sed 's/\"a\"/\"b\"/' recipes/a.toml > recipes/b.toml");
+    world.run("fetch b").ok();
+    world.run("fetch a").fails(&["its sha256 is that of a 1.0"]);
+
+    // As earlier releases kept it.
+    let digest = sha256(&source());
+    world.shell(&format!(
+        "cd root/downloads; mv {digest}.a.json {digest}.json"
+    ));
+    world.run("fetch a").fails(&["its sha256 is that of a 1.0"]);
+}
+
+#[test]
 fn a_commit_is_fetched_with_its_tree_hash() {
     let world = World::new();
     let (commit, url) = (world.repository(), world.path("repo"));

@@ -22,6 +22,7 @@ use crate::{
     files,
     host::Machine,
     plan::Package,
+    root::Scratch,
     source::{
         self,
         http::{Transfer, Unreachable},
@@ -38,7 +39,11 @@ use std::{
     collections::{BTreeSet, HashSet},
     path::{Path, PathBuf},
     sync::{Mutex, MutexGuard, PoisonError},
+    thread,
 };
+
+/// The name of a downloaded archive in its scratch folder.
+const ARCHIVE: &str = "archive";
 
 /// The caches that a run may take outputs from, in order.
 #[derive(Default)]
@@ -77,6 +82,24 @@ impl Offer {
 
     pub fn download_bytes(&self) -> u64 {
         self.entry.archive.size
+    }
+}
+
+/// An offered output whose digests have been checked.
+pub struct Fetched<'a> {
+    offer: &'a Offer,
+    /// The output and the folder that holds it, unless the store has those files already.
+    unpacked: Option<(Output, Scratch)>,
+}
+
+impl Fetched<'_> {
+    pub fn publish(self, store: Store) -> Result<Record> {
+        if let Some((output, _)) = &self.unpacked {
+            store.publish(output)?;
+        }
+        let CacheEntry { key, record, .. } = &self.offer.entry;
+        store.register(*key, record)?;
+        Ok(record.clone())
     }
 }
 
@@ -219,22 +242,30 @@ impl Caches {
 
     /// Brings an offered output into the store. One that proves bad is warned of and ruled out.
     pub fn take(&self, offer: &Offer, package: &Package, store: Store) -> Result<Option<Record>> {
-        let CacheEntry { key, record, .. } = &offer.entry;
-        if !store.offers(record.output)? {
+        let fetched = self.fetch(offer, package, store)?;
+        fetched.map(|it| it.publish(store)).transpose()
+    }
+
+    /// The first half of `take`, which keeps a core busy. The second mostly waits for the disk.
+    pub fn fetch<'a>(
+        &self,
+        offer: &'a Offer,
+        package: &Package,
+        store: Store,
+    ) -> Result<Option<Fetched<'a>>> {
+        let mut unpacked = None;
+        if !store.offers(offer.record().output)? {
             let scratch = store.root.scratch()?;
             let task = Task::start(format!("downloading {package} from {}", offer.from));
             match self.unpack(offer, scratch.path(), &task) {
-                Ok(output) => {
-                    store.publish(&output)?;
-                }
+                Ok(output) => unpacked = Some((output, scratch)),
                 Err(fault) => {
                     self.refuse(offer, package, &fault);
                     return Ok(None);
                 }
             }
         }
-        store.register(*key, record)?;
-        Ok(Some(record.clone()))
+        Ok(Some(Fetched { offer, unpacked }))
     }
 
     fn unpack(&self, offer: &Offer, folder: &Path, task: &Task) -> Result<Output> {
@@ -246,7 +277,13 @@ impl Caches {
             folder,
             task,
         )?;
-        let manifest = Manifest::seal(&tree, entry.prefix.as_ref(), entry.isolation)?;
+        let manifest = thread::scope(|scope| {
+            // Otherwise syncing the tree would write the archive to disk too. If this fails, the
+            // archive goes with its folder.
+            let delete = || files::remove(&folder.join(ARCHIVE));
+            let _ = thread::Builder::new().spawn_scoped(scope, delete);
+            Manifest::seal(&tree, entry.prefix.as_ref(), entry.isolation)
+        })?;
         ensure!(
             manifest.digest() == entry.record.output,
             "its archive does not hold the output that was signed"
@@ -264,7 +301,7 @@ impl Caches {
         folder: &Path,
         task: &Task,
     ) -> Result<PathBuf> {
-        let file = folder.join("archive");
+        let file = folder.join(ARCHIVE);
         let tree = folder.join("tree");
         let expected = archive.size;
         // One byte more than was signed is enough to fail the digest of a longer archive.
@@ -282,16 +319,14 @@ impl Caches {
                 None => bail!("its archive is missing"),
             }
         }
-        ensure!(
-            !refusal::is_web_page(&files::map(&file)?),
-            refusal::WEB_PAGE
-        );
-        let size = fs_err::metadata(&file)?.len();
+        let content = files::map(&file)?;
+        ensure!(!refusal::is_web_page(&content), refusal::WEB_PAGE);
+        let size = content.len() as u64;
         ensure!(
             size >= expected,
             "its archive is truncated: {size} of {expected} bytes"
         );
-        let actual = Digest::of_file(&file)?;
+        let actual = Digest::of(content);
         ensure!(
             actual == archive.sha256,
             "its archive was altered or swapped: its sha256 is {actual}, not the signed {}",

@@ -3,8 +3,9 @@
 use std::{
     panic::resume_unwind,
     sync::{
-        LazyLock,
+        LazyLock, Mutex,
         atomic::{AtomicUsize, Ordering},
+        mpsc,
     },
     thread,
 };
@@ -31,13 +32,48 @@ pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<
             results.push((index, work(item)));
         }
     };
+    let helpers = count().min(items.len()).saturating_sub(1);
+    gather(helpers, || {}, take_items)
+}
+
+/// Like `map`, for work whose second stage mostly waits for the disk. That stage has threads of its
+/// own, so that no core is idle while there are items to start.
+pub fn map_in_stages<T: Sync, M: Send, R: Send>(
+    items: &[T],
+    first: impl Fn(&T) -> M + Sync,
+    second: impl Fn(&T, M) -> R + Sync,
+) -> Vec<R> {
+    let (sender, receiver) = mpsc::channel();
+    let receiver = Mutex::new(receiver);
+    let next = || receiver.lock().ok()?.recv().ok();
+    let start_items = move || {
+        let indices = Vec::from_iter(0..items.len());
+        map(&indices, |&index| {
+            // The receiver outlives the sender, so this cannot fail.
+            let _ = sender.send((index, first(&items[index])));
+        });
+    };
+    let finish_items = || {
+        let started = std::iter::from_fn(next);
+        let finished = started.map(|(index, it): (usize, M)| (index, second(&items[index], it)));
+        finished.collect()
+    };
+    gather(count().min(items.len()), start_items, finish_items)
+}
+
+/// Runs `work` on some helper threads, and after `first` on this thread too, so that a limit on the
+/// number of threads costs only time. Returns the results in the order of their indices.
+fn gather<R: Send>(
+    helpers: usize,
+    first: impl FnOnce(),
+    work: impl Fn() -> Vec<(usize, R)> + Sync,
+) -> Vec<R> {
     let mut results = thread::scope(|scope| {
-        // This thread works too, so a limit on the number of threads costs only time.
-        let helpers: Vec<_> = (1..items.len())
-            .take_while(|number| *number < count())
-            .filter_map(|_| thread::Builder::new().spawn_scoped(scope, take_items).ok())
+        let helpers: Vec<_> = (0..helpers)
+            .filter_map(|_| thread::Builder::new().spawn_scoped(scope, &work).ok())
             .collect();
-        let mut results = take_items();
+        first();
+        let mut results = work();
         for helper in helpers {
             results.extend(helper.join().unwrap_or_else(|panic| resume_unwind(panic)));
         }
@@ -59,5 +95,22 @@ mod tests {
             });
             assert_eq!(doubled, Vec::from_iter((0..length).map(|item| item * 2)));
         }
+    }
+
+    #[test]
+    fn first_stages_go_on_while_second_stages_wait() {
+        let items = Vec::from_iter(0..100);
+        let all_started = std::sync::OnceLock::new();
+        let first = |item: &usize| {
+            if Some(item) == items.last() {
+                all_started.set(()).unwrap();
+            }
+            item * 2
+        };
+        let tripled = super::map_in_stages(&items, first, |item, doubled| {
+            all_started.wait();
+            item + doubled
+        });
+        assert_eq!(tripled, Vec::from_iter(items.iter().map(|item| item * 3)));
     }
 }

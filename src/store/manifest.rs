@@ -11,6 +11,7 @@ use anyhow::{Context, Result, ensure};
 use fs_err as fs;
 use serde::{Deserialize, Serialize};
 use std::{
+    cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
     fmt,
     os::unix::fs::PermissionsExt,
@@ -84,11 +85,14 @@ fn scan_for(
     };
     let mut listing = Vec::new();
     for (relative, kind) in files::walk(tree)? {
-        listing.push((text(&relative)?, kind));
+        let size = fs::symlink_metadata(tree.join(&relative))?.len();
+        listing.push((text(&relative)?, kind, size));
     }
-    let described = threads::map(&listing, |(name, kind)| describe(name, kind));
+    // The largest file starts first, so that the others are done beside it.
+    listing.sort_by_key(|(_, _, size)| Reverse(*size));
+    let described = threads::map(&listing, |(name, kind, _)| describe(name, kind));
     let (mut entries, mut found) = (Entries::new(), BTreeSet::new());
-    for ((name, _), description) in listing.into_iter().zip(described) {
+    for ((name, ..), description) in listing.into_iter().zip(described) {
         let (entry, is_found) = description?;
         if is_found {
             found.insert(name.clone());

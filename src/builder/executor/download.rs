@@ -36,13 +36,18 @@ impl Builder<'_> {
             // The largest archive starts first, so that the others are done beside it.
             offers.sort_by_key(|(_, offer)| Reverse(offer.download_bytes()));
             let caches = &self.caches;
-            let taken = threads::map(&offers, |&(id, offer)| -> Result<_> {
-                if caches.take(offer, plan.package(id), store)?.is_none() {
-                    return Ok(None);
-                }
-                forecast::remember(plan, id, store)?;
-                Ok(Some(id))
-            });
+            let taken = threads::map_in_stages(
+                &offers,
+                |&(id, offer)| caches.fetch(offer, plan.package(id), store),
+                |&(id, _), fetched| -> Result<_> {
+                    let Some(fetched) = fetched? else {
+                        return Ok(None);
+                    };
+                    fetched.publish(store)?;
+                    forecast::remember(plan, id, store)?;
+                    Ok(Some(id))
+                },
+            );
             for id in taken {
                 downloaded.extend(id?);
             }

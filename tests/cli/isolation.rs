@@ -353,3 +353,46 @@ fn without_hard_links_files_are_copied() {
     assert_eq!(world.shell("stat -c %h p/a"), "1\n");
     world.run("verify").ok();
 }
+
+#[test]
+fn each_step_starts_afresh_and_only_after_the_one_before_has_succeeded() {
+    for has_namespaces in [true, false] {
+        let world = World::new();
+        if !has_namespaces {
+            refuse_namespaces(&world);
+        }
+        // The next step's sandbox is there before this step replaces the folder that both run in.
+        let replace = "sleep 0.3; cd ..; rm -r inner; mkdir inner; echo new > inner/file";
+        let steps = script("test -z \"$OLDPWD\"; test /dev/stdin -ef /dev/null; cp file $OUT");
+        let files = [("inner/file", "old")];
+        let with = |before| format!("{steps}subdir = 'inner'\nbefore = '{before}'\n");
+        world.recipe("a", &files, &with(replace));
+        world.run("install a --prefix p").ok();
+        assert_eq!(world.read("p/file"), "new\n");
+
+        let steps = script("echo $((6 * 7))nd");
+        world.recipe("b", &files, &format!("{steps}before = 'exit 3'\n"));
+        world
+            .run("install b")
+            .fails(&["failed in the prepare phase"]);
+        assert!(!world.run("log b").ok().stdout.contains("42nd"));
+    }
+}
+
+#[test]
+fn a_host_with_room_for_one_sandbox_at_a_time_builds() {
+    let world = World::new();
+    world.simple("a", "before = 'sleep 0.5'");
+    let bwrap = which::which("bwrap").unwrap();
+    std::fs::remove_file(world.path("bin/bwrap")).unwrap();
+    // This refuses the sandbox of the second step the first time, when the first step is running.
+    let refused = world.path("refused");
+    let script = format!(
+        "case \"$*\" in *'echo a'*) test -e {0} || {{ : > {0}; exit 1; }} ;; esac; exec {1} \"$@\"",
+        refused.display(),
+        bwrap.display()
+    );
+    world.program("bin/bwrap", &script);
+    assert_eq!(world.install("a"), ["a"]);
+    assert!(world.has("refused"));
+}

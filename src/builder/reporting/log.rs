@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     builder::{
-        sandbox::Sandbox,
+        sandbox::{Sandbox, standby::Standby},
         steps::{phase::Phase, step::Step},
         unit::Unit,
     },
@@ -170,18 +170,41 @@ impl Log {
     }
 
     pub fn run(&mut self, sandbox: &Sandbox, folder: &Path, step: &Step) -> Result<()> {
+        self.run_in_series(sandbox, folder, step, None, None)?;
+        Ok(())
+    }
+
+    /// Runs `step`, and meanwhile makes the sandbox of `next`. The caller passes that back as
+    /// `prepared` when it runs `next`.
+    pub fn run_in_series(
+        &mut self,
+        sandbox: &Sandbox,
+        folder: &Path,
+        step: &Step,
+        prepared: Option<Standby>,
+        next: Option<&Step>,
+    ) -> Result<Option<Standby>> {
         self.phase(step.phase)?;
         self.write(&format!("$ {step}"))?;
         self.commands += 1;
         let offset = self.file.metadata()?.len();
         let kills = memory::kills();
-        let command = sandbox.command(folder, &step.command).stderr_to_stdout();
-        let handle = command.stdout_file(self.file.file().try_clone()?).start()?;
+        let prepare = |step: &Step| {
+            let output = self.file.file().try_clone()?;
+            Standby::new(sandbox, folder, &step.command, output)
+        };
+        // A host's limits may leave no room for a second sandbox. Each is then made in its turn.
+        let mut own = match prepared.filter(Standby::is_alive) {
+            Some(own) => own,
+            None => prepare(step)?,
+        };
+        let handle = own.start();
+        let following = next.and_then(|next| prepare(next).ok());
         loop {
             let ended = handle.wait_timeout(REFRESH)?;
             self.echo(ended.is_some());
             match ended {
-                Some(output) if output.status.success() => return Ok(()),
+                Some(output) if output.status.success() => return Ok(following),
                 Some(output) => {
                     let saw_memory_kill = memory::kills() != kills;
                     return Err(Error::new(StepFailed {

@@ -52,7 +52,7 @@ impl<'a> Sandbox<'a> {
         self.wrapped(folder, start, command, true)
     }
 
-    fn wrapped(
+    pub(super) fn wrapped(
         &self,
         folder: &Path,
         script: &str,

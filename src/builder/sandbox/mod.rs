@@ -8,6 +8,7 @@ pub mod layout;
 pub mod prefixes;
 mod prepare;
 pub mod setup;
+pub mod standby;
 pub mod variables;
 mod view;
 

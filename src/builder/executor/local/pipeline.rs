@@ -82,7 +82,6 @@ impl Unit<'_> {
             }
         }
         self.store.register(self.key(), &record)?;
-        forecast::remember(self.plan, self.id, self.store)?;
         Ok((record.output, made))
     }
 
@@ -263,13 +262,15 @@ impl Unit<'_> {
                     .or_diagnose(|| diagnostic!("a probe failed").hint(&probe.remedy))?;
             }
         }
-        for step in systems::steps(
-            &workspace.setup,
-            package,
-            (!shares_jobs).then_some(slots.count),
-        ) {
-            if admit(&step)? {
-                log.run(&sandbox, &layout.project(package), &step)?;
+        let jobs = (!shares_jobs).then_some(slots.count);
+        let steps = systems::steps(&workspace.setup, package, jobs);
+        let project = layout.project(package);
+        let mut following = None;
+        for (index, step) in steps.iter().enumerate() {
+            let prepared = following.take();
+            if admit(step)? {
+                let next = steps.get(index + 1);
+                following = log.run_in_series(&sandbox, &project, step, prepared, next)?;
                 if step.phase == Phase::Configure {
                     flags::report_untaken(workspace, &log.path)?;
                 }

@@ -11,6 +11,7 @@ use crate::{
         },
         sandbox::setup::SandboxSetup,
         schedule::{
+            forecast,
             jobserver::{Jobserver, Slots},
             queue::{Entry, Queue},
             scheduler::{Ending, Needs, Next, Scheduler, Start, Verdict},
@@ -284,9 +285,13 @@ impl<'a> Run<'a> {
                 ended: Instant::now(),
                 trace,
             };
+            let has_succeeded = outcome.is_ok();
             let _ = sender.send(Message::Ended(Box::new(attempt), outcome));
-            // The next package starts meanwhile. A measurement only improves later schedules, so a
-            // failure to keep it is no error.
+            // The next package starts meanwhile. A history only explains later builds, and a
+            // measurement only improves their schedule, so a failure to keep either is no error.
+            if has_succeeded {
+                let _ = forecast::remember(plan, id, store);
+            }
             if let Some(measured) = measured {
                 let _ = usage::learn(store.root, plan.package(id), measured);
             }

@@ -7,7 +7,7 @@ use crate::{
     recipe::{
         self, Recipe, Template, Value, Version,
         ecosystem::KnownPackage,
-        packaging::{Common, Ecosystem, Names},
+        packaging::{Common, Ecosystem, Names, NativeCommand},
         schema::RUN_TESTS,
         template::Part,
     },
@@ -47,7 +47,11 @@ pub struct Packaging {
     pub bundled: Vec<String>,
     /// EasyBuild's version, if that is not the package's.
     pub version: Option<String>,
+    /// The component's own version is not known for this release, so it has an earlier release's.
+    pub is_version_guessed: bool,
     pub versionsuffix: String,
+    pub sanity_check_commands: Vec<String>,
+    pub postinstallcmds: Vec<String>,
 }
 
 /// The ecosystem's own ROCm, which `--only` builds on.
@@ -124,7 +128,9 @@ fn resolve_one(scope: &Scope, ecosystem: Ecosystem, only: bool) -> Result<Packag
             packaging.bundled = names(scope, &rpm.bundled)?;
         }
         (Ecosystem::Easybuild, _, Some(easybuild)) => {
-            packaging.version = for_version(scope.version(), &easybuild.versions).cloned();
+            packaging.version = for_version(scope.assumed_version(), &easybuild.versions).cloned();
+            packaging.sanity_check_commands = commands(scope, &easybuild.sanity_check_commands)?;
+            packaging.postinstallcmds = commands(scope, &easybuild.postinstallcmds)?;
             packaging.versionsuffix = suffix(scope, &easybuild.versionsuffix)?;
         }
         _ => {}
@@ -175,16 +181,24 @@ impl Packaging {
             true => scope.version(),
             false => scope.assumed_version(),
         };
-        let own_version = for_version(version, &known.versions).cloned();
-        let own_suffix = for_version(version, &known.versionsuffixes);
-        let own_suffix = own_suffix.or(known.versionsuffix.as_ref());
-        let own_suffix = own_suffix.map_or(String::new(), |template| {
+        let render = |template: &Template| {
             template.render(|part| match part {
                 Part::Version(None) => version.to_string(),
                 other => other.to_string(),
             })
-        });
-        self.version = self.version.take().or(own_version.clone());
+        };
+        let stated = for_version(version, &known.versions).map(render);
+        self.version = self.version.take().or(stated);
+        // A whole stack may name its own easyconfigs after the release, but `--only` must match the
+        // ecosystem's.
+        if only && self.version.is_none() && !known.versions.is_empty() {
+            let earlier = known.versions.range(..version.clone()).next_back();
+            self.version = earlier.map(|(_, template)| render(template));
+            self.is_version_guessed = true;
+        }
+        let own_suffix = for_version(version, &known.versionsuffixes);
+        let own_suffix = own_suffix.or(known.versionsuffix.as_ref());
+        let own_suffix = own_suffix.map(render).unwrap_or_default();
         if self.versionsuffix.is_empty() {
             self.versionsuffix = own_suffix.clone();
         }
@@ -207,7 +221,7 @@ impl Packaging {
         }
         self.provided = known.own.to_vec();
         if ecosystem == Ecosystem::Easybuild && self.provided == [own_name] {
-            let version = own_version.unwrap_or(version.to_string());
+            let version = self.version.clone().unwrap_or(version.to_string());
             self.provided = vec![format!("{own_name} {version} {own_suffix}")];
         }
         Ok(())
@@ -276,6 +290,11 @@ fn tools(scope: &Scope, ecosystem: Ecosystem, entries: &[Entry<Names>]) -> Resul
         packages.extend_from_slice(tool.map_err(|error| scope.recipe.error_on(&name, error))?);
     }
     Ok(packages)
+}
+
+fn commands(scope: &Scope, entries: &[Entry<NativeCommand>]) -> Result<Vec<String>> {
+    let entries = scope.active(entries, |entry| &entry.when)?;
+    Ok(entries.iter().map(|entry| entry.run.clone()).collect())
 }
 
 fn names(scope: &Scope, entries: &[Entry<Names>]) -> Result<Vec<String>> {

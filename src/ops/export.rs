@@ -161,6 +161,17 @@ fn on_own_rocm(
             supplied.insert(name.clone());
         }
     }
+    // The ecosystem has these at its release too, though their recipes lack that release.
+    let is_unchosen = |name: &&String| {
+        !profile.versions.contains_key(*name)
+            && request.packages.iter().all(|spec| spec.name != **name)
+    };
+    for name in data.packages.keys().filter(is_unchosen) {
+        let recipe = catalog.get(name).ok();
+        if recipe.is_some_and(|it| !it.release_source.is_empty()) {
+            supplied.insert(name.clone());
+        }
+    }
     Ok(Only { release, supplied })
 }
 

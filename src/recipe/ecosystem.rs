@@ -92,11 +92,14 @@ pub struct KnownPackage {
     pub shipped: Option<Condition>,
     pub folders: BTreeMap<String, String>,
     pub gpu_list: Option<String>,
-    pub versions: BTreeMap<Version, String>,
+    /// EasyBuild: the component's own version in each release.
+    pub versions: BTreeMap<Version, Template>,
     pub versionsuffix: Option<Template>,
     /// The releases that have another suffix.
     pub versionsuffixes: BTreeMap<Version, Template>,
     pub moduleclass: Option<String>,
+    /// EasyBuild: the address of its manual.
+    pub docs: Option<String>,
 }
 
 impl Ecosystem {

@@ -79,6 +79,23 @@ impl Shorthand for Names {
     }
 }
 
+/// A command in an ecosystem's own syntax, or `{ run = "…", when = "…" }`.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NativeCommand {
+    pub run: String,
+    pub when: Option<Condition>,
+}
+
+impl Shorthand for NativeCommand {
+    fn expand(command: &str) -> Result<Self, Diagnostic> {
+        Ok(Self {
+            run: command.into(),
+            when: None,
+        })
+    }
+}
+
 /// The keys that every ecosystem's table has.
 pub struct Common<'a> {
     pub name: &'a Option<String>,
@@ -178,6 +195,10 @@ table!(EasyBuild {
     pub toolchain: Option<String>,
     /// Which of `[check] files` are folders.
     pub dirs: Vec<String>,
+    /// In place of `[check] commands`. They run in an empty folder, with the module loaded.
+    pub sanity_check_commands: List<Entry<NativeCommand>>,
+    /// Commands that run after everything is installed.
+    pub postinstallcmds: List<Entry<NativeCommand>>,
     /// The sha256 of the archive of each git commit.
     pub checksums: BTreeMap<String, Digest>,
 });

@@ -1,6 +1,7 @@
 //! What `export` writes and what it refuses. `.ci/exports` gives its files to the real tools.
 
 mod conventions;
+mod easybuild;
 mod guix;
 
 use crate::support::{World, assert_has, script, sha256, tar};

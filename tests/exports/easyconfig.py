@@ -19,6 +19,16 @@ def parameters(file: Path, name: str) -> dict[str, Any]:
     return found
 
 
+def name_and_folder(patch: str | tuple[str, str | int] | dict[str, Any]) -> tuple[str, str]:
+    """Reads an entry of `patches`, in any of its forms."""
+    if isinstance(patch, dict):
+        return patch["name"], patch["sourcepath"]
+    if isinstance(patch, str):
+        return patch, ""
+    name, folder_or_level = patch
+    return name, folder_or_level if isinstance(folder_or_level, str) else ""
+
+
 def main() -> None:
     step, file, name, build, sources = sys.argv[1:]
     specs = parameters(Path(file), name)
@@ -34,13 +44,14 @@ def main() -> None:
 
     if step == "unpack":
         for source in specs["sources"]:
-            run(source.get("extract_cmd", "tar -xf %s") % f"{sources}/{resolved(source['filename'])}", Path(build))
+            entry = source if isinstance(source, dict) else {"filename": source}
+            run(entry.get("extract_cmd", "tar -xf %s") % f"{sources}/{resolved(entry['filename'])}", Path(build))
     [unpacked] = Path(build).iterdir()
     is_component = specs.get("is_component", False)
     start = (Path(build) if is_component else unpacked) / resolved(specs.get("start_dir", ""))
     if step == "patch":
         for patch in specs.get("patches", []):
-            patch_name, path = (patch["name"], patch["sourcepath"]) if isinstance(patch, dict) else (patch[0], "")
+            patch_name, path = name_and_folder(patch)
             folder = (start if is_component else unpacked) / resolved(path)
             run(f"patch -p1 -F0 --no-backup-if-mismatch --input {sources}/{patch_name}", folder)
     if step == "prepare":

@@ -1,4 +1,4 @@
-//! EasyBuild's easyblock for each build system.
+//! EasyBuild's easyblock for each build system, and the flags that it has parameters for.
 
 use crate::recipe::schema::System;
 
@@ -15,5 +15,37 @@ pub fn easyblock(system: System, uses_rocm: bool) -> &'static str {
         System::Python => "PythonPackage",
         System::Script => "Binary",
         System::Bundle => "Bundle",
+    }
+}
+
+/// A flag that EasyBuild's tests forbid in `configopts`, since the easyblock has a parameter for it.
+pub struct FlagParameter {
+    /// The ways to write the flag, up to its value.
+    pub spellings: &'static [&'static str],
+    pub key: &'static str,
+    /// The tests also forbid stating the easyblock's default.
+    pub default: &'static str,
+}
+
+pub fn flag_parameters(system: System) -> &'static [FlagParameter] {
+    match system {
+        System::Cmake => &[
+            FlagParameter {
+                spellings: &["-DCMAKE_BUILD_TYPE=", "-DCMAKE_BUILD_TYPE:STRING="],
+                key: "build_type",
+                default: "Release",
+            },
+            FlagParameter {
+                spellings: &["-DCMAKE_INSTALL_LIBDIR=", "-DCMAKE_INSTALL_LIBDIR:PATH="],
+                key: "install_libdir",
+                default: "lib",
+            },
+        ],
+        System::Meson => &[FlagParameter {
+            spellings: &["--buildtype=", "-Dbuildtype="],
+            key: "build_type",
+            default: "",
+        }],
+        _ => &[],
     }
 }

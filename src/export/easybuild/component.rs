@@ -2,7 +2,7 @@
 
 use super::{
     build_systems,
-    python::{ROCM_SERIES, ROCM_VERSION},
+    releases::Releases,
     toolchain::{EbToolchain, EbToolchains},
 };
 use crate::{
@@ -10,7 +10,7 @@ use crate::{
     digest::Digest,
     export::{
         archive::Archive, export_plan::ExportPlan, patch_files, places::Places, shell::Shell,
-        text::Text, versions::ReleaseCode,
+        text::Text,
     },
     plan::{NodeId, Package, package::Patch},
     recipe::{Version, schema::System},
@@ -21,10 +21,6 @@ use std::collections::BTreeMap;
 pub const SHELL: Shell = Shell::EasyBuild;
 pub const INSTALL_FOLDER: &str = "%(installdir)s";
 const VERSION: &str = "%(version)s";
-const RELEASE: ReleaseCode = ReleaseCode {
-    version: ROCM_VERSION,
-    series: ROCM_SERIES,
-};
 
 pub struct Component<'a> {
     /// The digest of each commit's archive, from the command line.
@@ -33,6 +29,8 @@ pub struct Component<'a> {
     pub id: NodeId,
     pub archives: Vec<Archive<'a>>,
     pub in_bundle: bool,
+    /// Whether its archive would unpack into a folder that another component uses.
+    pub shares_folder: bool,
 }
 
 pub fn in_build_folder(name: &str) -> Text {
@@ -61,12 +59,16 @@ impl Component<'_> {
         !self.in_bundle && stated.is_none_or(|it| it == self.package().version.as_str())
     }
 
+    fn releases(&self) -> Releases<'_> {
+        Releases::of(self.export(), self.export().owner(self.id))
+    }
+
     /// `text`, with a variable or a template for the package's version in it.
     pub fn versioned(&self, text: &str) -> Text {
         let (export, package) = (self.export(), self.package());
-        let release = export.release_of(export.owner(self.id));
-        if export.is_part_of_rocm(self.id) && release == Some(&package.version) {
-            RELEASE.put_in(text, &package.version)
+        let code = self.releases().code(&package.version);
+        if let Some(code) = code.filter(|_| export.is_part_of_rocm(self.id)) {
+            code.put_in(text, &package.version)
         } else if self.has_version_template() {
             Text::literal(text).versioned(package.version.as_str(), VERSION)
         } else {
@@ -74,28 +76,32 @@ impl Component<'_> {
         }
     }
 
-    /// EasyBuild's patches start with the name and the version that they were made for.
+    /// EasyBuild's patches start with the name and the version that they were made for. It copies a
+    /// file that does not end in `.patch`, or refuses it.
     pub fn patch_name(&self, patch: &Patch) -> String {
         let package = self.package();
         let version = self.export().packaging[self.id].version.as_deref();
+        let topic = patch_files::topic(package, patch);
         format!(
-            "{}-{}_{}",
+            "{}-{}_{}.patch",
             self.export().name(self.id),
             version.unwrap_or(package.version.as_str()),
-            patch_files::topic(package, patch)
+            topic.strip_suffix(".patch").unwrap_or(&topic)
         )
     }
 
     /// The folder that EasyBuild's own unpacking makes, if the source is that or is inside it.
+    /// A component starts in the build folder instead.
     pub fn top_folder(&self) -> Option<&str> {
         self.unpacked_as()
+            .filter(|_| !self.in_bundle)
             .and(self.archives[..].first()?.top.as_deref())
     }
 
-    /// The source folder, if EasyBuild's own unpacking gives it. Components may share an archive.
+    /// The source folder, if EasyBuild's own unpacking gives it.
     pub fn unpacked_as(&self) -> Option<String> {
         match &self.archives[..] {
-            [only] if !self.in_bundle => only.unpacks_as(),
+            [only] if !self.shares_folder => only.unpacks_as(),
             _ => None,
         }
     }
@@ -139,13 +145,20 @@ impl Places for Component<'_> {
 
     fn version_code(&self, package: &str, version: &Version) -> Result<Option<String>> {
         let export = self.export();
+        let owner = export.owner(self.id);
+        let is_of_rocm = export
+            .lookup(package)
+            .is_some_and(|it| export.is_part_of_rocm(it));
+        let releases = self.releases();
+        let exact = releases.code(version).filter(|_| is_of_rocm);
+        let of_series = (export.release_of(owner))
+            .filter(|_| export.is_release_of(owner, package, version))
+            .and_then(|release| releases.code(release));
         let is_own = package == self.package().name && self.has_version_template();
-        Ok(
-            match export.is_release_of(export.owner(self.id), package, version) {
-                true => Some(ROCM_VERSION.into()),
-                false => is_own.then(|| VERSION.into()),
-            },
-        )
+        Ok(match exact.or(of_series) {
+            Some(code) => Some(code.version.into()),
+            None => is_own.then(|| VERSION.into()),
+        })
     }
 
     fn targets(&self, commas: bool) -> Text {

@@ -2,7 +2,9 @@
 
 use super::{
     component::{Component, SHELL},
-    python::{LIBRARY_EXTENSION, Parameters, ROCM_SERIES_NAME, ROCM_VERSION_NAME, Value, escape},
+    python::{LIBRARY_EXTENSION, Parameters, Value, escape},
+    releases::Releases,
+    steps::POST_INSTALL,
     toolchain::{EbToolchain, EbToolchains, Module},
     variables,
 };
@@ -14,6 +16,8 @@ use crate::{
 };
 use anyhow::{Result, ensure};
 use std::collections::BTreeSet;
+
+const GUESS: &str = "This version is a guess: check it against the sources of this ROCm release";
 
 fn paragraphs(all: &[Parameters]) -> String {
     let written = all
@@ -44,7 +48,7 @@ impl Easyconfig<'_> {
         for component in &self.components {
             locals.extend(component.shared_variables()?);
         }
-        let (easyblock, sources, build) = match &self.components[..] {
+        let (easyblock, sources, mut build) = match &self.components[..] {
             [only] => (only.easyblock(), only.sources()?, only.build_options()?),
             several => {
                 let all = several
@@ -58,12 +62,19 @@ impl Easyconfig<'_> {
                 )
             }
         };
+        let after_installing = export.packaging[self.id].postinstallcmds.iter();
+        build.append(POST_INSTALL, after_installing.map(Value::from).collect());
         let module = self.toolchains.module(self.id);
         let module = self.toolchains.as_named_by(self.id, self.id, module);
-        let toolchain = self.toolchains.value(self.toolchain, self.id);
+        let mut toolchain = Parameters::default();
+        toolchain.explain(
+            "toolchain",
+            self.toolchains.value(self.toolchain, self.id),
+            self.compiler_name().map_or("", |name| self.remark(name)),
+        );
         let rest = paragraphs(&[
             self.about(&self.export().description(self.id)),
-            Parameters::of([("toolchain", toolchain)]),
+            toolchain,
             sources,
             self.dependencies()?,
             self.targets()?,
@@ -79,19 +90,12 @@ impl Easyconfig<'_> {
     /// The easyblock, the name and the versions, with the variables that they or the `rest` use.
     fn start(&self, easyblock: &str, module: &Module, rest: &str) -> String {
         let mut own = Parameters::default();
-        own.set("version", &module.version);
+        let remark = self.remark(self.export().name(self.id));
+        own.explain("version", &module.version, remark);
         own.set("versionsuffix", &module.suffix);
         let mut identity = Parameters::of([("name", module.name.as_str().into())]);
-        let users = own.assignments() + rest;
-        if let Some(release) = self.export().release_of(self.id) {
-            if users.contains(ROCM_VERSION_NAME) || users.contains(ROCM_SERIES_NAME) {
-                identity.set(ROCM_VERSION_NAME, release.as_str());
-            }
-            if users.contains(ROCM_SERIES_NAME) {
-                let series = Value::Name("'.'.join(_rocm_version.split('.')[:2])");
-                identity.set(ROCM_SERIES_NAME, series);
-            }
-        }
+        let releases = Releases::of(self.export(), self.id);
+        identity.extend(releases.definitions(&(own.assignments() + rest)));
         identity.extend(own);
         paragraphs(&[Parameters::of([("easyblock", easyblock.into())]), identity]) + "\n"
     }
@@ -99,10 +103,38 @@ impl Easyconfig<'_> {
     fn about(&self, description: &str) -> Parameters {
         let homepage = self.export().recipe(self.id).package.homepage.as_deref();
         let homepage = escape(homepage.unwrap_or("(none)"));
-        Parameters::of([
+        let mut about = Parameters::of([
             ("homepage", homepage.into()),
-            ("description", escape(description).into()),
-        ])
+            ("description", Value::Prose(escape(description))),
+        ]);
+        let manual = self.export().known(self.id).and_then(|it| it.docs.as_ref());
+        about.set("docurls", Value::list(manual));
+        about
+    }
+
+    fn compiler_name(&self) -> Option<&str> {
+        match self.toolchain {
+            EbToolchain::Of(compiler) => Some(self.export().name(compiler)),
+            _ => None,
+        }
+    }
+
+    /// The comment that goes above the version of the module with this name, if it needs one.
+    fn remark(&self, name: &str) -> &'static str {
+        match self.toolchains.guessed.contains(name) {
+            true => GUESS,
+            false => "",
+        }
+    }
+
+    /// The modules whose versions this easyconfig guesses.
+    pub fn guesses(&self) -> Result<Vec<String>> {
+        let dependencies = self.needed_modules()?.into_iter().flatten();
+        let mut names = Vec::from_iter(dependencies.map(|module| module.name));
+        names.push(self.export().name(self.id).into());
+        names.extend(self.compiler_name().map(String::from));
+        names.retain(|name| self.toolchains.guessed.contains(name.as_str()));
+        Ok(names)
     }
 
     /// The easyconfig that makes this compiler a toolchain.
@@ -137,6 +169,22 @@ impl Easyconfig<'_> {
     }
 
     fn dependencies(&self) -> Result<Parameters> {
+        let entry = |module: &Module| {
+            let tuple = module.tuple(self.toolchain);
+            match self.remark(&module.name) {
+                "" => tuple,
+                remark => Value::Explained(remark.into(), tuple.into()),
+            }
+        };
+        let [build, run] = self.needed_modules()?;
+        let mut parameters = Parameters::default();
+        parameters.set("builddependencies", Value::list(build.iter().map(entry)));
+        parameters.set("dependencies", Value::list(run.iter().map(entry)));
+        Ok(parameters)
+    }
+
+    /// The modules that only the build needs, and the others, apart from the toolchain's.
+    fn needed_modules(&self) -> Result<[Vec<Module>; 2]> {
         let export = self.export();
         let toolchains = self.toolchains;
         let mut build = BTreeSet::new();
@@ -189,17 +237,13 @@ impl Easyconfig<'_> {
             EbToolchain::Of(compiler) => modules(compiler)?,
             _ => Vec::new(),
         };
-        let mut parameters = Parameters::default();
-        for (key, modules) in [("builddependencies", &build - &run), ("dependencies", run)] {
-            let needed = modules
-                .iter()
-                .filter(|module| !in_toolchain.contains(module));
-            parameters.set(
-                key,
-                Value::list(needed.map(|module| module.tuple(self.toolchain))),
-            );
-        }
-        Ok(parameters)
+        Ok([&build - &run, run].map(|modules| {
+            let mut needed = Vec::from_iter(modules);
+            needed.retain(|module| !in_toolchain.contains(module));
+            // By custom, binutils comes first.
+            needed.sort_by_key(|it| (it.name != "binutils", it.name.to_lowercase()));
+            needed
+        }))
     }
 
     fn targets(&self) -> Result<Parameters> {
@@ -238,7 +282,7 @@ impl Easyconfig<'_> {
                         format!("lib/python%(pyshortver)s/site-packages{}", escape(rest))
                     }
                     _ => match path.strip_suffix(".so") {
-                        Some(stem) => format!("{}.{LIBRARY_EXTENSION}", escape(stem)),
+                        Some(stem) => format!("{}.{}", escape(stem), LIBRARY_EXTENSION.mark),
                         None => escape(path),
                     },
                 };
@@ -248,7 +292,9 @@ impl Easyconfig<'_> {
                     files.push(installed);
                 }
             }
-            for command in &package.checks.commands {
+            let own = &self.export().packaging[component.id].sanity_check_commands;
+            commands.extend_from_slice(own);
+            for command in package.checks.commands.iter().filter(|_| own.is_empty()) {
                 commands.push(check_command(component, command)?);
             }
         }

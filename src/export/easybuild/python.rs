@@ -7,24 +7,41 @@ use std::sync::LazyLock;
 const WIDTH: usize = 120;
 const INDENT: usize = 4;
 
-/// In a string, each of these stands for a variable. They are Unicode's noncharacters, which are
-/// reserved for such use and are no part of any text.
-pub const ROCM_VERSION: &str = "\u{fdd0}";
-pub const ROCM_SERIES: &str = "\u{fdd1}";
-pub const LIBRARY_EXTENSION: &str = "\u{fdd2}";
-pub const ROCM_VERSION_NAME: &str = "_rocm_version";
-pub const ROCM_SERIES_NAME: &str = "_rocm_series";
-const VARIABLES: [(&str, &str); 3] = [
-    (LIBRARY_EXTENSION, "SHLIB_EXT"),
-    (ROCM_VERSION, ROCM_VERSION_NAME),
-    (ROCM_SERIES, ROCM_SERIES_NAME),
+/// A Python variable that strings may use.
+#[derive(Clone, Copy)]
+pub struct Variable {
+    /// What stands for it in a string. Each is one of Unicode's noncharacters, which are reserved
+    /// for such use and are no part of any text.
+    pub mark: &'static str,
+    pub name: &'static str,
+}
+
+const fn variable(mark: &'static str, name: &'static str) -> Variable {
+    Variable { mark, name }
+}
+
+pub const ROCM_VERSION: Variable = variable("\u{fdd0}", "_rocm_version");
+pub const ROCM_SERIES: Variable = variable("\u{fdd1}", "_rocm_series");
+pub const SOURCE_VERSION: Variable = variable("\u{fdd2}", "_source_version");
+pub const SOURCE_SERIES: Variable = variable("\u{fdd3}", "_source_series");
+pub const LIBRARY_EXTENSION: Variable = variable("\u{fdd4}", "SHLIB_EXT");
+const VARIABLES: [Variable; 5] = [
+    ROCM_VERSION,
+    ROCM_SERIES,
+    SOURCE_VERSION,
+    SOURCE_SERIES,
+    LIBRARY_EXTENSION,
 ];
 
 #[derive(Clone)]
 pub enum Value {
     /// A constant such as `True`.
     Name(&'static str),
+    /// Any other expression.
+    Code(String),
     Text(String),
+    /// A string whose lines may be broken at any space.
+    Prose(String),
     /// One string, written as a literal for each of these parts.
     Parts(Vec<String>),
     /// A variable that holds a string, followed by these parts.
@@ -79,8 +96,27 @@ impl Parameters {
         Self(entries.map(parameter).into())
     }
 
+    /// Adds items to the list that has this key.
+    pub fn append(&mut self, key: &str, items: Vec<Value>) {
+        match self.0.iter_mut().find(|it| it.key == key) {
+            Some(Parameter {
+                value: Value::List(list),
+                ..
+            }) => list.extend(items),
+            _ => self.set(key, Value::List(items)),
+        }
+    }
+
     pub fn extend(&mut self, other: Self) {
         self.0.extend(other.0);
+    }
+
+    /// A table, or just the value of a single parameter.
+    pub fn or_only_value(mut self) -> Value {
+        match self.0.len() {
+            1 => self.0.remove(0).value,
+            _ => Value::Dict(self),
+        }
     }
 
     /// The parameters as a paragraph of an easyconfig.
@@ -121,8 +157,8 @@ impl Value {
 
     fn is_empty(&self) -> bool {
         match self {
-            Self::Name(_) | Self::After(..) | Self::Explained(..) => false,
-            Self::Text(text) => text.is_empty(),
+            Self::Name(_) | Self::Code(_) | Self::After(..) | Self::Explained(..) => false,
+            Self::Text(text) | Self::Prose(text) => text.is_empty(),
             Self::Parts(parts) => parts.is_empty(),
             Self::List(items) | Self::Tuple(items) => items.is_empty(),
             Self::Dict(entries) => entries.0.is_empty(),
@@ -142,10 +178,12 @@ impl Value {
         };
         match self {
             Self::Name(name) => Some(name.to_string()),
-            Self::Text(text) => match VARIABLES.iter().find(|(mark, _)| text == mark) {
-                Some((_, name)) => Some(name.to_string()),
+            Self::Code(code) => Some(code.clone()),
+            Self::Text(text) => match VARIABLES.iter().find(|it| text == it.mark) {
+                Some(variable) => Some(variable.name.into()),
                 None => Some(quote(text)),
             },
+            Self::Prose(text) => (!text.contains('\n')).then(|| quote(text)),
             Self::Explained(..) => None,
             Self::Parts(parts) => (parts.len() == 1).then(|| quote(&parts[0])),
             Self::After(variable, parts) => match &parts[..] {
@@ -203,6 +241,11 @@ impl Value {
         };
         let (open, lines, close): (_, String, _) = match self {
             Self::Name(name) => return name.to_string(),
+            Self::Code(code) => return code.clone(),
+            Self::Prose(text) => match triple_quoted(text, column) {
+                Some(literal) => return literal,
+                None => ('(', literals(text), ')'),
+            },
             Self::Explained(_, value) => return value.render(indent, column),
             Self::Text(text) => ('(', literals(text), ')'),
             Self::Parts(parts) => ('(', parts.iter().map(literals).collect(), ')'),
@@ -251,17 +294,28 @@ fn quote(text: &str) -> String {
         _ => c.into(),
     };
     let mut inside = String::from_iter(text.chars().map(escaped));
-    if VARIABLES
-        .iter()
-        .all(|(stand_in, _)| !text.contains(stand_in))
-    {
+    if VARIABLES.iter().all(|it| !text.contains(it.mark)) {
         return format!("{mark}{inside}{mark}");
     }
     inside = inside.replace('{', "{{").replace('}', "}}");
-    for (stand_in, name) in VARIABLES {
-        inside = inside.replace(stand_in, &format!("{{{name}}}"));
+    for variable in VARIABLES {
+        inside = inside.replace(variable.mark, &format!("{{{}}}", variable.name));
     }
     format!("f{mark}{inside}{mark}")
+}
+
+/// Prose as easyconfigs usually have it, starting at `column`, unless something in it needs escaping.
+fn triple_quoted(text: &str, column: usize) -> Option<String> {
+    // EasyBuild also searches the file's text for lines that look like `name = …`.
+    let is_plain = |c: char| match c {
+        ' ' | '\n' => true,
+        _ => !c.is_control() && !c.is_whitespace() && !"\"\\=#".contains(c),
+    };
+    let before = "_".repeat(column);
+    let whole = format!("{before}\"\"\"{text}\"\"\"");
+    let lines = wrap::wrap(&whole, WIDTH - 1, |_| true);
+    let fits = lines.iter().all(|line| line.chars().count() < WIDTH);
+    (fits && text.chars().all(is_plain)).then(|| lines.join("\n").split_off(column))
 }
 
 /// Cuts text, after a space where it can, so that each piece's literal fits in `width`.

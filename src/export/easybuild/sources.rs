@@ -20,6 +20,44 @@ fn checksum_entry(name: &str, digest: Digest) -> Value {
     Value::Dict(Parameters::of([(name, digest.to_string().into())]))
 }
 
+/// Whether EasyBuild finds by itself that a patch is for `-p1`. It strips folders from the first
+/// `+++` name until that is a file, so the name must have no space, and the file must exist.
+fn has_plain_level(patch: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(patch);
+    let lines = Vec::from_iter(text.lines());
+    let is_new_name = |line: &&str| line.trim_start().starts_with("+++");
+    let Some(at @ 1..) = lines.iter().position(is_new_name) else {
+        return false;
+    };
+    let [old, new, hunk, ..] = lines[at - 1..] else {
+        return false;
+    };
+    let old = old
+        .strip_prefix("--- a/")
+        .and_then(|it| it.split('\t').next());
+    let new = new
+        .strip_prefix("+++ b/")
+        .and_then(|it| it.split('\t').next());
+    old == new
+        && new.is_some_and(|name| !name.contains(char::is_whitespace))
+        && !hunk.starts_with("@@ -0,0")
+}
+
+/// The shortest entry of `patches` that applies a patch in `folder`, with `-p1`.
+fn patch_entry(name: &str, folder: String, has_plain_level: bool) -> Value {
+    let level = Value::Name("1");
+    match (folder.is_empty(), has_plain_level) {
+        (true, true) => name.into(),
+        (true, false) => Value::Tuple(vec![name.into(), level]),
+        (false, true) => Value::Tuple(vec![name.into(), folder.into()]),
+        (false, false) => Value::Dict(Parameters::of([
+            ("name", name.into()),
+            ("level", level),
+            ("sourcepath", folder.into()),
+        ])),
+    }
+}
+
 impl Component<'_> {
     fn checksum(&self, archive: &Archive) -> Result<Digest> {
         let commit = archive.source.location.identity();
@@ -63,24 +101,17 @@ impl Component<'_> {
                 );
             }
             source.extend(self.source_entry(group));
-            sources.push(Value::Dict(source));
+            sources.push(source.or_only_value());
             checksums.push(checksum_entry(&archive.name, self.checksum(archive)?));
         }
         let mut patches = Vec::new();
         for patch in &self.package().patches {
             let name = self.patch_name(patch);
-            let level = Value::Name("1");
-            let entry = match self.patch_folder() {
-                folder if folder.is_empty() => Value::Tuple(vec![name.as_str().into(), level]),
-                folder => Value::Dict(Parameters::of([
-                    ("name", name.as_str().into()),
-                    ("level", level),
-                    ("sourcepath", folder.into()),
-                ])),
-            };
+            let text = patch_files::text(patch);
+            let entry = patch_entry(&name, self.patch_folder(), has_plain_level(&text));
             let why = patch.why.clone().unwrap_or_default();
             patches.push(Value::Explained(why, entry.into()));
-            checksums.push(checksum_entry(&name, Digest::of(patch_files::text(patch))));
+            checksums.push(checksum_entry(&name, Digest::of(text)));
         }
         let instructions: Vec<_> = self
             .archives

@@ -1,7 +1,7 @@
 //! The parameters that configure, build and install a component.
 
 use super::{
-    build_systems::ROCM_COMPONENT,
+    build_systems::{ROCM_COMPONENT, flag_parameters},
     component::{Component, INSTALL_FOLDER, SHELL, in_build_folder},
     python::{Parameters, Value, escape},
 };
@@ -12,13 +12,15 @@ use crate::{
         places::{Places, uses, uses_build_folder},
         shell::DEFAULT_COMPILERS,
         substitute,
-        text::Text,
+        text::{Piece, Text},
         variables::COMPILER,
     },
     plan::DependencyKind,
-    recipe::{Template, schema::System, template::Part},
+    recipe::{Template, is_name, schema::System, template::Part},
 };
 use anyhow::{Result, ensure};
+
+pub const POST_INSTALL: &str = "postinstallcmds";
 
 /// Commands for EasyBuild to put in front of one of its own commands.
 fn leading(commands: &[String]) -> Vec<String> {
@@ -153,7 +155,8 @@ impl Component<'_> {
             .filter_map(|entry| entry.why.as_deref())
             .collect();
         let whys = whys.join("\n");
-        let flags = self.flags(self.id, self.easyblock() != ROCM_COMPONENT)?;
+        let mut flags = self.flags(self.id, self.easyblock() != ROCM_COMPONENT)?;
+        let flags_as_parameters = self.take_parameters(&mut flags);
         let flags = Value::Parts(flags.iter().map(|flag| SHELL.word(flag) + " ").collect());
         let (staging, mut finishing) = self.installation()?;
         let testing = self.scripts(&steps.test)?;
@@ -185,6 +188,7 @@ impl Component<'_> {
                 parameters.set("options", self.python_module());
             }
             _ => {
+                parameters.extend(flags_as_parameters);
                 parameters.extend(self.configure_settings());
                 if let Some(script) = self.build_system().bootstrap {
                     preparing.push(format!("{{ {script}; }}"));
@@ -202,35 +206,51 @@ impl Component<'_> {
         if self.in_bundle {
             parameters.set("installopts", trailing(&finishing));
         } else if !finishing.is_empty() {
-            parameters.set(
-                "postinstallcmds",
-                Value::List(vec![with_variables(in_sequence(&finishing))]),
-            );
+            let commands = with_variables(in_sequence(&finishing));
+            parameters.set(POST_INSTALL, Value::List(vec![commands]));
         }
         Ok(parameters)
     }
 
-    fn configure_settings(&self) -> Parameters {
-        let steps = &self.package().steps;
+    /// Takes out the flags that the easyblock has parameters for. The last of each kind counts.
+    fn take_parameters(&self, flags: &mut Vec<Text>) -> Parameters {
         let mut parameters = Parameters::default();
-        match steps.system {
-            System::Cmake if self.in_bundle || uses(self.package(), &Part::Build) => {
-                parameters.set(
-                    "separate_build_dir",
-                    format!("{}-build", self.package().name),
-                );
+        for parameter in flag_parameters(self.package().steps.system) {
+            let value_of = |flag: &Text| {
+                let [Piece::Literal(text)] = flag.pieces() else {
+                    return None;
+                };
+                let mut spellings = parameter.spellings.iter();
+                let value = spellings.find_map(|start| text.strip_prefix(start))?;
+                // The easyblock puts the value into a command unquoted.
+                value.split('/').all(is_name).then(|| value.to_owned())
+            };
+            let given = flags.iter().rev().find_map(value_of);
+            flags.retain(|flag| value_of(flag).is_none());
+            let usual = self.build_system().build_type;
+            let usual = usual.filter(|_| parameter.key == "build_type");
+            let value = given.as_deref().or(usual);
+            if let Some(value) = value.filter(|it| *it != parameter.default) {
+                parameters.set(parameter.key, value);
             }
-            // CMakeMake's default build type is already the right one.
-            System::Meson => parameters.set(
-                "build_type",
-                self.build_system().build_type.unwrap_or_default(),
-            ),
-            _ => {}
+        }
+        parameters
+    }
+
+    fn configure_settings(&self) -> Parameters {
+        let package = self.package();
+        let mut parameters = Parameters::default();
+        if package.steps.system == System::Cmake && (self.in_bundle || uses(package, &Part::Build))
+        {
+            parameters.set("separate_build_dir", format!("{}-build", package.name));
         }
         // The wrappers give outputs the run paths that the sanity check asks for.
         match self.wrapped_compiler() {
-            // CMake finds the toolchain's own wrapper only by its full path.
-            Some("default") => parameters.set("abs_path_compilers", Value::Name("True")),
+            Some("default") => parameters.explain(
+                "abs_path_compilers",
+                Value::Name("True"),
+                "CMake finds the RPATH wrappers only by their full paths",
+            ),
             Some(toolchain) => parameters.set("compiler_toolchain", toolchain),
             None => {}
         }

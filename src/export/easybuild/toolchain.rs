@@ -1,19 +1,19 @@
 //! Which toolchain each easyconfig has, and so its name and those of its dependencies.
 
-use super::python::{Parameters, ROCM_VERSION, Value};
+use super::{
+    python::{Parameters, Value},
+    releases::Releases,
+};
 use crate::{
     diagnostic::{Diagnose, suggest},
     digest::Digest,
-    export::{
-        export_plan::{ExportPlan, STACK_SUFFIX},
-        text::Text,
-    },
+    export::export_plan::{ExportPlan, STACK_SUFFIX},
     plan::{DependencyKind, NodeId, NodeMap},
     recipe::{Version, packaging::Ecosystem, schema::System},
     text::listed,
 };
 use anyhow::{Result, bail};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// How much of the digest of a package's changes goes into its suffix.
 const CHANGE_DIGITS: usize = 7;
@@ -58,6 +58,8 @@ pub struct EbToolchains<'a> {
     system: &'static Versions,
     /// The toolchain that each package would have in an easyconfig named after it.
     chosen: NodeMap<EbToolchain>,
+    /// The names of the modules whose versions are guesses.
+    pub guessed: BTreeSet<&'a str>,
 }
 
 impl<'a> EbToolchains<'a> {
@@ -70,12 +72,15 @@ impl<'a> EbToolchains<'a> {
             diagnostic!("the profile's easybuild_gcccore is unknown")
                 .hint(format!("use one of {}", listed(gcccore.keys())))
         })?;
+        let is_guess = |id: &NodeId| export.packaging[*id].is_version_guessed;
+        let guessed = export.plan.ids().filter(is_guess);
         let mut toolchains = Self {
             export,
             gcccore: version.to_string(),
             core,
             system,
             chosen: NodeMap::default(),
+            guessed: guessed.map(|id| export.name(id)).collect(),
         };
         toolchains.choose();
         Ok(toolchains)
@@ -174,7 +179,7 @@ impl<'a> EbToolchains<'a> {
         self.identify(toolchain)
             .map_or(Value::Name("SYSTEM"), |(name, version)| {
                 let version = match toolchain {
-                    EbToolchain::Of(_) => self.with_release(&version, user),
+                    EbToolchain::Of(_) => Releases::of(self.export, user).put_in_name(&version),
                     _ => version,
                 };
                 Value::Dict(Parameters::of([
@@ -184,20 +189,12 @@ impl<'a> EbToolchains<'a> {
             })
     }
 
-    /// `text`, with the variable for ROCm's release that the easyconfig of package `user` defines.
-    fn with_release(&self, text: &str, user: NodeId) -> String {
-        let Some(release) = self.export.release_of(user) else {
-            return text.to_owned();
-        };
-        let text = Text::literal(text).versioned(release.as_str(), ROCM_VERSION);
-        text.joined(str::to_owned)
-    }
-
     /// A module of package `id`, as the easyconfig of package `user` names it.
     pub fn as_named_by(&self, user: NodeId, id: NodeId, mut module: Module) -> Module {
         if self.export.is_part_of_rocm(id) {
-            module.version = self.with_release(&module.version, user);
-            module.suffix = self.with_release(&module.suffix, user);
+            let releases = Releases::of(self.export, user);
+            module.version = releases.put_in_name(&module.version);
+            module.suffix = releases.put_in_name(&module.suffix);
         }
         module
     }
@@ -217,6 +214,17 @@ impl<'a> EbToolchains<'a> {
         if has_known_versions && packaging.version.is_some() && !names_release && !self.export.only
         {
             suffix = format!("-ROCm-{}", package.version);
+        }
+        // With `--only`, the toolchain names the release that a package is built on. A source from
+        // another release could then pass for the module that is installed.
+        let source = package.version.as_str();
+        if (self.export.own_release.as_ref()).is_some_and(|release| *release != package.version)
+            && self.export.is_part_of_rocm(id)
+            && !self.export.is_supplied(id)
+            && packaging.version.as_ref().is_some_and(|it| it != source)
+            && !suffix.contains(source)
+        {
+            suffix += &format!("-from-{source}");
         }
         // `eb` skips a module that is installed, so each change needs a name of its own.
         let members = self.export.members(id).into_iter();

@@ -10,6 +10,8 @@ fn entries_that_export_would_refuse_are_found_with_their_place() {
         ("rpm.name = 'a b'", "rpm", "bad package name"),
         ("rpm.license = 'Mine'", "rpm", "not an SPDX expression"),
         ("rpm.files = [\"a\\nb\"]", "rpm", "line break"),
+        ("rpm.bundled = 'a >= 1'", "rpm", "names no bundled library"),
+        ("gpu_variables = 'GPUS'", "guix", "does not set `GPUS`"),
         ("rpm.prefix = '/opt/a'", "rpm", "into /usr only"),
         ("rpm.flags = ['{option:none}']", "rpm", "no option `none`"),
         (

@@ -2,6 +2,7 @@
 
 mod conventions;
 mod easybuild;
+mod fedora;
 mod guix;
 
 use crate::support::{World, assert_has, script, sha256, tar};

@@ -235,7 +235,7 @@ fn libraries_that_are_opened_by_name_are_found() {
     }
     assert_has(
         &export(&world, "rpm hip --only").1,
-        &["\nRequires:       rocm-comgr\n"],
+        &["\nRequires:       rocm-comgr%{?_isa}\n"],
     );
 }
 
@@ -382,7 +382,7 @@ fn a_spec_names_the_libraries_that_are_opened_at_run_time() {
     );
     assert_has(
         &export(&world, "rpm rocm-smi@6.4.1 --only").1,
-        &["\nRequires:       libdrm\n", "libdrm_amdgpu.so.1"],
+        &["\nRequires:       libdrm%{?_isa}\n", "libdrm_amdgpu.so.1"],
     );
 }
 

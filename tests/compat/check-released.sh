@@ -8,6 +8,7 @@ here=$(dirname "$0")
 releases=(
   caf84d4b6259f0c2e282a11df2787aaeee919b90:1
   ad5c1fc799d62b625d65af362f2518e41bb8270f:2
+  57f7ce12f2919ee42214e3dea2ac96f924999aa8:2
 )
 for release in "${releases[@]}"; do
   echo "== The release ${release:0:7}"

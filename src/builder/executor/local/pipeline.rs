@@ -211,7 +211,11 @@ impl Unit<'_> {
             event::note(format!("{package} goes on where it was cut off"));
         } else {
             workspace.label(self.key())?;
-            workspace.prepare_source(log, archives)?;
+            std::thread::scope(|threads| {
+                // This only gets ahead: `run_steps` asks again, and reports an edited dependency.
+                threads.spawn(|| self.rehash_inputs());
+                workspace.prepare_source(log, archives)
+            })?;
         }
         self.run_steps(workspace, log, slots, |step| {
             if step.phase == Phase::Build {

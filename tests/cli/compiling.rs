@@ -190,6 +190,59 @@ cmp a.d b.d; cat a.o b.o linked > $OUT/a"#;
     world.run("log a").prints(&["1 of 2 compiles"]);
 }
 
+#[test]
+fn a_check_of_cmake_has_the_same_folder_each_time_and_is_cached_whatever_its_target_is_called() {
+    let world = World::new();
+    let project = "cmake_minimum_required(VERSION 3.25)\nproject(a C)
+        try_compile(works SOURCE_FROM_CONTENT a.c \"int main(void) {}\" OUTPUT_VARIABLE said)
+        message(${said})";
+    let files = [
+        ("driver.c", DRIVER),
+        ("compiler", COMPILER),
+        ("k.hip", "TARGET\n"),
+        ("CMakeLists.txt", project),
+    ];
+    let build = r#"gcc driver.c -o driver; CC=gcc cmake -B build
+top=$PWD
+compile_twice() {
+  mkdir -p $1; cp k.hip $1; cd $1
+  for name in cmTC_1 cmTC_2; do
+    echo "$top/compiler -cc1 -emit-obj -Dc -o $name.o -MT $name.o -cuid=$name -dependency-file d -x c k.hip" | $top/driver
+    cat $name.o >> $OUT/a
+  done
+  cd $top
+}
+compile_twice CMakeFiles/CMakeScratch/TryCompile-000000
+compile_twice CMakeFiles/other"#;
+    world.recipe("a", &files, &(script(build) + "env.CC = 'clang'"));
+    world.install("a");
+    assert_eq!(world.read("p/a"), "c\nc\nc\nc\n");
+    let said = ["/CMakeScratch/TryCompile-000000", "1 of 4 compiles"];
+    world.run("log a").prints(&said);
+}
+
+/// Its output is its input, and what a variable asks for.
+const SMALL_BUNDLER: &str = r#"#!/bin/sh
+{ cat "${2#-input=}"; echo "$OFFLOAD_BUNDLER_COMPRESS"; } > "${3#-output=}""#;
+
+#[test]
+fn a_small_bundle_is_cached_by_its_content_and_the_bundlers_variables() {
+    let world = World::new();
+    let build = r#"cc driver.c -o driver; mv bundle clang-offload-bundler
+bundle() { echo "$COMPILER_PATH/clang-offload-bundler -type=o -input=$1 -output=$2 $3" | ./driver; }
+printf a > first; printf a > copy; printf b > other; head -c 2000000 /dev/zero > large
+bundle first 1; bundle copy 2; bundle other 3; OFFLOAD_BUNDLER_COMPRESS=z bundle first 4
+bundle first 5 -unbundle; bundle first 6 -unbundle
+bundle first /dev/null; bundle first unknown -verbose; bundle large large.o
+test -c /dev/null -a -s unknown -a -s large.o; cat 1 2 3 4 5 6 > $OUT/a"#;
+    let files = [("driver.c", DRIVER), ("bundle", SMALL_BUNDLER)];
+    let build = script(&format!("{build}\nTARGETS=gfx90a{BUNDLER}"));
+    world.recipe("a", &files, &format!("{build}\n[gpu]"));
+    world.install("a");
+    assert_eq!(world.read("p/a"), "a\na\nb\naz\na\na\n");
+    world.run("log a").prints(&["2 of 6 bundles"]);
+}
+
 /// Translates its first argument to its second, by a table that no argument names.
 const TOOL: &str = r#"#!/usr/bin/env sh
 test -e "$1" || { echo "no $1" >&2; exit 3; }

@@ -78,6 +78,18 @@ for call in cudaMalloc cudaFree; do
   echo "$call(0);" > kernel.cu
   same translate
 done
+# CMake's checks have random names, and the second run must take them from the cache all the same.
+echo 'cmake_minimum_required(VERSION 3.25)
+project(checks CXX)
+include(CheckCXXCompilerFlag)
+check_cxx_compiler_flag("-xhip --offload-arch=gfx90a" KNOWN)
+check_cxx_compiler_flag("-xhip --offload-arch=gfx9999" UNKNOWN)' > CMakeLists.txt
+configure() {
+  rm -rf checks
+  CXX=hipcc cmake -G Ninja -B checks > /dev/null
+  grep KNOWN: checks/CMakeCache.txt | xargs | grep -x 'KNOWN:INTERNAL=1 UNKNOWN:INTERNAL='
+}
+same configure
 # The compiler's passes must run on jemalloc, and the driver, like the rest of the build, must not.
 export MALLOC_CONF=stats_print:true
 echo '#define VALUE 3' > value.h
@@ -102,7 +114,8 @@ rocbuild=("$1" --root "$2" --sources debian --recipes "$work/recipes" --gpu "gfx
 grep '^ok: ' "$work/log"
 # Five of the comparisons of HIP can be cached. Each has three passes, and takes them from the cache the second time.
 # Seven single jobs can be too. The compile that reads the clock adds one job, and the check of jemalloc two.
-for said in 'from the cache: 22 of 47 compiles' '2 of 4 runs of pure tools' 'asks for the date' \
+# CMake has six passes, which are all cached the second time.
+for said in 'from the cache: 28 of 59 compiles' '12 of 23 bundles, 2 of 4 runs of pure tools' 'asks for the date' \
   'the option -include-pch is unknown'; do
   grep -F "$said" "$work/log" || { tail "$work/log"; exit 1; }
 done

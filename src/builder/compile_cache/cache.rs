@@ -7,14 +7,14 @@ use crate::{
     digest::{Digest, Hasher},
     files,
 };
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use fs_err as fs;
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, utimensat};
 use std::{
     cmp::Reverse,
     fmt,
     fs::DirEntry,
-    io::Write,
+    io::{Read, Write},
     path::{Path, PathBuf},
 };
 
@@ -100,13 +100,17 @@ impl ResultCache {
 
     /// Fails unless every byte is as it was written.
     pub fn read(&self, entry: Entry) -> Result<Vec<u8>> {
-        let content = fs::read(self.path(entry))?;
-        let parts = content.split_first_chunk::<32>();
-        let parts = parts.filter(|(stored, body)| entry.checksum(body).bytes() == *stored);
-        let (_, body) = parts.context("the entry is damaged")?;
+        let mut file = fs::File::open(self.path(entry))?;
+        let (mut checksum, mut body) = ([0; 32], Vec::new());
+        file.read_exact(&mut checksum)?;
+        file.read_to_end(&mut body)?;
+        ensure!(
+            *entry.checksum(&body).bytes() == checksum,
+            "the entry is damaged"
+        );
         // The time only orders pruning and lists, so a failure to set it is harmless.
         let _ = touch(&self.path(entry));
-        Ok(body.to_vec())
+        Ok(body)
     }
 
     /// Other processes see the whole entry or none of it.

@@ -6,7 +6,8 @@ use super::{
     file_digest,
     inputs::Inputs,
     job::Job,
-    options::{Options, add},
+    known_options::IN_BUNDLERS_VARIABLES,
+    options::{Options, add, with_variables},
     tally::{self, JobKind},
     watch::{Accesses, WatchedRun},
 };
@@ -32,7 +33,10 @@ pub struct CachedJob<'a> {
 impl<'a> CachedJob<'a> {
     pub fn of_clang(context: &'a JobContext<'a>, job: &'a Job, kind: JobKind) -> Self {
         let keyed = Options::of(job).and_then(|options| {
-            let program = file_digest::of_program(&job.program, context.queues)?;
+            let mut program = file_digest::of_program(&job.program, context.queues)?;
+            if kind == JobKind::Bundle {
+                program = with_variables(program, |name| name.contains(IN_BUNDLERS_VARIABLES));
+            }
             Ok((in_this_folder(options.digest(program)?)?, options))
         });
         let keyed = keyed.inspect_err(|reason| tally::note_uncached(context.queues, reason));
@@ -70,7 +74,7 @@ impl<'a> CachedJob<'a> {
         let slot = match self.kind {
             JobKind::Compile => Some(context.compiles.acquire()?),
             JobKind::DeviceLink => Some(context.links.acquire()?),
-            JobKind::PureTool => None,
+            JobKind::PureTool | JobKind::Bundle => None,
         };
         let finished = WatchedRun::of(context, self.job)?;
         drop(slot);

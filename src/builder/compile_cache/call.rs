@@ -1,7 +1,7 @@
 //! Answers one call of a launcher.
 
 use super::{
-    batch,
+    batch, bundle,
     cached_job::CachedJob,
     compile,
     context::{JobContext, Relay},
@@ -34,8 +34,8 @@ pub fn handle_call(tool: ClangTool, arguments: &[OsString], relay: Relay) -> Res
         },
     };
     // Between the device links, clang unbundles each target's part of the files that it was given.
-    if tool == ClangTool::Bundler && job.has("-unbundle") {
-        return Err(job.replace_process(context.preload));
+    if job.is_bundler() && job.has("-unbundle") {
+        return bundle::run(&context, &job);
     }
     let queue = CallQueue::of_driver(context.queues, &driver.identity);
     // With AMD's `-parallel-jobs`, another call may be running the jobs that this one needs.
@@ -63,6 +63,9 @@ pub fn handle_call(tool: ClangTool, arguments: &[OsString], relay: Relay) -> Res
     }
     if is_understood {
         return compile::run(&context, &job, true);
+    }
+    if job.is_bundler() {
+        return bundle::run(&context, &job);
     }
     Err(job.replace_process(context.preload))
 }

@@ -1,6 +1,6 @@
 //! One command of a clang driver, or one run of a pure tool.
 
-use super::context::variable;
+use super::{context::variable, tool::ClangTool};
 use crate::host::child;
 use anyhow::{Context, Error, Result, bail};
 use rustix::process::Signal;
@@ -45,6 +45,10 @@ impl Job {
 
     pub fn is_compile(&self) -> bool {
         self.arguments.first().is_some_and(|first| first == "-cc1")
+    }
+
+    pub fn is_bundler(&self) -> bool {
+        self.program.ends_with(ClangTool::Bundler.name())
     }
 
     pub fn has(&self, option: &str) -> bool {

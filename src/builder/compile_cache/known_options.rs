@@ -116,6 +116,19 @@ pub const LINKER: &KnownOptions = &[
     (Value::LlvmOption, "-plugin-opt=* -mllvm=* -mllvm"),
 ];
 
+pub const BUNDLER: &KnownOptions = &[
+    (
+        Value::None,
+        "-type=o -targets=* -bundle-align=* -unbundle -allow-missing-bundles -compress \
+         -compression-level=* -input=/dev/null",
+    ),
+    (Value::TemporaryFile, "-input=*"),
+    (Value::Output, "-output=*"),
+];
+
+/// The bundler also reads variables that have this in their names, such as `OFFLOAD_BUNDLER_COMPRESS`.
+pub const IN_BUNDLERS_VARIABLES: &str = "BUNDLE";
+
 /// Options of LLVM itself, without their dashes and their values.
 pub const LLVM: &str = "mattr amdhsa-code-object-version amdgpu-internalize-symbols \
     amdgpu-early-inline-all amdgpu-function-calls amdgpu-kernarg-preload-count \

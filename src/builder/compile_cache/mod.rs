@@ -1,5 +1,6 @@
-//! The compile cache: it keeps the results of clang's compiles and device links and of a recipe's
-//! pure tools, and runs the passes over a HIP source in parallel. `--plain-clang` turns all of it off.
+//! The compile cache: it keeps the results of clang's compiles, device links and small bundles, and of
+//! a recipe's pure tools. It also runs the passes over a HIP source in parallel. `--plain-clang` turns
+//! all of it off.
 //!
 //! rocbuild takes the jobs of clang's driver over unchanged, so the output has the same bytes:
 //!
@@ -23,10 +24,12 @@
 //! own order, and no result is kept of a job that did what a list of paths cannot tell.
 
 mod batch;
+mod bundle;
 mod cache;
 mod cached_job;
 mod call;
 mod compile;
+mod configure_check;
 mod context;
 mod driver;
 mod file_digest;

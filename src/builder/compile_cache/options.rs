@@ -6,7 +6,7 @@ use super::{
 };
 use crate::digest::{Digest, Hasher};
 use anyhow::{Context, Result, ensure};
-use std::{ffi::OsStr, os::unix::ffi::OsStrExt, path::Path};
+use std::{collections::BTreeMap, env, ffi::OsStr, os::unix::ffi::OsStrExt, path::Path};
 
 /// The arguments in their order, without the names that clang draws at random.
 pub struct Options<'a>(Vec<Part<'a>>);
@@ -22,9 +22,12 @@ enum Part<'a> {
 impl<'a> Options<'a> {
     /// Fails if an option is unknown.
     pub fn of(job: &'a Job) -> Result<Self> {
-        let known = match job.is_compile() {
-            true => known_options::COMPILER,
-            false => known_options::LINKER,
+        let known = if job.is_compile() {
+            known_options::COMPILER
+        } else if job.is_bundler() {
+            known_options::BUNDLER
+        } else {
+            known_options::LINKER
         };
         let mut parts = Vec::new();
         let mut arguments = job.arguments.iter().map(|it| it.as_os_str());
@@ -133,6 +136,19 @@ pub fn is_plain_file(path: &Path) -> bool {
         ]
         .iter()
         .any(|start| path.starts_with(start))
+}
+
+/// Extends `digest` by those of this process's variables whose names `count`.
+pub fn with_variables(digest: Digest, count: impl Fn(&str) -> bool) -> Digest {
+    let mut hasher = Hasher::default();
+    add(&mut hasher, digest.bytes());
+    for (name, value) in BTreeMap::from_iter(env::vars_os()) {
+        if count(&name.to_string_lossy()) {
+            add(&mut hasher, name.as_bytes());
+            add(&mut hasher, value.as_bytes());
+        }
+    }
+    hasher.finish()
 }
 
 /// Each part goes in with its length, so that no two lists of parts give the same bytes.

@@ -1,14 +1,19 @@
 //! Runs one of the recipe's pure tools, or takes its result from the cache.
 
 use super::{
-    cached_job::CachedJob, context::JobContext, file_digest, job::Job, options::add, tally,
+    cached_job::CachedJob,
+    context::JobContext,
+    file_digest,
+    job::Job,
+    options::{add, with_variables},
+    tally,
 };
 use crate::{
     digest::{Digest, Hasher},
     files,
 };
 use anyhow::{Result, anyhow};
-use std::{collections::BTreeMap, env, os::unix::ffi::OsStrExt, path::Path};
+use std::{os::unix::ffi::OsStrExt, path::Path};
 
 /// These tell how many jobs the build has, or how the tool came to be started.
 const OF_ONE_BUILD: [&str; 6] = ["JOBS", "MAKEFLAGS", "MFLAGS", "OLDPWD", "SHLVL", "_"];
@@ -35,12 +40,7 @@ fn invocation(context: &JobContext, job: &Job) -> Result<Digest> {
     for argument in &job.arguments {
         add(&mut hasher, argument.as_bytes());
     }
-    for (name, value) in BTreeMap::from_iter(env::vars_os()) {
-        let is_rocbuilds = name.as_bytes().starts_with(b"ROCBUILD_");
-        if !is_rocbuilds && !OF_ONE_BUILD.iter().any(|other| name == *other) {
-            add(&mut hasher, name.as_bytes());
-            add(&mut hasher, value.as_bytes());
-        }
-    }
-    Ok(hasher.finish())
+    Ok(with_variables(hasher.finish(), |name| {
+        !name.starts_with("ROCBUILD_") && !OF_ONE_BUILD.contains(&name)
+    }))
 }

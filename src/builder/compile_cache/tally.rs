@@ -14,6 +14,7 @@ pub enum JobKind {
     Compile,
     DeviceLink,
     PureTool,
+    Bundle,
 }
 
 impl JobKind {
@@ -70,8 +71,9 @@ impl Counts {
 
     /// Whether the build was cheaper than a cold one. Even a cold one repeats a few configure checks.
     pub fn saved_work(&self) -> bool {
-        let cached = self.of(JobKind::Compile, true) + self.of(JobKind::PureTool, true);
-        self.of(JobKind::DeviceLink, true) > 0 || 10 * cached > self.events.len()
+        let costly =
+            |cached| self.of(JobKind::Compile, cached) + self.of(JobKind::PureTool, cached);
+        self.of(JobKind::DeviceLink, true) > 0 || 10 * costly(true) > costly(true) + costly(false)
     }
 
     fn of(&self, kind: JobKind, was_cached: bool) -> usize {
@@ -90,9 +92,10 @@ impl fmt::Display for Counts {
         };
         write!(
             f,
-            "from the cache: {} compiles, {} device links, {} runs of pure tools",
+            "from the cache: {} compiles, {} device links, {} bundles, {} runs of pure tools",
             share(JobKind::Compile),
             share(JobKind::DeviceLink),
+            share(JobKind::Bundle),
             share(JobKind::PureTool)
         )
     }

@@ -15,6 +15,7 @@ use std::path::Path;
 const CLANG_JOBS: (&str, &str) = ("clang_jobs.c", include_str!("clang_jobs.c"));
 const CLOCK: (&str, &str) = ("clock.c", include_str!("clock.c"));
 const PURE_TOOLS: (&str, &str) = ("pure_tools.c", include_str!("pure_tools.c"));
+const TRY_COMPILE: (&str, &str) = ("try_compile.c", include_str!("try_compile.c"));
 const WATCHER: (&str, &str) = ("watcher.c", include_str!("watcher.c"));
 
 pub fn add(workspace: &Workspace, sandbox: &mut Sandbox, log: &mut Log) -> Result<()> {
@@ -31,7 +32,7 @@ pub fn add(workspace: &Workspace, sandbox: &mut Sandbox, log: &mut Log) -> Resul
         .contains_key("LD_PRELOAD");
     let has_hooks = workspace.unit.intercepts_clang() && !has_own_preload;
     if has_hooks {
-        sources.extend([CLANG_JOBS, PURE_TOOLS]);
+        sources.extend([CLANG_JOBS, PURE_TOOLS, TRY_COMPILE]);
     }
     sources.extend(workspace.setup.another_date.then_some(CLOCK));
     if sources.is_empty() {

@@ -29,6 +29,7 @@ use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
     sync::PoisonError,
+    thread,
 };
 
 /// How a unit came by its output.
@@ -211,9 +212,9 @@ impl Unit<'_> {
             event::note(format!("{package} goes on where it was cut off"));
         } else {
             workspace.label(self.key())?;
-            std::thread::scope(|threads| {
+            thread::scope(|threads| {
                 // This only gets ahead: `run_steps` asks again, and reports an edited dependency.
-                threads.spawn(|| self.rehash_inputs());
+                let _ = thread::Builder::new().spawn_scoped(threads, || self.rehash_inputs());
                 workspace.prepare_source(log, archives)
             })?;
         }

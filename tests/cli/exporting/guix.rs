@@ -93,3 +93,11 @@ fn an_archive_whose_name_hides_its_compression_is_patched_in_a_phase() {
     );
     assert_has(&text, &["hash://sha256/", "(invoke \"patch\""]);
 }
+
+#[test]
+fn the_baselines_fallback_needs_no_build_folder_before_it_is_configured() {
+    assert_has(
+        &module(&World::new(), "rccl --gpu gfx942"),
+        &["-DCMAKE_CXX_FLAGS=-I", "mkdir -p rocm-version/rocm-core"],
+    );
+}

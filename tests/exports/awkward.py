@@ -42,11 +42,11 @@ def quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def source(path: Path, files: dict[str, str]) -> str:
+def source(path: Path, files: dict[str, str], folder: str = "top") -> str:
     path.parent.mkdir(exist_ok=True)
     with tarfile.open(path, "w") as archive:
         for name, text in files.items():
-            entry = tarfile.TarInfo(f"top/{name}")
+            entry = tarfile.TarInfo(f"{folder}/{name}")
             entry.size = len(text.encode())
             archive.addfile(entry, io.BytesIO(text.encode()))
     return f'{{ url = "file://{path}", sha256 = "{hashlib.sha256(path.read_bytes()).hexdigest()}" }}'
@@ -100,7 +100,7 @@ name = "holder"
 summary = "Bundle with a part"
 license = "MIT"
 [versions."2.0"]
-sources = [{source(top / "holder-2.0.tar", {"held": "held"})}]
+sources = [{source(top / "holder-2.0.tar", {"held": "held"}, "holder-2.0")}]
 [depends]
 run = ["awkward"]
 [build]

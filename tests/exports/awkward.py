@@ -124,10 +124,24 @@ sources = [{first}, {second}]
 system = "script"
 script = 'mkdir -p "$DESTDIR$PREFIX/share" && cat one two > "$DESTDIR$PREFIX/share/twins"'
 """
+    group = """
+[package]
+name = "group"
+summary = "Bundle with no files"
+license = "MIT"
+[versions."1.0"]
+sources = []
+[depends]
+run = ["twins"]
+[build]
+system = "bundle"
+[packaging.easybuild]
+sanity_check_commands = "test -s $EBROOTTWINS/share/twins"
+"""
     variant = '[package]\nname = "variant"\ninherits = "awkward"\n[build]\nflags = ["-DVARIANT=ON"]\n'
     files = {f"expected/{name}": text for name, text in EXPECTED.items()}
     files |= {"recipes/awkward.toml": recipe, "recipes/holder.toml": holder, "recipes/variant.toml": variant}
-    files |= {"recipes/twins.toml": twins}
+    files |= {"recipes/twins.toml": twins, "recipes/group.toml": group}
     for name, text in (files | {"patches/awkward.patch": PATCH}).items():
         (top / name).parent.mkdir(exist_ok=True)
         (top / name).write_bytes(text.encode())

@@ -298,20 +298,20 @@ impl Easyconfig<'_> {
                 commands.push(check_command(component, command)?);
             }
         }
-        // With no paths at all, EasyBuild insists on both bin and lib.
+        // With no paths at all, EasyBuild insists on both bin and lib. It takes no empty folder either.
+        let mut remark = "";
         if files.is_empty() && dirs.is_empty() {
-            dirs.push(".".into());
+            if self.components.iter().all(|it| it.easyblock() == "Bundle") {
+                dirs.push("..".into());
+                remark =
+                    "It has no files of its own, but the check needs a folder that is not empty";
+            } else {
+                dirs.push(".".into());
+            }
         }
+        let paths = Parameters::of([("files", Value::list(files)), ("dirs", Value::list(dirs))]);
         let mut parameters = Parameters::default();
-        if self
-            .components
-            .iter()
-            .any(|part| part.easyblock() != "Bundle")
-        {
-            let paths =
-                Parameters::of([("files", Value::list(files)), ("dirs", Value::list(dirs))]);
-            parameters.set("sanity_check_paths", Value::Dict(paths));
-        }
+        parameters.explain("sanity_check_paths", Value::Dict(paths), remark);
         parameters.set("sanity_check_commands", Value::list(commands));
         Ok(parameters)
     }

@@ -28,7 +28,8 @@ const COMMIT_TOP: &str = "tree";
 /// The tables are by the source's identity.
 #[derive(Clone, Default)]
 pub struct SourceFiles {
-    /// Whether a source must have a URL wherever one is known. Guix takes no file from beside a recipe.
+    /// Whether a source must have a URL wherever one is known. Guix takes no file from beside a recipe,
+    /// and EasyBuild's reviewers build an easyconfig from its URLs alone.
     prefers_upstream: bool,
     /// The names that sources with different contents would share.
     shared_names: BTreeSet<String>,
@@ -43,7 +44,7 @@ pub struct SourceFiles {
 impl SourceFiles {
     pub fn new(inputs: &ExportInputs, packages: &[(&Package, &Packaging)]) -> Result<Self> {
         let mut files = Self {
-            prefers_upstream: inputs.ecosystem == Ecosystem::Guix,
+            prefers_upstream: inputs.ecosystem != Ecosystem::Rpm,
             ..Self::default()
         };
         let mut first_with_name = BTreeMap::new();

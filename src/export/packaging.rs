@@ -76,6 +76,10 @@ pub fn mark(request: &mut Request, ecosystem: Ecosystem, only: Option<&Only>) {
             .iter()
             .map(|name| (name.clone(), release.clone()))
             .collect();
+        let known = ecosystem.data().packages.iter();
+        request.defaults = known
+            .map(|(name, known)| (name.clone(), known.options.clone()))
+            .collect();
     }
 }
 
@@ -86,19 +90,19 @@ pub fn resolve(
     packages: &[&Package],
     ecosystem: Ecosystem,
 ) -> Result<Vec<Packaging>> {
-    let only = request.variables.contains_key(ONLY);
     planner.read_recipes(request, packages, |scope| {
-        resolve_one(scope, ecosystem, only)
+        resolve_one(scope, ecosystem, request)
     })
 }
 
-fn resolve_one(scope: &Scope, ecosystem: Ecosystem, only: bool) -> Result<Packaging> {
+fn resolve_one(scope: &Scope, ecosystem: Ecosystem, request: &Request) -> Result<Packaging> {
+    let only = request.variables.contains_key(ONLY);
     let mut packaging = Packaging::default();
     let table = &scope.recipe.packaging;
     packaging.vars = scope.variables(&table.vars)?;
     packaging.build = tools(scope, ecosystem, &table.build)?;
     packaging.run = tools(scope, ecosystem, &table.run)?;
-    packaging.change = change(scope);
+    packaging.change = change(scope, request);
     if let Some(variables) = &table.gpu_variables {
         let variables = names(scope, variables)?;
         let flags = variables.iter().map(|it| gpu_target_flag(scope.recipe, it));
@@ -248,13 +252,14 @@ pub fn gpu_target_flag(recipe: &Recipe, variable: &str) -> Result<&'static str> 
 }
 
 /// A built-in profile sets options as ecosystems build them, so those do not count.
-fn change(scope: &Scope) -> Option<String> {
+fn change(scope: &Scope, request: &Request) -> Option<String> {
     if scope.recipe.is_changed_by_overlay {
         return Some("an overlay changes its recipe".into());
     }
     scope.bindings.options.iter().find_map(|(name, option)| {
         let by = option.set_by.as_ref().filter(|_| !option.is_optional)?;
-        let default = scope.recipe.default_of(name, scope.version())?;
+        let default = request.default_of(scope.recipe, name);
+        let default = default.or(scope.recipe.default_of(name, scope.version()))?;
         (option.value != *default).then(|| format!("{by} sets its option {name}"))
     })
 }

@@ -307,7 +307,9 @@ impl<'a> Chooser<'a> {
             let default = recipe
                 .default_of(key, version)
                 .expect("the recipe's own option");
-            set(key, default.clone(), None, false);
+            // The request's default gives way where the option is not offered.
+            let other = self.request.default_of(recipe, key);
+            set(key, other.unwrap_or(default).clone(), None, other.is_some());
         }
         let config = self.planner.config;
         let mut of_profiles = Vec::new();

@@ -1,7 +1,11 @@
 //! What a user asks of a plan.
 
 use super::needs::Needs;
-use crate::{config::overrides::Overrides, diagnostic::Diagnostic, recipe::Version};
+use crate::{
+    config::overrides::Overrides,
+    diagnostic::Diagnostic,
+    recipe::{Recipe, Value, Version},
+};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, str::FromStr};
 
@@ -19,9 +23,18 @@ pub struct Request {
     pub variables: BTreeMap<String, String>,
     /// The versions that recipes see for packages that will come from elsewhere, as in `export --only`.
     pub assumed_versions: BTreeMap<String, Version>,
+    /// Other defaults for the options of built-in recipes, by package, as in `export --only`.
+    #[serde(skip)]
+    pub defaults: BTreeMap<String, BTreeMap<String, Value>>,
 }
 
 impl Request {
+    /// The default that this request gives an option. An overlay may have chosen a default of its own.
+    pub fn default_of(&self, recipe: &Recipe, option: &str) -> Option<&Value> {
+        let value = self.defaults.get(recipe.name())?.get(option)?;
+        (recipe.is_built_in_beneath() && !recipe.is_changed_by_overlay).then_some(value)
+    }
+
     /// These packages, with all choices left to the configuration.
     pub fn for_names(names: &[String]) -> Self {
         let spec = |name: &String| Spec {

@@ -6,6 +6,7 @@ use super::{
     condition::Condition,
     packaging::{Ecosystem, Names},
     template::Template,
+    value::Value,
     version::Version,
 };
 use crate::{
@@ -92,6 +93,8 @@ pub struct KnownPackage {
     pub shipped: Option<Condition>,
     pub folders: BTreeMap<String, String>,
     pub gpu_list: Option<String>,
+    /// The options with which the ecosystem builds its own package, which are the defaults with `--only`.
+    pub options: BTreeMap<String, Value>,
     /// EasyBuild: the component's own version in each release.
     pub versions: BTreeMap<Version, Template>,
     pub versionsuffix: Option<Template>,

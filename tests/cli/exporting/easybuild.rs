@@ -243,3 +243,80 @@ fn the_head_is_laid_out_as_in_easybuilds_own_files() {
         ],
     );
 }
+
+#[test]
+fn rccl_is_built_with_the_compiler_that_easybuild_builds_it_with() {
+    let world = World::new();
+    let usual = "RCCL-2.22.3-rocm-compilers-19.0.0-ROCm-6.4.1";
+    for args in ["", "-o rccl.compiler=amdclang++"] {
+        let Exported { name, text, .. } = export(&world, &format!("rccl --only {args}"));
+        assert_eq!(name, format!("{usual}.eb"));
+        assert_has(&text, &["abs_path_compilers = True\n"]);
+        assert!(!text.contains("hipcc"), "{text}");
+    }
+
+    let hipcc = "compiler_toolchain = 'hipcc'\n";
+    let changed = export(&world, "rccl --only -o rccl.compiler=hipcc");
+    assert_has(&changed.name, &[&format!("{usual}-rocbuild-")]);
+    assert_has(&changed.text, &[hipcc]);
+    // This release has no choice.
+    assert_has(&export(&world, "rccl@5.4.3 --only").text, &[hipcc]);
+}
+
+#[test]
+fn debians_copy_of_upstreams_archive_has_upstreams_url() {
+    let text = export(&World::new(), "rccl@5.4.3 --only --sources debian").text;
+    assert_has(
+        &text,
+        &["source_urls = ['https://github.com/ROCm/rccl/archive/']\n"],
+    );
+    assert!(!text.contains("download_instructions"), "{text}");
+}
+
+#[test]
+fn a_bundle_with_no_files_has_paths_to_check() {
+    let world = World::new();
+    assert_has(
+        &export(&world, "hip-sdk --only").text,
+        &[
+            "sanity_check_paths = {'files': [], 'dirs': ['..']}\n",
+            "sanity_check_commands = ['hipconfig --full', ",
+        ],
+    );
+    let recipe = "[package]\nname = 'hello'\nsummary = 'A bundle'\nlicense = 'MIT'\n\
+        [versions.'1.0']\nsources = []\n[build]\nsystem = 'bundle'\n[check]\nfiles = ['made']\n\
+        [packaging.easybuild]\npostinstallcmds = 'touch %(installdir)s/made'";
+    world.write("recipes/hello.toml", recipe);
+    assert_has(
+        &export(&world, "hello").text,
+        &["sanity_check_paths = {'files': ['made'], 'dirs': []}\n"],
+    );
+}
+
+#[test]
+fn hip_leaves_the_toolchains_compiler_and_variables_alone() {
+    for args in ["", "--profile rocm-7.2"] {
+        let text = export(&World::new(), &format!("hip --only {args}")).text;
+        assert_has(&text, &["('libglvnd', '1.7.0'),", "HIP_CLANG_PATH"]);
+        // OpenGL loads another LLVM. ROCm-LLVM sets the variable, which unloading HIP would unset.
+        for unwanted in ["OpenGL", "HIP_DEVICE_LIB_PATH"] {
+            assert!(!text.contains(unwanted), "{text}");
+        }
+    }
+}
+
+#[test]
+fn hip_of_the_monorepos_releases_has_simde() {
+    let text = export(&World::new(), "hip --only --profile rocm-10.0").text;
+    assert_has(&text, &["('simde', '0.8.2'),"]);
+}
+
+#[test]
+fn rocm_smi_needs_no_edit_and_leaves_run_paths_to_the_site() {
+    for args in ["", "--profile rocm-7.2", "--profile rocm-10.0"] {
+        let text = export(&World::new(), &format!("rocm-smi --only {args}")).text;
+        for unwanted in ["preconfigopts", "-rpath"] {
+            assert!(!text.contains(unwanted), "{text}");
+        }
+    }
+}

@@ -13,7 +13,10 @@ use crate::{
         places::Places,
         text::Text,
     },
-    plan::{DependencyKind, NodeId, Package, package::Patch},
+    plan::{
+        DependencyKind, NodeId, Package,
+        package::{Location, Patch},
+    },
     recipe::Version,
 };
 use anyhow::Result;
@@ -43,6 +46,17 @@ pub struct InputLists {
     pub native: BTreeSet<Input>,
     pub plain: BTreeSet<Input>,
     pub propagated: BTreeSet<Input>,
+}
+
+/// The commit of a package that is not known to be a release, which Guix wants in its version.
+/// Only a release file says that a commit is a release's.
+pub fn snapshot(export: &ExportPlan, id: NodeId) -> Option<&str> {
+    let package = export.package(id);
+    let Location::Commit { commit, .. } = &package.sources.first()?.location else {
+        return None;
+    };
+    let is_release = export.is_part_of_rocm(id) && package.overrides.commit.is_none();
+    (!is_release && !export.is_supplied(id)).then_some(commit.as_str())
 }
 
 impl Definition<'_> {
@@ -200,10 +214,12 @@ impl Places for Definition<'_> {
         Ok(Text::path(code).and(rest))
     }
 
-    /// An input knows its own version, even in a variant that has replaced it.
+    /// An input knows its own version, even in a variant that has replaced it. A snapshot's version
+    /// holds more than upstream's number, so that number is written out.
     fn version_code(&self, package: &str, _: &Version) -> Result<Option<String>> {
         if package == self.package().name {
-            return Ok(Some("#$version".into()));
+            let is_plain = snapshot(self.export, self.id).is_none();
+            return Ok(is_plain.then(|| "#$version".into()));
         }
         let mut direct = self.export.plan.direct(self.id, DependencyKind::Build);
         let Some(of) = direct.find(|id| self.export.package(*id).name == package) else {
@@ -211,6 +227,9 @@ impl Places for Definition<'_> {
         };
         // A replacement from outside ROCm may be another project altogether.
         if self.export.is_supplied(of) && !self.export.is_part_of_rocm(of) {
+            return Ok(None);
+        }
+        if snapshot(self.export, of).is_some() {
             return Ok(None);
         }
         let input = self.prefix(of, "")?.joined(str::to_owned);

@@ -2,7 +2,7 @@
 
 use super::{
     build_systems,
-    definition::Definition,
+    definition::{Definition, snapshot},
     imports::Imports,
     names::{self, CHANNEL, Input, ROCM_VERSION, package_name},
     scheme::{Code, form, marked, sentence, string},
@@ -66,6 +66,10 @@ impl Definition<'_> {
                 true => ROCM_VERSION.into(),
                 false => string(package.version.as_str()),
             };
+        let version = match snapshot(export, self.id) {
+            Some(_) => form!["git-version", version, "revision", "commit"],
+            None => version,
+        };
         let mut fields = vec![
             Field("name", string(package_name(export, self.id))),
             Field("version", version),

@@ -9,8 +9,8 @@ use anyhow::{Result, ensure};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Words that a package's definition uses, which a variable of the same name would hide.
-const RESERVED: &str =
-    "arguments description inputs license list name origin package properties source version";
+const RESERVED: &str = "arguments commit description inputs license list name origin package \
+    properties revision source version";
 
 /// Each of Guix's modules that only some definitions need, and words that show such a need.
 const OPTIONAL: [(&str, &[&str]); 5] = [

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::plan::{DependencyKind, NodeId};
 use anyhow::Result;
-use definition::Definition;
+use definition::{Definition, snapshot};
 use fields::Field;
 use imports::Imports;
 use names::{CHANNEL, ROCM_VERSION, variable};
@@ -97,6 +97,18 @@ pub fn generate(inputs: &ExportInputs, export: &ExportPlan) -> Result<ExportedFi
                 let given = fields[&id].iter().filter(|field| !field.is_default());
                 form!["package"].with(given.map(Field::code))
             }
+        };
+        // A variant that inherits its version needs no variables for it.
+        let package = match snapshot(export, id).filter(|_| package.uses("git-version")) {
+            Some(commit) => {
+                let commit = form!["commit", string(commit)];
+                form![
+                    "let",
+                    form![commit, form!["revision", string("0")]],
+                    package
+                ]
+            }
+            None => package,
         };
         forms.push(form![
             "define-public",

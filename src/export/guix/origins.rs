@@ -1,6 +1,7 @@
 //! Origins. One that several sources share, as a monorepo's is, is defined once.
 
 use super::{
+    definition::snapshot,
     names::{ROCM_VERSION, base32, is_base32},
     scheme::{Code, expression, form, string},
 };
@@ -32,6 +33,8 @@ struct Entry {
     /// The version of the first package that uses the origin.
     version: Version,
     is_part_of_rocm: bool,
+    /// Whether that package has a variable for the commit.
+    is_snapshot: bool,
     /// How many sources the origin serves. An origin that a phase unpacks counts as shared.
     uses: usize,
 }
@@ -92,6 +95,7 @@ impl Origins {
                 origin,
                 version: version.clone(),
                 is_part_of_rocm: export.is_part_of_rocm(id),
+                is_snapshot: snapshot(export, id).is_some(),
                 uses,
             };
             self.entries.insert(identity, entry);
@@ -136,7 +140,11 @@ impl Origins {
             Some(_) => string(&entry.origin.file_name),
             None => "name".into(),
         };
-        let text = |text: &str| entry.versioned(text, "version");
+        // The only text of a checkout is its commit.
+        let text = |text: &str| match entry.is_snapshot {
+            true => "commit".into(),
+            false => entry.versioned(text, "version"),
+        };
         entry.origin.code(text, name, "version".into())
     }
 

@@ -51,6 +51,8 @@ fn hip_can_take_the_place_of_guixs() {
         &text,
         &[
             "(this-package-native-input \"rocm-hipcc\")",
+            "(native-inputs (list clang-rocm pkg-config python rocm-hipcc))",
+            "(inputs (list libffi libx11 mesa numactl perl ",
             "(propagated-inputs (list rocm-comgr))",
             "\"/source/projects/clr/hip\"",
             "\"/dev/null\"",
@@ -100,4 +102,56 @@ fn the_baselines_fallback_needs_no_build_folder_before_it_is_configured() {
         &module(&World::new(), "rccl --gpu gfx942"),
         &["-DCMAKE_CXX_FLAGS=-I", "mkdir -p rocm-version/rocm-core"],
     );
+}
+
+#[test]
+fn rccl_finds_the_libraries_that_it_opens_by_name() {
+    let world = World::new();
+    let verbs = "(this-package-input \"rdma-core\") \"/lib/libibverbs.so.1";
+    for version in ["5.4.3", "7.1.1", "10.1"] {
+        assert_has(&module(&world, &format!("rccl@{version} --only")), &[verbs]);
+    }
+    assert_has(&module(&world, "rccl@6.0.2"), &["/lib/libibverbs.so.1"]);
+    assert_has(
+        &module(&world, "rccl@5.4.3 --only"),
+        &["\"src/misc/ibvwrap.cc\"", "libhsa-runtime64.so.1"],
+    );
+    for args in ["rccl --profile rocm-10.0", "rccl@10.1"] {
+        assert_has(
+            &module(&world, &format!("{args} --only")),
+            &["-Wl,-rpath,\" #$(this-package-input \"amd-smi\") \"/lib\""],
+        );
+    }
+}
+
+#[test]
+fn clang_is_told_where_hip_is() {
+    let world = World::new();
+    let setting = "(setenv \"HIP_PATH\" #$(this-package-input \"rocm-hip-runtime\"))";
+    for args in ["--profile rocm-10.1", "-o rccl.compiler=amdclang++"] {
+        assert_has(&module(&world, &format!("rccl --only {args}")), &[setting]);
+    }
+    assert!(!module(&world, "rccl --only").contains("HIP_PATH"));
+}
+
+#[test]
+fn a_commit_that_is_no_release_is_in_the_version() {
+    let world = World::new();
+    let commit = world.repository();
+    let repository = format!("file://{}", world.path("repo").display());
+    let source = format!("{{ git = '{repository}', commit = '{commit}' }}");
+    world.recipe_from("a", &source, &script("echo {version}"));
+    assert_has(
+        &module(&world, "a --with-sources"),
+        &[
+            &format!("(let ((commit \"{commit}\") (revision \"0\")) (package"),
+            "(version (git-version \"1.0\" revision commit))",
+            "(commit commit)",
+            "echo 1.0",
+        ],
+    );
+    // The release file knows this release by its commit.
+    let text = module(&world, "rccl@6.4.3");
+    assert_has(&text, &["(commit \"2f7ac66c"]);
+    assert!(!text.contains("git-version"), "{text}");
 }

@@ -5,13 +5,17 @@ use super::{
     spec_file::{BASE_RELEASE, RELEASE, SpecFile, TARGETS, TARGETS_WITH_COMMAS},
     syntax::{WIDTH, comment, ensure_one_line, escape, is_directive, one_line, tag, tags},
 };
-use crate::export::{archive::Supply, license, patch_files, wrap::wrap};
+use crate::{
+    export::{archive::Supply, license, patch_files, wrap::wrap},
+    text::address::ForgeArchive,
+};
 use anyhow::{Result, ensure};
 
-/// Device code has no stack guards, control-flow checks or TLS, and Clang rejects their flags there.
+/// Device code has no stack guards, control-flow checks or TLS, and Clang rejects their flags there. `%global`
+/// expands its body at once, so LTO must be off before the flags are read.
 const HOST_ONLY_FLAGS: &str = "# Device code supports neither hardening nor LTO.
-%global build_cxxflags %(echo '%{build_cxxflags}' | sed -E 's/-f(stack-protector|stack-clash|cf-protection)/-Xarch_host &/g; s/-mtls-dialect=gnu2//')
 %global _lto_cflags %{nil}
+%global build_cxxflags %(echo '%{build_cxxflags}' | sed -E 's/-f(stack-protector|stack-clash|cf-protection)/-Xarch_host &/g; s/-mtls-dialect=gnu2//')
 ";
 
 impl SpecFile<'_> {
@@ -81,10 +85,28 @@ impl SpecFile<'_> {
         }
     }
 
+    /// The recipe's homepage, unless that is a repository which this release of ROCm has left for another of its
+    /// owner's.
+    fn homepage(&self) -> Option<&str> {
+        fn owner(repository: &str) -> Option<&str> {
+            repository.rsplit_once('/').map(|(owner, _)| owner)
+        }
+        let homepage = self.export.recipe(self.id).package.homepage.as_deref()?;
+        let archive = match self.archives.first().map(|archive| &archive.supply) {
+            Some(Supply::Url(url)) if self.export.is_part_of_rocm(self.id) => ForgeArchive::of(url),
+            _ => None,
+        };
+        let repository = archive.map(|archive| archive.repository);
+        Some(
+            repository
+                .filter(|it| owner(it) == owner(homepage))
+                .unwrap_or(homepage),
+        )
+    }
+
     /// A source's URL, which starts with the homepage where it can.
     fn source_url(&self, url: &str) -> String {
-        let homepage = &self.export.recipe(self.id).package.homepage;
-        match homepage.as_ref().and_then(|start| url.strip_prefix(start)) {
+        match self.homepage().and_then(|start| url.strip_prefix(start)) {
             Some(rest) if rest.starts_with('/') => format!("%{{url}}{}", self.versioned(rest)),
             _ => self.versioned(url),
         }
@@ -119,7 +141,7 @@ impl SpecFile<'_> {
             tag("License", &one_line("licence", license)?),
         ]
         .concat();
-        if let Some(homepage) = &recipe.package.homepage {
+        if let Some(homepage) = self.homepage() {
             text += &tag("URL", &one_line("homepage", homepage)?);
         }
         for (number, archive) in self.distinct_archives().iter().enumerate() {

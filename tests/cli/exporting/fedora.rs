@@ -171,3 +171,87 @@ fn every_format_sets_only_the_variables_for_targets_that_are_read() {
         }
     }
 }
+
+#[test]
+fn lto_is_off_before_the_compilers_flags_are_read() {
+    let spec = export(&World::new(), "rpm rccl --only");
+    let defined = values(spec.lines(), "%global ");
+    let place = |name| defined.iter().position(|it| it.starts_with(name)).unwrap();
+    assert!(place("_lto_cflags") < place("build_cxxflags"), "{spec}");
+}
+
+#[test]
+fn the_url_is_the_repository_that_has_the_release() {
+    let world = World::new();
+    for (args, repository) in [
+        ("rccl", "rccl"),
+        ("rccl --profile rocm-10.0", "rocm-systems"),
+        ("rccl --profile rocm-10.1", "rocm-systems"),
+        ("hip", "rocm-systems"),
+    ] {
+        let spec = export(&world, &format!("rpm {args} --only"));
+        let url = format!("https://github.com/ROCm/{repository}");
+        assert_eq!(values(spec.lines(), "URL:"), [url]);
+        assert_has(&spec, &["\nSource0:        %{url}/"]);
+    }
+}
+
+#[test]
+fn every_rccl_on_fedoras_rocm_finds_its_version_header() {
+    let world = World::new();
+    for release in ["7.2", "10.0", "10.1"] {
+        let spec = export(&world, &format!("rpm rccl --only --profile rocm-{release}"));
+        let edits_header = |line: &str| {
+            line.starts_with("sed ") && line.ends_with(" src/include/hip_rocm_version_info.h")
+        };
+        assert!(spec.lines().any(edits_header), "{spec}");
+    }
+}
+
+#[test]
+fn header_only_libraries_are_required_by_their_static_names() {
+    let world = World::new();
+    for (args, name) in [
+        ("rccl", "fmt-static"),
+        ("rccl --profile rocm-10.1", "fmt-static"),
+        ("hip --profile rocm-10.1", "simde-static"),
+    ] {
+        let spec = export(&world, &format!("rpm {args} --only"));
+        assert!(values(spec.lines(), "BuildRequires:").contains(&name));
+    }
+}
+
+#[test]
+fn hip_builds_with_fedoras_warnings_and_is_checked_in_its_library_folder() {
+    let spec = export(&World::new(), "rpm hip --only");
+    assert_has(
+        &spec,
+        &[
+            r#"sed -i 's| -Werror")|")|g' hipamd/src/CMakeLists.txt"#,
+            "hipcc --offload-arch=gfx90a -L%{buildroot}%{_libdir} ",
+            "\nRequires:       binutils\n",
+        ],
+    );
+}
+
+#[test]
+fn each_of_several_licences_is_explained() {
+    let world = World::new();
+    for (args, name) in [
+        ("rccl --only", "rccl"),
+        ("hip --only", "rocm-hip"),
+        ("rocm-smi --only", "rocm-smi"),
+        ("amd-smi --only --profile rocm-10.1", "amdsmi"),
+        ("numactl --only", "numactl"),
+        ("openmpi", "openmpi-rocm"),
+        ("rochpl", "rochpl"),
+    ] {
+        export(&world, &format!("rpm {args}"));
+        let spec = world.read(&format!("out/{name}.spec"));
+        let licenses = Vec::from_iter(values(spec.lines(), "License:")[0].split(" AND "));
+        assert!(licenses.len() > 1, "{spec}");
+        for license in licenses {
+            assert_has(&spec, &[&format!("\n# {license}: ")]);
+        }
+    }
+}

@@ -203,21 +203,19 @@ fn a_check_of_cmake_has_the_same_folder_each_time_and_is_cached_whatever_its_tar
         ("CMakeLists.txt", project),
     ];
     let build = r#"gcc driver.c -o driver; CC=gcc cmake -B build
-top=$PWD
-compile_twice() {
-  mkdir -p $1; cp k.hip $1; cd $1
-  for name in cmTC_1 cmTC_2; do
-    echo "$top/compiler -cc1 -emit-obj -Dc -o $name.o -MT $name.o -cuid=$name -dependency-file d -x c k.hip" | $top/driver
-    cat $name.o >> $OUT/a
-  done
-  cd $top
+compile() {
+  echo "./compiler -cc1 -emit-obj -Dc -o k.o -MT $1 -cuid=$1 -dependency-file d -x c k.hip" | ./driver -o "$@"
+  cat k.o >> $OUT/a
 }
-compile_twice CMakeFiles/CMakeScratch/TryCompile-000000
-compile_twice CMakeFiles/other"#;
+compile CMakeFiles/cmTC_1a2b3.dir/k.o
+compile CMakeFiles/cmTC_4c5d6.dir/k.o
+compile CMakeFiles/cmTC_4c5d6.dir/k.o -DOTHER
+compile CMakeFiles/first.dir/k.o
+compile CMakeFiles/other.dir/k.o"#;
     world.recipe("a", &files, &(script(build) + "env.CC = 'clang'"));
     world.install("a");
-    assert_eq!(world.read("p/a"), "c\nc\nc\nc\n");
-    let said = ["/CMakeScratch/TryCompile-000000", "1 of 4 compiles"];
+    assert_eq!(world.read("p/a"), "c\n".repeat(5));
+    let said = ["/CMakeScratch/TryCompile-000000", "1 of 5 compiles"];
     world.run("log a").prints(&said);
 }
 

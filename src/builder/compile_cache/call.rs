@@ -3,7 +3,7 @@
 use super::{
     batch, bundle,
     cached_job::CachedJob,
-    compile,
+    compile, configure_check,
     context::{JobContext, Relay},
     driver::Driver,
     job::Job,
@@ -26,13 +26,18 @@ pub fn handle_call(tool: ClangTool, arguments: &[OsString], relay: Relay) -> Res
         return pure_tool::run(&context, job);
     }
     let driver = Driver::parent()?;
-    let job = match tool {
+    let mut job = match tool {
         ClangTool::Job => Job::from_words(arguments).context("clang named no program")?,
         _ => Job {
             program: driver.real_tool(tool, &machine)?,
             arguments: arguments.to_vec(),
         },
     };
+    if let Some(arguments) = &driver.arguments
+        && job.is_compile()
+    {
+        configure_check::remove_target_name(&mut job, arguments);
+    }
     // Between the device links, clang unbundles each target's part of the files that it was given.
     if job.is_bundler() && job.has("-unbundle") {
         return bundle::run(&context, &job);

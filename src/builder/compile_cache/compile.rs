@@ -1,8 +1,7 @@
 //! Runs one pass of the compiler over a source, or takes it from the cache.
 
 use super::{
-    cached_job::CachedJob, configure_check, context::JobContext, job::Job, options::is_plain_file,
-    tally::JobKind,
+    cached_job::CachedJob, context::JobContext, job::Job, options::is_plain_file, tally::JobKind,
 };
 use anyhow::Result;
 use fs_err as fs;
@@ -25,15 +24,12 @@ pub fn is_from_file_to_file(job: &Job) -> bool {
 }
 
 pub fn run(context: &JobContext, job: &Job, writes_depfile: bool) -> Result<()> {
-    let mut redirected = job.clone();
-    if configure_check::is_running()? {
-        configure_check::remove_target_name(&mut redirected);
-    }
     let Some(depfile) = job.value_of(DEPFILE) else {
-        return CachedJob::of_clang(context, &redirected, JobKind::Compile).run();
+        return CachedJob::of_clang(context, job, JobKind::Compile).run();
     };
     // Passes that run side by side may name one depfile, so each gets its own.
     let own = tempfile::NamedTempFile::new_in(context.queues)?.into_temp_path();
+    let mut redirected = job.clone();
     for position in (1..job.arguments.len()).filter(|it| job.arguments[it - 1] == DEPFILE) {
         redirected.arguments[position] = own.as_os_str().into();
     }

@@ -5,16 +5,20 @@
 
 use super::job::Job;
 use crate::digest::Digest;
-use anyhow::Result;
-use std::{env, os::unix::ffi::OsStrExt, path::Path};
+use std::os::unix::ffi::OsStrExt;
 
-pub fn is_running() -> Result<bool> {
-    let is_scratch = |parent: &Path| parent.ends_with("CMakeFiles/CMakeScratch");
-    Ok(env::current_dir()?.parent().is_some_and(is_scratch))
-}
+/// How the folder of a check's objects starts. Five hexadecimal digits follow.
+const OBJECTS: &str = "CMakeFiles/cmTC_";
 
-pub fn remove_target_name(compile: &mut Job) {
-    let source = compile.arguments.last().cloned().unwrap_or_default();
+/// Does nothing unless the driver's arguments are those of a check.
+pub fn remove_target_name(compile: &mut Job, driver_arguments: &[String]) {
+    if !driver_arguments.iter().any(|it| it.starts_with(OBJECTS)) {
+        return;
+    }
+    let source = compile.arguments.last().map(|it| it.as_bytes().to_vec());
+    let arguments = Vec::from_iter(driver_arguments.iter().map(|it| without_target(it)));
+    // Like the driver's own id, this one differs between sources and between sets of options.
+    let id = hex::encode(&Digest::of_value(&(source, arguments)).bytes()[..8]);
     for position in 1..compile.arguments.len() {
         if compile.arguments[position - 1] == "-MT" {
             // A check is built once and deleted, so nothing looks for its rule in the depfile.
@@ -23,9 +27,12 @@ pub fn remove_target_name(compile: &mut Job) {
             .as_bytes()
             .starts_with(b"-cuid=")
         {
-            // The driver hashes all its options into this id, which only has to differ between sources.
-            let id = hex::encode(&Digest::of(source.as_bytes()).bytes()[..8]);
             compile.arguments[position] = format!("-cuid={id}").into();
         }
     }
+}
+
+fn without_target(argument: &str) -> &str {
+    let rest = argument.strip_prefix(OBJECTS);
+    rest.and_then(|rest| rest.get(5..)).unwrap_or(argument)
 }

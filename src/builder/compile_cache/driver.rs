@@ -11,7 +11,7 @@ pub struct Driver {
     pub identity: String,
     program: PathBuf,
     /// With the content of response files. `None` if one of those cannot be read.
-    arguments: Option<Vec<String>>,
+    pub arguments: Option<Vec<String>>,
 }
 
 impl Driver {

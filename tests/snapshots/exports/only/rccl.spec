@@ -6,8 +6,8 @@
 
 %global toolchain rocm
 # Device code supports neither hardening nor LTO.
-%global build_cxxflags %(echo '%{build_cxxflags}' | sed -E 's/-f(stack-protector|stack-clash|cf-protection)/-Xarch_host &/g; s/-mtls-dialect=gnu2//')
 %global _lto_cflags %{nil}
+%global build_cxxflags %(echo '%{build_cxxflags}' | sed -E 's/-f(stack-protector|stack-clash|cf-protection)/-Xarch_host &/g; s/-mtls-dialect=gnu2//')
 
 Name:           rccl
 Version:        %{rocm_version}
@@ -15,7 +15,7 @@ Release:        %autorelease
 Summary:        Collective communication between AMD GPUs
 
 # BSD-3-Clause: all that is not named below
-# MIT: what Microsoft contributed, such as NPKit and MSCCL
+# MIT: what Microsoft contributed, and the files that say so
 # Apache-2.0: NVTX by LICENSE.txt, and the files that say so
 # Apache-2.0 WITH LLVM-exception: NVTX's headers in src/include/nvtx3
 License:        BSD-3-Clause AND MIT AND Apache-2.0 AND Apache-2.0 WITH LLVM-exception
@@ -27,6 +27,7 @@ ExclusiveArch:  x86_64
 
 BuildRequires:  cmake
 BuildRequires:  fmt-devel
+BuildRequires:  fmt-static
 BuildRequires:  gcc-c++
 %if %{with test}
 BuildRequires:  gmock-devel
@@ -46,7 +47,9 @@ BuildRequires:  rocm-runtime-devel
 BuildRequires:  rocm-smi-devel
 BuildRequires:  rocprofiler-register-devel
 
+Requires:       %{name}-data = %{version}-%{release}
 Recommends:     libibverbs.so.1()(64bit)
+Provides:       bundled(nvtx) = 3
 
 %description
 RCCL implements all-reduce, all-gather, broadcast and the other collectives of
@@ -57,12 +60,16 @@ xGMI, and machines over InfiniBand, RoCE or TCP.
 Summary:        Development files for %{name}
 Requires:       %{name}%{?_isa} = %{version}-%{release}
 Requires:       rocm-hip-devel%{?_isa}
-Requires:       rocm-runtime-devel%{?_isa}
-Requires:       rocm-smi-devel%{?_isa}
-Requires:       rocprofiler-register-devel%{?_isa}
 
 %description devel
 The files for compiling and linking against %{name}.
+
+%package data
+Summary:        Data for %{name}
+BuildArch:      noarch
+
+%description data
+The files that %{name} reads while it runs.
 
 %if %{with test}
 %package test
@@ -76,11 +83,11 @@ The programs that test an installed %{name}.
 %prep
 %autosetup -p1 -n rccl-rocm-%{version}
 
-# ${RCCL_LIBRARIES} names no target, so linking to it fails
+# Fix RCCL_LIBRARIES, which names no target, so that linking to it fails
 env LC_ALL=C.UTF-8 sed -i -E 's|^( +TARGETS +)rccl(\r?)$|\1roc::rccl\2|gw /dev/stdout' CMakeLists.txt | grep -c ^
 
 %if %{with test}
-# The tests use its manipulators, which newer C++ libraries no longer bring in
+# Include iomanip in the tests, since newer C++ libraries no longer bring it in
 # with other headers
 grep -qF '#include "TestBed.hpp"' test/common/TestBed.cpp
 sed -i 's|#include "TestBed\.hpp"|#include <iomanip>\n#include "TestBed.hpp"|g' test/common/TestBed.cpp
@@ -106,7 +113,6 @@ export CXX=hipcc
     -DCMAKE_INSTALL_LIBDIR=%{_lib} \
     -DFETCHCONTENT_FULLY_DISCONNECTED=ON \
     -DGPU_TARGETS=%{rocm_gpu_list_rccl} \
-    -DAMDGPU_TARGETS=%{rocm_gpu_list_rccl} \
     -DCMAKE_SKIP_RPATH=ON \
     -DROCM_PATH=%{_prefix} \
     -DHAVE_PARALLEL_JOBS=OFF \
@@ -138,12 +144,16 @@ rm -rf %{buildroot}%{_docdir}/rccl*
 %doc CHANGELOG.md
 %{_bindir}/rcclras
 %{_libdir}/librccl.so.1{,.*}
-%{_datadir}/rccl/
 
 %files devel
 %{_includedir}/rccl/
 %{_libdir}/cmake/rccl/
 %{_libdir}/librccl.so
+
+%files data
+%license LICENSE*
+%license NOTICES.txt
+%{_datadir}/rccl/
 
 %if %{with test}
 %files test

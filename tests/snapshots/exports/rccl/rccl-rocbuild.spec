@@ -9,8 +9,8 @@
 
 %global toolchain clang
 # Device code supports neither hardening nor LTO.
-%global build_cxxflags %(echo '%{build_cxxflags}' | sed -E 's/-f(stack-protector|stack-clash|cf-protection)/-Xarch_host &/g; s/-mtls-dialect=gnu2//')
 %global _lto_cflags %{nil}
+%global build_cxxflags %(echo '%{build_cxxflags}' | sed -E 's/-f(stack-protector|stack-clash|cf-protection)/-Xarch_host &/g; s/-mtls-dialect=gnu2//')
 
 Name:           rccl-rocbuild
 Version:        %{rocm_version}
@@ -18,7 +18,7 @@ Release:        %autorelease
 Summary:        Collective communication between AMD GPUs
 
 # BSD-3-Clause: all that is not named below
-# MIT: what Microsoft contributed, such as NPKit and MSCCL
+# MIT: what Microsoft contributed, and the files that say so
 # Apache-2.0: NVTX by LICENSE.txt, and the files that say so
 # Apache-2.0 WITH LLVM-exception: NVTX's headers in src/include/nvtx3
 License:        BSD-3-Clause AND MIT AND Apache-2.0 AND Apache-2.0 WITH LLVM-exception
@@ -122,8 +122,6 @@ xGMI, and machines over InfiniBand, RoCE or TCP.
 Summary:        Development files for %{name}
 Requires:       %{name}%{?_isa} = %{version}-%{release}
 Requires:       rocm-hip-rocbuild-devel%{?_isa} >= 6.4.3
-Requires:       rocm-runtime-rocbuild-devel%{?_isa} >= 6.4.3
-Requires:       rocm-smi-rocbuild-devel%{?_isa} >= 6.4.1
 
 %description devel
 The files for compiling and linking against %{name}.
@@ -140,12 +138,12 @@ The programs that test an installed %{name}.
 %prep
 %autosetup -p1 -n rccl-rocm-%{version}
 
-# HIP 6 renamed the field
+# Use the new name of memoryType, which HIP 6 renamed
 grep -qF attr.memoryType src/misc/argcheck.cc
 sed -i 's|attr\.memoryType|attr.type|g' src/misc/argcheck.cc
 
-# HIP 6 dropped gcnArch. Tuning compares with its values, in which gfx90a is
-# 910: the name's last digit is hexadecimal
+# Compute gcnArch, which HIP 6 dropped. Tuning compares with its values, in
+# which gfx90a is 910: the name's last digit is hexadecimal
 grep -qF 'devProp.gcnArch;' src/graph/xml.cc
 sed -i 's|devProp\.gcnArch;|devProp.major * 100 + devProp.minor * 10 + strtol(devProp.gcnArchName + 3, NULL, 16) %% 16;|g' src/graph/xml.cc
 
@@ -162,7 +160,6 @@ export ROCM_PATH=%{_prefix}
     -DCMAKE_BUILD_TYPE=Release \
     -DCMAKE_INSTALL_LIBDIR=%{_lib} \
     -DFETCHCONTENT_FULLY_DISCONNECTED=ON \
-    "-DGPU_TARGETS=%{gpu_targets}" \
     "-DAMDGPU_TARGETS=%{gpu_targets}" \
     -DROCM_PATH=%{_prefix} \
     -DBUILD_FILE_REORG_BACKWARD_COMPATIBILITY=OFF \

@@ -3,13 +3,14 @@
   #:use-module (guix build-system cmake)
   #:use-module (guix download)
   #:use-module (guix gexp)
+  #:use-module (guix git-download)
   #:use-module (guix packages)
   #:use-module (guix utils)
   #:use-module ((gnu packages) #:select (search-patches))
   #:use-module ((gnu packages compression) #:select (zlib zstd))
   #:use-module ((gnu packages elf) #:select (elfutils))
   #:use-module ((gnu packages gl) #:select (mesa))
-  #:use-module ((gnu packages linux) #:select (numactl))
+  #:use-module ((gnu packages linux) #:select (numactl rdma-core))
   #:use-module
   ((gnu packages llvm) #:select (clang-20 clang-toolchain-20 lld-20 llvm-20))
   #:use-module ((gnu packages perl) #:select (perl))
@@ -124,7 +125,7 @@
           (add-after 'enter-source 'adapt-source
             (lambda _
               ;; Link LLVM's archives: libLLVM.so would bring the compiler and
-              ;; a new libstdc++ into every HIP process
+              ;; a new libstdc++ into every HIP process.
               (substitute* "CMakeLists.txt"
                 (("set\\(LLVM_LIBS LLVM \\$\\{SPIRV_DYNAMIC_LIB}\\)")
                  "llvm_map_components_to_libnames(LLVM_LIBS \
@@ -140,12 +141,12 @@ ${needs} ${LLVM_LIBS})
     endif()
   endforeach()"))
               ;; Stock LLVM 20 has no commit(); the stream's destructor
-              ;; commits
+              ;; commits.
               (substitute* "src/comgr-cache.cpp"
                 (("ErrorHandler\\(CFS->commit\\(\\), \"when commiting file \
 stream\"\\);")
                  ""))
-              ;; The constant is private in stock LLVM 20
+              ;; The constant is private in stock LLVM 20.
               (substitute* "src/comgr-cache-bundler-command.cpp"
                 (("CompressedOffloadBundle::V3HeaderSize") "32"))))
           (add-after 'patch-shebangs 'check-installation
@@ -169,18 +170,19 @@ stream\"\\);")
 compiles, links and inspects GPU code while a program runs.")
     (license license:ncsa)))
 
-(define-public rocm-smi
+(define-public rocm-smi-lib
   (package
-    (name "rocm-smi-rocbuild")
+    (name "rocm-smi-lib-rocbuild")
     (version "6.4.1")
     (source
      (origin
-       (method url-fetch)
-       (uri
-        (string-append "https://github.com/ROCm/rocm_smi_lib/archive/rocm-"
-                       version ".tar.gz"))
-       (file-name (string-append "rocm_smi_lib-rocm-" version ".tar.gz"))
-       (sha256 (base32 "1ds414jiyzaj97870lwb142d3iminhqwa497v01vjdwmx2fqqb68"))))
+       (method git-fetch)
+       (uri (git-reference
+              (url "https://github.com/ROCm/rocm_smi_lib")
+              (commit (string-append "rocm-" version))))
+       (file-name (git-file-name name version))
+       (sha256
+        (base32 "18r0hkdji4nhppkadv5g0brnspgyg6f4r3pix4s80927b0ql1j5a"))))
     (build-system cmake-build-system)
     (arguments
      (list
@@ -191,14 +193,14 @@ compiles, links and inspects GPU code while a program runs.")
       #~(modify-phases %standard-phases
           (add-after 'unpack 'adapt-source
             (lambda _
-              ;; It discards LDFLAGS, and with them the run path through which
-              ;; it opens libdrm_amdgpu
+              ;; Keep LDFLAGS, which hold the run path through which it opens
+              ;; libdrm_amdgpu.
               (substitute* "CMakeLists.txt"
                 (("set \\(CMAKE_SHARED_LINKER_FLAGS \"-Wl,--build-id=sha1\"\\)")
                  "string(APPEND CMAKE_SHARED_LINKER_FLAGS \" \
 -Wl,--build-id=sha1\")"))
-              ;; It strips through a symbolic link, which llvm-strip replaces
-              ;; with a second copy
+              ;; Strip liboam by its real name, since llvm-strip replaces a
+              ;; symbolic link with a second copy.
               (substitute* "oam/CMakeLists.txt"
                 (("\\$\\{CMAKE_STRIP} lib\\$\\{OAM_TARGET}\\.so\\)")
                  "${CMAKE_STRIP} $<TARGET_FILE:${OAM_TARGET}>)"))))
@@ -218,7 +220,12 @@ compiles, links and inspects GPU code while a program runs.")
     (synopsis "Library and command that report on AMD GPUs")
     (description "ROCm SMI is a C library and a command that read and set the
 clocks, power, temperature and links of AMD GPUs.")
-    (license (list license:expat license:ncsa))))
+    (license
+     (list
+      ;; MIT: all that is not named below
+      ;; NCSA: most of the library's sources and headers, which say so
+      license:expat
+      license:ncsa))))
 
 (define-public rocm-hip-runtime
   (package
@@ -226,16 +233,17 @@ clocks, power, temperature and links of AMD GPUs.")
     (version "6.4.3")
     (source
      (origin
-       (method url-fetch)
-       (uri
-        (string-append "https://github.com/ROCm/clr/archive/refs/tags/rocm-"
-                       version ".tar.gz"))
-       (file-name (string-append "clr-rocm-" version ".tar.gz"))
-       (sha256 (base32 "1p3nzbv9s33zrfw9xivy6bfah9495q1prjhp9fagrdd3gnfrsz5a"))))
+       (method git-fetch)
+       (uri (git-reference
+              (url "https://github.com/ROCm/clr")
+              (commit (string-append "rocm-" version))))
+       (file-name (git-file-name name version))
+       (sha256
+        (base32 "00zr1fw84nifn2b2zd4wxf00f1171hjmz1lypzzmydsk5yw01q0c"))))
     (build-system cmake-build-system)
     (arguments
      (list
-      #:tests? #f ;There is no test suite to run.
+      #:tests? #f ;They are a project of their own, and need a GPU.
       #:build-type "Release"
       #:configure-flags
       #~(list
@@ -243,7 +251,7 @@ clocks, power, temperature and links of AMD GPUs.")
          "-DCLR_BUILD_HIP=ON"
          "-DHIP_PLATFORM=amd"
          (string-append "-DHIP_COMMON_DIR=" (getenv "NIX_BUILD_TOP")
-                        "/source-folder/hip")
+                        "/source/hip")
          (string-append "-DHIPCC_BIN_DIR="
                         #$(this-package-input "rocm-hipcc-rocbuild") "/bin")
          (string-append "-DHIP_LLVM_ROOT=" #$clang-toolchain-20)
@@ -260,24 +268,20 @@ clocks, power, temperature and links of AMD GPUs.")
                "-ec"
                "mkdir -p hip\ntar -xf \"$0\" -C hip --strip-components=1"
                #$%hip-origin)))
-          (add-after 'unpack-sources 'link-source
+          (add-after 'unpack-sources 'adapt-source
             (lambda _
-              (symlink
-               (getcwd)
-               (string-append (getenv "NIX_BUILD_TOP") "/source-folder"))))
-          (add-after 'link-source 'adapt-source
-            (lambda _
-              ;; It would install a second hipcc, and Perl scripts that hipcc
-              ;; 7 lacks
+              ;; Do not copy hipcc, which has its own package, and lacks these
+              ;; Perl scripts from 7 on.
               (substitute* "hipamd/CMakeLists.txt"
                 (("if \\(NOT \\$\\{HIPCC_BIN_DIR} STREQUAL \"\"\\)")
                  "if (FALSE)"))
-              ;; The version script lists functions that the library does not
-              ;; define, which LLD rejects
+              ;; Allow undefined versioned symbols, since the version script
+              ;; lists some, which LLD rejects.
               (substitute* "hipamd/src/CMakeLists.txt"
                 (("-Wl,--version-script=")
                  "-Wl,--undefined-version,--version-script="))
-              ;; The folder's name, with a process id, ends up in the library
+              ;; Use a fixed temporary folder, since its name, with a process
+              ;; id, ends up in the library.
               (substitute* "hipamd/src/hip_embed_pch.sh"
                 (("\\$tmpdir/hip_pch\\.\\$\\$") "$PWD/hip_pch.tmp"))))
           (add-after 'adapt-source 'set-variables
@@ -291,13 +295,21 @@ clocks, power, temperature and links of AMD GPUs.")
             (lambda _
               (with-directory-excursion (string-append
                                          (getenv "NIX_BUILD_TOP")
-                                         "/source-folder")
+                                         "/source")
                 (invoke
                  "sh"
                  "-ec"
                  (string-append "mkdir \"$DESTDIR$PREFIX/.info\" && echo "
                                 #$version
-                                " > \"$DESTDIR$PREFIX/.info/version\"")))))
+                                " > \"$DESTDIR$PREFIX/.info/version\""))
+                (invoke
+                 "sh"
+                 "-ec"
+                 (string-append "mkdir -p \"$PREFIX/bin\" && ln -s "
+                                #$(this-package-input "rocm-hipcc-rocbuild")
+                                "/bin/hipcc "
+                                #$(this-package-input "rocm-hipcc-rocbuild")
+                                "/bin/hipconfig \"$PREFIX/bin\"")))))
           (add-after 'patch-shebangs 'check-installation
             (lambda _
               (with-directory-excursion #$output
@@ -330,8 +342,8 @@ int main() { kernel<<<1, 1>>>(); }' > check.hip
 hipcc --offload-arch=gfx90a -o check check.hip
 ")))))))
     (native-inputs
-     (list clang-20 clang-toolchain-20 lld-20 llvm-20 perl pkg-config python))
-    (inputs (list libx11 mesa))
+     (list clang-20 clang-toolchain-20 lld-20 llvm-20 pkg-config python))
+    (inputs (list libx11 mesa perl))
     (propagated-inputs (list elfutils
                              libdrm
                              numactl
@@ -345,7 +357,13 @@ hipcc --offload-arch=gfx90a -o check check.hip
     (synopsis "HIP runtime and headers for AMD GPUs")
     (description "HIP is a C++ dialect and runtime API for GPU kernels, close
 to CUDA.  This is its runtime for AMD GPUs.")
-    (license license:expat)))
+    (license
+     (list
+      ;; MIT: all that is not named below
+      ;; Apache-2.0: the OpenCL headers in opencl/khronos
+      ;; MIT-Khronos-old: rocclr/include/GL/glxext.h
+      license:expat
+      license:asl2.0))))
 
 (define-public rccl
   (package
@@ -353,61 +371,63 @@ to CUDA.  This is its runtime for AMD GPUs.")
     (version "5.4.3")
     (source
      (origin
-       (method url-fetch)
-       (uri (string-append "https://github.com/ROCm/rccl/archive/rocm-"
-                           version ".tar.gz"))
-       (file-name (string-append "rccl-rocm-" version ".tar.gz"))
-       (sha256 (base32 "0k8sypamx2q65m24cvl3z83yhvi1c3vazacbxfpvdcyp5dh4ylm2"))
+       (method git-fetch)
+       (uri (git-reference
+              (url "https://github.com/ROCm/rccl")
+              (commit (string-append "rocm-" version))))
+       (file-name (git-file-name name version))
+       (sha256
+        (base32 "1kis9q27ynrrjdzzrikmwb9bq71n49fwa9i7am0938yc4dmg6145"))
        (patches
         (search-patches
-         ;; Collectives hang on gfx11, whose waves have 32 threads and not 64
+         ;; Collectives hang on gfx11, whose waves have 32 threads and not 64.
          "rocbuild/patches/rccl-rocbuild-wave-size.patch"
          ;; A peer can be told that data has arrived before it has, which
-         ;; gives wrong values
+         ;; gives wrong values.
          "rocbuild/patches/rccl-rocbuild-barrier-fence.patch"
          ;; A slow wave can leave the kernel one work item early, which gives
-         ;; wrong values or a hang
+         ;; wrong values or a hang.
          "rocbuild/patches/rccl-rocbuild-last-work-race.patch"
          ;; With 32-thread waves, a group that mixes a collective with sends
-         ;; breaks the barriers
+         ;; breaks the barriers.
          "rocbuild/patches/rccl-rocbuild-barrier-reset.patch"
          ;; After ncclCommAbort only the first wave leaves the kernel, and the
-         ;; others can wait for it for ever
+         ;; others can wait for it for ever.
          "rocbuild/patches/rccl-rocbuild-abort-all-waves.patch"
          ;; A long wait writes to the trace even when it is off, and the
-         ;; kernels do not compile without the trace
+         ;; kernels do not compile without the trace.
          "rocbuild/patches/rccl-rocbuild-trace-off.patch"
          ;; On gfx10 and gfx11, small messages are polled through a cache,
-         ;; which can hang
+         ;; which can hang.
          "rocbuild/patches/rccl-rocbuild-ll-polling.patch"
          ;; LL128 gives wrong values for ragged or misaligned buffers of types
-         ;; under 8 bytes
+         ;; under 8 bytes.
          "rocbuild/patches/rccl-rocbuild-ll128-index.patch"
-         ;; A second stream in one group hangs the caller
+         ;; A second stream in one group hangs the caller.
          "rocbuild/patches/rccl-rocbuild-stream-list.patch"
          ;; Two kernels of one communicator can overlap if a group has several
-         ;; streams
+         ;; streams.
          "rocbuild/patches/rccl-rocbuild-launch-order.patch"
-         ;; A sparse all-to-all-v can deadlock when ranks outnumber channels
+         ;; A sparse all-to-all-v can deadlock when ranks outnumber channels.
          "rocbuild/patches/rccl-rocbuild-p2p-pairing.patch"
          ;; Capture in a HIP graph succeeds, but the graph later runs a wrong
-         ;; operation or hangs
+         ;; operation or hangs.
          "rocbuild/patches/rccl-rocbuild-refuse-capture.patch"
          ;; On PCIe, peers and network adapters share GPU memory that is not
-         ;; coherent
+         ;; coherent.
          "rocbuild/patches/rccl-rocbuild-fine-grain.patch"
          ;; Initialisation fails with a distribution's own kernel driver, even
-         ;; within one process
+         ;; within one process.
          "rocbuild/patches/rccl-rocbuild-without-ipc.patch"
-         ;; A full /dev/shm ends the program with SIGBUS
+         ;; A full /dev/shm ends the program with SIGBUS.
          "rocbuild/patches/rccl-rocbuild-shm-space.patch"
          ;; With hidden or reordered GPUs, as under Slurm, links and registers
-         ;; are looked up for the wrong GPU
+         ;; are looked up for the wrong GPU.
          "rocbuild/patches/rccl-rocbuild-bus-ids.patch"
          ;; If rocm-smi fails to start, a GPU's number is read before it is
-         ;; set
+         ;; set.
          "rocbuild/patches/rccl-rocbuild-smi-index.patch"
-         ;; ${RCCL_LIBRARIES} names no target, so linking to it fails
+         ;; ${RCCL_LIBRARIES} names no target, so linking to it fails.
          "rocbuild/patches/rccl-rocbuild-cmake-libraries.patch"))))
     (build-system cmake-build-system)
     (arguments
@@ -418,7 +438,6 @@ to CUDA.  This is its runtime for AMD GPUs.")
       #~(list
          "-DCMAKE_CXX_COMPILER:FILEPATH=hipcc"
          "-DFETCHCONTENT_FULLY_DISCONNECTED=ON"
-         (string-append "-DGPU_TARGETS=" #$(gpu-targets this-package ";"))
          (string-append "-DAMDGPU_TARGETS=" #$(gpu-targets this-package ";"))
          (string-append "-DROCM_PATH="
                         #$(this-package-input "rocm-hip-runtime-rocbuild"))
@@ -429,15 +448,24 @@ to CUDA.  This is its runtime for AMD GPUs.")
       #~(modify-phases %standard-phases
           (add-after 'unpack 'adapt-source
             (lambda _
-              ;; HIP 6 renamed the field
+              ;; Use the new name of memoryType, which HIP 6 renamed.
               (substitute* "src/misc/argcheck.cc"
                 (("attr\\.memoryType") "attr.type"))
-              ;; HIP 6 dropped gcnArch. Tuning compares with its values, in
-              ;; which gfx90a is 910: the name's last digit is hexadecimal
+              ;; Compute gcnArch, which HIP 6 dropped. Tuning compares with
+              ;; its values, in which gfx90a is 910: the name's last digit is
+              ;; hexadecimal.
               (substitute* "src/graph/xml.cc"
                 (("devProp\\.gcnArch;")
                  "devProp.major * 100 + devProp.minor * 10 + \
-strtol(devProp.gcnArchName + 3, NULL, 16) % 16;"))))
+strtol(devProp.gcnArchName + 3, NULL, 16) % 16;"))
+              ;; Open ROCr by its soname, since the link for developers may
+              ;; not be found.
+              (substitute* "src/misc/rocmwrap.cc"
+                (("\"libhsa-runtime64\\.so\"") "\"libhsa-runtime64.so.1\""))
+              ;; Open libibverbs by its path, or else RCCL falls back to TCP.
+              (substitute* "src/misc/ibvwrap.cc"
+                (("\"libibverbs\\.so\\.1\"")
+                 (string-append "\"" #$rdma-core "/lib/libibverbs.so.1\"")))))
           (add-after 'adapt-source 'set-variables
             (lambda _
               (setenv "HIP_PATH"
@@ -461,7 +489,7 @@ strtol(devProp.gcnArchName + 3, NULL, 16) % 16;"))))
                        "include/rccl/rccl.h"
                        "lib/cmake/rccl/rccl-config.cmake"))))))))
     (native-inputs (list perl pkg-config python rocm-cmake))
-    (inputs (list rocm-hip-runtime rocm-smi rocr-runtime))
+    (inputs (list rdma-core rocm-hip-runtime rocm-smi-lib rocr-runtime))
     (supported-systems '("x86_64-linux"))
     (properties '((amd-gpu-targets . ("gfx90a"))))
     (home-page "https://github.com/ROCm/rccl")
@@ -472,7 +500,7 @@ machine over PCIe or xGMI, and machines over InfiniBand, RoCE or TCP.")
     (license
      (list
       ;; BSD-3-Clause: all that is not named below
-      ;; MIT: what Microsoft contributed, such as NPKit and MSCCL
+      ;; MIT: what Microsoft contributed, and the files that say so
       ;; Apache-2.0: NVTX by LICENSE.txt, and the files that say so
       ;; Apache-2.0 WITH LLVM-exception: NVTX's headers in src/include/nvtx3
       license:bsd-3

@@ -71,7 +71,8 @@ fn locking_the_baseline_again_only_adds_the_patches_of_rccl() {
     let (text, _) = text.split_once("\n[[patches.rccl]]").unwrap();
     let patches = regex::Regex::new(r"\[\[recipes.rccl.patch\]\]\n.*\n\n").unwrap();
     let digest = regex::Regex::new(r#"(version = "5.4.3"\nrecipe = ).*"#).unwrap();
-    // The licence has been corrected since, which is no drift.
+    // Two licences have been corrected since, which is no drift.
+    let text = text.replace(" AND Apache-2.0\"\nname = \"hip\"", "\"\nname = \"hip\"");
     let text = &text.replace(
         " AND Apache-2.0 WITH LLVM-exception\"\nname = \"rccl\"",
         "\"\nname = \"rccl\"",

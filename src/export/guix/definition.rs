@@ -2,7 +2,7 @@
 
 use super::{
     names::{Input, package_name, variable},
-    origins::Origins,
+    origins::{Origins, snapshot},
 };
 use crate::{
     build_system::{self, BuildSystem},
@@ -13,10 +13,7 @@ use crate::{
         places::Places,
         text::Text,
     },
-    plan::{
-        DependencyKind, NodeId, Package,
-        package::{Location, Patch},
-    },
+    plan::{DependencyKind, NodeId, Package, package::Patch},
     recipe::Version,
 };
 use anyhow::Result;
@@ -46,17 +43,6 @@ pub struct InputLists {
     pub native: BTreeSet<Input>,
     pub plain: BTreeSet<Input>,
     pub propagated: BTreeSet<Input>,
-}
-
-/// The commit of a package that is not known to be a release, which Guix wants in its version.
-/// Only a release file says that a commit is a release's.
-pub fn snapshot(export: &ExportPlan, id: NodeId) -> Option<&str> {
-    let package = export.package(id);
-    let Location::Commit { commit, .. } = &package.sources.first()?.location else {
-        return None;
-    };
-    let is_release = export.is_part_of_rocm(id) && package.overrides.commit.is_none();
-    (!is_release && !export.is_supplied(id)).then_some(commit.as_str())
 }
 
 impl Definition<'_> {

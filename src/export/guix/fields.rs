@@ -2,9 +2,10 @@
 
 use super::{
     build_systems,
-    definition::{Definition, snapshot},
+    definition::Definition,
     imports::Imports,
     names::{self, CHANNEL, Input, ROCM_VERSION, package_name},
+    origins::snapshot,
     scheme::{Code, form, marked, sentence, string},
 };
 use anyhow::Result;

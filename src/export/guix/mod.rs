@@ -15,12 +15,12 @@ use super::{
 };
 use crate::plan::{DependencyKind, NodeId};
 use anyhow::Result;
-use definition::{Definition, snapshot};
+use definition::Definition;
 use fields::Field;
 use imports::Imports;
 use names::{CHANNEL, ROCM_VERSION, variable};
 pub use names::{Input, is_base32, licenses};
-use origins::Origins;
+use origins::{Origins, snapshot};
 use scheme::{Code, form, string};
 use std::collections::{BTreeMap, BTreeSet};
 

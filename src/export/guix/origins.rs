@@ -1,7 +1,6 @@
 //! Origins. One that several sources share, as a monorepo's is, is defined once.
 
 use super::{
-    definition::snapshot,
     names::{ROCM_VERSION, base32, is_base32},
     scheme::{Code, expression, form, string},
 };
@@ -341,4 +340,15 @@ fn download(archive: &Archive) -> Origin {
         file_name: archive.name.clone(),
         hash: base32(archive.sha256.expect("only a commit lacks one")),
     }
+}
+
+/// The commit of a package that is not known to be a release, which Guix wants in its version.
+/// Only a release file says that a commit is a release's.
+pub fn snapshot(export: &ExportPlan, id: NodeId) -> Option<&str> {
+    let package = export.package(id);
+    let Location::Commit { commit, .. } = &package.sources.first()?.location else {
+        return None;
+    };
+    let is_release = export.is_part_of_rocm(id) && package.overrides.commit.is_none();
+    (!is_release && !export.is_supplied(id)).then_some(commit.as_str())
 }

@@ -222,7 +222,7 @@ prints "new second" p/bin/app
 
 begin "the baseline's keys"
 all_keys='.packages | map({(.name): .key}) | add'
-# RCCL's key differs, since the releases lack its patches.
+# RCCL's key differs from that of a release that lacks its patches.
 other_keys="$all_keys | del(.rccl)"
 released plan rccl --json --locked --lock-file baseline.lock > baseline.json
 prints 10 jq "$other_keys | length" baseline.json
@@ -231,9 +231,14 @@ hip_key="$all_keys | .hip"
 prints "$(jq -c "$hip_key" baseline.json)" field "$hip_key" plan hip --locked --lock-file baseline.lock
 
 if [ "$lock_format" -ge 2 ]; then
-  # This lock holds RCCL's old recipe, which still gives the old key.
+  # This lock holds the release's own recipe of RCCL, which still gives that release's key.
   prints "$(jq -c "$all_keys" baseline.json)" field "$all_keys" plan --locked --lock-file baseline.lock
-  grep -qF 'faulty build of rccl' "$log" || fail "there is no warning about the lock's faulty RCCL"
+  if grep -qF '[[patches.rccl]]' baseline.lock; then
+    if grep -qF 'faulty build of rccl' "$log"; then fail "the lock's patched RCCL is called faulty"; fi
+    prints "$(jq -c "$all_keys" baseline.json)" field "$all_keys" plan rccl "${baseline[@]}"
+  else
+    grep -qF 'faulty build of rccl' "$log" || fail "there is no warning about the lock's faulty RCCL"
+  fi
 
   begin "the recipes that a lock holds"
   sed -i 's/^replace = "new"/replace = "newer"/' recipes/word.toml

@@ -16,6 +16,7 @@ sample() {
   case $1 in
     LIST) echo gfx90a ;;
     N | VERSION) echo 1 ;;
+    AGE) echo 90d ;;
     OPTION) echo --time=5 ;;
     PKG.NAME=VALUE) echo a.b=c ;;
     COMMIT) printf '%040d' 0 ;;
@@ -62,10 +63,10 @@ check_verb() {
   done <<< "$help"
   accepts "$@" "${words[@]}"
   verbs=$((verbs + 1))
-  # A subcommand is an indented word, under any heading.
-  while read -r subcommand _; do
+  # A subcommand is an indented word under any heading, or is in a list after the name of its group.
+  while read -r subcommand; do
     if [ "$subcommand" != help ]; then check_verb "$@" "$subcommand"; fi
-  done < <(sed -n '/^  [a-z][a-z-]*  /p' <<< "$help")
+  done < <(sed -nE 's/^  ([a-z][a-z-]*)  .*/\1/p; /^  [A-Z][a-z ]*  [a-z, ]+$/ { s/.*  //; s/, /\n/g; p }' <<< "$help")
 }
 
 check_verb
